@@ -1,0 +1,124 @@
+// Package specs describes file systems as data: one folder each, holding
+// spec.toml and the descriptions of its ioctls. docs/specs.md is the reference.
+package specs
+
+import "regexp"
+
+// Options are what the user adds to a spec's own options.
+type Options struct {
+	Mkfs    string // words, split as a shell would, placed before the device
+	Mount   string // comma-separated
+	Recover string // comma-separated; for the first mount after the crash
+}
+
+// Profile is a spec with the user's options and the modes that they select applied.
+type Profile struct {
+	Name     string
+	Type     string   // as mount(2) takes it
+	Modules  []string // the guest needs each, built in or as a module
+	DiskSize int64
+
+	Mkfs Command
+	// Check only reads. Repair may write: it is the step of that name, and
+	// what runs first when the user asks for fsck before the first mount.
+	Check, Repair Command
+	Steps         []Step // the recovery, in order
+
+	MountOptions   string // for the workload, and for later mounts
+	RecoverOptions string // for the first mount after the crash; starts with MountOptions
+	// SkipsReplay says that RecoverOptions turn recovery off, so that mount's tree promises nothing.
+	SkipsReplay bool
+	// ForgetDevice, if not nil, makes the driver drop what it remembers of a disk between mounts.
+	ForgetDevice *ControlCall
+
+	// PlainData says that the driver and the checker never interpret a block of
+	// file data that FIEMAP maps without flags: no checksum, no compression.
+	PlainData bool
+	// Errors match the kernel log lines in which this file system reports damage, unless Harmless matches too.
+	Errors, Harmless []*regexp.Regexp
+
+	Promises map[Rule]Promise
+}
+
+// ControlCall is an ioctl on a control device whose argument is Size zero bytes.
+type ControlCall struct {
+	Device  string
+	Request uint32
+	Size    int
+}
+
+// Step is one stage of a recovery.
+type Step string
+
+// The stages that a spec can list.
+const (
+	Mount  Step = "mount" // mount, which replays the journal; read the tree; unmount
+	Check  Step = "check"
+	Repair Step = "repair"
+)
+
+// Device stands for the disk in a Command's Args.
+const Device = "{device}"
+
+// Command is a program of the host that runs in the guest, and how to read its answer.
+type Command struct {
+	Args    []string
+	Env     []string // NAME=value
+	Package string   // the Debian package that has Args[0]
+	// Clean lists the exit codes that mean no damage, ToolFailure those that
+	// mean that the program could not do its job. Any other means damage.
+	Clean, ToolFailure []int
+	// Damage matches output lines that mean damage whatever the exit code.
+	Damage []*regexp.Regexp
+	// Noise matches output lines that say nothing about damage. The first other line titles a finding.
+	Noise []*regexp.Regexp
+	// Inode, if not nil, captures an inode number in a complaint.
+	Inode *regexp.Regexp
+}
+
+// Level says how bad it is to break a promise.
+type Level string
+
+// The levels, worst first.
+const (
+	Bug        Level = "bug"        // breaks structure or a documented promise
+	Convention Level = "convention" // breaks what this file system's developers treat as a bug
+	Advisory   Level = "advisory"   // needs a harsher device than the default
+)
+
+// Promise is a rule that a file system is held to.
+type Promise struct {
+	Level  Level
+	Source string // where the promise is made
+}
+
+// Rule names something that a file system can promise.
+type Rule string
+
+// The rules of POSIX and the Linux manual, which hold at level Bug unless a spec withdraws them.
+const (
+	// SyncKeepsAll: sync, freeze and unmount keep everything.
+	SyncKeepsAll Rule = "sync-keeps-all"
+	// FsyncKeepsFile: fsync and O_SYNC keep a file's data and attributes; fdatasync and msync its data and size.
+	FsyncKeepsFile Rule = "fsync-keeps-file"
+	// FsyncKeepsEntries: fsync of a directory keeps its entries and attributes.
+	FsyncKeepsEntries Rule = "fsync-keeps-entries"
+)
+
+// The rules that hold only where a spec declares them.
+const (
+	// FsyncKeepsName: an fsynced file that has names is found under at least one.
+	FsyncKeepsName Rule = "fsync-keeps-name"
+	// FsyncKeepsLinks: fsync of a file keeps every link, unlink and rename of that file.
+	FsyncKeepsLinks Rule = "fsync-keeps-links"
+	// FsyncKeepsDirName: fsync of a directory keeps its own creation, rename or removal.
+	FsyncKeepsDirName Rule = "fsync-keeps-dir-name"
+	// FsyncKeepsReserved: fsync and fdatasync keep space that fallocate reserved past the end.
+	FsyncKeepsReserved Rule = "fsync-keeps-reserved"
+	// AtomicRename: a renamed file has its old name or its new one, never both or neither.
+	AtomicRename Rule = "atomic-rename"
+	// NoForeignData: even unsynced blocks hold only zeros or what was written to them.
+	NoForeignData Rule = "no-foreign-data"
+	// WholeSymlinks: a symbolic link that survives has its target, synced or not.
+	WholeSymlinks Rule = "whole-symlinks"
+)

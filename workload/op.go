@@ -1,0 +1,131 @@
+// Package workload reads and writes .pcw text, the list of file operations that
+// run before the power fails. docs/workloads.md is the reference for the text.
+package workload
+
+// Verb names an operation as it is spelled in a workload.
+type Verb string
+
+// The operations that every file system takes. A spec's short names, such as
+// snapshot, all become Ioctl.
+const (
+	Creat       Verb = "creat"
+	Mkdir       Verb = "mkdir"
+	Rmdir       Verb = "rmdir"
+	Unlink      Verb = "unlink"
+	Mkfifo      Verb = "mkfifo"
+	Link        Verb = "link"
+	Symlink     Verb = "symlink"
+	Rename      Verb = "rename"
+	Exchange    Verb = "exchange"
+	Write       Verb = "write"
+	Dwrite      Verb = "dwrite"
+	Swrite      Verb = "swrite"
+	Dswrite     Verb = "dswrite"
+	Mwrite      Verb = "mwrite"
+	Append      Verb = "append"
+	Truncate    Verb = "truncate"
+	Falloc      Verb = "falloc"
+	Clone       Verb = "clone"
+	Copy        Verb = "copy"
+	Read        Verb = "read"
+	Chmod       Verb = "chmod"
+	Chown       Verb = "chown"
+	Utimes      Verb = "utimes"
+	Setxattr    Verb = "setxattr"
+	Removexattr Verb = "removexattr"
+	Fsync       Verb = "fsync"
+	Fdatasync   Verb = "fdatasync"
+	Msync       Verb = "msync"
+	Sync        Verb = "sync"
+	Syncrange   Verb = "syncrange"
+	Freeze      Verb = "freeze"
+	Thaw        Verb = "thaw"
+	Open        Verb = "open"
+	Tmpfile     Verb = "tmpfile"
+	Linkfd      Verb = "linkfd"
+	Close       Verb = "close"
+	Dropcaches  Verb = "dropcaches"
+	Remount     Verb = "remount"
+	Ioctl       Verb = "ioctl"
+)
+
+// FallocMode is the second argument of falloc.
+type FallocMode string
+
+// The modes of falloc.
+const (
+	Alloc    FallocMode = "alloc"
+	Keep     FallocMode = "keep"
+	Punch    FallocMode = "punch"
+	Zero     FallocMode = "zero"
+	ZeroKeep FallocMode = "zerokeep"
+	Collapse FallocMode = "collapse"
+	Insert   FallocMode = "insert"
+)
+
+// Path is a clean path below the root of the file system under test; "." is the root.
+type Path string
+
+// Handle is the name of an open file, without its "@".
+type Handle string
+
+// Op is one operation. A field that its verb does not take is zero.
+type Op struct {
+	Line    int // in the source text; the operations of one repeat share it
+	Verb    Verb
+	MayFail bool // the line starts with "?"
+
+	// Path is the first path on the line, and NEW for symlink. It is empty
+	// where Handle stands for it. open and tmpfile have both.
+	Path   Path
+	Handle Handle
+	// Dest is the second path of link, rename, exchange, clone and copy, and NEW for linkfd.
+	Dest Path
+
+	Offset     int64
+	DestOffset int64
+	Length     int64 // LEN, or SIZE for truncate
+	Fill       byte  // the BYTE of a write, if HasFill
+	HasFill    bool
+	Falloc     FallocMode
+
+	Mode     uint32
+	UID, GID uint32
+	Seconds  int64
+	Name     string // of an extended attribute
+	Value    string // of an extended attribute, or a symbolic link's target
+
+	Call *Call // for Ioctl, which is issued on Path or Handle
+}
+
+// Call is an ioctl with its argument laid out as the kernel takes it.
+type Call struct {
+	Text    string // the whole operation as a workload spells it, without "?"
+	Request uint32
+	// Buffers[0] is the memory that the argument points to. With no buffers,
+	// the argument is Value, or the descriptor of Files[0] if there is one.
+	Buffers  [][]byte
+	Value    uint64
+	Pointers []Pointer
+	Files    []FileArg
+	// Durable says that what the call changed is on disk when it returns.
+	Durable bool
+	// Syncs says that the call promises as much as sync.
+	Syncs bool
+}
+
+// Pointer asks for the 8-byte address of Buffers[To] at Buffers[Buffer][Offset:].
+type Pointer struct{ Buffer, Offset, To int }
+
+// FileArg asks for a descriptor of Path or Handle, Size bytes wide, at Buffers[Buffer][Offset:].
+type FileArg struct {
+	Buffer, Offset, Size int
+	Path                 Path
+	Handle               Handle
+}
+
+// Workload is a parsed file, with every repeat written out.
+type Workload struct {
+	Name string // the file's name, for messages
+	Ops  []Op
+}

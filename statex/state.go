@@ -1,0 +1,127 @@
+package statex
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"io"
+	"slices"
+)
+
+// State is what the disk holds after one power failure. It is immutable, and reads like an image.
+type State struct {
+	space *Space
+	pos   int
+	cut   int   // no piece from here on has landed
+	lost  []int // the pieces below cut that have not landed either, ascending
+}
+
+// Loss is a write that has not landed, or not all of it.
+type Loss struct {
+	Entry  int // in the log
+	Blocks int // how many of the blocks that it changes are missing
+	Of     int
+}
+
+// Position says when the power failed: the log entries before it had completed, and no other.
+func (s State) Position() int { return s.pos }
+
+// Lost lists the writes that completed before the failure and are missing, in whole or in part.
+func (s State) Lost() []Loss {
+	var losses []Loss
+	for _, p := range s.lost {
+		w := s.space.writes[s.space.pieces[p].write]
+		if len(losses) == 0 || losses[len(losses)-1].Entry != w.entry {
+			losses = append(losses, Loss{Entry: w.entry, Of: w.end - w.first})
+		}
+		losses[len(losses)-1].Blocks++
+	}
+	return losses
+}
+
+// Torn returns the write that the failure interrupted after its first blocks, if there is one.
+func (s State) Torn() (Loss, bool) {
+	if s.cut == len(s.space.pieces) {
+		return Loss{}, false
+	}
+	w := s.space.writes[s.space.pieces[s.cut].write]
+	return Loss{Entry: w.entry, Blocks: w.end - s.cut, Of: w.end - w.first}, s.cut > w.first
+}
+
+// Size returns the disk's size in bytes.
+func (s State) Size() int64 { return s.space.size }
+
+// ReadAt implements io.ReaderAt.
+func (s State) ReadAt(p []byte, off int64) (int, error) {
+	if off >= s.space.size {
+		return 0, io.EOF
+	}
+	n := min(int64(len(p)), s.space.size-off)
+	if got, err := s.space.base.ReadAt(p[:n], off); int64(got) < n {
+		return got, err
+	}
+	for number := off / BlockSize; number*BlockSize < off+n; number++ {
+		if landed := s.landedAt(number); landed != noPiece {
+			start := number*BlockSize - off
+			copy(p[max(start, 0):n], s.space.pieces[landed].data[max(-start, 0):])
+		}
+	}
+	if n < int64(len(p)) {
+		return int(n), io.EOF
+	}
+	return int(n), nil
+}
+
+// Changed lists the blocks that differ from the base image, ascending.
+func (s State) Changed() []int64 {
+	var numbers []int64
+	for i, b := range s.space.blocks {
+		if s.content(i) != b.original {
+			numbers = append(numbers, b.number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}
+
+// Agrees says whether s and other, two states of one space, hold the same bytes in a block.
+func (s State) Agrees(other State, number int64) bool {
+	i, ok := s.space.blockAt[number]
+	return !ok || s.content(i) == other.content(i)
+}
+
+// Key is equal for two states of one space exactly when their bytes are.
+func (s State) Key() [sha256.Size]byte {
+	ids := make([]byte, 0, 4*len(s.space.blocks))
+	for i := range s.space.blocks {
+		ids = binary.LittleEndian.AppendUint32(ids, uint32(s.content(i)))
+	}
+	return sha256.Sum256(ids)
+}
+
+const noPiece = -1
+
+func (s State) landedAt(number int64) int {
+	if i, ok := s.space.blockAt[number]; ok {
+		return s.landed(i)
+	}
+	return noPiece
+}
+
+// landed returns the piece that blocks[i] holds, or noPiece if it is as in the base image.
+func (s State) landed(i int) int {
+	pieces := s.space.blocks[i].pieces
+	n, _ := slices.BinarySearch(pieces, s.cut)
+	for _, p := range slices.Backward(pieces[:n]) {
+		if _, lost := slices.BinarySearch(s.lost, p); !lost {
+			return p
+		}
+	}
+	return noPiece
+}
+
+func (s State) content(i int) contentID {
+	if p := s.landed(i); p != noPiece {
+		return s.space.pieces[p].content
+	}
+	return s.space.blocks[i].original
+}

@@ -1,0 +1,207 @@
+// Package cache keeps what is costly to make, as folders that never change once they exist.
+//
+//	ROOT/v1/KIND/KEY/          an entry; whoever uses it holds a shared flock on the folder
+//	ROOT/v1/.work/KIND-KEY/    whoever builds that entry holds an exclusive flock on the folder
+//
+// An entry appears and disappears by one rename, so a process that is killed
+// leaves at most an unlocked folder in .work, which the next builder removes.
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	layoutVersion = "v1"
+	workFolder    = ".work"
+	// flock cannot be cancelled, so waiting for one means trying again.
+	retryInterval = 10 * time.Millisecond
+)
+
+// Cache is one user's hold on the cache folder. It is safe for concurrent use.
+type Cache struct {
+	root string
+
+	mu   sync.Mutex
+	held map[string][]*lock // by entry folder; one for each Entry not yet released
+}
+
+// Open opens the cache in $POWERCUT_CACHE, or else in the user's cache folder.
+func Open() (*Cache, error) {
+	if dir := os.Getenv("POWERCUT_CACHE"); dir != "" {
+		return OpenAt(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return nil, fmt.Errorf("no cache folder: %w; set POWERCUT_CACHE", err)
+	}
+	return OpenAt(filepath.Join(dir, "powercut"))
+}
+
+// OpenAt opens the cache in dir, which it creates if need be.
+func OpenAt(dir string) (*Cache, error) {
+	root, err := filepath.Abs(filepath.Join(dir, layoutVersion))
+	if err != nil {
+		return nil, fmt.Errorf("cache folder %s: %w", dir, err)
+	}
+	c := &Cache{root: root, held: map[string][]*lock{}}
+	if err := os.MkdirAll(c.work(), 0o755); err != nil {
+		return nil, c.failure(err)
+	}
+	return c, nil
+}
+
+// Dir returns the absolute path of the cache folder.
+func (c *Cache) Dir() string { return filepath.Dir(c.root) }
+
+func (c *Cache) work() string { return filepath.Join(c.root, workFolder) }
+
+func (c *Cache) path(kind string, key Key) string { return filepath.Join(c.root, kind, key.String()) }
+
+// Has reports whether the entry exists at this moment.
+func (c *Cache) Has(kind string, key Key) bool {
+	_, err := os.Stat(c.path(kind, key))
+	return err == nil
+}
+
+// Entry returns the folder of an entry, which the caller must not change. If
+// there is none, one caller among all processes runs build on an empty folder
+// while the others wait. That folder is then renamed, so build must not record
+// its path. A failed build leaves nothing behind.
+//
+// The entry is safe from Trim, at the cost of one file descriptor, until
+// Release or Close. kind is a plain name; it becomes a folder.
+func (c *Cache) Entry(ctx context.Context, kind string, key Key, build func(dir string) error) (string, error) {
+	dir := c.path(kind, key)
+	for {
+		held, err := tryLock(dir, syscall.LOCK_SH)
+		if err != nil {
+			return "", c.failure(err)
+		}
+		if held == nil && ctx.Err() == nil {
+			if held, err = c.tryBuild(kind, key, build); err != nil {
+				return "", err
+			}
+		}
+		if held != nil {
+			c.hold(dir, held)
+			return dir, nil
+		}
+		select {
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		case <-time.After(retryInterval):
+		}
+	}
+}
+
+// tryBuild returns a shared lock on the new entry, or nil if another caller is ahead.
+func (c *Cache) tryBuild(kind string, key Key, build func(dir string) error) (*lock, error) {
+	site := filepath.Join(c.work(), kind+"-"+key.String())
+	if err := os.MkdirAll(site, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, c.failure(err)
+	}
+	siteLock, err := tryLock(site, syscall.LOCK_EX)
+	if siteLock == nil {
+		return nil, c.failure(err)
+	}
+	defer siteLock.release()
+	defer discard(site)
+	if c.Has(kind, key) {
+		return nil, nil
+	}
+	c.sweep()
+	discardContents(site)
+
+	// The name is new because a killed builder's child may still write under the old one.
+	draft, err := os.MkdirTemp(site, "")
+	if err != nil {
+		return nil, c.failure(err)
+	}
+	if err := build(draft); err != nil {
+		if isFull(err) {
+			return nil, c.failure(err)
+		}
+		return nil, err
+	}
+	held, err := publish(draft, c.path(kind, key))
+	return held, c.failure(err)
+}
+
+func (c *Cache) hold(dir string, held *lock) {
+	// The time only orders Trim's victims, so an entry that cannot be touched is still good.
+	_ = os.Chtimes(dir, time.Time{}, time.Now())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.held[dir] = append(c.held[dir], held)
+}
+
+// Release undoes one call of Entry that returned dir.
+func (c *Cache) Release(dir string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	locks := c.held[dir]
+	if len(locks) == 0 {
+		return
+	}
+	locks[0].release()
+	if len(locks) == 1 {
+		delete(c.held, dir)
+	} else {
+		c.held[dir] = locks[1:]
+	}
+}
+
+// Close releases every entry. It never fails.
+func (c *Cache) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, locks := range c.held {
+		for _, l := range locks {
+			l.release()
+		}
+	}
+	clear(c.held)
+	return nil
+}
+
+// Temp returns a file without a name on the cache's disk. Its space is freed when it is closed.
+func (c *Cache) Temp() (*os.File, error) {
+	f, err := os.CreateTemp(c.work(), "temp-")
+	if err != nil {
+		return nil, c.failure(err)
+	}
+	// A sweep may have been quicker.
+	if err := os.Remove(f.Name()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		f.Close()
+		return nil, c.failure(err)
+	}
+	return f, nil
+}
+
+// failure names the cache folder and the remedy in err. It returns nil for nil.
+func (c *Cache) failure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case isFull(err):
+		return fmt.Errorf("the disk of the cache folder %s is full; free some space or set POWERCUT_CACHE to another folder: %w", c.Dir(), err)
+	default:
+		return fmt.Errorf("cannot use the cache folder %s; POWERCUT_CACHE selects another: %w", c.Dir(), err)
+	}
+}
+
+// isFull also reads the text, since that is all that comes back from a child process.
+func isFull(err error) bool {
+	text := strings.ToLower(err.Error())
+	return strings.Contains(text, syscall.ENOSPC.Error()) || strings.Contains(text, syscall.EDQUOT.Error())
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/logstates"
+)
+
+func newStatesCommand() *cobra.Command {
+	var (
+		opts   logstates.Options
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "states LOG --base IMAGE --out DIR",
+		Short: "Turn a dm-log-writes log into crash images",
+		Long: `Turn a dm-log-writes log, the kernel's or QEMU's, into crash images: the disk after each
+write, in the middle of each write of several blocks, and with up to --lose unflushed writes
+lost. Equal states are kept once. Each is a folder in DIR whose crash.qcow2 plain QEMU can
+use, and DIR/states.jsonl says for each where the power failed and what was lost.
+
+Exit codes: 0 done, 2 bad usage or input, 3 the tool or its environment failed.`,
+		Example: "  powercut states writes.log --base before.img --out states --lose 1",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkStatesUsage(args, opts); err != nil {
+				return usageError{err}
+			}
+			opts.Log, opts.Progress = args[0], statesProgress(cmd.ErrOrStderr())
+			c, err := cache.Open()
+			if err != nil {
+				return err
+			}
+			defer func() { _ = c.Close() }() // never fails
+			sum, err := logstates.Run(cmd.Context(), c, opts)
+			if _, bad := errors.AsType[logstates.InputError](err); bad {
+				return usageError{err}
+			}
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(sum)
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), describeStates(sum, opts))
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Base, "base", "", "the raw or qcow2 `IMAGE` of the disk before the log's first entry; never changed")
+	flags.StringVar(&opts.Out, "out", "", "keep the states in `DIR`")
+	flags.IntVar(&opts.Lose, "lose", 0, "also keep states in which up to `K` unflushed writes are lost")
+	flags.IntVar(&opts.Budget, "budget", 10000, "keep at most `N` states beyond the in-order ones")
+	flags.BoolVar(&asJSON, "json", false, "print the summary as one JSON object")
+	return cmd
+}
+
+func checkStatesUsage(args []string, opts logstates.Options) error {
+	switch {
+	case len(args) != 1:
+		return fmt.Errorf("states takes one log, not %d: powercut states LOG --base IMAGE --out DIR", len(args))
+	case opts.Base == "":
+		return errors.New("--base is missing: name the image of the disk as it was before the log's first entry")
+	case opts.Out == "":
+		return errors.New("--out is missing: name a folder for the states")
+	case opts.Lose < 0:
+		return fmt.Errorf("--lose is %d, and must be 0 or more", opts.Lose)
+	case opts.Budget < 0:
+		return fmt.Errorf("--budget is %d, and must be 0 or more", opts.Budget)
+	}
+	return nil
+}
+
+// statesProgress prints a line every few seconds, and so none for a short run.
+func statesProgress(w io.Writer) func(kept int) {
+	last := time.Now()
+	return func(kept int) {
+		if time.Since(last) >= 3*time.Second {
+			last = time.Now()
+			_, _ = fmt.Fprintf(w, "%d states kept so far\n", kept)
+		}
+	}
+}
+
+func describeStates(sum logstates.Summary, opts logstates.Options) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "log       writes %d, discards %d, flushes %d, marks %d\n", sum.Writes, sum.Discards, sum.Flushes, sum.Marks)
+	fmt.Fprintf(&b, "kept      %d of %d states, as %s: %d in order, %d with writes lost\n",
+		sum.Kept, sum.States, sum.Storage, sum.InOrder, sum.Kept-sum.InOrder)
+	if sum.Duplicates > 0 {
+		fmt.Fprintf(&b, "equal     %d, each to a kept state\n", sum.Duplicates)
+	}
+	if sum.LeftOut.Sign() > 0 {
+		fmt.Fprintf(&b, "left out  %d, beyond --budget %d\n", sum.LeftOut, opts.Budget)
+	}
+	fmt.Fprintf(&b, "index     %s\n", sum.Index)
+	return b.String()
+}

@@ -1,0 +1,160 @@
+// Package logstates turns a dm-log-writes log into kept crash images, and an index of them.
+package logstates
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/big"
+
+	"github.com/powercut/powercut/internal/baseimage"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/snapshots"
+	"github.com/powercut/powercut/statex"
+)
+
+// InputError is an error that lies with the files that the user named.
+type InputError struct{ Err error }
+
+func (e InputError) Error() string { return e.Err.Error() }
+func (e InputError) Unwrap() error { return e.Err }
+
+// Options says which states to keep, and where.
+type Options struct {
+	Log  string
+	Base string // the disk before the log's first entry, raw or qcow2
+	Out  string
+	// Lose is how many unflushed writes a state may lack, and Budget how many states that lack
+	// any are kept. Neither is negative.
+	Lose, Budget int
+	// Progress, if set, is called after each state is kept.
+	Progress func(kept int)
+}
+
+// Summary says what became of a log's states: States = Kept + Duplicates + LeftOut.
+type Summary struct {
+	Writes   int `json:"writes"`
+	Discards int `json:"discards"`
+	Flushes  int `json:"flushes"`
+	Marks    int `json:"marks"`
+
+	States     *big.Int `json:"states"`
+	Kept       int      `json:"kept"`
+	InOrder    int      `json:"in_order"`   // the kept states that lack no completed write
+	Duplicates int      `json:"duplicates"` // byte for byte a kept state
+	LeftOut    *big.Int `json:"left_out"`   // beyond the budget, and not compared
+
+	Storage snapshots.Kind `json:"storage"`
+	Index   string         `json:"index"`
+}
+
+// Run keeps the crash states of a log. It checks all its input before it writes to o.Out.
+func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) {
+	log, err := openLog(o.Log)
+	if err != nil {
+		return Summary{}, InputError{err}
+	}
+	defer func() { err = errors.Join(err, log.close()) }()
+
+	base, err := baseimage.Open(ctx, c, o.Base)
+	if errors.Is(err, baseimage.ErrUnusable) {
+		err = InputError{err}
+	}
+	if err != nil {
+		return Summary{}, err
+	}
+	defer func() { err = errors.Join(err, base.Close()) }()
+
+	for i, e := range log.entries {
+		if e.Length > base.Size()-e.Offset {
+			return Summary{}, InputError{fmt.Errorf(
+				"%s: entry %d changes %d bytes at offset %d, past the end of %s, which has %d bytes; is that the disk that was logged?",
+				o.Log, i, e.Length, e.Offset, o.Base, base.Size())}
+		}
+	}
+	space, err := statex.NewSpace(base, base.Size(), log.entries)
+	if err != nil {
+		return Summary{}, err
+	}
+
+	index, err := createIndex(o.Out, log.entries)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer func() { err = errors.Join(err, index.close(err == nil)) }()
+	store, err := snapshots.Open(o.Out, base)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+
+	sum := countEntries(log.entries)
+	sum.Storage, sum.Index = store.Kind(), index.path
+	err = keepStates(ctx, o, space, store, index, &sum)
+	return sum, err
+}
+
+func keepStates(ctx context.Context, o Options, space *statex.Space, store *snapshots.Store, index *index, sum *Summary) error {
+	seen := map[[sha256.Size]byte]bool{}
+	for state := range space.Enumerate(o.Lose) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		key := state.Key()
+		if seen[key] {
+			sum.Duplicates++
+			continue
+		}
+		seen[key] = true
+		// The in-order states come first, so stopping here leaves none of them out.
+		inOrder := len(state.Lost()) == 0
+		if !inOrder && sum.Kept-sum.InOrder >= o.Budget {
+			break
+		}
+
+		name := fmt.Sprintf("state-%06d", sum.Kept)
+		_, err := store.Keep(name, state, state.Changed())
+		if errors.Is(err, fs.ErrExist) {
+			return errTaken(o.Out, name)
+		}
+		if err != nil {
+			return err
+		}
+		if err := index.add(name, state); err != nil {
+			return err
+		}
+		sum.Kept++
+		if inOrder {
+			sum.InOrder++
+		}
+		if o.Progress != nil {
+			o.Progress(sum.Kept)
+		}
+	}
+	sum.States = space.Count(o.Lose)
+	sum.LeftOut = new(big.Int).Sub(sum.States, big.NewInt(int64(sum.Kept+sum.Duplicates)))
+	return nil
+}
+
+func countEntries(entries []statex.Entry) Summary {
+	var sum Summary
+	for _, e := range entries {
+		switch e.Kind {
+		case statex.Write:
+			sum.Writes++
+		case statex.Discard:
+			sum.Discards++
+		case statex.Flush:
+			sum.Flushes++
+		case statex.Mark:
+			sum.Marks++
+		}
+	}
+	return sum
+}
+
+func errTaken(dir, name string) error {
+	return InputError{fmt.Errorf("%s already holds %s, from another run: empty it or choose another folder", dir, name)}
+}

@@ -10,8 +10,8 @@ import (
 	"syscall"
 )
 
-// DebianKeyring is needed to fetch a kernel that the machine's own apt sources lack.
-const DebianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+// debianKeyring is needed to fetch a kernel that the machine's own apt sources lack.
+const debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 // archive is a place to look for packages.
 type archive struct {
@@ -23,7 +23,7 @@ type archive struct {
 func standardArchives() []archive {
 	return []archive{
 		{title: "this machine's apt sources"},
-		{title: "Debian's archive", keyring: DebianKeyring, sources: []string{
+		{title: "Debian's archive", keyring: debianKeyring, sources: []string{
 			"http://deb.debian.org/debian bookworm main",
 			"http://deb.debian.org/debian-security bookworm-security main",
 			"http://deb.debian.org/debian trixie main",

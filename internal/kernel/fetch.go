@@ -66,7 +66,7 @@ func fetch(ctx context.Context, name string, archives []archive, dir string) err
 	if name == "" {
 		return fmt.Errorf("cannot fetch the default kernel, Debian's 6.12; --kernel takes one of your own:\n%w", errors.Join(failures...))
 	}
-	if errors.Is(failures[len(failures)-1], errNotListed) && errors.Is(failures[0], errNotListed) {
+	if errors.Is(failures[0], errNotListed) && errors.Is(failures[len(failures)-1], errNotListed) {
 		return fmt.Errorf("%w: there is no file or package %s; `apt-cache search ^linux-image-` lists the packages", ErrBadKernel, name)
 	}
 	return fmt.Errorf("cannot fetch the kernel %s:\n%w", name, errors.Join(failures...))
@@ -78,15 +78,8 @@ func download(ctx context.Context, name string, from archive, scratch string) ([
 	if err != nil {
 		return nil, err
 	}
-	listed, err := apt.kernelPackages(ctx)
-	if err != nil {
+	if name, err = find(ctx, apt, name); err != nil {
 		return nil, err
-	}
-	if name == "" {
-		name = newestDefault(listed)
-	}
-	if !slices.Contains(listed, name) {
-		return nil, errNotListed
 	}
 	var debs []string
 	for wanted := []string{name}; len(debs) < len(wanted); {
@@ -102,6 +95,43 @@ func download(ctx context.Context, name string, from archive, scratch string) ([
 		}
 	}
 	return debs, nil
+}
+
+// DefaultPackage asks the archives which package the default kernel would come from. It fetches only their lists.
+func DefaultPackage(ctx context.Context) (string, error) {
+	scratch, err := os.MkdirTemp("", "powercut-apt-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	var failures []error
+	for i, from := range standardArchives() {
+		var name string
+		apt, err := newApt(filepath.Join(scratch, strconv.Itoa(i)), from)
+		if err == nil {
+			name, err = find(ctx, apt, "")
+		}
+		if err == nil {
+			return name, nil
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", from.title, err))
+	}
+	return "", errors.Join(failures...)
+}
+
+// find returns the package that name stands for, or errNotListed.
+func find(ctx context.Context, apt apt, name string) (string, error) {
+	listed, err := apt.kernelPackages(ctx)
+	if err != nil {
+		return "", err
+	}
+	if name == "" {
+		name = newestDefault(listed)
+	}
+	if !slices.Contains(listed, name) {
+		return "", errNotListed
+	}
+	return name, nil
 }
 
 // newestDefault returns the general-purpose 6.12 with the highest patch level, or "".

@@ -1,0 +1,39 @@
+GO ?= go
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+RELEASE = powercut-$(VERSION)-linux-amd64
+
+# The order of prerequisites matters here: setup installs the compiler that build needs.
+.NOTPARALLEL:
+.PHONY: build setup demo test lint dist known-bugs bench clean
+
+build:
+	$(GO) build -trimpath -o bin/powercut ./cmd/powercut
+
+setup:
+	@scripts/setup.sh
+
+demo: setup build
+	@scripts/demo.sh
+
+test: setup
+	$(GO) test -timeout 14m ./...
+
+lint:
+	scripts/lint.sh
+	$(GO) vet -tags knownbugs ./...
+
+dist: build
+	rm -rf dist/$(RELEASE)
+	mkdir -p dist/$(RELEASE)
+	cp -R bin/powercut README.md docs workloads $(wildcard LICENSE*) dist/$(RELEASE)/
+	tar -C dist --sort=name --owner=0 --group=0 --numeric-owner -czf dist/$(RELEASE).tar.gz $(RELEASE)
+	rm -rf dist/$(RELEASE)
+
+known-bugs: setup
+	$(GO) test -tags knownbugs -timeout 2h -count=1 -v -run TestKnownBugs ./e2e
+
+bench: setup build
+	$(GO) run ./bench
+
+clean:
+	rm -rf bin dist

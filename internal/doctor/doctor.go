@@ -1,0 +1,169 @@
+// Package doctor checks that a machine has what powercut needs, and says how to get what it lacks.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/specs"
+)
+
+// minFreeBytes is room for a kernel as it is unpacked, and a few saved VMs.
+const minFreeBytes = 1 << 30
+
+var qemuVersion = regexp.MustCompile(`version (\d+)\.(\d+)\S*`)
+
+// Result is the outcome of one check.
+type Result struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"` // set whenever OK is not
+}
+
+// Check examines the machine for the given file systems. It starts no VM, and
+// uses the network only to read package lists, if the default kernel is not cached.
+func Check(ctx context.Context, fileSystems []specs.Profile) []Result {
+	results := []Result{
+		checkQEMU(ctx),
+		checkPrograms("qemu-img", program{"qemu-img", "qemu-utils"}),
+		checkPrograms("package tools", program{"apt-get", "apt"}, program{"dpkg-deb", "dpkg"}, program{"xz", "xz-utils"}),
+	}
+	for _, profile := range fileSystems {
+		results = append(results, checkFileSystem(profile))
+	}
+	if c, err := cache.Open(); err != nil {
+		results = append(results, badCache(err))
+	} else {
+		defer c.Close()
+		results = append(results, checkCache(c, minFreeBytes), checkKernel(ctx, c))
+	}
+	return append(results, checkAcceleration())
+}
+
+// program is an executable and the Debian package that has it, if that is known.
+type program struct{ name, pkg string }
+
+func checkPrograms(title string, programs ...program) Result {
+	var found, missing, packages []string
+	for _, p := range programs {
+		if path, err := initramfs.LookPath(p.name); err == nil {
+			found = appendNew(found, path)
+			continue
+		}
+		missing = appendNew(missing, p.name)
+		if p.pkg != "" {
+			packages = appendNew(packages, p.pkg)
+		}
+	}
+	if len(missing) == 0 {
+		return Result{Name: title, OK: true, Detail: strings.Join(found, ", ")}
+	}
+	fix := "put " + strings.Join(missing, " and ") + " in $PATH"
+	if len(packages) > 0 {
+		fix = "sudo apt-get install " + strings.Join(packages, " ")
+	}
+	return Result{Name: title, Detail: "not found: " + strings.Join(missing, ", "), Fix: fix}
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func checkFileSystem(profile specs.Profile) Result {
+	var programs []program
+	for _, command := range []specs.Command{profile.Mkfs, profile.Check, profile.Repair} {
+		if len(command.Args) > 0 {
+			programs = append(programs, program{command.Args[0], command.Package})
+		}
+	}
+	return checkPrograms(profile.Name, programs...)
+}
+
+func checkQEMU(ctx context.Context) Result {
+	qemu := program{"qemu-system-x86_64", "qemu-system-x86"}
+	found := checkPrograms("qemu", qemu)
+	if !found.OK {
+		return found
+	}
+	path := found.Detail
+	out, err := exec.CommandContext(ctx, path, "--version").Output()
+	match := qemuVersion.FindStringSubmatch(string(out))
+	if err != nil || match == nil {
+		return Result{Name: "qemu", Detail: path + " --version gives no version", Fix: "sudo apt-get install --reinstall " + qemu.pkg}
+	}
+	major, _ := strconv.Atoi(match[1])
+	minor, _ := strconv.Atoi(match[2])
+	detail := path + ", " + match[0]
+	if slices.Compare([]int{major, minor}, []int{7, 2}) < 0 {
+		return Result{Name: "qemu", Detail: detail, Fix: "install QEMU 7.2 or later, as in Debian 12 and Ubuntu 24.04"}
+	}
+	return Result{Name: "qemu", OK: true, Detail: detail}
+}
+
+func checkCache(c *cache.Cache, minFree uint64) Result {
+	probe, err := c.Temp()
+	if err != nil {
+		return badCache(err)
+	}
+	defer probe.Close()
+	var disk unix.Statfs_t
+	if err := unix.Fstatfs(int(probe.Fd()), &disk); err != nil {
+		return badCache(fmt.Errorf("%s: %w", c.Dir(), err))
+	}
+	free := disk.Bavail * uint64(disk.Bsize)
+	detail := fmt.Sprintf("%s, %.1f GiB free", c.Dir(), float64(free)/(1<<30))
+	if free < minFree {
+		return Result{Name: "cache", Detail: detail, Fix: fmt.Sprintf("make %d GiB free, or set POWERCUT_CACHE to a folder on another disk", minFree>>30)}
+	}
+	return Result{Name: "cache", OK: true, Detail: detail}
+}
+
+func badCache(err error) Result {
+	return Result{Name: "cache", Detail: err.Error(), Fix: "set POWERCUT_CACHE to a folder that you can write to"}
+}
+
+func checkKernel(ctx context.Context, c *cache.Cache) Result {
+	if !kernel.NeedsFetch(c, "") {
+		k, err := kernel.Resolve(ctx, c, "")
+		if err != nil {
+			return Result{Name: "kernel", Detail: err.Error(), Fix: "remove " + c.Dir() + ", so that it is fetched again"}
+		}
+		return Result{Name: "kernel", OK: true, Detail: k.Release + ", in the cache"}
+	}
+	name, err := kernel.DefaultPackage(ctx)
+	if err != nil {
+		return Result{
+			Name:   "kernel",
+			Detail: "Debian's 6.12 is not in the cache and cannot be fetched:\n" + err.Error(),
+			Fix:    "check the network and apt's proxy, and sudo apt-get install debian-archive-keyring; or use --kernel",
+		}
+	}
+	return Result{Name: "kernel", OK: true, Detail: name + ", to be fetched by the first run"}
+}
+
+// checkAcceleration passes without KVM: emulation is only slower.
+func checkAcceleration() Result {
+	kind, reason, err := accel.Choose("")
+	if err != nil {
+		return Result{Name: "acceleration", Detail: err.Error(), Fix: "use --accel tcg"}
+	}
+	if kind == accel.KVM {
+		return Result{Name: "acceleration", OK: true, Detail: "KVM: " + reason}
+	}
+	return Result{Name: "acceleration", OK: true, Detail: "software emulation, since " + reason}
+}

@@ -1,0 +1,126 @@
+package specs
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// document is spec.toml as it is written. docs/specs.md explains each key.
+type document struct {
+	Version      int64         `toml:"version"`
+	Type         string        `toml:"type"`
+	Modules      []string      `toml:"modules"`
+	DiskMiB      int64         `toml:"disk_mib"`
+	MountOptions string        `toml:"mount_options"`
+	Steps        []stepName    `toml:"steps"`
+	PlainData    bool          `toml:"plain_data"`
+	Errors       []pattern     `toml:"errors"`
+	Harmless     []pattern     `toml:"harmless"`
+	Mkfs         *mkfsTable    `toml:"mkfs"`
+	Check        *commandTable `toml:"check"`
+	Repair       *commandTable `toml:"repair"`
+	ForgetDevice *controlTable `toml:"forget_device"`
+
+	Promises   []promiseTable   `toml:"promise"`
+	Modes      []modeTable      `toml:"mode"`
+	Ioctls     []ioctlTable     `toml:"ioctl"`
+	Operations []operationTable `toml:"operation"`
+}
+
+type commandTable struct {
+	Args        []string  `toml:"args"`
+	Env         []string  `toml:"env"`
+	Package     string    `toml:"package"`
+	Clean       []uint8   `toml:"clean"`
+	ToolFailure []uint8   `toml:"tool_failure"`
+	Damage      []pattern `toml:"damage"`
+	Noise       []pattern `toml:"noise"`
+	Inode       pattern   `toml:"inode"`
+}
+
+type mkfsTable struct {
+	commandTable
+	Lists []string `toml:"lists"`
+}
+
+type controlTable struct {
+	Device  string `toml:"device"`
+	Request uint32 `toml:"request"`
+	Size    uint16 `toml:"size"`
+}
+
+type promiseTable struct {
+	Rule   ruleName  `toml:"rule"`
+	Level  levelName `toml:"level"`
+	Source string    `toml:"source"`
+}
+
+type modeTable struct {
+	Mount   []string `toml:"mount"`
+	Recover []string `toml:"recover"`
+	Mkfs    []string `toml:"mkfs"`
+	Source  string   `toml:"source"`
+
+	Grant       []ruleName `toml:"grant"`
+	Level       levelName  `toml:"level"`
+	Withdraw    []ruleName `toml:"withdraw"`
+	Steps       []stepName `toml:"steps"`
+	PlainData   *bool      `toml:"plain_data"`
+	SkipsReplay bool       `toml:"skips_replay"`
+}
+
+type ioctlTable struct {
+	Name    string `toml:"name"`
+	Durable bool   `toml:"durable"`
+	Syncs   bool   `toml:"syncs"`
+	Source  string `toml:"source"`
+}
+
+type operationTable struct {
+	Name     string        `toml:"name"`
+	Args     []string      `toml:"args"`
+	Call     []string      `toml:"call"`
+	Switches []switchTable `toml:"switches"`
+}
+
+type switchTable struct {
+	Word  string `toml:"word"`
+	Field string `toml:"field"`
+}
+
+// These types check themselves as they are decoded.
+type (
+	pattern   struct{ re *regexp.Regexp }
+	ruleName  Rule
+	levelName Level
+	stepName  Step
+)
+
+func (p *pattern) UnmarshalText(text []byte) (err error) {
+	p.re, err = regexp.Compile(string(text))
+	return err
+}
+
+func (r *ruleName) UnmarshalText(text []byte) error {
+	*r = ruleName(text)
+	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, FsyncKeepsName,
+		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, NoForeignData, WholeSymlinks)
+}
+
+func (l *levelName) UnmarshalText(text []byte) error {
+	*l = levelName(text)
+	return oneOf("level", Level(text), Bug, Convention, Advisory)
+}
+
+func (s *stepName) UnmarshalText(text []byte) error {
+	*s = stepName(text)
+	return oneOf("step", Step(text), Mount, Check, Repair)
+}
+
+func oneOf[T ~string](kind string, got T, known ...T) error {
+	if !slices.Contains(known, got) {
+		return fmt.Errorf("unknown %s %q; the known ones are %v", kind, got, known)
+	}
+	return nil
+}

@@ -1,0 +1,222 @@
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The limits of a workload, as docs/workloads.md states them.
+const (
+	maxText = 1 << 20
+	maxOps  = 20_000
+	maxData = 256 << 20
+)
+
+var (
+	errTooLarge   = errors.New("the file is larger than the limit of 1 MiB")
+	versionMarker = regexp.MustCompile(`(?i)^\s*#\s*pcw\s+v?(\d[\d.]*)\s*$`)
+)
+
+// Ioctls is what a file system adds to the language.
+type Ioctls interface {
+	// ShortNames lists the operations that stand for an ioctl, in lower case.
+	ShortNames() []string
+	// Build makes the operation whose first word is verb, which is in lower case:
+	// "ioctl", or a word that Parse does not know. It sets Path or Handle, and Call
+	// but for its Text. It returns false if no known file system has such a verb,
+	// and an error that wraps ErrUnsupported if only others have the operation.
+	Build(verb string, args []Word) (op Op, known bool, err error)
+}
+
+// ReadFile parses the regular file at path. Every error is an *Error.
+func ReadFile(path string, ioctls Ioctls) (*Workload, error) {
+	text, err := readRegular(path)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return nil, &Error{File: path, Cause: err}
+	}
+	return Parse(path, text, ioctls)
+}
+
+func readRegular(path string) ([]byte, error) {
+	// Look before opening: opening a FIFO blocks, and opening a device can act on it.
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(io.LimitReader(file, maxText+1))
+	return text, errors.Join(err, file.Close())
+}
+
+// Parse reads workload text and checks that its operations can run in their
+// order. name is for messages, and ioctls may be nil. Every error is an *Error.
+func Parse(name string, text []byte, ioctls Ioctls) (*Workload, error) {
+	if len(text) > maxText {
+		return nil, &Error{File: name, Cause: errTooLarge}
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, &Error{File: name, Cause: err}
+	}
+	p := parser{ioctls: ioctls}
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
+		p.line++
+		if err := p.readLine(line); err != nil {
+			return nil, &Error{File: name, Line: p.line, Cause: err}
+		}
+	}
+	if len(p.ops) == 0 {
+		return nil, &Error{File: name, Line: 1, Cause: errors.New("the workload has no operations")}
+	}
+	return &Workload{Name: name, Ops: p.ops}, nil
+}
+
+type parser struct {
+	ioctls   Ioctls
+	line     int
+	ops      []Op
+	sequence sequence
+}
+
+func (p *parser) readLine(line string) error {
+	if strings.Contains(line, "\x00") {
+		return errors.New("the line holds a NUL byte; a workload is UTF-8 text, or UTF-16 with a byte-order mark")
+	}
+	if len(p.ops) == 0 {
+		if m := versionMarker.FindStringSubmatch(line); m != nil && m[1] != "1" {
+			return fmt.Errorf("the workload is in format version %.20s and this powercut reads only version 1; use a newer powercut", m[1])
+		}
+	}
+	words, err := split(line)
+	if err != nil || len(words) == 0 {
+		return err
+	}
+	words, mayFail := cutMayFail(words)
+	if isRepeat(words) {
+		return p.repeat(words[1:], mayFail)
+	}
+	return p.add(words, mayFail)
+}
+
+func cutMayFail(words []Word) ([]Word, bool) {
+	rest, found := strings.CutPrefix(string(words[0]), "?")
+	switch {
+	case !found:
+		return words, false
+	case rest == "":
+		return words[1:], true
+	}
+	return append([]Word{Word(rest)}, words[1:]...), true
+}
+
+func isRepeat(words []Word) bool {
+	return len(words) > 0 && strings.EqualFold(string(words[0]), "repeat")
+}
+
+func (p *parser) repeat(args []Word, mayFail bool) error {
+	if len(args) < 2 {
+		return errors.New(`repeat needs a count and an operation: "repeat N OP..."`)
+	}
+	count, err := args[0].Number()
+	if err != nil || count < 1 || count > maxOps {
+		return fmt.Errorf("repeat N: %s is not a count from 1 to the limit of %d", args[0].brief(), maxOps)
+	}
+	body, bodyMayFail := cutMayFail(args[1:])
+	if isRepeat(body) {
+		return errors.New("a repeat cannot hold another repeat")
+	}
+	// The text is counted before it is read: a long line can shrink to a short operation.
+	if len(join(body))*int(count) > 2*maxText {
+		return errWrittenOut
+	}
+	words := slices.Clone(body)
+	for round := 1; round <= int(count); round++ {
+		for i, w := range body {
+			words[i] = Word(strings.ReplaceAll(string(w), "%d", strconv.Itoa(round)))
+		}
+		if err := p.add(words, mayFail || bodyMayFail); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parser) add(words []Word, mayFail bool) error {
+	if len(words) == 0 {
+		return errors.New("an operation must follow the ?")
+	}
+	if len(p.ops) == maxOps {
+		return fmt.Errorf("the workload has more than the limit of %d operations", maxOps)
+	}
+	op, err := p.readOp(Verb(strings.ToLower(string(words[0]))), words[1:])
+	if err != nil {
+		return err
+	}
+	op.Line, op.MayFail = p.line, mayFail
+	p.ops = append(p.ops, op)
+	return p.sequence.admit(op)
+}
+
+func (p *parser) readOp(verb Verb, args []Word) (Op, error) {
+	want, ok := grammar[verb]
+	if !ok {
+		return p.readIoctl(verb, args)
+	}
+	if len(args) > len(want) {
+		return Op{}, fmt.Errorf("%s is one argument too many for %q", args[len(want)].brief(), usage(verb))
+	}
+	if len(args) < len(want) && want[len(args)].given == nil {
+		return Op{}, fmt.Errorf("%s is missing from %q", want[len(args)].name, usage(verb))
+	}
+	op := Op{Verb: verb}
+	for i, w := range args {
+		if err := want[i].read(&op, w); err != nil {
+			return Op{}, fmt.Errorf("%s %s: %w", verb, want[i].name, err)
+		}
+	}
+	return op, nil
+}
+
+func (p *parser) readIoctl(verb Verb, args []Word) (Op, error) {
+	if p.ioctls == nil {
+		if verb == Ioctl {
+			return Op{}, fmt.Errorf("ioctl is %w", ErrUnsupported)
+		}
+		return Op{}, unknownVerb(verb, nil)
+	}
+	op, known, err := p.ioctls.Build(string(verb), args)
+	if err != nil {
+		return Op{}, err
+	}
+	if !known {
+		return Op{}, unknownVerb(verb, p.ioctls.ShortNames())
+	}
+	op.Verb = Ioctl
+	op.Call.Text = join(append([]Word{Word(verb)}, args...))
+	return op, nil
+}
+
+// IsBuiltIn reports whether every file system has an operation of this lower-case name, so that no short name can take it.
+func IsBuiltIn(name string) bool {
+	_, ok := grammar[Verb(name)]
+	return ok || name == string(Ioctl) || name == "repeat"
+}

@@ -1,0 +1,115 @@
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+)
+
+// Holding the written-out text to the file limit means that whatever Parse accepts, it accepts again from String.
+var errWrittenOut = errors.New("with every repeat written out, the workload is larger than the limit of 1 MiB")
+
+// sequence checks what a line cannot show alone: handles, freezing and totals.
+type sequence struct {
+	opened   map[Handle]opening
+	removals int // operations so far that can take away a file's last name
+	frozenAt int // the line of the freeze in force, or 0
+	text     int
+	data     int64
+}
+
+type opening struct {
+	line     int
+	unnamed  bool
+	removals int // sequence.removals when the file was opened
+}
+
+func (s *sequence) admit(op Op) error {
+	for _, check := range []func(Op) error{s.checkSizes, s.checkFreeze, s.checkHandles} {
+		if err := check(op); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sequence) checkSizes(op Op) error {
+	if s.text += len(op.String()) + 1; s.text > maxText {
+		return errWrittenOut
+	}
+	if op.Length > math.MaxInt64-max(op.Offset, op.DestOffset) {
+		return errors.New("the range ends past the largest file offset, 2^63-1")
+	}
+	switch op.Verb {
+	case Write, Dwrite, Swrite, Dswrite, Mwrite, Append, Copy:
+		if op.Length > maxData {
+			return fmt.Errorf("%s LEN: %d is more than the limit of 256 MiB", op.Verb, op.Length)
+		}
+		s.data += op.Length
+	case Ioctl:
+		for _, buffer := range op.Call.Buffers {
+			s.data += int64(len(buffer))
+		}
+	}
+	if s.data > maxData {
+		return errors.New("the workload writes more than the limit of 256 MiB in total")
+	}
+	return nil
+}
+
+func (s *sequence) checkFreeze(op Op) error {
+	frozen := s.frozenAt != 0
+	switch {
+	case op.Verb == Thaw && !frozen:
+		return errors.New("thaw without a freeze before it")
+	case op.Verb == Thaw:
+		s.frozenAt = 0
+	case op.Verb == Freeze && frozen:
+		return fmt.Errorf("the file system is already frozen, since line %d", s.frozenAt)
+	case op.Verb == Freeze:
+		s.frozenAt = op.Line
+	case frozen && (op.Modifies() || op.Verb == Remount || op.Verb == Close && s.mayBeUnnamed(op.Handle)):
+		return fmt.Errorf("%s would block for ever: the file system is frozen since line %d; thaw it first", op.Verb, s.frozenAt)
+	}
+	return nil
+}
+
+// mayBeUnnamed reports whether closing the handle could free its inode, which writes.
+func (s *sequence) mayBeUnnamed(h Handle) bool {
+	o, open := s.opened[h]
+	return open && (o.unnamed || o.removals != s.removals)
+}
+
+func (s *sequence) checkHandles(op Op) error {
+	switch op.Verb {
+	case Open, Tmpfile:
+		if s.opened == nil {
+			s.opened = map[Handle]opening{}
+		}
+		s.opened[op.Handle] = opening{line: op.Line, unnamed: op.Verb == Tmpfile, removals: s.removals}
+	case Unlink, Rmdir, Rename, Ioctl:
+		s.removals++
+	case Remount:
+		if len(s.opened) > 0 {
+			h := slices.Min(slices.Collect(maps.Keys(s.opened)))
+			return fmt.Errorf("remount while %s is open, since line %d; close it first", h.word().brief(), s.opened[h].line)
+		}
+	}
+	used := []Handle{op.Handle}
+	if op.Call != nil {
+		for _, file := range op.Call.Files {
+			used = append(used, file.Handle)
+		}
+	}
+	for _, h := range used {
+		if _, open := s.opened[h]; h != "" && !open {
+			return fmt.Errorf("the handle %s is not open; open or tmpfile must come first", h.word().brief())
+		}
+	}
+	if op.Verb == Close {
+		delete(s.opened, op.Handle)
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/workload"
+)
+
+// Failed starts the console line with which the agent says that it cannot go on.
+const Failed = "powercut agent failed:"
+
+// Main becomes the agent, and never returns, if this process is a guest's /init.
+func Main() {
+	if os.Getpid() != 1 || os.Args[len(os.Args)-1] != Argument {
+		return
+	}
+	runtime.LockOSThread()
+	// Collections are slow under emulation, and the guest has memory to spare.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(96 << 20)
+	debug.SetPanicOnFault(true)
+	fmt.Fprintln(os.Stderr, Failed, serve())
+	os.Exit(1)
+}
+
+// An agent holds the descriptors that reach outside the file system under test,
+// because it changes its root to that file system while it is mounted. That way
+// no symbolic link in a workload leads out.
+type agent struct {
+	outside, proc, kmsg int
+	disks               map[Disk]string
+
+	mounted *Request
+	handles map[workload.Handle]int
+	frozen  bool
+	buffer  []byte // page-aligned, for O_DIRECT
+}
+
+func serve() error {
+	a, port, err := boot()
+	if err != nil {
+		return err
+	}
+	for wire := NewWire(port); ; {
+		var request Request
+		if err := wire.decoder.Decode(&request); err != nil {
+			return err
+		}
+		var reply Reply
+		if err := a.answer(&request, &reply); err != nil {
+			var refused refusal
+			if errors.As(err, &refused) {
+				reply.Fault = (*tree.Fault)(&refused)
+			} else {
+				reply.Error = err.Error()
+			}
+		}
+		reply.Log = a.kernelLog()
+		if err := errors.Join(wire.encoder.Encode(&reply), wire.out.Flush()); err != nil {
+			return err
+		}
+		if request.Action == Forget {
+			wire = NewWire(port)
+		}
+	}
+}
+
+func (a *agent) answer(r *Request, reply *Reply) (err error) {
+	switch r.Action {
+	case Hello:
+		return knowsType(r.Type)
+	case Forget:
+		return nil
+	case Mount:
+		return a.mount(r)
+	case Unmount:
+		return a.unmount()
+	case Settle:
+		return a.settle()
+	case Walk:
+		reply.Tree, err = a.walk()
+		return err
+	case Probe:
+		return a.probe(r.Empty)
+	case Run:
+		reply.Exit, reply.Output, err = a.run(r)
+		return err
+	case Do:
+		reply.Result, err = a.do(r)
+		return err
+	}
+	return fmt.Errorf("unknown action %q", r.Action)
+}
+
+// A refusal is an error of the file system under test, as opposed to one of the agent.
+type refusal tree.Fault
+
+func (r refusal) Error() string { return fmt.Sprintf("%s %s: %v", r.Call, r.Path, r.Errno) }
+
+// refused blames a failed system call on the file system, unless the agent ran out of descriptors.
+func refused(call, path string, err error) error {
+	var errno unix.Errno
+	if !errors.As(err, &errno) || errno == unix.EMFILE || errno == unix.ENFILE {
+		return err
+	}
+	return refusal{Call: call, Path: path, Errno: errno}
+}
+
+// A blockingFile reads and writes without Go's poller, whose extra threads and
+// system calls cost more under emulation than the requests themselves.
+type blockingFile int
+
+func (f blockingFile) Read(p []byte) (int, error) {
+	for {
+		// A virtio-serial port reads as empty while the host is away, as it is around a saved VM.
+		n, err := unix.Read(int(f), p)
+		if n > 0 || err != nil && !errors.Is(err, unix.EINTR) {
+			return max(n, 0), err
+		}
+		runtime.Gosched()
+	}
+}
+
+func (f blockingFile) Write(p []byte) (int, error) {
+	for done := 0; done < len(p); {
+		n, err := unix.Write(int(f), p[done:])
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return done, err
+		}
+		done += max(n, 0)
+	}
+	return len(p), nil
+}

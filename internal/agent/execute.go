@@ -1,0 +1,249 @@
+package agent
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/workload"
+)
+
+const (
+	fiFreeze = 0xc0045877
+	fiThaw   = 0xc0045878
+)
+
+// execute makes the operation's system calls. An errno is the operation's result; any other error is the agent's.
+func (x *execution) execute() error {
+	op, name := x.op, string(x.op.Path)
+	switch op.Verb {
+	case workload.Mkdir:
+		return unix.Mkdir(name, 0o755)
+	case workload.Rmdir:
+		return unix.Rmdir(name)
+	case workload.Unlink:
+		return unix.Unlink(name)
+	case workload.Mkfifo:
+		return unix.Mkfifo(name, 0o644)
+	case workload.Link:
+		return unix.Link(name, string(op.Dest))
+	case workload.Symlink:
+		return unix.Symlink(op.Value, name)
+	case workload.Rename:
+		return unix.Rename(name, string(op.Dest))
+	case workload.Exchange:
+		return unix.Renameat2(unix.AT_FDCWD, name, unix.AT_FDCWD, string(op.Dest), unix.RENAME_EXCHANGE)
+	case workload.Sync:
+		unix.Sync()
+		return nil
+	case workload.Freeze, workload.Thaw:
+		return x.freeze(op.Verb)
+	case workload.Dropcaches:
+		return x.dropCaches()
+	case workload.Open, workload.Tmpfile:
+		return x.openHandle()
+	case workload.Close:
+		fd, ok := x.handles[op.Handle]
+		if delete(x.handles, op.Handle); !ok {
+			return unix.EBADF
+		}
+		return unix.Close(fd)
+	case workload.Ioctl:
+		return x.call(op.Call)
+	}
+	fd, err := x.open(op.Path, op.Handle, openFlags(op.Verb))
+	if err != nil {
+		return err
+	}
+	return x.executeOn(fd)
+}
+
+func openFlags(verb workload.Verb) int {
+	const create = unix.O_RDWR | unix.O_CREAT
+	switch verb {
+	case workload.Creat:
+		return unix.O_RDONLY | unix.O_CREAT
+	case workload.Write:
+		return create
+	case workload.Append:
+		return create | unix.O_APPEND
+	case workload.Dwrite:
+		return create | unix.O_DIRECT
+	case workload.Swrite:
+		return create | unix.O_SYNC
+	case workload.Dswrite:
+		return create | unix.O_DIRECT | unix.O_SYNC
+	case workload.Mwrite, workload.Msync, workload.Truncate, workload.Falloc:
+		return unix.O_RDWR
+	}
+	return unix.O_RDONLY
+}
+
+func (x *execution) executeOn(fd int) error {
+	op := x.op
+	switch op.Verb {
+	case workload.Creat:
+		return nil
+	case workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite:
+		return x.write(fd)
+	case workload.Mwrite, workload.Msync:
+		return x.throughMapping(fd)
+	case workload.Read:
+		return x.read(fd)
+	case workload.Clone, workload.Copy:
+		return x.copyFrom(fd)
+	case workload.Truncate:
+		return unix.Ftruncate(fd, op.Length)
+	case workload.Falloc:
+		return unix.Fallocate(fd, fallocFlags(op.Falloc), op.Offset, op.Length)
+	case workload.Chmod:
+		return unix.Fchmod(fd, op.Mode)
+	case workload.Chown:
+		return unix.Fchown(fd, int(op.UID), int(op.GID))
+	case workload.Utimes:
+		return unix.UtimesNanoAt(x.proc, procPath(fd), []unix.Timespec{{Sec: op.Seconds}, {Sec: op.Seconds}}, 0)
+	case workload.Setxattr:
+		return unix.Fsetxattr(fd, op.Name, []byte(op.Value), 0)
+	case workload.Removexattr:
+		return unix.Fremovexattr(fd, op.Name)
+	case workload.Fsync:
+		return unix.Fsync(fd)
+	case workload.Fdatasync:
+		return unix.Fdatasync(fd)
+	case workload.Syncrange:
+		return unix.SyncFileRange(fd, op.Offset, op.Length, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+	case workload.Linkfd:
+		return unix.Linkat(fd, "", unix.AT_FDCWD, string(op.Dest), unix.AT_EMPTY_PATH)
+	}
+	return fmt.Errorf("unknown operation %q", op.Verb)
+}
+
+func fallocFlags(mode workload.FallocMode) uint32 {
+	return map[workload.FallocMode]uint32{
+		workload.Keep:     unix.FALLOC_FL_KEEP_SIZE,
+		workload.Punch:    unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE,
+		workload.Zero:     unix.FALLOC_FL_ZERO_RANGE,
+		workload.ZeroKeep: unix.FALLOC_FL_ZERO_RANGE | unix.FALLOC_FL_KEEP_SIZE,
+		workload.Collapse: unix.FALLOC_FL_COLLAPSE_RANGE,
+		workload.Insert:   unix.FALLOC_FL_INSERT_RANGE,
+	}[mode]
+}
+
+// open returns a descriptor of a path or a handle, and makes it the subject.
+func (x *execution) open(name workload.Path, handle workload.Handle, flags int) (int, error) {
+	if name != "" {
+		return x.openPath(name, flags)
+	}
+	fd, ok := x.handles[handle]
+	if !ok {
+		return -1, unix.EBADF
+	}
+	if x.subject = fd; flags&(unix.O_APPEND|unix.O_DIRECT|unix.O_SYNC) != 0 {
+		return x.reopen(fd, flags&^unix.O_CREAT)
+	}
+	return fd, nil
+}
+
+// openPath does not block on a FIFO.
+func (x *execution) openPath(name workload.Path, flags int) (int, error) {
+	fd, err := unix.Open(string(name), flags|unix.O_NONBLOCK, 0o644)
+	if err == nil {
+		x.opened, x.subject = append(x.opened, fd), fd
+	}
+	return fd, err
+}
+
+// reopen opens the file of fd with other flags, whether or not it has a name.
+func (x *execution) reopen(fd, flags int) (int, error) {
+	fd, err := unix.Openat(x.proc, procPath(fd), flags, 0)
+	if err == nil {
+		x.opened = append(x.opened, fd)
+	}
+	return fd, err
+}
+
+func procPath(fd int) string { return fmt.Sprint("self/fd/", fd) }
+
+// openWidest opens for writing where that is possible, and otherwise for reading.
+func (x *execution) openWidest(name workload.Path, handle workload.Handle, flags int) (int, error) {
+	fd, err := x.open(name, handle, unix.O_RDWR|flags)
+	if errors.Is(err, unix.EISDIR) || errors.Is(err, unix.EROFS) || errors.Is(err, unix.EPERM) {
+		return x.open(name, handle, unix.O_RDONLY)
+	}
+	return fd, err
+}
+
+func (x *execution) openHandle() error {
+	var fd int
+	var err error
+	if x.op.Verb == workload.Tmpfile {
+		fd, err = x.openPath(x.op.Path, unix.O_RDWR|unix.O_TMPFILE)
+	} else {
+		fd, err = x.openWidest(x.op.Path, "", unix.O_CREAT)
+	}
+	if err != nil {
+		return err
+	}
+	x.opened = x.opened[:len(x.opened)-1]
+	if old, ok := x.handles[x.op.Handle]; ok {
+		x.opened = append(x.opened, old)
+	}
+	x.handles[x.op.Handle] = fd
+	return nil
+}
+
+func (a *agent) freeze(verb workload.Verb) error {
+	root, err := unix.Open("/", unix.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(root)
+	request := uint32(fiThaw)
+	if verb == workload.Freeze {
+		request = fiFreeze
+	}
+	if err := ioctl(root, request, nil); err != nil {
+		return err
+	}
+	a.frozen = verb == workload.Freeze
+	return nil
+}
+
+func (a *agent) dropCaches() error {
+	fd, err := unix.Openat(a.proc, "sys/vm/drop_caches", unix.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = unix.Write(fd, []byte("3"))
+	return errors.Join(err, unix.Close(fd))
+}
+
+// call issues an ioctl, with descriptors and addresses put into its argument.
+func (x *execution) call(c *workload.Call) error {
+	value := uintptr(c.Value)
+	for _, file := range c.Files {
+		fd, err := x.openWidest(file.Path, file.Handle, 0)
+		if err != nil {
+			return err
+		}
+		if value = uintptr(fd); len(c.Buffers) > 0 {
+			copy(c.Buffers[file.Buffer][file.Offset:][:file.Size], binary.LittleEndian.AppendUint64(nil, uint64(fd)))
+		}
+	}
+	for _, p := range c.Pointers {
+		binary.LittleEndian.PutUint64(c.Buffers[p.Buffer][p.Offset:], uint64(uintptr(unsafe.Pointer(unsafe.SliceData(c.Buffers[p.To])))))
+	}
+	defer runtime.KeepAlive(c)
+	fd, err := x.openWidest(x.op.Path, x.op.Handle, 0)
+	if err != nil {
+		return err
+	}
+	if len(c.Buffers) > 0 {
+		return ioctl(fd, c.Request, unsafe.Pointer(unsafe.SliceData(c.Buffers[0])))
+	}
+	return unix.IoctlSetInt(fd, uint(c.Request), int(value))
+}

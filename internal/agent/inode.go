@@ -1,0 +1,233 @@
+package agent
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/tree"
+)
+
+// identify returns the ID of name in dir, or with no name of dir itself. It is the inode's file
+// handle, which has the generation and the subvolume, or else its number.
+func identify(dir int, name string) (tree.ID, error) {
+	handle, _, err := unix.NameToHandleAt(dir, name, unix.AT_EMPTY_PATH)
+	if err == nil {
+		return tree.ID(handle.Bytes()), nil
+	}
+	var stat unix.Stat_t
+	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.ENOSYS) {
+		err = unix.Fstatat(dir, name, &stat, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW)
+	}
+	if err != nil {
+		return "", err
+	}
+	return tree.ID(fmt.Sprint(stat.Ino)), nil
+}
+
+// A reader reads inodes. Blocks that are no short pattern travel to the host
+// whole, so that it can judge them by the byte, until the allowance is spent;
+// after that only their sums do.
+type reader struct {
+	buffer    []byte
+	allowance int
+}
+
+const (
+	wholeBlocksPerWalk = 1024
+	wholeBlocksPerFile = 64
+)
+
+// inode reads name in the working directory, with the blocks that overlap part.
+// On an error it returns as much as it has read, and a refusal without a path.
+func (r *reader) inode(name string, part tree.Range) (*tree.Inode, error) {
+	var stat unix.Stat_t
+	if err := unix.Lstat(name, &stat); err != nil {
+		return nil, refused("lstat", "", err)
+	}
+	n := newInode(&stat)
+	if n.Type == tree.File || n.Type == tree.Directory {
+		fd, err := unix.Open(name, unix.O_RDONLY|unix.O_NOATIME|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return n, refused("open", "", err)
+		}
+		defer unix.Close(fd)
+		return n, r.readOpen(n, fd, part)
+	}
+	if n.Type == tree.Symlink {
+		length, err := unix.Readlink(name, r.buffer[:unix.PathMax])
+		if err != nil {
+			return n, refused("readlink", "", err)
+		}
+		n.Target = string(r.buffer[:length])
+	}
+	return n, r.xattrs(n,
+		func(p []byte) (int, error) { return unix.Llistxattr(name, p) },
+		func(key string, p []byte) (int, error) { return unix.Lgetxattr(name, key, p) })
+}
+
+func newInode(stat *unix.Stat_t) *tree.Inode {
+	n := &tree.Inode{Links: uint32(stat.Nlink), Number: stat.Ino}
+	n.Mode, n.UID, n.GID = stat.Mode, stat.Uid, stat.Gid
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		n.Type, n.Size = tree.File, stat.Size
+	case unix.S_IFDIR:
+		n.Type = tree.Directory
+	case unix.S_IFLNK:
+		n.Type = tree.Symlink
+	default:
+		n.Type = tree.Special
+	}
+	return n
+}
+
+func (r *reader) readOpen(n *tree.Inode, fd int, part tree.Range) error {
+	err := r.xattrs(n,
+		func(p []byte) (int, error) { return unix.Flistxattr(fd, p) },
+		func(key string, p []byte) (int, error) { return unix.Fgetxattr(fd, key, p) })
+	if err != nil || n.Type != tree.File {
+		return err
+	}
+	if err := r.contents(n, fd, part); err != nil {
+		return refused("read", "", err)
+	}
+	from := n.Size
+	if part.End == math.MaxInt64 {
+		from = min(from, part.Start)
+	}
+	return refused("FIEMAP", "", r.layout(n, fd, from))
+}
+
+// xattrs asks for sizes first, because the kernel allocates and clears as much as it is offered.
+func (r *reader) xattrs(n *tree.Inode, list func([]byte) (int, error), get func(string, []byte) (int, error)) error {
+	size, err := list(nil)
+	if errors.Is(err, unix.EOPNOTSUPP) || err == nil && size == 0 {
+		return nil
+	}
+	if err == nil {
+		size, err = list(r.buffer[:size])
+	}
+	if err != nil {
+		return refused("listxattr", "", err)
+	}
+	for _, key := range bytes.FieldsFunc(bytes.Clone(r.buffer[:size]), func(c rune) bool { return c == 0 }) {
+		if size, err = get(string(key), nil); err == nil {
+			size, err = get(string(key), r.buffer[:size])
+		}
+		if err != nil {
+			return refused("getxattr", "", err)
+		}
+		if n.Xattrs == nil {
+			n.Xattrs = map[string]string{}
+		}
+		n.Xattrs[string(key)] = string(r.buffer[:size])
+	}
+	return nil
+}
+
+// contents streams the blocks that overlap part, and skips holes.
+func (r *reader) contents(n *tree.Inode, fd int, part tree.Range) error {
+	const chunk = 256 << 10
+	whole := 0
+	for off, end := part.Start&^(tree.BlockSize-1), min(part.End, n.Size); off < end && part.Start < part.End; {
+		data, err := unix.Seek(fd, off, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			return nil
+		}
+		hole := data
+		if err == nil {
+			hole, err = unix.Seek(fd, data, unix.SEEK_HOLE)
+		}
+		if err != nil {
+			return err
+		}
+		for off = data &^ (tree.BlockSize - 1); off < min(max(hole, data+1), end); {
+			length := roundUp(min(max(hole, data+1), end, off+chunk) - off)
+			// With read-ahead off, this is what gets a chunk in one request.
+			_ = unix.Fadvise(fd, off, length, unix.FADV_WILLNEED)
+			got, err := unix.Pread(fd, r.buffer[:length], off)
+			if err != nil {
+				return err
+			}
+			if int64(got) < min(length, n.Size-off) {
+				return unix.EIO
+			}
+			clear(r.buffer[got:length])
+			for at := int64(0); at < length; at, off = at+tree.BlockSize, off+tree.BlockSize {
+				r.addBlock(n, tree.NewBlock(off/tree.BlockSize, r.buffer[at:at+tree.BlockSize]), &whole)
+			}
+		}
+		if data >= end {
+			break
+		}
+	}
+	return nil
+}
+
+func (r *reader) addBlock(n *tree.Inode, b tree.Block, whole *int) {
+	if len(b.Pattern) == tree.BlockSize {
+		*whole++
+		r.allowance--
+		if last := (b.Index+1)*tree.BlockSize > n.Size; !last && (*whole > wholeBlocksPerFile || r.allowance < 0) {
+			b.Seal()
+			b.Pattern = nil
+		}
+	}
+	if !b.Zero() {
+		n.Blocks = append(n.Blocks, b)
+	}
+}
+
+func roundUp(n int64) int64 { return (n + tree.BlockSize - 1) &^ (tree.BlockSize - 1) }
+
+// fiemap is struct fiemap of linux/fiemap.h, with room for its extents.
+type fiemap struct {
+	start, length           uint64
+	flags, mapped, count, _ uint32
+	extents                 [64]struct {
+		logical, physical, length int64
+		_                         [2]uint64
+		flags                     uint32
+		_                         [3]uint32
+	}
+}
+
+const (
+	fsIocFiemap      = 0xc020660b
+	fiemapExtentLast = 0x1
+)
+
+// layout fills in Reserved, and Plain from an offset on.
+func (r *reader) layout(n *tree.Inode, fd int, from int64) error {
+	m := (*fiemap)(unsafe.Pointer(&r.buffer[0]))
+	end := roundUp(n.Size)
+	for {
+		m.start, m.length, m.flags, m.count = uint64(from), math.MaxUint64-uint64(from), 0, uint32(len(m.extents))
+		err := ioctl(fd, fsIocFiemap, unsafe.Pointer(m))
+		if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.ENOTTY) || errors.Is(err, unix.EFBIG) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		before := from
+		for _, e := range m.extents[:m.mapped] {
+			from = e.logical + e.length
+			if from > end {
+				n.Reserved = append(n.Reserved, tree.Range{Start: max(e.logical, end), End: from})
+			}
+			if e.flags&^fiemapExtentLast == 0 && (e.logical|e.physical)%tree.BlockSize == 0 && e.logical < end {
+				count := (min(from, end) - e.logical) / tree.BlockSize
+				n.Plain = append(n.Plain, tree.Extent{File: e.logical / tree.BlockSize, Disk: e.physical / tree.BlockSize, Count: count})
+			}
+		}
+		if m.mapped < m.count || from <= before {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/workload"
+)
+
+const mountPoint = "/mnt"
+
+// mountFlags maps the options that mount(2) takes as flags to what they set and clear.
+func mountFlags(option string) (set, unset uintptr, ok bool) {
+	flags, ok := map[string][2]uintptr{
+		"defaults": {}, "ro": {unix.MS_RDONLY}, "rw": {0, unix.MS_RDONLY},
+		"sync": {unix.MS_SYNCHRONOUS}, "async": {0, unix.MS_SYNCHRONOUS}, "dirsync": {unix.MS_DIRSYNC},
+		"noatime": {unix.MS_NOATIME}, "atime": {0, unix.MS_NOATIME}, "nodiratime": {unix.MS_NODIRATIME},
+		"relatime": {unix.MS_RELATIME}, "strictatime": {unix.MS_STRICTATIME},
+		"lazytime": {unix.MS_LAZYTIME}, "nolazytime": {0, unix.MS_LAZYTIME},
+		"nosuid": {unix.MS_NOSUID}, "nodev": {unix.MS_NODEV}, "noexec": {unix.MS_NOEXEC},
+	}[option]
+	return flags[0], flags[1], ok
+}
+
+func (a *agent) mount(r *Request) error {
+	if err := a.chill(r); err != nil {
+		return err
+	}
+	var flags uintptr
+	var data []string
+	for option := range strings.SplitSeq(r.Options, ",") {
+		if set, unset, ok := mountFlags(option); ok {
+			flags = flags&^unset | set
+		} else if option != "" {
+			data = append(data, option)
+		}
+	}
+	if err := unix.Mount(a.disks[r.Disk], mountPoint, r.Type, flags, strings.Join(data, ",")); err != nil {
+		return refused("mount", "", err)
+	}
+	a.mounted = r
+	if err := errors.Join(unix.Chroot(mountPoint), unix.Chdir("/")); err != nil {
+		return refused("enter", ".", err)
+	}
+	return nil
+}
+
+func (a *agent) unmount() error {
+	if a.frozen {
+		if err := a.freeze(workload.Thaw); err != nil {
+			return refused("thaw", "", err)
+		}
+	}
+	for handle, fd := range a.handles {
+		_ = unix.Close(fd) // close promises nothing, and the descriptor is gone either way
+		delete(a.handles, handle)
+	}
+	if err := errors.Join(unix.Fchdir(a.outside), unix.Chroot(".")); err != nil {
+		return err
+	}
+	err := unix.Unmount(mountPoint, 0)
+	if errors.Is(err, unix.EBUSY) {
+		return errors.New("unmount: the agent left a file open")
+	}
+	return refused("unmount", "", err)
+}
+
+// settle flushes the disk itself, which a file system mounted without barriers does not do.
+func (a *agent) settle() error {
+	unix.Sync()
+	fd, err := unix.Openat(a.outside, "."+a.disks[a.mounted.Disk], unix.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Fsync(fd), unix.Close(fd))
+}
+
+// chill makes the kernel forget what it knows of a disk, whose contents the host may have changed.
+func (a *agent) chill(r *Request) error {
+	fd, err := unix.Open(a.disks[r.Disk], unix.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(unix.IoctlSetInt(fd, unix.BLKFLSBUF, 0), unix.Close(fd)); err != nil {
+		return fmt.Errorf("dropping the disk's cache: %w", err)
+	}
+	if r.Forget == nil {
+		return nil
+	}
+	if fd, err = unix.Open(r.Forget.Device, unix.O_RDWR, 0); err != nil {
+		return fmt.Errorf("opening %s: %w", r.Forget.Device, err)
+	}
+	argument := make([]byte, r.Forget.Size+1)
+	// It fails when there is nothing to forget.
+	_ = ioctl(fd, r.Forget.Request, unsafe.Pointer(&argument[0]))
+	return unix.Close(fd)
+}
+
+func ioctl(fd int, request uint32, argument unsafe.Pointer) error {
+	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), uintptr(request), uintptr(argument)); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// maxOutput bounds what is kept of a program's output. A checker says what matters first.
+const maxOutput = 64 << 10
+
+func (a *agent) run(r *Request) (exit int, output string, err error) {
+	if err := a.chill(r); err != nil {
+		return 0, "", err
+	}
+	// A file, unlike a pipe, needs no second thread to drain it.
+	out, err := os.Create("/tmp/output")
+	if err != nil {
+		return 0, "", err
+	}
+	defer out.Close()
+	cmd := exec.Command("/bin/" + r.Args[0])
+	for _, arg := range r.Args[1:] {
+		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg, specs.Device, a.disks[r.Disk]))
+	}
+	cmd.Args[0], cmd.Env, cmd.Stdout, cmd.Stderr = r.Args[0], append([]string{"PATH=/bin"}, r.Env...), out, out
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, "", err
+	}
+	exit = cmd.ProcessState.ExitCode()
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		exit = -int(status.Signal())
+	}
+	n, err := unix.Pread(int(out.Fd()), a.buffer[:maxOutput], 0)
+	return exit, string(a.buffer[:max(n, 0)]), err
+}

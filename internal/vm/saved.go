@@ -1,0 +1,130 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/verifier"
+)
+
+// A saved guest is a folder with its memory and the state of its devices. A restored
+// guest maps the memory privately, so it starts without reading or copying it.
+const (
+	memoryFile = "memory"
+	stateFile  = "state"
+
+	leaveMemoryOut = `{"capabilities":[{"capability":"x-ignore-shared","state":true}]}`
+	bootTimeout    = 3 * time.Minute
+)
+
+// Identity changes whenever a guest saved with c could differ.
+func (c Config) Identity() string { return strings.Join(append(c.args(), c.Type), "\x00") }
+
+// Boot starts a guest from nothing.
+func Boot(ctx context.Context, config Config) (*Guest, error) {
+	return boot(ctx, config, "memory-backend-ram")
+}
+
+func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
+	g, err := start(config, ram, nil)
+	if err != nil {
+		return nil, err
+	}
+	g.timeout = bootTimeout
+	_, err = g.Call(ctx, agent.Request{Action: agent.Hello, Type: config.Type})
+	if stopped := (*verifier.Stopped)(nil); errors.As(err, &stopped) {
+		console := g.KernelLog()
+		err = fmt.Errorf("the kernel does not boot; its console ends with:\n%s", strings.Join(console[max(len(console)-15, 0):], "\n"))
+	}
+	if err != nil {
+		g.Close()
+		return nil, err
+	}
+	g.timeout = config.Timeout
+	return g, nil
+}
+
+func fileBackend(dir, share string) string {
+	return fmt.Sprintf("memory-backend-file,share=%s,mem-path=%s", share, strings.ReplaceAll(filepath.Join(dir, memoryFile), ",", ",,"))
+}
+
+// Save boots a guest and saves it in an empty folder.
+func Save(ctx context.Context, config Config, dir string) error {
+	if err := reserve(filepath.Join(dir, memoryFile)); err != nil {
+		return err
+	}
+	g, err := boot(ctx, config, fileBackend(dir, "on"))
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	if _, err := g.Call(ctx, agent.Request{Action: agent.Forget}); err != nil {
+		return err
+	}
+	state, err := os.Create(filepath.Join(dir, stateFile))
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	if _, err := g.monitor.Run(ctx, "getfd", []byte(`{"fdname":"state"}`), state); err != nil {
+		return g.lost(ctx, err)
+	}
+	return g.migrate(ctx, "migrate", "fd:state")
+}
+
+// reserve checks that the disk has room for the guest's memory. Without that, QEMU would die of SIGBUS.
+func reserve(path string) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := unix.Fallocate(int(f.Fd()), 0, 0, memoryMiB<<20); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return fmt.Errorf("saving a guest needs %d MiB: %w", memoryMiB, err)
+	}
+	return f.Truncate(0)
+}
+
+// Restore starts a guest from one that Save left in dir. Its kernel is as clean as after a boot.
+func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
+	state, err := os.Open(filepath.Join(dir, stateFile))
+	if err != nil {
+		return nil, err
+	}
+	defer state.Close()
+	g, err := start(config, fileBackend(dir, "off"), state, "-incoming", "defer")
+	if err != nil {
+		return nil, err
+	}
+	if err := g.migrate(ctx, "migrate-incoming", fmt.Sprint("fd:", stateFD)); err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+// migrate moves the state of the devices out or in, and waits for the end.
+func (g *Guest) migrate(ctx context.Context, command, uri string) error {
+	_, err := g.monitor.Run(ctx, "migrate-set-capabilities", []byte(leaveMemoryOut), nil)
+	if err == nil {
+		_, err = g.monitor.Run(ctx, command, fmt.Appendf(nil, `{"uri":%q}`, uri), nil)
+	}
+	// The events that announce the end are of no use: see qemuhook.Monitor.
+	for status := ""; err == nil && status != "completed"; time.Sleep(time.Millisecond) {
+		if status, err = g.query(ctx, "query-migrate"); status == "failed" {
+			return fmt.Errorf("QEMU's %s failed: is the disk that holds the cache full? %s", command, g.stderr.String())
+		}
+	}
+	if err != nil {
+		return g.lost(ctx, err)
+	}
+	return nil
+}

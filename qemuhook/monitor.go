@@ -1,0 +1,88 @@
+// Package qemuhook hooks the block graph of a stock QEMU.
+//
+// A Recorder logs each write, flush and discard of a guest as it enters a qcow2
+// overlay, before the guest sees it complete:
+//
+//	virtio-blk → raw → blklogwrites → qcow2 overlay → base image
+//
+// The filter sits above qcow2, because below it would see qcow2's own metadata.
+// An Export serves a crash state over NBD, and notes which blocks are read:
+//
+//	virtio-blk → nbd → Export: the guest's own writes, over any io.ReaderAt
+package qemuhook
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/digitalocean/go-qemu/qmp"
+)
+
+// monitorTimeout bounds a command, for which go-qemu would wait for ever.
+const monitorTimeout = time.Minute
+
+// Monitor is a QMP connection. After an error it is not to be used, except to Close.
+// It never subscribes to events, since one that is not read would block go-qemu.
+type Monitor struct {
+	socket *qmp.SocketMonitor
+	ready  bool
+}
+
+// Dial connects to a listening QMP socket. QEMU need not have started yet.
+func Dial(path string) (*Monitor, error) {
+	socket, err := qmp.NewSocketMonitor("unix", path, monitorTimeout)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to QEMU's monitor: %w", err)
+	}
+	return &Monitor{socket: socket}, nil
+}
+
+// Close ends the connection.
+func (m *Monitor) Close() error { return m.socket.Disconnect() }
+
+// Run executes a command and returns its result, which has to be under 64 KiB.
+// arguments is a JSON object or empty. file, if not nil, goes along, as getfd wants.
+func (m *Monitor) Run(ctx context.Context, command string, arguments json.RawMessage, file *os.File) (json.RawMessage, error) {
+	request, err := json.Marshal(struct {
+		Execute   string          `json:"execute"`
+		Arguments json.RawMessage `json:"arguments,omitempty"`
+	}{command, arguments})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
+	defer cancel()
+	var reply struct{ Return json.RawMessage }
+	done := make(chan error, 1)
+	go func() {
+		raw, err := m.exchange(request, file)
+		if err == nil {
+			err = json.Unmarshal(raw, &reply)
+		}
+		done <- err
+	}()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("QEMU's %s: %w", command, err)
+	}
+	return reply.Return, nil
+}
+
+func (m *Monitor) exchange(request []byte, file *os.File) ([]byte, error) {
+	if !m.ready {
+		if err := m.socket.Connect(); err != nil {
+			return nil, err
+		}
+		m.ready = true
+	}
+	raw, err := m.socket.RunWithFile(request, file)
+	return bytes.Clone(raw), err // the next event overwrites raw
+}

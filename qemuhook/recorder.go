@@ -1,0 +1,110 @@
+package qemuhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/powercut/powercut/snapshots"
+	"github.com/powercut/powercut/statex"
+)
+
+// RecorderArgs returns QEMU's arguments for a block node that a Recorder can hook.
+// Between recordings it is a disk of zeros that forgets what it is given.
+func RecorderArgs(node string, size int64) []string {
+	return []string{
+		"-blockdev", fmt.Sprintf("driver=null-co,node-name=%s-idle,size=%d,read-zeroes=on", node, size),
+		"-blockdev", fmt.Sprintf("driver=raw,node-name=%[1]s,file=%[1]s-idle,discard=unmap", node),
+	}
+}
+
+// Recorder is one recording under way.
+type Recorder struct {
+	monitor *Monitor
+	node    string
+	log     *os.File
+	marks   []mark
+}
+
+type mark struct {
+	label  string
+	offset int64 // the size of the log at the time
+}
+
+// Record puts a fresh overlay of the raw image base, and the logging filter,
+// under a node made with RecorderArgs. overlay and log are empty files, which need
+// no name; the caller closes them after Stop. The guest must not be using the disk.
+func Record(ctx context.Context, monitor *Monitor, node string, base, overlay, log *os.File) (*Recorder, error) {
+	size, err := base.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	if err := snapshots.WriteEmptyLayer(overlay, size); err != nil {
+		return nil, err
+	}
+	// The files die with the recording, so QEMU need not sync them.
+	file := func(f *os.File, readOnly bool) string {
+		driver := "file"
+		if info, err := f.Stat(); err == nil && info.Mode()&os.ModeDevice != 0 {
+			driver = "host_device"
+		}
+		return fmt.Sprintf(`{"driver":%q,"filename":"/proc/%d/fd/%d","read-only":%t,"locking":"off","cache":{"no-flush":true}}`,
+			driver, os.Getpid(), f.Fd(), readOnly)
+	}
+	graph := fmt.Appendf(nil, `{"driver":"blklogwrites","node-name":"%s-hook","discard":"unmap","log-sector-size":512,"log":%s,
+		"file":{"driver":"qcow2","discard":"unmap","file":%s,"backing":{"driver":"raw","file":%s}}}`,
+		node, file(log, false), file(overlay, false), file(base, true))
+	if _, err := monitor.Run(ctx, "blockdev-add", graph, nil); err != nil {
+		return nil, err
+	}
+	r := &Recorder{monitor: monitor, node: node, log: log}
+	return r, r.attach(ctx, "hook")
+}
+
+func (r *Recorder) attach(ctx context.Context, child string) error {
+	options := fmt.Appendf(nil, `{"options":[{"driver":"raw","node-name":%q,"discard":"unmap","file":"%s-%s"}]}`, r.node, r.node, child)
+	_, err := r.monitor.Run(ctx, "blockdev-reopen", options, nil)
+	return err
+}
+
+// Mark pins a label to the log: every request that the guest has seen complete comes before it.
+func (r *Recorder) Mark(label string) error {
+	info, err := r.log.Stat()
+	if err == nil {
+		r.marks = append(r.marks, mark{label, info.Size()})
+	}
+	return err
+}
+
+// Stop takes the hook out, and returns the log up to the last mark. The guest must not be using the disk.
+func (r *Recorder) Stop(ctx context.Context) ([]statex.Entry, error) {
+	if err := r.attach(ctx, "idle"); err != nil {
+		return nil, err
+	}
+	if _, err := r.monitor.Run(ctx, "blockdev-del", fmt.Appendf(nil, `{"node-name":"%s-hook"}`, r.node), nil); err != nil {
+		return nil, err
+	}
+	info, err := r.log.Stat()
+	if err != nil {
+		return nil, err
+	}
+	raw := make([]byte, info.Size())
+	if _, err := r.log.ReadAt(raw, 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	logged, ends, err := parseLive(raw)
+	if err != nil {
+		return nil, err
+	}
+	var entries []statex.Entry
+	next := 0
+	for _, m := range r.marks {
+		for ; next < len(logged) && ends[next] <= m.offset; next++ {
+			entries = append(entries, logged[next])
+		}
+		entries = append(entries, statex.Entry{Kind: statex.Mark, Label: m.label})
+	}
+	return entries, nil
+}

@@ -1,0 +1,88 @@
+package tree
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Aspect is the respect in which two trees differ at a path.
+type Aspect string
+
+// The aspects, other than the name of an attribute.
+const (
+	Missing  Aspect = "missing"
+	Extra    Aspect = "extra"
+	Contents Aspect = "contents"
+)
+
+// Difference is one way in which a tree departs from another.
+type Difference struct {
+	Path      string
+	Aspect    Aspect
+	Want, Got string
+}
+
+// Diff lists how got departs from want, in the order of want's names and then of got's extra ones.
+func Diff(want, got *Tree) []Difference {
+	var diffs []Difference
+	wanted, found := maps.Collect(want.Names()), maps.Collect(got.Names())
+	compared := map[[2]ID]bool{}
+	for name, id := range want.Names() {
+		other, ok := found[name]
+		if !ok {
+			diffs = append(diffs, Difference{name, Missing, "a " + string(want.Inodes[id].Type), "no such name"})
+		} else if pair := [2]ID{id, other}; !compared[pair] {
+			compared[pair] = true
+			diffs = append(diffs, diffInodes(name, want.Inodes[id], got.Inodes[other])...)
+		}
+	}
+	for name, id := range got.Names() {
+		if _, ok := wanted[name]; !ok {
+			diffs = append(diffs, Difference{name, Extra, "no such name", "a " + string(got.Inodes[id].Type)})
+		}
+	}
+	return diffs
+}
+
+func diffInodes(name string, want, got *Inode) []Difference {
+	var diffs []Difference
+	compare := func(aspect Aspect, want, got string) {
+		if want != got {
+			diffs = append(diffs, Difference{name, aspect, want, got})
+		}
+	}
+	compare("mode", fmt.Sprintf("%#o", want.Mode), fmt.Sprintf("%#o", got.Mode))
+	compare("owner", fmt.Sprint(want.UID, ":", want.GID), fmt.Sprint(got.UID, ":", got.GID))
+	compare("size", fmt.Sprint(want.Size), fmt.Sprint(got.Size))
+	compare("link count", fmt.Sprint(want.Links), fmt.Sprint(got.Links))
+	compare("link target", fmt.Sprintf("%q", want.Target), fmt.Sprintf("%q", got.Target))
+	compare("extended attributes", fmt.Sprintf("%q", want.Xattrs), fmt.Sprintf("%q", got.Xattrs))
+	for _, b := range slices.Concat(want.Blocks, got.Blocks) {
+		if w, g := want.Block(b.Index), got.Block(b.Index); w.Sum != g.Sum {
+			compare(Contents, w.String(), g.String())
+			break
+		}
+	}
+	return diffs
+}
+
+// Block returns the block at an index, which is all zeros in a hole.
+func (n *Inode) Block(index int64) Block {
+	if i, ok := slices.BinarySearchFunc(n.Blocks, index, func(b Block, index int64) int { return cmp.Compare(b.Index, index) }); ok {
+		return n.Blocks[i]
+	}
+	return Block{Index: index}
+}
+
+// String says where the block lies and, in short, what it holds.
+func (b Block) String() string {
+	switch {
+	case b.Zero():
+		return fmt.Sprintf("zeros in the block at offset %d", b.Index*BlockSize)
+	case len(b.Pattern) == period:
+		return fmt.Sprintf("%x repeated in the block at offset %d", b.Pattern, b.Index*BlockSize)
+	}
+	return fmt.Sprintf("data with SHA-256 %x… in the block at offset %d", b.Sum[:6], b.Index*BlockSize)
+}

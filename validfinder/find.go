@@ -1,0 +1,184 @@
+package validfinder
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/workload"
+)
+
+// Guest runs operations on a real file system. An error from it ends the search, and is returned as it is.
+type Guest interface {
+	// Start mounts a fresh copy of the base image.
+	Start(ctx context.Context) error
+	// Observe runs the index-th operation of a workload, and looks at what it named.
+	Observe(ctx context.Context, index int, op workload.Op) (Result, error)
+	Walk(ctx context.Context) (*tree.Tree, error)
+	// Remount syncs, closes every handle, unmounts cleanly and mounts again.
+	Remount(ctx context.Context) error
+	// Stop closes every handle and unmounts.
+	Stop(ctx context.Context) error
+}
+
+// Result is what a guest saw of one operation.
+type Result struct {
+	Errno   syscall.Errno
+	Subject tree.ID // the inode whose data or attributes it concerned, if any
+	Names   []Name  // what each of its paths leads to afterwards
+
+	// The rest is filled in only by Observe.
+	Inodes map[tree.ID]*tree.Inode // those of Touched, without entries
+	Read   tree.Range              // the part of Subject whose blocks Inodes has
+	Wider  bool                    // it may have changed more than it named
+}
+
+// Touched lists Subject and the inode of each name.
+func (r Result) Touched() []tree.ID {
+	ids := []tree.ID{r.Subject}
+	for _, name := range r.Names {
+		ids = append(ids, name.Inode)
+	}
+	return ids
+}
+
+// Unstable is a tree that a clean unmount, after the first Time operations, did not preserve.
+type Unstable struct {
+	Time          int
+	Before, After *tree.Tree
+}
+
+// Find runs ops and returns their history, or the first place where a clean unmount changed the tree.
+//
+// With more modifying operations than splits, it unmounts after only that many, evenly
+// spread, and takes the states between from the running file system. For a fixed
+// number of splits, its cost is linear in the length of the workload.
+func Find(ctx context.Context, guest Guest, ops []workload.Op, splits int) (*History, *Unstable, error) {
+	if err := guest.Start(ctx); err != nil {
+		return nil, nil, err
+	}
+	initial, err := guest.Walk(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	f := &finder{guest: guest, ops: ops, builder: newBuilder(initial)}
+	if err := f.runAll(ctx, splitPoints(ops, splits)); err != nil {
+		return nil, nil, err
+	}
+	for _, held := range f.held {
+		if f.unstable != nil {
+			break
+		}
+		if err := f.runPrefix(ctx, held); err != nil {
+			return nil, nil, err
+		}
+	}
+	if f.unstable != nil {
+		return nil, f.unstable, nil
+	}
+	return &f.History, nil, nil
+}
+
+// splitPoints returns the indexes of the operations that end a subsequence. The last modifying one always does.
+func splitPoints(ops []workload.Op, splits int) map[int]bool {
+	var modifying []int
+	for i, op := range ops {
+		if op.Modifies() {
+			modifying = append(modifying, i)
+		}
+	}
+	splits = min(splits, len(modifying))
+	points := map[int]bool{}
+	for n := 1; n <= splits; n++ {
+		points[modifying[n*len(modifying)/splits-1]] = true
+	}
+	return points
+}
+
+type finder struct {
+	*builder
+	guest    Guest
+	ops      []workload.Op
+	held     []heldPoint
+	unstable *Unstable
+}
+
+// A heldPoint is a split at which a handle is open. An unmount would close it,
+// and destroy its file if that has no name, so the prefix gets a run of its own.
+type heldPoint struct {
+	time int
+	live *tree.Tree
+}
+
+func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
+	open := map[workload.Handle]bool{}
+	for i, op := range f.ops {
+		result, err := f.guest.Observe(ctx, i, op)
+		if err != nil {
+			return err
+		}
+		step := f.add(op, result)
+		switch {
+		case result.Errno != 0:
+		case op.Verb == workload.Open || op.Verb == workload.Tmpfile:
+			open[op.Handle] = true
+		case op.Verb == workload.Close:
+			delete(open, op.Handle)
+		}
+		if !splits[i] && !result.Wider {
+			continue
+		}
+		live, err := f.guest.Walk(ctx)
+		if err != nil {
+			return err
+		}
+		f.seeTree(step, live)
+		if splits[i] && len(open) > 0 {
+			f.held = append(f.held, heldPoint{i + 1, live})
+		} else if splits[i] {
+			if err := f.settle(ctx, i+1, live); err != nil {
+				return err
+			}
+		}
+		if f.unstable != nil {
+			break
+		}
+	}
+	return f.guest.Stop(ctx)
+}
+
+func (f *finder) runPrefix(ctx context.Context, held heldPoint) error {
+	if err := f.guest.Start(ctx); err != nil {
+		return err
+	}
+	for i, op := range f.ops[:held.time] {
+		result, err := f.guest.Observe(ctx, i, op)
+		if err != nil {
+			return err
+		}
+		if result.Errno != f.Steps[i].Errno {
+			return fmt.Errorf("line %d (%s) does not give the same result in every run", op.Line, op)
+		}
+	}
+	if err := f.settle(ctx, held.time, held.live); err != nil {
+		return err
+	}
+	return f.guest.Stop(ctx)
+}
+
+// settle takes the valid state at a time, which must equal the live tree.
+func (f *finder) settle(ctx context.Context, time int, live *tree.Tree) error {
+	if err := f.guest.Remount(ctx); err != nil {
+		return err
+	}
+	valid, err := f.guest.Walk(ctx)
+	if err != nil {
+		return err
+	}
+	step := &f.Steps[time-1]
+	if step.Valid = valid.Digest(); step.Valid != live.Digest() || len(valid.Faults) > 0 {
+		f.unstable = &Unstable{Time: time, Before: live, After: valid}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+// Package validfinder finds the valid states of a workload, and what each of its
+// persistence operations promised.
+//
+// The states come from the real file system, not from a model. The workload is
+// split into subsequences that each end with one modifying operation, and is run
+// again with a sync and a clean unmount after each. What changed in between is
+// kept as a History, whose size is linear in the workload's.
+package validfinder
+
+import (
+	"syscall"
+
+	"github.com/opencontainers/go-digest"
+
+	"github.com/powercut/powercut/tree"
+)
+
+// History is the tree before a workload and what each operation did to it.
+// Time t is the moment when t operations have returned, so Steps[t-1] leads to it.
+type History struct {
+	Initial *tree.Tree
+	Steps   []Step
+}
+
+// Step is what one operation did.
+type Step struct {
+	Errno syscall.Errno
+	// Touched lists the inodes that the operation named, as Result.Touched does.
+	// Another run of the workload lists the same inodes under its own IDs.
+	Touched []tree.ID
+
+	Names  []Name // the entries that changed
+	Inodes []Change
+	// Gradual says that the operation may be seen half done, at any size between the old and the new.
+	Gradual bool
+	// Shifts says that the operation moves the data of Touched[0] from ShiftFrom on.
+	Shifts    bool
+	ShiftFrom int64
+
+	Promise Promise
+	// Valid is the digest of the tree after a sync and a clean unmount here, where the workload was split here.
+	Valid digest.Digest
+}
+
+// Name is a directory entry. With no Inode, it is one that does not exist.
+type Name struct {
+	Dir   tree.ID
+	Name  string
+	Inode tree.ID
+}
+
+// Change is an inode's new attributes, and those of its blocks that changed.
+type Change struct {
+	Inode tree.ID
+	tree.Attributes
+	Blocks   []tree.Block
+	Reserved []tree.Range // what fallocate has reserved past the end
+}
+
+// Scope is how much a persistence operation covers.
+type Scope uint8
+
+// The scopes. What a file system adds to them is in its spec.
+const (
+	Nothing    Scope = iota
+	Everything       // sync, freeze, unmount
+	Inode            // fsync, O_SYNC: data, size and the other attributes
+	Data             // fdatasync, msync: data and size
+	Effects          // a durable ioctl: whatever it changed
+)
+
+// Promise is what an operation had made durable when it returned.
+type Promise struct {
+	Scope Scope
+	Inode tree.ID     // for Inode and Data
+	Range *tree.Range // if not nil, the only data that is covered
+}

@@ -1,0 +1,160 @@
+package verifier
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/tree"
+)
+
+type owner struct{ uid, gid uint32 }
+
+func (o owner) String() string { return fmt.Sprintf("%d:%d", o.uid, o.gid) }
+
+type mode uint32
+
+func (m mode) String() string { return fmt.Sprintf("%#o", uint32(m)) }
+
+// An xattr is the value of an extended attribute. The zero one is absent.
+type xattr struct {
+	value   string
+	present bool
+}
+
+func (x xattr) String() string {
+	if !x.present {
+		return "absent"
+	}
+	return fmt.Sprintf("%.60q, of %d bytes", x.value, len(x.value))
+}
+
+// setAttributes adds to n's timelines those of a that have changed.
+func (n *life) setAttributes(t int, a tree.Attributes) {
+	setChanged(&n.modes, t, mode(a.Mode))
+	if len(n.owners) == 0 {
+		n.owners.set(t, owner{a.UID, a.GID})
+	}
+	setChanged(&n.owners, t, owner{a.UID, a.GID})
+	for key := range a.Xattrs {
+		if n.xattrs[key] == nil {
+			n.xattrs[key] = &timeline[xattr]{}
+		}
+	}
+	for key, values := range n.xattrs {
+		value, present := a.Xattrs[key]
+		setChanged(values, t, xattr{value, present})
+	}
+}
+
+func setChanged[V comparable](l *timeline[V], t int, value V) {
+	if l.at(t) != value {
+		l.set(t, value)
+	}
+}
+
+type attribute interface {
+	comparable
+	fmt.Stringer
+}
+
+func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string, values timeline[V], found V) {
+	held := values.lastHeld(j.Started, func(v V) bool { return v == found })
+	if v, ok := broken(held, j.Done, j.syncs, n.attributeVows); ok {
+		title := what + " is older than the one made durable"
+		if held == never {
+			title = what + " is one that the file never had"
+		}
+		j.report(v.finding(WrongAttribute, title, name, label+" "+values.at(max(v.floor, n.born)).String(), label+" "+found.String()))
+	}
+}
+
+// judgeAttributes judges mode, owner, link target and each extended attribute on its own.
+func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
+	judgeAttribute(j, n, name, "the mode", "mode", n.modes, mode(got.Mode))
+	judgeAttribute(j, n, name, "the owner", "owner", n.owners, owner{got.UID, got.GID})
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(got.Xattrs)), maps.Keys(n.xattrs))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		var values timeline[xattr]
+		if known := n.xattrs[key]; known != nil {
+			values = *known
+		}
+		value, present := got.Xattrs[key]
+		judgeAttribute(j, n, name, "an extended attribute", key, values, xattr{value, present})
+	}
+	if got.Target == n.target {
+		return
+	}
+	v, ok := broken(n.born-1, j.Done, j.syncs)
+	if rule, whole := j.rules[specs.WholeSymlinks]; !ok && whole {
+		v, ok = vow{Promise: rule}, true
+	}
+	if ok {
+		j.report(v.finding(WrongAttribute, "a symbolic link has the wrong target", name, fmt.Sprintf("%q", n.target), fmt.Sprintf("%q", got.Target)))
+	}
+}
+
+func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) {
+	var next size // the version after the one being tried
+	held := n.sizes.lastHeld(j.Started, func(s size) bool {
+		onTheWay := next.gradual && s.bytes < got.Size && got.Size < next.bytes
+		next = s
+		return s.bytes == got.Size || onTheWay
+	})
+	v, ok := broken(held, j.Done, j.syncs, n.dataVows)
+	want := n.sizes.at(max(v.floor, n.born)).bytes
+	if !ok {
+		v, want = j.shortestAllowed(n)
+		ok = got.Size < want
+	}
+	switch expected, found := fmt.Sprint("size ", want), fmt.Sprint("size ", got.Size); {
+	case !ok:
+	case got.Size < want:
+		j.report(v.finding(LostData, "a file is shorter than was made durable", name, expected, found))
+	case held == never:
+		j.report(v.finding(WrongAttribute, "the size is one that the file never had", name, expected, found))
+	default:
+		j.report(v.finding(WrongAttribute, "the size is older than the one made durable", name, expected, found))
+	}
+}
+
+// shortestAllowed returns the size that holds all data promised by range, as far as no truncation has cut it since.
+func (j *judgement) shortestAllowed(n *life) (by vow, shortest int64) {
+	sizes, least := n.sizes.upTo(j.Started), int64(forever)
+	for _, r := range slices.Backward(n.reaches) {
+		if r.made > j.Done {
+			continue
+		}
+		for ; len(sizes) > 0 && sizes[len(sizes)-1].since > r.made; sizes = sizes[:len(sizes)-1] {
+			least = min(least, sizes[len(sizes)-1].value.bytes)
+		}
+		if end := min(r.end, least); end > shortest {
+			by, shortest = r.vow, end
+		}
+	}
+	return by, shortest
+}
+
+// judgeReserved requires the space past the end that has been reserved ever since some allowed time. More is no harm.
+func (j *judgement) judgeReserved(n *life, got *tree.Inode, name string) {
+	held := n.reserved.lastHeld(j.Started, func(want []tree.Range) bool {
+		return !slices.ContainsFunc(want, func(r tree.Range) bool { return !reserves(got, r) })
+	})
+	if v, ok := broken(held, j.Done, j.syncs, n.reservedVows); ok {
+		j.layoutFindings = append(j.layoutFindings, v.finding(WrongAttribute, "space reserved past the end is gone", name,
+			fmt.Sprint("reserved ranges ", n.reserved.at(v.floor)), fmt.Sprint("reserved ranges ", got.Reserved)))
+	}
+}
+
+// reserves says whether all of r lies within the file or within its reserved ranges.
+func reserves(n *tree.Inode, r tree.Range) bool {
+	from := max(r.Start, (n.Size+tree.BlockSize-1)/tree.BlockSize*tree.BlockSize)
+	for _, have := range n.Reserved {
+		if have.Start <= from {
+			from = max(from, have.End)
+		}
+	}
+	return from >= r.End
+}

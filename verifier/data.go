@@ -1,0 +1,127 @@
+package verifier
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/tree"
+)
+
+// judgeData judges each block within the recovered size, and reports the first of each kind that is wrong.
+func (j *judgement) judgeData(n *life, got *tree.Inode, name string) {
+	indexes := slices.Collect(maps.Keys(n.blocks))
+	for _, b := range got.Blocks {
+		if n.blocks[b.Index] == nil {
+			indexes = append(indexes, b.Index)
+		}
+	}
+	slices.Sort(indexes)
+	shift := j.unsyncedShift(n)
+	reported := map[string]bool{}
+	for _, index := range indexes {
+		length := min(got.Size-index*tree.BlockSize, tree.BlockSize)
+		if length <= 0 {
+			break
+		}
+		if f, wrong := j.judgeBlock(n, got.Block(index), int(length), shift); wrong && !reported[f.Title] {
+			reported[f.Title], f.Path = true, name
+			j.report(f)
+		}
+	}
+}
+
+// judgeBlock judges the first length bytes of a block.
+func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shifted) (Finding, bool) {
+	history := n.blocks[got.Index]
+	if history == nil {
+		history = &blockLife{}
+	}
+	held := history.values.lastHeld(j.Started, func(b tree.Block) bool { return b.Sum == got.Sum })
+	v, wrong := broken(held, j.Done, j.syncs, n.dataVows, history.vows)
+	if wrong && got.Bytes() != nil {
+		// A block can mix versions: the size cuts it short, or the file system's own blocks are smaller.
+		held = max(held, history.values.lastHeld(j.Started, explains(got.Bytes()[:length])))
+		v, wrong = broken(held, j.Done, j.syncs, n.dataVows, history.vows)
+	}
+	if !wrong || shift.allows(got, length) {
+		return Finding{}, false
+	}
+	want := history.values.at(max(v.floor, n.born))
+	want.Index = got.Index
+	changed := 0
+	if past := history.values.upTo(j.Started); len(past) > 0 {
+		changed = past[len(past)-1].since
+	}
+	_, settled := broken(changed-1, j.Done, j.syncs, n.dataVows, history.vows)
+	rule, clean := j.rules[specs.NoForeignData]
+	switch {
+	case !settled && !clean:
+		// The block is being rewritten, and this file system may point at it before it has been written.
+		return Finding{}, false
+	case held != never || got.Zero():
+		return v.finding(LostData, "data that was made durable is lost", "", want.String(), got.String()), true
+	case !settled:
+		v = vow{Promise: rule}
+	}
+	return v.finding(ForeignData, "a file holds data that was never written there", "", want.String(), got.String()), true
+}
+
+// explains returns a test to be given a block's versions, newest first. It holds once each byte of got has been in one of them.
+func explains(got []byte) func(tree.Block) bool {
+	open := make([]int, len(got))
+	for i := range open {
+		open[i] = i
+	}
+	return func(version tree.Block) bool {
+		if data := version.Bytes(); data != nil {
+			open = slices.DeleteFunc(open, func(i int) bool { return data[i] == got[i] })
+		}
+		return len(open) == 0
+	}
+}
+
+// shifted is what a collapse or an insert that no promise covers yet allows. These move
+// one extent at a time, and a later write can land in place before the move does. So from
+// their offset on, a block may hold zeros or any data that the file has had since its last promise.
+type shifted struct {
+	from   int64
+	blocks map[[sha256.Size]byte]tree.Block
+}
+
+func (j *judgement) unsyncedShift(n *life) *shifted {
+	floor := max(j.syncs.latest(j.Done).floor, n.dataVows.latest(j.Done).floor)
+	shifts := n.shifts.upTo(j.Started)[len(n.shifts.upTo(floor)):]
+	if len(shifts) == 0 {
+		return nil
+	}
+	s := &shifted{from: forever, blocks: map[[sha256.Size]byte]tree.Block{{}: {}}}
+	for _, shift := range shifts {
+		s.from = min(s.from, shift.value/tree.BlockSize)
+	}
+	for index, history := range n.blocks {
+		for _, v := range history.values.upTo(j.Started)[max(len(history.values.upTo(floor))-1, 0):] {
+			if index >= s.from {
+				s.blocks[v.value.Sum] = v.value
+			}
+		}
+	}
+	return s
+}
+
+func (s *shifted) allows(got tree.Block, length int) bool {
+	if s == nil || got.Index < s.from {
+		return false
+	}
+	if _, ok := s.blocks[got.Sum]; ok || got.Bytes() == nil {
+		return ok
+	}
+	explained := explains(got.Bytes()[:length])
+	for _, b := range s.blocks {
+		if explained(b) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,123 @@
+package verifier
+
+import (
+	"slices"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/validfinder"
+)
+
+// promise turns what the operation that returned at time t promised into vows, by the file system's rules.
+func (o *Oracle) promise(t int, step *validfinder.Step) {
+	p := step.Promise
+	if p.Scope == validfinder.Nothing {
+		return
+	}
+	o.promised = append(o.promised, t)
+	n := o.inodes[p.Inode]
+	switch {
+	case p.Scope == validfinder.Everything:
+		o.vow(&o.syncs, specs.SyncKeepsAll, t)
+	case p.Scope == validfinder.Effects:
+		o.promiseEffects(t, step)
+	case n == nil:
+	case n.kind == tree.Directory:
+		o.promiseDirectory(t, n, p.Scope)
+	case n.kind == tree.File:
+		o.promiseFile(t, n, p)
+	}
+}
+
+// vow adds to a list that nothing older than time t comes back, if the file system has the rule.
+func (o *Oracle) vow(list *vows, rule specs.Rule, t int) {
+	if promise, ok := o.rules[rule]; ok {
+		*list = append(*list, vow{t, t, promise})
+	}
+}
+
+func (o *Oracle) promiseFile(t int, n *life, p validfinder.Promise) {
+	if p.Range == nil {
+		o.vow(&n.dataVows, specs.FsyncKeepsFile, t)
+		o.vow(&n.reservedVows, specs.FsyncKeepsReserved, t)
+	} else {
+		o.promiseRange(t, n, *p.Range)
+	}
+	// fdatasync(2) covers only what is needed to read the data, and generic/392 asks no more of it.
+	if p.Scope != validfinder.Inode {
+		return
+	}
+	o.vow(&n.attributeVows, specs.FsyncKeepsFile, t)
+	if _, all := o.rules[specs.FsyncKeepsLinks]; all {
+		o.promiseLinks(t, n, specs.FsyncKeepsLinks)
+	} else {
+		o.vow(&n.nameVows, specs.FsyncKeepsName, t)
+	}
+}
+
+func (o *Oracle) promiseRange(t int, n *life, r tree.Range) {
+	promise, ok := o.rules[specs.FsyncKeepsFile]
+	size := n.sizes.at(t).bytes
+	if !ok || r.Start >= size {
+		return
+	}
+	n.reaches = append(n.reaches, reach{vow{t, t, promise}, min(r.End, size)})
+	cover := func(index int64) {
+		if n.dirtyBlocks[index] && index >= r.Start/tree.BlockSize && index*tree.BlockSize < r.End {
+			delete(n.dirtyBlocks, index)
+			o.vow(&n.blocks[index].vows, specs.FsyncKeepsFile, t)
+		}
+	}
+	if (r.End-r.Start)/tree.BlockSize > int64(len(n.dirtyBlocks)) {
+		for index := range n.dirtyBlocks {
+			cover(index)
+		}
+		return
+	}
+	for index := r.Start / tree.BlockSize; index*tree.BlockSize < r.End; index++ {
+		cover(index)
+	}
+}
+
+func (o *Oracle) promiseDirectory(t int, n *life, scope validfinder.Scope) {
+	// The manual says nothing of a directory that has been removed.
+	removed := n != o.root && !slices.ContainsFunc(n.links, func(l *link) bool { return l.died > t })
+	if !removed {
+		o.vow(&n.entryVows, specs.FsyncKeepsEntries, t)
+	}
+	if scope != validfinder.Inode {
+		return
+	}
+	if !removed {
+		o.vow(&n.attributeVows, specs.FsyncKeepsEntries, t)
+	}
+	o.promiseLinks(t, n, specs.FsyncKeepsDirName)
+}
+
+// promiseLinks covers each slot that n has entered or left, but not what another inode has done there since.
+func (o *Oracle) promiseLinks(t int, n *life, rule specs.Rule) {
+	promise, ok := o.rules[rule]
+	if !ok {
+		return
+	}
+	o.vow(&n.nameVows, rule, t)
+	for s, changed := range n.dirtySlots {
+		if changed > s.vows.latest(t).floor {
+			s.vows = append(s.vows, vow{t, changed, promise})
+		}
+	}
+	n.dirtySlots = map[*slot]int{}
+}
+
+// promiseEffects covers all that one operation changed.
+func (o *Oracle) promiseEffects(t int, step *validfinder.Step) {
+	v := vow{t, t, specs.Promise{Level: specs.Bug, Source: "the spec, which declares this ioctl durable"}}
+	for _, change := range step.Inodes {
+		n := o.inodes[change.Inode]
+		n.attributeVows, n.dataVows = append(n.attributeVows, v), append(n.dataVows, v)
+	}
+	for _, name := range step.Names {
+		s := o.inodes[name.Dir].entries[name.Name]
+		s.effects = append(s.effects, v)
+	}
+}

@@ -54,6 +54,13 @@ func (k *Kernel) Modules(names []string, optional ...string) ([]Module, error) {
 			return nil, err
 		}
 	}
+	for len(order.after) > 0 {
+		after := order.after
+		order.after = nil
+		if err := order.addSoft(after); err != nil {
+			return nil, err
+		}
+	}
 	return order.modules, nil
 }
 
@@ -63,6 +70,7 @@ type loadOrder struct {
 	paths   map[string]string // of the loadable modules, by name
 	present map[string]bool   // built in, in modules, or on its way there
 	modules []Module
+	after   []string // soft dependencies to add last, since they may depend on modules still on their way
 }
 
 func newLoadOrder(k *Kernel) (*loadOrder, error) {
@@ -106,15 +114,17 @@ func (o *loadOrder) add(name, neededBy string) error {
 		}
 	}
 	o.modules = append(o.modules, Module{Name: name, Data: file.data})
-	return o.addSoft(file.after)
+	o.after = append(o.after, file.after...)
+	return nil
 }
 
 // addOptional changes nothing if the module, or one that it needs, is missing.
 func (o *loadOrder) addOptional(name string) error {
-	present, modules := maps.Clone(o.present), o.modules
+	before := *o
+	before.present = maps.Clone(o.present)
 	err := o.add(name, "")
 	if _, missing := errors.AsType[*MissingModuleError](err); missing {
-		o.present, o.modules = present, modules
+		*o = before
 		return nil
 	}
 	return err

@@ -34,7 +34,7 @@ type Result struct {
 
 // Check examines the machine for the given file systems. It starts no VM, and
 // uses the network only to read package lists, if the default kernel is not cached.
-func Check(ctx context.Context, fileSystems []specs.Profile) []Result {
+func Check(ctx context.Context, fileSystems []*specs.Profile) []Result {
 	results := []Result{
 		checkQEMU(ctx),
 		checkPrograms("qemu-img", program{"qemu-img", "qemu-utils"}),
@@ -59,12 +59,12 @@ func checkPrograms(title string, programs ...program) Result {
 	var found, missing, packages []string
 	for _, p := range programs {
 		if path, err := initramfs.LookPath(p.name); err == nil {
-			found = appendNew(found, path)
+			found = append(found, path)
 			continue
 		}
-		missing = appendNew(missing, p.name)
-		if p.pkg != "" {
-			packages = appendNew(packages, p.pkg)
+		missing = append(missing, p.name)
+		if p.pkg != "" && !slices.Contains(packages, p.pkg) {
+			packages = append(packages, p.pkg)
 		}
 	}
 	if len(missing) == 0 {
@@ -77,19 +77,10 @@ func checkPrograms(title string, programs ...program) Result {
 	return Result{Name: title, Detail: "not found: " + strings.Join(missing, ", "), Fix: fix}
 }
 
-func appendNew(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
-
-func checkFileSystem(profile specs.Profile) Result {
+func checkFileSystem(profile *specs.Profile) Result {
 	var programs []program
-	for _, command := range []specs.Command{profile.Mkfs, profile.Check, profile.Repair} {
-		if len(command.Args) > 0 {
-			programs = append(programs, program{command.Args[0], command.Package})
-		}
+	for _, p := range profile.Programs() {
+		programs = append(programs, program{p.Name, p.Package})
 	}
 	return checkPrograms(profile.Name, programs...)
 }

@@ -13,7 +13,7 @@ import (
 func TestBareMachineGetsAFixForEverything(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	t.Setenv("POWERCUT_CACHE", t.TempDir())
-	results := Check(t.Context(), []specs.Profile{
+	results := Check(t.Context(), []*specs.Profile{
 		{Name: "ext4", Mkfs: specs.Command{Args: []string{"mkfs.ext4"}}},
 		{Name: "ownfs", Mkfs: specs.Command{Args: []string{"mkfs.ownfs"}}},
 		{

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/powercut/powercut/internal/doctor"
+	"github.com/powercut/powercut/specs"
+)
+
+func newDoctorCommand() *cobra.Command {
+	var (
+		specDirs []string
+		asJSON   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say what is missing, and the command that fixes it",
+		Long: `Check QEMU, each file system's programs, the cache, the default kernel and acceleration.
+Nothing is installed and no VM is started.
+
+Exit codes: 0 nothing is missing, 2 bad usage or input, 3 something is missing.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageError{fmt.Errorf("doctor takes no arguments, but got %q", args[0])}
+			}
+			profiles, err := defaultProfiles(specDirs)
+			if err != nil {
+				return usageError{err}
+			}
+			results := doctor.Check(cmd.Context(), profiles)
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			if err := printChecks(cmd.OutOrStdout(), results, asJSON); err != nil {
+				return err
+			}
+			return failedChecks(results)
+		},
+	}
+	cmd.Flags().StringArrayVar(&specDirs, "specs", nil, "also check the specs in `DIR`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object per check")
+	return cmd
+}
+
+func defaultProfiles(specDirs []string) ([]*specs.Profile, error) {
+	set, err := specs.Load(specDirs...)
+	if err != nil {
+		return nil, err
+	}
+	var profiles []*specs.Profile
+	for _, name := range set.Names() {
+		spec, err := set.Get(name)
+		if err != nil {
+			return nil, err
+		}
+		profile, err := spec.Profile(specs.Options{})
+		if err != nil {
+			return nil, err
+		}
+		profiles = append(profiles, profile)
+	}
+	return profiles, nil
+}
+
+func printChecks(w io.Writer, results []doctor.Result, asJSON bool) error {
+	for _, r := range results {
+		var err error
+		if asJSON {
+			err = json.NewEncoder(w).Encode(r)
+		} else {
+			_, err = io.WriteString(w, describeCheck(r))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func describeCheck(r doctor.Result) string {
+	status, detail := "ok", r.Detail
+	if !r.OK {
+		status, detail = "FAIL", detail+"\nfix: "+r.Fix
+	}
+	label := fmt.Sprintf("%-4s  %-13s  ", status, r.Name)
+	return label + strings.ReplaceAll(detail, "\n", "\n"+strings.Repeat(" ", len(label))) + "\n"
+}
+
+func failedChecks(results []doctor.Result) error {
+	var failed []string
+	for _, r := range results {
+		if !r.OK {
+			failed = append(failed, r.Name)
+		}
+	}
+	if len(failed) == 0 {
+		return nil
+	}
+	return fmt.Errorf("these checks failed: %s", strings.Join(failed, ", "))
+}

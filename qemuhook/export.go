@@ -37,7 +37,8 @@ func (e *Export) Load(image io.ReaderAt) {
 	d := &e.disk
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.image, d.written, d.seen, d.reads, d.log = image, map[int64][]byte{}, map[int64]bool{}, nil, nil
+	d.now = statex.Overlay{Below: image, Blocks: map[int64][]byte{}}
+	d.seen, d.reads, d.log = map[int64]bool{}, nil, nil
 }
 
 // Reads returns, in order, the blocks of the image that were read since the last call.
@@ -51,24 +52,42 @@ func (e *Export) Reads() []int64 {
 	return reads
 }
 
-// Writes returns the writes and discards since Load, in order. The caller must not change them.
-func (e *Export) Writes() []statex.Entry {
+// Writes returns the number of writes and discards since Load.
+func (e *Export) Writes() int {
+	e.disk.mu.Lock()
+	defer e.disk.mu.Unlock()
+	return len(e.disk.log)
+}
+
+// After returns the disk as it was after the first n of those. Later writes do not change it.
+func (e *Export) After(n int) statex.Overlay {
 	d := &e.disk
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.log[:len(d.log):len(d.log)]
+	then := statex.Overlay{Below: d.now.Below, Blocks: map[int64][]byte{}}
+	for _, w := range d.log[:n] {
+		for i, data := range w.blocks {
+			then.Blocks[w.first+int64(i)] = data
+		}
+	}
+	return then
+}
+
+// A blockRun is one write, widened to whole blocks, which are never changed afterwards.
+type blockRun struct {
+	first  int64
+	blocks [][]byte
 }
 
 type scratchDisk struct {
 	size  int64
 	zeros []byte
 
-	mu      sync.Mutex
-	image   io.ReaderAt
-	written map[int64][]byte // whole blocks, which are replaced and never changed
-	log     []statex.Entry
-	reads   []int64
-	seen    map[int64]bool
+	mu    sync.Mutex
+	now   statex.Overlay
+	log   []blockRun
+	reads []int64
+	seen  map[int64]bool
 }
 
 func (d *scratchDisk) Size() int64 { return d.size }
@@ -83,40 +102,34 @@ func (d *scratchDisk) ReadAt(p []byte, off int64) (int, error) {
 }
 
 func (d *scratchDisk) read(p []byte, off int64) error {
-	if d.image == nil {
-		clear(p)
-	} else if n, err := d.image.ReadAt(p, off); n < len(p) {
-		return fmt.Errorf("reading the image at offset %d: %w", off, err)
-	}
 	for number := off / blockSize; number*blockSize < off+int64(len(p)); number++ {
-		if data, ok := d.written[number]; ok {
-			start := number*blockSize - off
-			copy(p[max(start, 0):], data[max(-start, 0):])
-		} else if !d.seen[number] {
+		if d.now.Blocks[number] == nil && !d.seen[number] {
 			d.seen[number] = true
 			d.reads = append(d.reads, number)
 		}
+	}
+	if _, err := d.now.ReadAt(p, off); err != nil {
+		return fmt.Errorf("reading the image at offset %d: %w", off, err)
 	}
 	return nil
 }
 
 func (d *scratchDisk) WriteAt(p []byte, off int64) (int, error) {
-	return len(p), d.store(statex.Entry{Kind: statex.Write, Offset: off, Length: int64(len(p)), Data: bytes.Clone(p)})
+	return len(p), d.store(bytes.Clone(p), off, int64(len(p)))
 }
 
-func (d *scratchDisk) Discard(off, length int64) error {
-	return d.store(statex.Entry{Kind: statex.Discard, Offset: off, Length: length})
-}
+func (d *scratchDisk) Discard(off, length int64) error { return d.store(nil, off, length) }
 
-func (d *scratchDisk) store(e statex.Entry) error {
+// store keeps p, or zeros for nil.
+func (d *scratchDisk) store(p []byte, at, length int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.log = append(d.log, e)
-	for off, end := e.Offset, e.Offset+e.Length; off < end; {
+	run := blockRun{first: at / blockSize}
+	for off, end := at, at+length; off < end; {
 		n := min(end-off, blockSize-off%blockSize)
 		data := d.zeros[:n]
-		if e.Kind == statex.Write {
-			data = e.Data[off-e.Offset:][:n]
+		if p != nil {
+			data = p[off-at:][:n]
 		}
 		if n < blockSize {
 			// The rest of the block lives on, so it counts as read.
@@ -127,8 +140,9 @@ func (d *scratchDisk) store(e statex.Entry) error {
 			copy(whole[off%blockSize:], data)
 			data = whole
 		}
-		d.written[off/blockSize] = data
+		d.now.Blocks[off/blockSize], run.blocks = data, append(run.blocks, data)
 		off += n
 	}
+	d.log = append(d.log, run)
 	return nil
 }

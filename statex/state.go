@@ -55,20 +55,11 @@ func (s State) ReadAt(p []byte, off int64) (int, error) {
 	if off >= s.space.size {
 		return 0, io.EOF
 	}
-	n := min(int64(len(p)), s.space.size-off)
-	if got, err := s.space.base.ReadAt(p[:n], off); int64(got) < n {
-		return got, err
+	n, err := readThrough(s.space.base, p[:min(int64(len(p)), s.space.size-off)], off, s.newData)
+	if err == nil && n < len(p) {
+		err = io.EOF
 	}
-	for number := off / BlockSize; number*BlockSize < off+n; number++ {
-		if landed := s.landedAt(number); landed != noPiece {
-			start := number*BlockSize - off
-			copy(p[max(start, 0):n], s.space.pieces[landed].data[max(-start, 0):])
-		}
-	}
-	if n < int64(len(p)) {
-		return int(n), io.EOF
-	}
-	return int(n), nil
+	return n, err
 }
 
 // Changed lists the blocks that differ from the base image, ascending.
@@ -100,11 +91,14 @@ func (s State) Key() [sha256.Size]byte {
 
 const noPiece = -1
 
-func (s State) landedAt(number int64) int {
+// newData returns what a block holds, or nil if no write to it has landed.
+func (s State) newData(number int64) []byte {
 	if i, ok := s.space.blockAt[number]; ok {
-		return s.landed(i)
+		if p := s.landed(i); p != noPiece {
+			return s.space.pieces[p].data
+		}
 	}
-	return noPiece
+	return nil
 }
 
 // landed returns the piece that blocks[i] holds, or noPiece if it is as in the base image.

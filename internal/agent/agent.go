@@ -82,13 +82,15 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 		return a.mount(r)
 	case Unmount:
 		return a.unmount()
+	case Protect:
+		return refused("remount read-only", "", a.attach(a.mounted, unix.MS_REMOUNT|unix.MS_RDONLY))
 	case Settle:
 		return a.settle()
 	case Walk:
 		reply.Tree, err = a.walk()
 		return err
 	case Probe:
-		return a.probe(r.Empty)
+		return a.probe()
 	case Run:
 		reply.Exit, reply.Output, err = a.run(r)
 		return err

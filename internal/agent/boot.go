@@ -36,6 +36,9 @@ func boot() (*agent, blockingFile, error) {
 	if err := loadModules(); err != nil {
 		return nil, 0, err
 	}
+	if err := calmRuntime(); err != nil {
+		return nil, 0, err
+	}
 	a := &agent{handles: map[workload.Handle]int{}}
 	var errs [7]error
 	a.outside, errs[0] = unix.Open("/", unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -47,6 +50,18 @@ func boot() (*agent, blockingFile, error) {
 	port, errs[5] = openPort()
 	_, errs[6] = unix.Seek(a.kmsg, 0, unix.SEEK_END)
 	return a, blockingFile(port), errors.Join(errs[:]...)
+}
+
+// calmRuntime stretches the sleeps of the Go runtime's own threads. Its monitor
+// would wake every 20 µs during a system call, which takes emulation longer than that.
+func calmRuntime() error {
+	threads, err := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		if thread.Name() != "1" {
+			err = errors.Join(err, os.WriteFile("/proc/"+thread.Name()+"/timerslack_ns", []byte("1000000000"), 0))
+		}
+	}
+	return err
 }
 
 func loadModules() error {

@@ -15,7 +15,10 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-const mountPoint = "/mnt"
+const (
+	mountPoint = "/mnt"
+	guestTime  = 2_000_000_000 // in 2033, later than any image's own times
+)
 
 // mountFlags maps the options that mount(2) takes as flags to what they set and clear.
 func mountFlags(option string) (set, unset uintptr, ok bool) {
@@ -34,6 +37,22 @@ func (a *agent) mount(r *Request) error {
 	if err := a.chill(r); err != nil {
 		return err
 	}
+	// One fixed time makes equal recoveries write equal bytes, so that the checker need not see them twice.
+	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &unix.Timespec{Sec: guestTime}); err != nil {
+		return err
+	}
+	if err := a.attach(r, 0); err != nil {
+		return refused("mount", "", err)
+	}
+	a.mounted = r
+	if err := errors.Join(unix.Chroot(mountPoint), unix.Chdir("/")); err != nil {
+		return refused("enter", ".", err)
+	}
+	return nil
+}
+
+// attach calls mount(2) with a request's options. A remount comes from within the file system.
+func (a *agent) attach(r *Request, more uintptr) error {
 	var flags uintptr
 	var data []string
 	for option := range strings.SplitSeq(r.Options, ",") {
@@ -43,14 +62,11 @@ func (a *agent) mount(r *Request) error {
 			data = append(data, option)
 		}
 	}
-	if err := unix.Mount(a.disks[r.Disk], mountPoint, r.Type, flags, strings.Join(data, ",")); err != nil {
-		return refused("mount", "", err)
+	target := mountPoint
+	if more&unix.MS_REMOUNT != 0 {
+		target = "/"
 	}
-	a.mounted = r
-	if err := errors.Join(unix.Chroot(mountPoint), unix.Chdir("/")); err != nil {
-		return refused("enter", ".", err)
-	}
-	return nil
+	return unix.Mount(a.disks[r.Disk], target, r.Type, flags|more, strings.Join(data, ","))
 }
 
 func (a *agent) unmount() error {

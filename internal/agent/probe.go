@@ -14,14 +14,22 @@ const (
 	roomy = 8 << 20
 )
 
-// probe creates, writes and removes a file, having first, with empty, removed everything.
-func (a *agent) probe(empty bool) error {
-	if empty {
-		_, err := a.empty(".", ".", 0)
-		if err := errors.Join(err, unix.Chdir("/")); err != nil {
-			return err
-		}
+// probe creates and writes a file among what was recovered, and then removes everything.
+func (a *agent) probe() error {
+	if err := a.attach(a.mounted, unix.MS_REMOUNT); err != nil {
+		return refused("remount read-write", "", err)
 	}
+	if err := a.tryFile(); err != nil {
+		return err
+	}
+	protected, err := a.empty(".", ".", 0)
+	if err := errors.Join(err, unix.Chdir("/")); err != nil || !protected {
+		return err
+	}
+	return a.tryFile()
+}
+
+func (a *agent) tryFile() error {
 	err := a.createAndRemove()
 	var r refusal
 	if !errors.As(err, &r) {

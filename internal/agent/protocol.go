@@ -33,12 +33,13 @@ type Action string
 // The actions, named as a report speaks of them.
 const (
 	Hello   Action = "start-up"
-	Forget  Action = "saving"  // start the encoding afresh, for a host that has not seen its beginning
-	Mount   Action = "mount"   // Disk with Type and Options, from cold caches
-	Unmount Action = "unmount" // after closing every handle
-	Settle  Action = "settle"  // put what the mount wrote on stable storage
+	Forget  Action = "saving"            // start the encoding afresh, for a host that has not seen its beginning
+	Mount   Action = "mount"             // Disk with Type and Options, from cold caches
+	Unmount Action = "unmount"           // after closing every handle
+	Protect Action = "remount read-only" // which leaves the disk as a clean unmount does
+	Settle  Action = "settle"            // put what the mount wrote on stable storage
 	Walk    Action = "walk"
-	Probe   Action = "write probe" // create, write and remove; with Empty, remove everything
+	Probe   Action = "write probe" // remount read-write; create, write, and remove everything
 	Run     Action = "program"     // Command on Disk, from cold caches
 	Do      Action = "operation"   // Op, the Index-th of its workload; with Observe, look at what it named
 )
@@ -54,7 +55,6 @@ type Request struct {
 	Args    []string
 	Env     []string
 
-	Empty   bool
 	Op      *workload.Op
 	Index   int
 	Observe bool

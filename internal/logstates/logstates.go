@@ -79,7 +79,12 @@ func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) 
 		return Summary{}, err
 	}
 
-	index, err := createIndex(o.Out, log.entries)
+	return Keep(ctx, space, base, log.entries, o)
+}
+
+// Keep is Run for a space that was made from base and entries. It ignores o.Log and o.Base.
+func Keep(ctx context.Context, space *statex.Space, base snapshots.Image, entries []statex.Entry, o Options) (_ Summary, err error) {
+	index, err := createIndex(o.Out, entries)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -90,7 +95,7 @@ func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) 
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 
-	sum := countEntries(log.entries)
+	sum := countEntries(entries)
 	sum.Storage, sum.Index = store.Kind(), index.path
 	err = keepStates(ctx, o, space, store, index, &sum)
 	return sum, err

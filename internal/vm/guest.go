@@ -48,6 +48,14 @@ func (g *Guest) Close() { g.kill() }
 // Monitor returns the guest's QMP connection.
 func (g *Guest) Monitor() *qemuhook.Monitor { return g.monitor }
 
+// Explain returns an error of the monitor's as it is, or as an ErrLost if QEMU has ended.
+func (g *Guest) Explain(ctx context.Context, err error) error {
+	if g.awaitExit(ctx) {
+		return g.lost(ctx, err)
+	}
+	return err
+}
+
 // KernelLog returns what the kernel has logged since the last call.
 func (g *Guest) KernelLog() []string {
 	lines := g.log

@@ -55,7 +55,7 @@ const (
 // args returns QEMU's arguments, but for the backend of the memory called ram.
 func (c Config) args() []string {
 	// A plain CPU: the kernel would use a newer one's string instructions, which QEMU emulates by the byte.
-	cpu := "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+	cpu := "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand"
 	if c.Accel == accel.KVM {
 		cpu = "host"
 	}

@@ -1,0 +1,88 @@
+// Command powercut tests what Linux file systems keep when the power fails.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+)
+
+const (
+	exitClean    = 0
+	exitFindings = 1
+	exitUsage    = 2
+	exitFailure  = 3
+)
+
+// A usageError is the user's bad usage or input.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+// An exitCode ends a command that has said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+func main() {
+	agent.Main()
+	os.Exit(run())
+}
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	root := newRootCommand()
+	// Until a command starts, an error is cobra's, about the command line.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	if ctx.Err() != nil {
+		fmt.Fprintln(os.Stderr, "powercut: interrupted; what has no verdict above has none")
+		return exitFailure
+	}
+	fmt.Fprintln(os.Stderr, "powercut:", report.Printable(err.Error()))
+	if !started {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	return codeOf(err)
+}
+
+func codeOf(err error) int {
+	if errors.As(err, new(usageError)) || errors.As(err, new(pipeline.InputError)) || errors.Is(err, kernel.ErrBadKernel) || errors.Is(err, accel.ErrUnknown) {
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "powercut",
+		Short: "Cut the power under a file system at every point, and check what comes back",
+		Example: `  powercut run workloads/bench-small.pcw --fs btrfs
+  powercut doctor`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		root.Version = info.Main.Version
+	}
+	root.AddCommand(newRunCommand(), newStatesCommand(), newDoctorCommand())
+	return root
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+)
+
+// A printer keeps each workload's findings, has the console show its verdict, and works out the exit code.
+type printer struct {
+	*console
+	output  *report.Output
+	keepAll bool
+
+	mu                                       sync.Mutex
+	clean, found, skipped, refused, failures int
+}
+
+func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
+	line := report.Line{Workload: it.Name, Setting: p.output.Setting}
+	var text string
+	var keepErr error
+	if it.Err == nil {
+		text, line.Verdict, keepErr = p.keep(ctx, it.Result)
+	} else if it.Skipped() {
+		line.Skipped, text = it.Err.Error(), fmt.Sprintf("%s: skipped; %s\n", it.Name, report.Printable(it.Err.Error()))
+	} else {
+		line.Error = it.Err.Error()
+		fmt.Fprintf(p.console, "powercut: no verdict on %s: %s\n", it.Name, report.Printable(line.Error))
+	}
+	p.count(it)
+	if p.asJSON {
+		encoded, err := json.Marshal(line)
+		if err != nil {
+			return err
+		}
+		text = string(encoded) + "\n"
+	}
+	return errors.Join(p.show(index, text), keepErr)
+}
+
+// keep words a result even if it cannot be kept, since a finding outweighs its folder.
+func (p *printer) keep(ctx context.Context, r *pipeline.Result) (string, *report.Verdict, error) {
+	dirs, err := p.output.Keep(r)
+	text, verdict := report.Text(r, dirs), report.NewVerdict(r, dirs)
+	if err == nil && p.keepAll && r.Recording != nil {
+		var kept int
+		if verdict.StatesDir, kept, err = p.output.KeepStates(ctx, r); err == nil {
+			text += fmt.Sprintf("  %d in-order states kept in %s\n", kept, verdict.StatesDir)
+		}
+	}
+	return text, verdict, err
+}
+
+func (p *printer) count(it pipeline.Item) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case it.Skipped():
+		p.skipped++
+	case it.Err != nil && codeOf(it.Err) == exitUsage:
+		p.refused++
+	case it.Err != nil || len(it.Result.Disagreements) > 0:
+		p.failures++
+	case it.Result.Failed():
+		p.found++
+	default:
+		p.clean++
+	}
+}
+
+// finish sums up a batch. A run that could not do all its work never exits as one that did.
+func (p *printer) finish() error {
+	if len(p.names) > 1 {
+		fmt.Fprintf(p.console, "%d workloads: %d clean, %d with findings, %d skipped, %d refused, %d where the tool failed\n",
+			len(p.names), p.clean, p.found, p.skipped, p.refused, p.failures)
+	}
+	switch {
+	case p.failures > 0:
+		return exitCode(exitFailure)
+	case p.refused > 0 || p.skipped == len(p.names):
+		return exitCode(exitUsage)
+	case p.found > 0:
+		return exitCode(exitFindings)
+	}
+	return exitCode(exitClean)
+}

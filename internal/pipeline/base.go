@@ -1,0 +1,89 @@
+package pipeline
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/internal/baseimage"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
+)
+
+const sectorSize = 512
+
+func openImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Image, error) {
+	image, err := baseimage.Open(ctx, c, path)
+	if errors.Is(err, baseimage.ErrUnusable) {
+		return nil, InputError{err}
+	}
+	if err == nil && (image.Size() == 0 || image.Size()%sectorSize != 0) {
+		image.Close()
+		return nil, InputError{fmt.Errorf("%s is no disk image: its %d bytes are not a whole number of sectors", path, image.Size())}
+	}
+	return image, err
+}
+
+// format returns the result of mkfs, which runs in a guest once for each set of options.
+func (s *Session) format(ctx context.Context, root cache.Key) (*baseimage.Image, error) {
+	const name = "image"
+	p := s.config.Profile
+	key := cache.KeyOf(slices.Concat([]string{root.String(), fmt.Sprint(p.DiskSize)}, p.Mkfs.Args, p.Mkfs.Env)...)
+	dir, err := s.cache.Entry(ctx, baseKind, key, func(dir string) error {
+		return s.pool.with(ctx, func(g *guest) error {
+			g.Load(nil)
+			exit, output, err := g.Run(ctx, p.Mkfs)
+			if err != nil {
+				return err
+			}
+			if !slices.Contains(p.Mkfs.Clean, exit) {
+				return InputError{fmt.Errorf("%s exits with %d:\n%s", strings.Join(p.Mkfs.Args, " "), exit, strings.TrimSpace(output))}
+			}
+			return writeSparse(filepath.Join(dir, name), g.After(g.Writes()), p.DiskSize)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return baseimage.Open(ctx, s.cache, filepath.Join(dir, name))
+}
+
+func writeSparse(path string, disk statex.Overlay, size int64) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	zeros := make([]byte, statex.BlockSize)
+	for number, data := range disk.Blocks {
+		if bytes.Equal(data, zeros) {
+			continue
+		}
+		if _, err := f.WriteAt(data, number*statex.BlockSize); err != nil {
+			return err
+		}
+	}
+	return errors.Join(f.Truncate(size), f.Close())
+}
+
+// checkBase recovers the base image. What is wrong there, with no crash, is a wrong option or image and no finding.
+func (s *Session) checkBase(ctx context.Context) error {
+	p := s.config.Profile
+	key := cache.KeyOf(slices.Concat([]string{s.identity, p.RecoverOptions, fmt.Sprint(s.config.FsckFirst, p.Steps)}, p.Check.Args, p.Repair.Args)...)
+	_, err := s.cache.Entry(ctx, checkedKind, key, func(string) error {
+		outcome, err := s.recover(ctx, s.base, verifier.Plan{Profile: p, FsckFirst: s.config.FsckFirst})
+		if err != nil || len(outcome.Findings) == 0 {
+			return err
+		}
+		f := outcome.Findings[0]
+		return InputError{fmt.Errorf("the %s image fails before any workload has run, so check the options and the image: %s\n%s",
+			p.Name, f.Title, strings.Join(f.Words, "\n"))}
+	})
+	return err
+}

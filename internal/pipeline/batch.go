@@ -1,0 +1,94 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/workload"
+)
+
+// Item is one workload file of a batch.
+type Item struct {
+	Name     string
+	Workload *workload.Workload // nil if Err is not
+	// Listed says that a folder brought it in. Such a file is skipped if the file system lacks one of its operations.
+	Listed bool
+
+	Result *Result
+	Err    error
+}
+
+// Skipped says that Err is no fault of anyone's.
+func (it Item) Skipped() bool { return it.Listed && errors.Is(it.Err, workload.ErrUnsupported) }
+
+// Load reads each file, and the .pcw files of each folder. Its error names all that are wrong.
+func Load(paths []string, ioctls workload.Ioctls) ([]Item, error) {
+	var items []Item
+	var errs []error
+	add := func(name string, listed bool) {
+		it := Item{Name: name, Listed: listed}
+		if it.Workload, it.Err = workload.ReadFile(name, ioctls); !it.Skipped() {
+			errs = append(errs, it.Err)
+		}
+		items = append(items, it)
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			add(path, false)
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		before := len(items)
+		for _, e := range entries {
+			// Names that start with a dot are editors' and file managers' own.
+			if strings.EqualFold(filepath.Ext(e.Name()), ".pcw") && !strings.HasPrefix(e.Name(), ".") && !e.IsDir() {
+				add(filepath.Join(path, e.Name()), true)
+			}
+		}
+		if err == nil && len(items) == before {
+			err = fmt.Errorf("%s holds no .pcw file", path)
+		}
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, InputError{err}
+	}
+	return items, nil
+}
+
+// Watcher is told how a batch goes. Its methods are called from several goroutines at once.
+type Watcher interface {
+	Progress(index int, so statex.Progress)
+	// Done gets each item, with its Result or its Err. An error from it ends the batch.
+	Done(ctx context.Context, index int, item Item) error
+}
+
+// RunAll keeps every guest busy: with a workload each while there are enough, and then with several for one.
+func (s *Session) RunAll(ctx context.Context, items []Item, watcher Watcher) error {
+	running, ctx := errgroup.WithContext(ctx)
+	running.SetLimit(s.config.Jobs)
+	for i, it := range items {
+		running.Go(func() error {
+			if it.Err == nil && ctx.Err() == nil {
+				// Recoveries that run side by side cannot spare each other, so they pay only where a guest would idle.
+				workers := 1
+				if len(items)-i <= s.config.Jobs {
+					workers = s.config.Jobs
+				}
+				it.Result, it.Err = s.Run(ctx, it.Workload, workers, func(so statex.Progress) { watcher.Progress(i, so) })
+			}
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return watcher.Done(ctx, i, it)
+		})
+	}
+	return running.Wait()
+}

@@ -1,0 +1,113 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/qemuhook"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/validfinder"
+	"github.com/powercut/powercut/workload"
+)
+
+// A guest is a VM as the verifier sees it: one with just the exported disk.
+type guest struct {
+	*vm.Guest
+	*qemuhook.Export
+	profile *specs.Profile
+	log     logrus.FieldLogger
+	stats   *meter
+	timed   bool // its requests count as a recovery's
+	spoilt  bool // its kernel has complained or stopped
+}
+
+func (g *guest) call(ctx context.Context, request agent.Request) (agent.Reply, error) {
+	began := time.Now()
+	reply, err := g.Call(ctx, request)
+	if g.timed {
+		g.stats.add(func(s *Stats) { s.Phases[string(request.Action)] += time.Since(began) })
+	}
+	for _, line := range reply.Log {
+		g.log.Debug("kernel: ", line)
+	}
+	return reply, err
+}
+
+func (g *guest) act(ctx context.Context, action agent.Action) (*tree.Fault, error) {
+	reply, err := g.call(ctx, agent.Request{Action: action})
+	return reply.Fault, err
+}
+
+func (g *guest) mount(ctx context.Context, disk agent.Disk, options string) (*tree.Fault, error) {
+	reply, err := g.call(ctx, agent.Request{Action: agent.Mount, Disk: disk, Type: g.profile.Type, Options: options, Forget: g.profile.ForgetDevice})
+	return reply.Fault, err
+}
+
+func (g *guest) Mount(ctx context.Context, options string) (*tree.Fault, error) {
+	return g.mount(ctx, agent.Exported, options)
+}
+
+func (g *guest) Protect(ctx context.Context) (*tree.Fault, error) { return g.act(ctx, agent.Protect) }
+func (g *guest) Probe(ctx context.Context) (*tree.Fault, error)   { return g.act(ctx, agent.Probe) }
+func (g *guest) Unmount(ctx context.Context) (*tree.Fault, error) { return g.act(ctx, agent.Unmount) }
+
+func (g *guest) Walk(ctx context.Context) (*tree.Tree, error) {
+	reply, err := g.call(ctx, agent.Request{Action: agent.Walk})
+	return reply.Tree, err
+}
+
+func (g *guest) Run(ctx context.Context, command specs.Command) (int, string, error) {
+	reply, err := g.call(ctx, agent.Request{Action: agent.Run, Disk: agent.Exported, Args: command.Args, Env: command.Env, Forget: g.profile.ForgetDevice})
+	return reply.Exit, reply.Output, err
+}
+
+// A refusal is a fault of the file system with no crash before it. It ends a
+// recording or a rerun as an error does, and then becomes a finding.
+type refusal struct{ tree.Fault }
+
+func (r *refusal) Error() string { return fmt.Sprintf("%s fails: %v", r.Call, r.Errno) }
+
+func must(fault *tree.Fault, err error) error {
+	if fault != nil {
+		return &refusal{*fault}
+	}
+	return err
+}
+
+func (g *guest) do(ctx context.Context, index int, op workload.Op, observe bool) (validfinder.Result, error) {
+	reply, err := g.call(ctx, agent.Request{Action: agent.Do, Op: &op, Index: index, Observe: observe})
+	return reply.Result, must(reply.Fault, err)
+}
+
+// A rerunner is a guest as validfinder sees it.
+type rerunner struct {
+	*guest
+	base io.ReaderAt
+}
+
+func (r rerunner) Start(ctx context.Context) error {
+	r.Load(r.base)
+	return must(r.Mount(ctx, r.profile.MountOptions))
+}
+
+func (r rerunner) Observe(ctx context.Context, index int, op workload.Op) (validfinder.Result, error) {
+	return r.do(ctx, index, op, true)
+}
+
+func (r rerunner) Remount(ctx context.Context) error {
+	for _, verb := range []workload.Verb{workload.Sync, workload.Remount} {
+		if _, err := r.do(ctx, 0, workload.Op{Verb: verb}, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r rerunner) Stop(ctx context.Context) error { return must(r.Unmount(ctx)) }

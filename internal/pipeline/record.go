@@ -1,0 +1,167 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/qemuhook"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/verifier"
+	"github.com/powercut/powercut/workload"
+)
+
+// Recording is one run of a workload, up to the power failure after its last operation.
+type Recording struct {
+	// Log has two marks for each operation, where it starts and where it returns, and no others.
+	Log   []statex.Entry
+	marks []int // their indexes
+
+	errnos  []syscall.Errno
+	touched [][]tree.ID
+}
+
+// MomentAt says how far the workload had come at a position in the log.
+func (r *Recording) MomentAt(pos int) verifier.Moment {
+	passed, _ := slices.BinarySearch(r.marks, pos)
+	return verifier.Moment{Done: passed / 2, Started: (passed + 1) / 2}
+}
+
+// returned gives the position at which t operations have just returned.
+func (r *Recording) returned(t int) int { return r.marks[2*t-1] + 1 }
+
+// Count returns how many entries of a kind the workload caused. What the mount before it wrote is left out.
+func (r *Recording) Count(kind statex.EntryKind) int { return r.count(kind, len(r.Log)) }
+
+// WritesBefore returns how many of the workload's writes lie before a position.
+func (r *Recording) WritesBefore(pos int) int { return r.count(statex.Write, pos) }
+
+func (r *Recording) count(kind statex.EntryKind, end int) (n int) {
+	for _, e := range r.Log[min(r.marks[0], end):end] {
+		if e.Kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+// record runs w on the recorded disk. If the kernel misbehaves even so, it returns findings instead.
+func (s *Session) record(ctx context.Context, lend lender, w *workload.Workload) (r *Recording, findings []verifier.Finding, err error) {
+	var failure error
+	err = lend(ctx, func(g *guest) (err error) {
+		g.KernelLog()
+		r = &Recording{}
+		findings, err = g.blame(s.recordOn(ctx, g, w, r))
+		// A failed operation leaves the guest as good as it was.
+		if failure = nil; errors.As(err, new(InputError)) {
+			failure, err = err, nil
+		}
+		return err
+	})
+	return r, findings, errors.Join(err, failure)
+}
+
+type lender func(context.Context, func(*guest) error) error
+
+func (s *Session) recordOn(ctx context.Context, g *guest, w *workload.Workload, r *Recording) error {
+	overlay, err := s.cache.Temp()
+	if err != nil {
+		return err
+	}
+	defer overlay.Close()
+	log, err := s.cache.Temp()
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	hook, err := qemuhook.Record(ctx, g.Monitor(), string(agent.Recorded), s.base.File, overlay, log)
+	if err != nil {
+		return g.Explain(ctx, err)
+	}
+	if err := must(g.mount(ctx, agent.Recorded, g.profile.MountOptions)); err != nil {
+		return err
+	}
+	if err := must(g.act(ctx, agent.Settle)); err != nil {
+		return err
+	}
+	failure := r.run(ctx, g, hook, w)
+	if failure != nil && !errors.As(failure, new(InputError)) {
+		return failure
+	}
+	// What this unmount writes comes after the last mark, and so after the power failure.
+	if err := must(g.Unmount(ctx)); err != nil {
+		return err
+	}
+	if r.Log, err = hook.Stop(ctx); err != nil {
+		return g.Explain(ctx, err)
+	}
+	for i, e := range r.Log {
+		if e.Kind == statex.Mark {
+			r.marks = append(r.marks, i)
+		}
+	}
+	return failure
+}
+
+func (r *Recording) run(ctx context.Context, g *guest, hook *qemuhook.Recorder, w *workload.Workload) error {
+	for i, op := range w.Ops {
+		if err := hook.Mark(fmt.Sprint("start-", i+1)); err != nil {
+			return err
+		}
+		result, err := g.do(ctx, i, op, false)
+		if err != nil {
+			return err
+		}
+		if err := hook.Mark(fmt.Sprint("return-", i+1)); err != nil {
+			return err
+		}
+		if result.Errno != 0 && !op.MayFail {
+			return InputError{&OpError{File: w.Name, Op: op, Errno: result.Errno}}
+		}
+		r.errnos, r.touched = append(r.errnos, result.Errno), append(r.touched, result.Touched())
+	}
+	return nil
+}
+
+// OpError is an operation that failed, on a line that does not allow for it.
+type OpError struct {
+	File  string
+	Op    workload.Op
+	Errno syscall.Errno
+}
+
+func (e *OpError) Error() string {
+	return fmt.Sprintf(`%s:%d: %s fails with %s (%v); start the line with "?" if it may`, e.File, e.Op.Line, e.Op, unix.ErrnoName(e.Errno), e.Errno)
+}
+
+// Is makes an operation that the file system lacks a workload.ErrUnsupported.
+func (e *OpError) Is(target error) bool {
+	return target == workload.ErrUnsupported && e.Errno == syscall.EOPNOTSUPP
+}
+
+// blame sorts out how a run with no crash in it ended: what the kernel did wrong becomes findings.
+// They come before a failed operation, which is then likely their effect.
+func (g *guest) blame(err error) ([]verifier.Finding, error) {
+	log := g.KernelLog()
+	findings := verifier.KernelReports(log, g.profile)
+	if stopped, ok := errors.AsType[*verifier.Stopped](err); ok {
+		findings = []verifier.Finding{stopped.Explain(log, g.profile)}
+	} else if refused, ok := errors.AsType[*refusal](err); ok {
+		kind := verifier.LostData
+		if refused.Call == "mount" {
+			kind = verifier.Unmountable
+		}
+		findings = append(findings, verifier.Finding{Level: specs.Bug, Kind: kind, Title: "with no crash, " + refused.Error(), Path: refused.Path})
+	} else if len(findings) == 0 || err != nil && !errors.As(err, new(InputError)) {
+		return nil, err
+	}
+	g.spoilt = true
+	return findings, nil
+}

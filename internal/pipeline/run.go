@@ -1,0 +1,122 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/validfinder"
+	"github.com/powercut/powercut/verifier"
+	"github.com/powercut/powercut/workload"
+)
+
+// Result is the verdict on one workload.
+type Result struct {
+	Workload *workload.Workload
+	// Recording and Space are nil if the file system failed with no crash at all. Findings then says how.
+	Recording *Recording
+	Space     *statex.Space
+	statex.Progress
+
+	Findings []Finding
+	// Omitted counts further titles, past the most that one workload reports.
+	Omitted int
+	// StoppedByHang says that exploration ended early, since each hang costs the whole timeout.
+	StoppedByHang               bool
+	Recrashes, RecrashesLeftOut int
+	Audited                     int
+	Disagreements               []string
+	// OutsideValidStates says that some recovered tree equals no valid state, which the strict oracle reports.
+	OutsideValidStates bool
+	Took               time.Duration
+}
+
+// Finding is a verifier's finding with where it was first seen, and how reliably.
+type Finding struct {
+	verifier.Finding
+	// State is nil for a finding that needs no crash.
+	State  *statex.State
+	Moment verifier.Moment
+	// It showed again in Reproduced of Reruns reruns.
+	Reproduced, Reruns int
+}
+
+// Flaky says that some rerun did not show it.
+func (f Finding) Flaky() bool { return f.Reproduced < f.Reruns }
+
+// Failed says whether there is a finding that the exit code tells of.
+func (r *Result) Failed() bool {
+	for _, f := range r.Findings {
+		if f.Level != specs.Advisory {
+			return true
+		}
+	}
+	return false
+}
+
+// Run takes one workload through the pipeline, on up to workers guests at once.
+// progress, if not nil, is called as states are decided.
+func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, progress func(statex.Progress)) (*Result, error) {
+	began := time.Now()
+	result := &Result{Workload: w, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
+	recording, history, err := s.prepare(ctx, result, workers)
+	if err == nil && len(result.Findings) == 0 {
+		result.Recording = recording
+		err = s.explore(ctx, result, history, workers, progress)
+	}
+	result.Took = time.Since(began)
+	return result, err
+}
+
+// prepare records the workload and finds its valid states, or adds to result what went wrong with no crash.
+func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Recording, *validfinder.History, error) {
+	w := result.Workload
+	var history *validfinder.History
+	var unstable []verifier.Finding
+	rerunCtx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	rerun := make(chan error, 1)
+	find := func() {
+		var err error
+		history, unstable, err = s.history(rerunCtx, w)
+		rerun <- err
+	}
+	if workers > 1 {
+		go find()
+	}
+	recording, findings, err := s.record(ctx, s.pool.with, w)
+	if err != nil || len(findings) > 0 {
+		if cancel(); workers > 1 {
+			<-rerun
+		}
+		if err == nil {
+			err = s.confirmWithoutCrash(ctx, result, findings, func(lend lender) ([]verifier.Finding, error) {
+				_, findings, err := s.record(ctx, lend, w)
+				return findings, err
+			})
+		}
+		return nil, nil, err
+	}
+	if workers <= 1 {
+		find()
+	}
+	if err := <-rerun; err != nil {
+		return nil, nil, err
+	}
+	if len(unstable) > 0 {
+		return nil, nil, s.confirmWithoutCrash(ctx, result, unstable, func(lend lender) ([]verifier.Finding, error) {
+			_, findings, err := s.rerun(ctx, lend, w)
+			return findings, err
+		})
+	}
+	for i, op := range w.Ops {
+		if (recording.errnos[i] == 0) != (history.Steps[i].Errno == 0) {
+			return nil, nil, InputError{fmt.Errorf("%s:%d: whether %s succeeds depends on the syncs before it, so the workload has no valid states to compare with",
+				w.Name, op.Line, op)}
+		}
+	}
+	return recording, history, nil
+}

@@ -1,0 +1,190 @@
+// Package pipeline takes a workload from its text to its findings: record it, find
+// its valid states, explore its crash states, recover, judge, confirm.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/baseimage"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
+)
+
+// Config is what stays the same for all workloads of a session.
+type Config struct {
+	Profile *specs.Profile
+	Kernel  *kernel.Kernel
+	Image   string // to start from instead of mkfs
+	Accel   accel.Kind
+	Jobs    int           // guests at once
+	Timeout time.Duration // for one step in a guest
+
+	Lose      int // or statex.AnyLoss
+	Budget    int
+	NoPrune   bool
+	Strict    bool
+	FsckFirst bool
+	Recrash   int
+	Confirm   int // reruns of each finding
+	Audit     int // skipped states to recover after all, per workload
+	Seed      uint64
+
+	// Cold boots every guest and finds valid states anew: the benchmark's baseline.
+	Cold bool
+	// CompareStrict fills in Result.OutsideValidStates.
+	CompareStrict bool
+	Log           logrus.FieldLogger
+}
+
+// Defaults returns the limits that a run has when no flag sets them.
+func Defaults() Config {
+	return Config{Jobs: 1, Timeout: time.Minute, Lose: statex.AnyLoss, Budget: 100, Confirm: 5, Log: logrus.StandardLogger()}
+}
+
+// InputError is an error that lies with what the user gave.
+type InputError struct{ Err error }
+
+func (e InputError) Error() string { return e.Err.Error() }
+
+func (e InputError) Unwrap() error { return e.Err }
+
+// Session is a set of guests and the base image. It is safe for concurrent use.
+type Session struct {
+	config Config
+	cache  *cache.Cache
+	pool   *pool
+	base   *baseimage.Image
+	plan   verifier.Plan
+	// identity covers all that a rerun or a recovery depends on, but the workload.
+	identity string
+}
+
+// Open gets ready what all workloads share, and checks that the base image passes without any crash.
+// The running executable becomes the guests' /init, so it has to call agent.Main.
+func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err error) {
+	s := &Session{config: config, cache: c, plan: verifier.Plan{Profile: config.Profile, FsckFirst: config.FsckFirst, Recrash: config.Recrash}}
+	if !config.NoPrune {
+		s.plan.Memo = &verifier.Memo{}
+	}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	root, err := s.buildRoot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel,
+		DiskSize: config.Profile.DiskSize, Type: config.Profile.Type, Timeout: config.Timeout}
+	if config.Image != "" {
+		if s.base, err = openImage(ctx, c, config.Image); err != nil {
+			return nil, err
+		}
+		machine.DiskSize = s.base.Size()
+	}
+	start, err := s.starter(ctx, machine)
+	if err != nil {
+		return nil, err
+	}
+	s.pool = newPool(config, start)
+	if s.base == nil {
+		if s.base, err = s.format(ctx, root.Key); err != nil {
+			return nil, err
+		}
+	}
+	s.identity = cache.KeyOf(machine.Identity(), s.base.ID, config.Profile.MountOptions).String()
+	return s, s.checkBase(ctx)
+}
+
+// Close ends the guests.
+func (s *Session) Close() {
+	if s.pool != nil {
+		s.pool.close()
+	}
+	if s.base != nil {
+		s.base.Close()
+	}
+	s.cache.Trim(guestKind, keptGuests)
+	s.cache.Trim(baseKind, keptBases)
+	s.cache.Trim(checkedKind, keptHistories)
+	s.cache.Trim(historyKind, keptHistories)
+}
+
+// What a session keeps in the cache, and how much of it.
+const (
+	guestKind     = "guest"
+	baseKind      = "base"
+	checkedKind   = "checked"
+	historyKind   = "history"
+	keptGuests    = 12
+	keptBases     = 64
+	keptHistories = 4000
+)
+
+// Base returns the disk from before any workload.
+func (s *Session) Base() *baseimage.Image { return s.base }
+
+// Stats returns what the guests have done so far.
+func (s *Session) Stats() Stats { return s.pool.stats.snapshot() }
+
+func (s *Session) random() *rand.Rand { return rand.New(rand.NewPCG(s.config.Seed, 0)) }
+
+func (s *Session) buildRoot(ctx context.Context) (initramfs.Image, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return initramfs.Image{}, err
+	}
+	p := s.config.Profile
+	contents := initramfs.Contents{Agent: self, Kernel: s.config.Kernel,
+		Modules: append([]string{"virtio_pci", "virtio_blk", "virtio_console"}, p.Modules...),
+		// File systems ask for checksums by name, with no dependency that says so.
+		OptionalModules: []string{"crc32c_generic", "crc32c_intel", "crc32_generic"}}
+	for _, program := range p.Programs() {
+		_, err := initramfs.LookPath(program.Name)
+		if err == nil {
+			contents.Programs = append(contents.Programs, program.Name)
+		} else if s.config.Image == "" || program.Name == p.Check.Args[0] || program.Name == p.Repair.Args[0] {
+			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is not installed: sudo apt-get install %s", p.Name, program.Name, program.Package)
+		}
+	}
+	return initramfs.Build(ctx, s.cache, contents)
+}
+
+// starter returns the function that makes a clean guest.
+func (s *Session) starter(ctx context.Context, machine vm.Config) (func(context.Context) (*vm.Guest, error), error) {
+	if s.config.Cold {
+		return func(ctx context.Context) (*vm.Guest, error) { return vm.Boot(ctx, machine) }, nil
+	}
+	qemu, err := initramfs.LookPath(vm.Program)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not installed: sudo apt-get install qemu-system-x86", vm.Program)
+	}
+	stamp, err := cache.FileStamp(qemu)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := s.cache.Entry(ctx, guestKind, cache.KeyOf(machine.Identity(), s.config.Kernel.ID, stamp), func(dir string) (err error) {
+		s.config.Log.Debug("booting a guest to save it")
+		for range attempts {
+			if err = vm.Save(ctx, machine, dir); !errors.Is(err, vm.ErrLost) {
+				break
+			}
+		}
+		return err
+	})
+	return func(ctx context.Context) (*vm.Guest, error) { return vm.Restore(ctx, machine, dir) }, err
+}

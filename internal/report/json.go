@@ -1,0 +1,92 @@
+package report
+
+import (
+	"math"
+	"math/big"
+
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
+)
+
+// Setting is what all workloads of a run were tried on.
+type Setting struct {
+	FS     string `json:"fs"`
+	Kernel string `json:"kernel"`
+	Accel  string `json:"accel"`
+}
+
+// Line is the object that --json prints for a workload. docs/commands.md describes its fields.
+type Line struct {
+	Workload string `json:"workload"`
+	Setting
+	// Skipped or Error, if set, says why there is no verdict, and none of the fields below is there.
+	Skipped string `json:"skipped,omitempty"`
+	Error   string `json:"error,omitempty"`
+	*Verdict
+}
+
+// Verdict is the part of a Line that only a workload which ran has.
+type Verdict struct {
+	Writes     int     `json:"writes"`
+	Flushes    int     `json:"flushes"`
+	States     float64 `json:"states"`
+	Decided    float64 `json:"decided"`
+	StatesLog2 float64 `json:"states_log2"`
+	Exhaustive bool    `json:"exhaustive"`
+	Recoveries int     `json:"recoveries"`
+	Seconds    float64 `json:"seconds"`
+
+	Findings        []Finding `json:"findings"`
+	FindingsOmitted int       `json:"findings_omitted,omitempty"`
+
+	StatesDir        string   `json:"states_dir,omitempty"`
+	Recrashes        int      `json:"recrashes,omitempty"`
+	RecrashesLeftOut int      `json:"recrashes_left_out,omitempty"`
+	Audited          int      `json:"audited,omitempty"`
+	Disagreements    []string `json:"disagreements,omitempty"`
+}
+
+// Finding is a finding as scripts see it.
+type Finding struct {
+	Level      specs.Level   `json:"level"`
+	Kind       verifier.Kind `json:"kind"`
+	Title      string        `json:"title"`
+	Path       string        `json:"path"`
+	Dir        string        `json:"dir,omitempty"`
+	Expected   string        `json:"expected,omitempty"`
+	Found      string        `json:"found,omitempty"`
+	Reproduced int           `json:"reproduced"`
+	Reruns     int           `json:"reruns"`
+	Flaky      bool          `json:"flaky"`
+}
+
+func newFinding(f pipeline.Finding, dir string) Finding {
+	return Finding{Level: f.Level, Kind: f.Kind, Title: f.Title, Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found,
+		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky()}
+}
+
+// NewVerdict describes r, whose findings are kept in dirs.
+func NewVerdict(r *pipeline.Result, dirs []string) *Verdict {
+	v := &Verdict{States: clamp(r.States), Decided: clamp(r.Decided), Exhaustive: r.Exhaustive, Recoveries: r.Recoveries,
+		Seconds: math.Round(r.Took.Seconds()*1000) / 1000, Findings: []Finding{}, FindingsOmitted: r.Omitted,
+		Recrashes: r.Recrashes, RecrashesLeftOut: r.RecrashesLeftOut, Audited: r.Audited, Disagreements: r.Disagreements}
+	if r.Recording != nil {
+		v.Writes, v.Flushes = r.Recording.Count(statex.Write), r.Recording.Count(statex.Flush)
+		var mantissa big.Float
+		exponent := new(big.Float).SetInt(r.States).MantExp(&mantissa)
+		fraction, _ := mantissa.Float64()
+		v.StatesLog2 = math.Round((float64(exponent)+math.Log2(fraction))*100) / 100
+	}
+	for i, f := range r.Findings {
+		v.Findings = append(v.Findings, newFinding(f, dirs[i]))
+	}
+	return v
+}
+
+// clamp keeps a count within what JSON readers take for a number.
+func clamp(n *big.Int) float64 {
+	f, _ := n.Float64()
+	return min(f, math.MaxFloat64)
+}

@@ -1,0 +1,186 @@
+// Package report words results for people and for scripts, and keeps each finding in a folder.
+package report
+
+import (
+	"fmt"
+	"math/big"
+	"strings"
+	"unicode"
+
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/workload"
+)
+
+// Count writes a number of states in full while that is readable, and then as 2.5e30.
+func Count(n *big.Int) string {
+	if n.BitLen() < 30 {
+		return n.String()
+	}
+	return strings.NewReplacer("e+0", "e", "e+", "e").Replace(new(big.Float).SetInt(n).Text('e', 1))
+}
+
+func plural(n int, noun string) string {
+	switch {
+	case n == 1:
+		return "1 " + noun
+	case strings.HasSuffix(noun, "y"):
+		return fmt.Sprintf("%d %sies", n, strings.TrimSuffix(noun, "y"))
+	case strings.HasSuffix(noun, "sh"):
+		return fmt.Sprintf("%d %ses", n, noun)
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Printable keeps a guest's or a user's text from steering the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Text is the verdict on one workload: a line, what was left out, and each finding. dirs has the findings' folders.
+func Text(r *pipeline.Result, dirs []string) string {
+	var b strings.Builder
+	verdict := "clean"
+	if len(r.Findings) > 0 {
+		verdict = plural(len(r.Findings), "finding")
+	}
+	fmt.Fprintf(&b, "%s: %s; %s, %.1f s\n", r.Workload.Name, verdict, coverage(r), r.Took.Seconds())
+	for _, note := range notes(r) {
+		fmt.Fprintf(&b, "  %s\n", note)
+	}
+	for i, f := range r.Findings {
+		fmt.Fprintf(&b, "\n  %s (%s): %s\n", f.Level, f.Kind, f.Title)
+		const shownWords = 3
+		rows := describe(r, f)
+		for _, line := range f.Words[:min(len(f.Words), shownWords)] {
+			if strings.TrimSpace(line) != "" {
+				rows = append(rows, row{"says", line})
+			}
+		}
+		writeRows(&b, "    ", append(rows, row{"kept in", dirs[i]}))
+	}
+	if len(r.Findings) > 0 {
+		b.WriteString("\n")
+	}
+	return Printable(b.String())
+}
+
+func coverage(r *pipeline.Result) string {
+	if r.Recording == nil {
+		return "no crash state was tried, since it fails without a crash"
+	}
+	decided := "all " + Count(r.States)
+	if !r.Exhaustive {
+		decided = Count(r.Decided) + " of " + Count(r.States)
+	}
+	return fmt.Sprintf("%s, %s; %s states decided in %s", plural(r.Recording.Count(statex.Write), "write"),
+		plural(r.Recording.Count(statex.Flush), "flush"), decided, plural(r.Recoveries, "recovery"))
+}
+
+func notes(r *pipeline.Result) []string {
+	var notes []string
+	left := Count(new(big.Int).Sub(r.States, r.Decided))
+	if r.StoppedByHang {
+		notes = append(notes, left+" states left out: exploring stops at the first hang")
+	} else if r.Recording != nil && !r.Exhaustive {
+		notes = append(notes, left+" states left out, none of them in order; a larger --budget decides more")
+	}
+	if r.Omitted > 0 {
+		notes = append(notes, plural(r.Omitted, "further finding")+" neither confirmed nor shown")
+	}
+	if r.Recrashes+r.RecrashesLeftOut > 0 {
+		notes = append(notes, fmt.Sprintf("%s during recovery tried, %d left out", plural(r.Recrashes, "second failure"), r.RecrashesLeftOut))
+	}
+	if r.Audited > 0 {
+		notes = append(notes, fmt.Sprintf("audit: %s recovered after all, %d of them with another outcome", plural(r.Audited, "skipped state"), len(r.Disagreements)))
+	}
+	return append(notes, r.Disagreements...)
+}
+
+type row struct{ label, text string }
+
+func writeRows(b *strings.Builder, indent string, rows []row) {
+	previous := ""
+	for _, r := range rows {
+		if r.text == "" {
+			continue
+		}
+		label := r.label
+		if label == previous {
+			label = ""
+		}
+		fmt.Fprintf(b, "%s%-12s%s\n", indent, label, r.text)
+		previous = r.label
+	}
+}
+
+// describe says where the power failed, what was lost, what was promised and what was found.
+func describe(r *pipeline.Result, f pipeline.Finding) []row {
+	rows := []row{{"path", f.Path}, {"power cut", "none is needed"}}
+	if f.State != nil {
+		rows[1].text = cut(r, f)
+		rows = append(rows, losses(r.Recording, *f.State)...)
+	}
+	if f.PromisedAt > 0 {
+		rows = append(rows, row{"promised", "by " + line(r.Workload.Ops[f.PromisedAt-1])})
+	}
+	rows = append(rows, row{"source", f.Source})
+	if f.Expected != "" {
+		rows = append(rows, row{"expected", f.Expected}, row{"found", f.Found})
+	}
+	reruns := fmt.Sprintf("shown in %d of %d", f.Reproduced, f.Reruns)
+	if f.Flaky() {
+		reruns += ": FLAKY"
+	} else if f.Reruns == 0 {
+		reruns = "none, so it is not confirmed"
+	}
+	return append(rows, row{"reruns", reruns})
+}
+
+func line(op workload.Op) string { return fmt.Sprintf("line %d, %.100s", op.Line, op) }
+
+func cut(r *pipeline.Result, f pipeline.Finding) string {
+	when := "before the first operation"
+	if f.Moment.Started > f.Moment.Done {
+		when = "during " + line(r.Workload.Ops[f.Moment.Done])
+	} else if f.Moment.Done > 0 {
+		when = "after " + line(r.Workload.Ops[f.Moment.Done-1])
+	}
+	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(f.State.Position()), plural(r.Recording.Count(statex.Write), "write"))
+}
+
+func losses(recording *pipeline.Recording, state statex.State) []row {
+	const most = 6
+	word := func(l statex.Loss) string {
+		e := recording.Log[l.Entry]
+		text := fmt.Sprintf("write %d", recording.WritesBefore(l.Entry)+1)
+		if e.Kind == statex.Discard {
+			text = "a discard"
+		}
+		text += fmt.Sprintf(" (%d bytes at sector %d)", e.Length, e.Offset/512)
+		if l.Blocks < l.Of {
+			return fmt.Sprintf("%d of the %d blocks of %s", l.Blocks, l.Of, text)
+		}
+		return text
+	}
+	var rows []row
+	lost := state.Lost()
+	for _, l := range lost[:min(len(lost), most)] {
+		rows = append(rows, row{"lost", word(l)})
+	}
+	if len(lost) > most {
+		rows = append(rows, row{"lost", "and " + plural(len(lost)-most, "more write")})
+	}
+	if torn, ok := state.Torn(); ok {
+		rows = append(rows, row{"torn", "the last " + word(torn)})
+	}
+	if len(rows) == 0 {
+		return []row{{"lost", "no completed write"}}
+	}
+	return rows
+}

@@ -1,0 +1,61 @@
+package verifier
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/tree"
+)
+
+// cannotRun is the exit code of a program whose libraries do not load.
+const cannotRun = 127
+
+// readChecker turns a checker's answer into a finding, if it tells of damage. exit is minus the signal that ended it, if one did.
+func readChecker(command specs.Command, exit int, output string) (f Finding, damaged bool, err error) {
+	program := command.Args[0]
+	// A checker that crashes has met something that it did not expect. One that is killed, or cannot run on this CPU, has not.
+	if slices.Contains(command.ToolFailure, exit) || exit == cannotRun || exit == -int(syscall.SIGKILL) || exit == -int(syscall.SIGILL) {
+		return f, false, fmt.Errorf("%s could not do its job in the guest (exit %d): %s", program, exit, strings.TrimSpace(output))
+	}
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	first := slices.IndexFunc(lines, func(line string) bool { return matchesAny(command.Damage, line) })
+	if first < 0 {
+		if slices.Contains(command.Clean, exit) {
+			return f, false, nil
+		}
+		first = slices.IndexFunc(lines, func(line string) bool { return line != "" && !matchesAny(command.Noise, line) })
+	}
+	f = Finding{Level: specs.Bug, Kind: Checker, Title: fmt.Sprintf("%s exits with %d", program, exit)}
+	if first >= 0 {
+		f.Title, f.Found = program+": "+stable(lines[first]), strings.TrimSpace(lines[first])
+	}
+	f.Words = excerpt(lines[max(first-2, 0):])
+	return f, true, nil
+}
+
+// locate gives a checker's finding the path of the inode that it names, if just one has that number.
+func (f Finding) locate(t *tree.Tree, profile *specs.Profile) Finding {
+	if f.Kind != Checker || profile.Check.Inode == nil {
+		return f
+	}
+	match := profile.Check.Inode.FindStringSubmatch(f.Found)
+	if len(match) < 2 {
+		return f
+	}
+	var located tree.ID
+	for name, id := range t.Names() {
+		if strconv.FormatUint(t.Inodes[id].Number, 10) != match[1] || id == located {
+			continue
+		}
+		if located != "" {
+			f.Path = ""
+			break
+		}
+		located, f.Path = id, name
+	}
+	return f
+}

@@ -1,0 +1,112 @@
+package verifier
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+)
+
+// Memo remembers the steps after the first mount, above all the checker, by the bytes that they read.
+//
+// Many crash states that replay tells apart, because it reads a whole journal, come out
+// of it as the same disk. The later steps start from cold caches, so they depend only on
+// the blocks that they read. One Memo serves one Plan. It is safe for concurrent use, and its zero value is empty.
+type Memo struct {
+	mu     sync.Mutex
+	checks []*check // the last used is last
+}
+
+const memoSize = 64
+
+// A check is the outcome of the later steps.
+type check struct {
+	findings      []Finding
+	used          []int64
+	walks         []walk
+	tainted, hung bool
+
+	read []blockSum
+}
+
+type blockSum struct {
+	number int64
+	sum    [sha256.Size]byte
+}
+
+// check runs steps and a last mount on a disk, unless m recalls their outcome. m may be nil.
+func (m *Memo) check(ctx context.Context, guest Guest, profile *specs.Profile, disk statex.Overlay, steps []specs.Step) (c *check, recalled bool, err error) {
+	sums := summer{disk: disk, known: map[int64][sha256.Size]byte{}}
+	if c := m.recall(&sums); c != nil {
+		return c, true, sums.err
+	}
+	if !slices.Contains(steps, specs.Mount) {
+		steps = append(slices.Clone(steps), specs.Mount)
+	}
+	s := newSession(guest, profile, disk)
+	_, err = s.runSteps(ctx, steps)
+	if err := s.guard(err); err != nil {
+		return nil, false, err
+	}
+	c = &check{findings: s.findings, used: s.used, walks: s.walks, tainted: s.tainted, hung: s.hung}
+	if m == nil || c.tainted {
+		return c, false, nil
+	}
+	read := slices.Clone(c.used)
+	for _, w := range c.walks {
+		read = append(read, w.reads...)
+	}
+	for _, number := range read {
+		c.read = append(c.read, blockSum{number, sums.of(number)})
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.checks = append(m.checks[max(len(m.checks)-memoSize+1, 0):], c)
+	return c, false, sums.err
+}
+
+func (m *Memo) recall(sums *summer) *check {
+	if m == nil {
+		return nil
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i, c := range slices.Backward(m.checks) {
+		if !slices.ContainsFunc(c.read, func(b blockSum) bool { return sums.of(b.number) != b.sum }) {
+			m.checks = append(slices.Delete(m.checks, i, i+1), c)
+			return c
+		}
+	}
+	return nil
+}
+
+// A summer hashes each block of a disk once.
+type summer struct {
+	disk  io.ReaderAt
+	known map[int64][sha256.Size]byte
+	err   error
+}
+
+func (s *summer) of(number int64) [sha256.Size]byte {
+	sum, ok := s.known[number]
+	if !ok {
+		data, err := readBlock(s.disk, number)
+		sum, s.err = sha256.Sum256(data), errors.Join(s.err, err)
+		s.known[number] = sum
+	}
+	return sum
+}
+
+// readBlock pads with zeros a last block that the disk's end cuts short.
+func readBlock(disk io.ReaderAt, number int64) ([]byte, error) {
+	data := make([]byte, statex.BlockSize)
+	if _, err := disk.ReadAt(data, number*statex.BlockSize); err != nil && !errors.Is(err, io.EOF) {
+		return data, err
+	}
+	return data, nil
+}

@@ -1,0 +1,83 @@
+package verifier
+
+import (
+	"fmt"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/tree"
+)
+
+// Structure returns what is wrong with a tree whatever its history: names that
+// cannot be read, and link counts that do not match the names.
+func Structure(t *tree.Tree) []Finding {
+	var findings []Finding
+	for _, fault := range t.Faults {
+		f := Finding{Level: specs.Bug, Kind: LostData, Title: fmt.Sprintf("%s fails: %v", fault.Call, fault.Errno), Path: fault.Path}
+		if fault.Call == "lookup" || fault.Call == "lstat" || fault.Call == "readdir" {
+			f.Kind = LostName
+		}
+		findings = append(findings, f)
+	}
+	if len(findings) > 0 {
+		return findings // with names missing, no count can be expected to match
+	}
+	names := map[tree.ID][]string{}
+	var order []tree.ID
+	for name, id := range t.Names() {
+		if names[id] = append(names[id], name); len(names[id]) == 1 {
+			order = append(order, id)
+		}
+	}
+	for _, id := range order {
+		n, want := t.Inodes[id], len(names[id])
+		if n.Type == tree.Directory {
+			if want > 1 {
+				findings = append(findings, Finding{Level: specs.Bug, Kind: BrokenRename, Title: "a directory has two names",
+					Path: names[id][0], Expected: "one name", Found: names[id][0] + " and " + names[id][1]})
+			}
+			// A file system that does not count subdirectories says 1: see find(1), -noleaf.
+			if want = 2 + subdirectories(t, n); n.Links == 1 {
+				continue
+			}
+		}
+		if int(n.Links) != want {
+			findings = append(findings, Finding{Level: specs.Bug, Kind: WrongAttribute, Title: "a link count does not match the names",
+				Path: names[id][0], Expected: fmt.Sprint("link count ", want), Found: fmt.Sprint("link count ", n.Links)})
+		}
+	}
+	return findings
+}
+
+func subdirectories(t *tree.Tree, dir *tree.Inode) (count int) {
+	for _, id := range dir.Entries {
+		if t.Inodes[id].Type == tree.Directory {
+			count++
+		}
+	}
+	return count
+}
+
+// Unstable returns the finding for the first way in which a clean unmount changed a tree, if it did.
+func Unstable(before, after *tree.Tree) []Finding {
+	const title = "a clean unmount changes the tree: "
+	if len(after.Faults) > 0 {
+		f := Structure(after)[0]
+		f.Title = title + f.Title
+		return []Finding{f}
+	}
+	diffs := tree.Diff(before, after)
+	if len(diffs) == 0 {
+		return nil
+	}
+	d := diffs[0]
+	f := Finding{Level: specs.Bug, Kind: WrongAttribute, Title: title + string(d.Aspect), Path: d.Path, Expected: d.Want, Found: d.Got}
+	switch d.Aspect {
+	case tree.Missing:
+		f.Kind, f.Title = LostName, title+"a name is gone"
+	case tree.Extra:
+		f.Kind, f.Title = NameComeBack, title+"a name appears"
+	case tree.Contents:
+		f.Kind = LostData
+	}
+	return []Finding{f}
+}

@@ -96,7 +96,8 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 	}
 }
 
-func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) {
+// judgeSize returns how much of the file is left to judge: what lies past a wrong size is no finding of its own.
+func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
 	var next size // the version after the one being tried
 	held := n.sizes.lastHeld(j.Started, func(s size) bool {
 		onTheWay := next.gradual && s.bytes < got.Size && got.Size < next.bytes
@@ -111,6 +112,7 @@ func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) {
 	}
 	switch expected, found := fmt.Sprint("size ", want), fmt.Sprint("size ", got.Size); {
 	case !ok:
+		return got.Size
 	case got.Size < want:
 		j.report(v.finding(LostData, "a file is shorter than was made durable", name, expected, found))
 	case held == never:
@@ -118,6 +120,7 @@ func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) {
 	default:
 		j.report(v.finding(WrongAttribute, "the size is older than the one made durable", name, expected, found))
 	}
+	return min(got.Size, want)
 }
 
 // shortestAllowed returns the size that holds all data promised by range, as far as no truncation has cut it since.

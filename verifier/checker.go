@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,9 @@ import (
 
 // cannotRun is the exit code of a program whose libraries do not load.
 const cannotRun = 127
+
+// prompt matches a question that a checker has answered for itself.
+var prompt = regexp.MustCompile(`\s+\w+\? (no|yes)\s*$`)
 
 // readChecker turns a checker's answer into a finding, if it tells of damage. exit is minus the signal that ended it, if one did.
 func readChecker(command specs.Command, exit int, output string) (f Finding, damaged bool, err error) {
@@ -31,9 +35,9 @@ func readChecker(command specs.Command, exit int, output string) (f Finding, dam
 	}
 	f = Finding{Level: specs.Bug, Kind: Checker, Title: fmt.Sprintf("%s exits with %d", program, exit)}
 	if first >= 0 {
-		f.Title, f.Found = program+": "+stable(lines[first]), strings.TrimSpace(lines[first])
+		f.Title, f.Found = program+": "+stable(prompt.ReplaceAllString(lines[first], "")), strings.TrimSpace(lines[first])
 	}
-	f.Words = excerpt(lines[max(first-2, 0):])
+	f.Words = excerpt(lines[max(first, 0):])
 	return f, true, nil
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// judgeData judges each block within the recovered size, and reports the first of each kind that is wrong.
-func (j *judgement) judgeData(n *life, got *tree.Inode, name string) {
+// judgeData judges each block of the first size bytes, and reports the first of each kind that is wrong.
+func (j *judgement) judgeData(n *life, got *tree.Inode, name string, size int64) {
 	indexes := slices.Collect(maps.Keys(n.blocks))
 	for _, b := range got.Blocks {
 		if n.blocks[b.Index] == nil {
@@ -21,7 +21,7 @@ func (j *judgement) judgeData(n *life, got *tree.Inode, name string) {
 	shift := j.unsyncedShift(n)
 	reported := map[string]bool{}
 	for _, index := range indexes {
-		length := min(got.Size-index*tree.BlockSize, tree.BlockSize)
+		length := min(size-index*tree.BlockSize, tree.BlockSize)
 		if length <= 0 {
 			break
 		}

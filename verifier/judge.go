@@ -26,9 +26,12 @@ func (o *Oracle) Promised(first, last int) []int {
 // than the moment and no earlier than the last returned operation that covers it.
 // They need not all be from the same time, since no file system promises that.
 func (o *Oracle) Judge(t *tree.Tree, at Moment) []Finding {
-	j := &judgement{Oracle: o, Moment: at, tree: t, paths: map[*life]string{}, found: map[*family][]string{}, blamed: map[*life]bool{}}
-	j.visit(o.root, t.Root, ".")
+	j := &judgement{Oracle: o, Moment: at, tree: t, seen: map[*life]*sighting{}, found: map[*family][]string{}, blamed: map[*life]bool{}}
+	j.visit(o.root, t.Root, ".", 0)
 	j.judgeLinks()
+	for _, n := range j.order {
+		j.judgeInode(n, j.seen[n])
+	}
 	// A valid state that honours every promise passes, whichever inodes it is made of.
 	if len(j.findings) > 0 && o.isValid(t, at) {
 		j.findings = nil
@@ -60,7 +63,8 @@ type judgement struct {
 	Moment
 	tree *tree.Tree
 
-	paths  map[*life]string     // where each inode was first found
+	seen   map[*life]*sighting
+	order  []*life              // of seen
 	found  map[*family][]string // the names found of each family
 	blamed map[*life]bool       // inodes with a finding about one of their names
 
@@ -74,21 +78,32 @@ func (v vow) finding(kind Kind, title, path, expected, found string) Finding {
 
 func (j *judgement) report(f Finding) { j.findings = append(j.findings, f) }
 
-// visit judges the recovered inode id, which is n, and all below it.
-func (j *judgement) visit(n *life, id tree.ID, name string) {
-	if _, seen := j.paths[n]; seen {
+// A sighting is an inode of the history in the recovered tree.
+type sighting struct {
+	*tree.Inode
+	path string // of the names that it was found under, the one that it has had longest
+	born int    // of that name's link
+}
+
+// visit notes that n is the recovered inode id, and judges the names below it.
+func (j *judgement) visit(n *life, id tree.ID, name string, born int) {
+	if seen := j.seen[n]; seen != nil {
+		if born < seen.born {
+			seen.path, seen.born = name, born
+		}
 		return
 	}
-	j.paths[n] = name
-	got := j.tree.Inodes[id]
-	j.judgeAttributes(n, got, name)
-	switch n.kind {
-	case tree.File:
-		j.judgeSize(n, got, name)
-		j.judgeData(n, got, name)
-		j.judgeReserved(n, got, name)
-	case tree.Directory:
-		j.judgeEntries(n, got, name)
+	j.seen[n], j.order = &sighting{j.tree.Inodes[id], name, born}, append(j.order, n)
+	if n.kind == tree.Directory {
+		j.judgeEntries(n, j.tree.Inodes[id], name)
+	}
+}
+
+func (j *judgement) judgeInode(n *life, got *sighting) {
+	j.judgeAttributes(n, got.Inode, got.path)
+	if n.kind == tree.File {
+		j.judgeData(n, got.Inode, got.path, j.judgeSize(n, got.Inode, got.path))
+		j.judgeReserved(n, got.Inode, got.path)
 	}
 }
 

@@ -70,7 +70,7 @@ func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
 			j.report(v.finding(LostName, "a name leads to the file that it named before", full, "the new "+string(want.inode.kind), "the old "+string(kind)))
 		}
 	}
-	j.visit(n, id, full)
+	j.visit(n, id, full, s.values.at(held).places[0].since)
 }
 
 func (j *judgement) describe(s *slot, t int) string {
@@ -182,7 +182,7 @@ func (j *judgement) requires(l *link) (vow, bool) {
 		consider(vow{v.made, v.floor, cmp.Or(v.Promise, rule)})
 	}
 	for i, place := range places[:len(places)-1] {
-		_, present := j.paths[place.value.dir]
+		present := j.seen[place.value.dir] != nil
 		left := min(places[i+1].since-1, j.Done)
 		for _, v := range []vow{place.value.dir.entryVows.latest(left), place.value.effects.latest(left)} {
 			if present && v.made >= place.since && v.made > 0 {
@@ -204,8 +204,8 @@ func (j *judgement) missing(r requirement) Finding {
 	if r.places.at(r.made) != r.places.at(j.Started) {
 		return r.finding(BrokenRename, "a renamed "+kind+" has neither its old nor its new name", now, fmt.Sprintf("%s or %s", old, now), "neither")
 	}
-	if name, present := j.paths[r.inode]; present {
-		return r.finding(LostName, "an fsynced file has lost one of its names", now, "a "+kind, "it only as "+name)
+	if seen := j.seen[r.inode]; seen != nil {
+		return r.finding(LostName, "an fsynced file has lost one of its names", now, "a "+kind, "it only as "+seen.path)
 	}
 	return r.finding(LostName, "an fsynced "+kind+" is gone under every name", now, "a "+kind, "no such name")
 }
@@ -214,7 +214,7 @@ func (j *judgement) missing(r requirement) Finding {
 // so the file may be gone once any that it had has been removed.
 func (j *judgement) judgeNamed(n *life) []Finding {
 	v := n.nameVows.latest(j.Done)
-	if _, present := j.paths[n]; present || v.made == 0 || j.keepsEachLink(n) {
+	if j.seen[n] != nil || v.made == 0 || j.keepsEachLink(n) {
 		return nil
 	}
 	_, atomic := j.rules[specs.AtomicRename]

@@ -11,7 +11,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-func builtIn(t testing.TB, name string) *specs.Spec {
+func builtInSpec(t testing.TB, name string) *specs.Spec {
 	t.Helper()
 	set, err := specs.Load()
 	if err != nil {
@@ -30,7 +30,7 @@ func TestShippedWorkloads(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no workloads: %v", err)
 	}
-	btrfs, ext4 := builtIn(t, "btrfs").Ioctls(), builtIn(t, "ext4").Ioctls()
+	btrfs, ext4 := builtInSpec(t, "btrfs").Ioctls(), builtInSpec(t, "ext4").Ioctls()
 	subvolumes := regexp.MustCompile(`(?m)^(subvol|snapshot)`)
 	for _, file := range files {
 		w, err := workload.ReadFile(file, btrfs)

@@ -77,6 +77,9 @@ func decode(text string) (*document, error) {
 	if i := slices.IndexFunc(keys, func(k toml.Key) bool { return k.String() != strings.ToLower(k.String()) }); i >= 0 {
 		return nil, fmt.Errorf("unknown key %q; keys are in lower case", keys[i].String())
 	}
+	if err := doc.checkPatterns(); err != nil {
+		return nil, err
+	}
 	return &doc, nil
 }
 

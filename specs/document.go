@@ -89,18 +89,37 @@ type switchTable struct {
 	Field string `toml:"field"`
 }
 
+// pattern is a regular expression. It has no UnmarshalText, through which the TOML library would also pass a number.
+type pattern string
+
+// compile is for a pattern that checkPatterns has passed.
+func (p pattern) compile() *regexp.Regexp { return regexp.MustCompile(string(p)) }
+
+func (d *document) checkPatterns() error {
+	patterns := slices.Concat(d.Errors, d.Harmless)
+	commands := []*commandTable{d.Check, d.Repair}
+	if d.Mkfs != nil {
+		commands = append(commands, &d.Mkfs.commandTable)
+	}
+	for _, c := range commands {
+		if c != nil {
+			patterns = slices.Concat(patterns, c.Damage, c.Noise, []pattern{c.Inode})
+		}
+	}
+	for _, p := range patterns {
+		if _, err := regexp.Compile(string(p)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // These types check themselves as they are decoded.
 type (
-	pattern   struct{ re *regexp.Regexp }
 	ruleName  Rule
 	levelName Level
 	stepName  Step
 )
-
-func (p *pattern) UnmarshalText(text []byte) (err error) {
-	p.re, err = regexp.Compile(string(text))
-	return err
-}
 
 func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)

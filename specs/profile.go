@@ -90,6 +90,10 @@ func (c *commandTable) command() Command {
 	if c == nil {
 		return Command{}
 	}
+	var inode *regexp.Regexp
+	if c.Inode != "" {
+		inode = c.Inode.compile()
+	}
 	code := func(n uint8) int { return int(n) }
 	return Command{
 		Args:        slices.Clone(c.Args),
@@ -99,7 +103,7 @@ func (c *commandTable) command() Command {
 		ToolFailure: convert(c.ToolFailure, code),
 		Damage:      regexps(c.Damage),
 		Noise:       regexps(c.Noise),
-		Inode:       c.Inode.re,
+		Inode:       inode,
 	}
 }
 
@@ -115,7 +119,7 @@ func steps(names []stepName) []Step {
 }
 
 func regexps(patterns []pattern) []*regexp.Regexp {
-	return convert(patterns, func(p pattern) *regexp.Regexp { return p.re })
+	return convert(patterns, pattern.compile)
 }
 
 func convert[From uint8 | stepName | pattern, To int | Step | *regexp.Regexp](from []From, f func(From) To) []To {

@@ -83,7 +83,7 @@ func (c *commandTable) validate(table string) error {
 		return fmt.Errorf("%s.args must start with a program", table)
 	case slices.Index(c.Args, Device) < 1:
 		return fmt.Errorf("%s.args must have %q as an argument", table, Device)
-	case c.Inode.re != nil && c.Inode.re.NumSubexp() != 1:
+	case c.Inode != "" && c.Inode.compile().NumSubexp() != 1:
 		return fmt.Errorf("%s.inode must have exactly one capturing group", table)
 	}
 	for _, variable := range c.Env {

@@ -1,0 +1,37 @@
+package specs
+
+import (
+	"errors"
+	"io/fs"
+	"testing"
+
+	"github.com/powercut/powercut/workload"
+)
+
+func FuzzSpec(f *testing.F) {
+	set, err := Load()
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, name := range set.Names() {
+		text, err := fs.ReadFile(builtIn, name+"/"+specFile)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(text), "-O a,^b -Ec=1")
+	}
+	ioctls := set.specs["btrfs"].ioctls
+	f.Fuzz(func(t *testing.T, text, options string) {
+		doc, err := parseDocument(specFile, text, ioctls)
+		if err != nil {
+			if _, ok := errors.AsType[*workload.Error](err); !ok {
+				t.Fatalf("%v has no file and line", err)
+			}
+			return
+		}
+		spec := Spec{doc: doc, ioctls: ioctls, set: set}
+		if p, err := spec.Profile(Options{options, options, options}); err == nil && len(p.Programs()) == 0 {
+			t.Fatalf("a profile without mkfs: %+v", p)
+		}
+	})
+}

@@ -113,7 +113,7 @@ func TestPrograms(t *testing.T) {
 // The real mkfs takes the merged options, on a plain file, and the checker finds the result clean.
 func TestRealTools(t *testing.T) {
 	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin")
-	t.Setenv("MKE2FS_CONFIG", os.DevNull)
+	t.Setenv("MKE2FS_CONFIG", filepath.Join(t.TempDir(), "absent")) // as in the guest
 	for fs, variants := range map[string][]string{
 		"ext4":  {"", "-O fast_commit -b 4096 -J size=4", "-O 64bit,fast_commit,inline_data", "-O ^has_journal", "-b 1024 -E stride=4"},
 		"btrfs": {"", "-O ^no-holes -n 65536", "-O extref -s 4096"},

@@ -1,0 +1,98 @@
+package generator
+
+import "github.com/powercut/powercut/workload"
+
+// size bounds a file's length, whichever optional operations were refused.
+type size struct {
+	least, likely, most int64
+}
+
+func exactly(n int64) size { return size{n, n, n} }
+
+func (s *size) growTo(end size) {
+	*s = size{max(s.least, end.least), max(s.likely, end.likely), max(s.most, end.most)}
+}
+
+// applyData is apply for the verbs that work on a regular file's contents.
+func (w *world) applyData(op workload.Op) bool {
+	switch op.Verb {
+	case workload.Clone, workload.Copy:
+		return w.copyRange(op)
+	case workload.Write, workload.Swrite, workload.Dwrite, workload.Dswrite, workload.Append:
+		if op.Path != "" {
+			w.create(op.Path, regular)
+		}
+	}
+	n := &w.inodes[w.subject(op)]
+	if n.kind != regular {
+		return false
+	}
+	s, end := &n.size, op.Offset+op.Length
+	switch op.Verb {
+	case workload.Write, workload.Swrite:
+		s.growTo(exactly(end))
+	case workload.Dwrite, workload.Dswrite:
+		s.growTo(size{0, end, end})
+	case workload.Append:
+		*s = size{s.least + op.Length, s.likely + op.Length, s.most + op.Length}
+	case workload.Truncate:
+		*s = exactly(op.Length)
+	case workload.Mwrite:
+		return end <= s.least
+	case workload.Falloc:
+		return s.falloc(op)
+	}
+	return true
+}
+
+// falloc moves the bounds even if it expects a failure: at another size, the call may succeed.
+func (s *size) falloc(op workload.Op) bool {
+	end := op.Offset + op.Length
+	switch op.Falloc {
+	case workload.Alloc, workload.Zero:
+		s.growTo(size{0, end, end})
+	case workload.Collapse:
+		s.least = max(0, s.least-op.Length)
+		if end >= s.likely {
+			return false
+		}
+		s.likely -= op.Length
+	case workload.Insert:
+		s.most += op.Length
+		if op.Offset >= s.likely {
+			return false
+		}
+		s.likely += op.Length
+	}
+	return true
+}
+
+// copyRange creates the destination once the source is open, even if the call then fails.
+func (w *world) copyRange(op workload.Op) bool {
+	from := w.subject(op)
+	if from == none || w.inodes[from].kind == symlink {
+		return false
+	}
+	to := w.openOrCreate(op.Dest)
+	source, dest := w.inodes[from], &w.inodes[to]
+	if source.kind != regular || dest.kind != regular {
+		return false
+	}
+	endFor := func(sourceSize int64) int64 {
+		if sourceSize <= op.Offset {
+			return 0
+		}
+		return op.DestOffset + min(op.Length, sourceSize-op.Offset)
+	}
+	end := size{endFor(source.size.least), endFor(source.size.likely), endFor(source.size.most)}
+	overlaps := from == to && max(op.Offset, op.DestOffset) < min(op.Offset, op.DestOffset)+op.Length
+	ok := !overlaps && (op.Verb == workload.Copy || op.Offset+op.Length <= source.size.likely)
+	if !ok || op.Verb == workload.Clone {
+		end.least = 0
+	}
+	if !ok {
+		end.likely = 0
+	}
+	dest.size.growTo(end)
+	return ok
+}

@@ -1,0 +1,66 @@
+package generator
+
+import (
+	"slices"
+
+	"github.com/powercut/powercut/workload"
+)
+
+const (
+	// maxWorlds bounds the cost of the model. Near it, no more operations are
+	// generated that leave a name or a handle in doubt.
+	maxWorlds   = 64
+	maxFileSize = 64 << 10
+)
+
+// A model lists every tree that the operations so far may have left. The first
+// is the one expected, on a file system that supports everything.
+type model []*world
+
+// outlook says whether an operation will succeed.
+type outlook int
+
+const (
+	unlikely outlook = iota // it fails in the expected world
+	likely
+	certain // it succeeds in every world, on every file system
+)
+
+func (m model) expected() *world { return m[0] }
+
+// after returns the model that follows op, and leaves m as it is.
+func (m model) after(op workload.Op) (model, outlook) {
+	var next model
+	result := certain
+	for i, before := range m {
+		w := before.clone()
+		ok := w.apply(op)
+		if !ok && i == 0 {
+			result = unlikely
+		} else if !ok || optional(op.Verb) {
+			result = min(result, likely)
+		}
+		next = append(next, w)
+		// A doubt about a size alone needs no world of its own: size has bounds.
+		if optional(op.Verb) && !w.sameNames(before) {
+			next = append(next, before)
+		}
+	}
+	return next, result
+}
+
+func (m model) withinLimits() bool {
+	return len(m) <= maxWorlds && !slices.ContainsFunc(m, func(w *world) bool {
+		return slices.ContainsFunc(w.inodes, func(n inode) bool { return n.size.most >= maxFileSize })
+	})
+}
+
+// optional reports whether a file system may refuse the verb, however valid its arguments.
+func optional(verb workload.Verb) bool {
+	switch verb {
+	case workload.Falloc, workload.Clone, workload.Dwrite, workload.Dswrite,
+		workload.Exchange, workload.Tmpfile, workload.Linkfd:
+		return true
+	}
+	return false
+}

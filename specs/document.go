@@ -124,7 +124,8 @@ type (
 func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)
 	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, FsyncKeepsName,
-		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, NoForeignData, WholeSymlinks)
+		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, RenameOutlastsReuse,
+		NoForeignNames, NoForeignData, WholeSymlinks)
 }
 
 func (l *levelName) UnmarshalText(text []byte) error {

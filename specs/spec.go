@@ -117,6 +117,10 @@ const (
 	FsyncKeepsReserved Rule = "fsync-keeps-reserved"
 	// AtomicRename: a renamed file has its old name or its new one, never both or neither.
 	AtomicRename Rule = "atomic-rename"
+	// RenameOutlastsReuse: AtomicRename holds even once another file has taken the old name.
+	RenameOutlastsReuse Rule = "rename-outlasts-reuse"
+	// NoForeignNames: even unsynced names lead only to what they have named.
+	NoForeignNames Rule = "no-foreign-names"
 	// NoForeignData: even unsynced blocks hold only zeros or what was written to them.
 	NoForeignData Rule = "no-foreign-data"
 	// WholeSymlinks: a symbolic link that survives has its target, synced or not.

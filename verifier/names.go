@@ -54,7 +54,7 @@ func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
 	n := j.identify(s, id, kind)
 	held := s.values.lastHeld(j.Started, func(l *link) bool { return l != nil && l.inode == n })
 	if held == never {
-		if rule, ok := j.rules[specs.NoForeignData]; ok {
+		if rule, ok := j.rules[specs.NoForeignNames]; ok {
 			j.report(vow{Promise: rule}.finding(ForeignData, "a name leads to something that it never named", full, j.describe(s, j.Done), "another "+string(kind)))
 		}
 		return
@@ -158,7 +158,7 @@ func (j *judgement) requires(l *link) (vow, bool) {
 	if l.died <= j.Started {
 		return vow{}, false
 	}
-	rule, atomic := j.rules[specs.AtomicRename]
+	rule, atomic := j.renameRule(l)
 	places := l.places.upTo(j.Started)
 	born, moved := places[0].since, places[len(places)-1].since
 	var best vow
@@ -193,6 +193,21 @@ func (j *judgement) requires(l *link) (vow, bool) {
 	return best, ok
 }
 
+// renameRule returns the rule, if there is one, by which a link survives the renames that it has been through.
+func (j *judgement) renameRule(l *link) (specs.Promise, bool) {
+	rule, atomic := j.rules[specs.AtomicRename]
+	places := l.places.upTo(j.Started)
+	for i, place := range places[:len(places)-1] {
+		left := places[i+1].since
+		taken := place.value.values.lastHeld(j.Started, func(other *link) bool { return other != nil && other != l })
+		if atomic && taken >= left && left > j.syncs.latest(j.Done).floor {
+			rule, atomic = j.rules[specs.RenameOutlastsReuse]
+			break
+		}
+	}
+	return rule, atomic
+}
+
 func (j *judgement) keepsEachLink(n *life) bool {
 	_, ok := j.rules[specs.FsyncKeepsLinks]
 	return ok || n.kind == tree.Directory
@@ -217,12 +232,12 @@ func (j *judgement) judgeNamed(n *life) []Finding {
 	if j.seen[n] != nil || v.made == 0 || j.keepsEachLink(n) {
 		return nil
 	}
-	_, atomic := j.rules[specs.AtomicRename]
 	var named *link
 	for _, l := range n.links {
 		if l.places[0].since > v.made || l.died <= v.made {
 			continue
 		}
+		_, atomic := j.renameRule(l)
 		if named = l; l.died <= j.Started || !atomic && l.places.at(v.made) != l.places.at(j.Started) {
 			return nil
 		}

@@ -38,7 +38,7 @@ type Guest interface {
 // Plan says how states are recovered.
 type Plan struct {
 	Profile *specs.Profile
-	// FsckFirst repairs before the first mount, as SnapCC does.
+	// FsckFirst repairs before the first mount, as SnapCC does, or checks if the spec has no repair.
 	FsckFirst bool
 	// Recrash is the most points at which the power fails once more during each recovery.
 	Recrash int
@@ -87,8 +87,12 @@ type recovery struct {
 func (r *recovery) run(ctx context.Context) error {
 	p := r.profile
 	steps := p.Steps
-	if r.plan.FsckFirst && steps[0] != specs.Repair {
-		steps = append([]specs.Step{specs.Repair}, steps...)
+	if r.plan.FsckFirst && steps[0] == specs.Mount {
+		fsck := specs.Repair
+		if len(p.Repair.Args) == 0 {
+			fsck = specs.Check
+		}
+		steps = append([]specs.Step{fsck}, steps...)
 	}
 	mount := slices.Index(steps, specs.Mount)
 	if ok, err := r.runSteps(ctx, steps[:mount]); !ok {

@@ -49,7 +49,7 @@ func (s *Session) splits(w *workload.Workload) int {
 
 // history is rerun through the cache. The key covers the executable, so the encoding needs no version.
 func (s *Session) history(ctx context.Context, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
-	if s.config.Cold {
+	if s.config.AlwaysRerun {
 		return s.rerun(ctx, s.pool.with, w)
 	}
 	const name = "history.gob"

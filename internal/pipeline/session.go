@@ -42,8 +42,8 @@ type Config struct {
 	Audit     int // skipped states to recover after all, per workload
 	Seed      uint64
 
-	// Cold boots every guest and finds valid states anew: the benchmark's baseline.
-	Cold bool
+	// ColdBoot boots every guest, and AlwaysRerun finds valid states anew. Benchmarks compare with them.
+	ColdBoot, AlwaysRerun bool
 	// CompareStrict fills in Result.OutsideValidStates.
 	CompareStrict bool
 	Log           logrus.FieldLogger
@@ -157,7 +157,7 @@ func (s *Session) buildRoot(ctx context.Context) (initramfs.Image, error) {
 		_, err := initramfs.LookPath(program.Name)
 		if err == nil {
 			contents.Programs = append(contents.Programs, program.Name)
-		} else if s.config.Image == "" || program.Name == p.Check.Args[0] || program.Name == p.Repair.Args[0] {
+		} else if s.config.Image == "" || program.Name != p.Mkfs.Args[0] {
 			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is not installed: sudo apt-get install %s", p.Name, program.Name, program.Package)
 		}
 	}
@@ -166,7 +166,7 @@ func (s *Session) buildRoot(ctx context.Context) (initramfs.Image, error) {
 
 // starter returns the function that makes a clean guest.
 func (s *Session) starter(ctx context.Context, machine vm.Config) (func(context.Context) (*vm.Guest, error), error) {
-	if s.config.Cold {
+	if s.config.ColdBoot {
 		return func(ctx context.Context) (*vm.Guest, error) { return vm.Boot(ctx, machine) }, nil
 	}
 	qemu, err := initramfs.LookPath(vm.Program)

@@ -1,0 +1,97 @@
+// Package rig is what the benchmark and the sweep share: the default kernel, the built-in specs, and sessions on them.
+package rig
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+
+	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/generator"
+	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/workload"
+)
+
+// Rig is the machine as a measurement sees it.
+type Rig struct {
+	Kernel *kernel.Kernel
+	Accel  accel.Kind
+	Specs  *specs.Set
+	cache  *cache.Cache
+}
+
+// Main is the main function of a program that measures.
+func Main(measure func(context.Context, *Rig) error) {
+	agent.Main()
+	if err := run(measure); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(measure func(context.Context, *Rig) error) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	var r Rig
+	if r.cache, err = cache.Open(); err != nil {
+		return err
+	}
+	if r.Kernel, err = kernel.Resolve(ctx, r.cache, ""); err != nil {
+		return err
+	}
+	if r.Accel, _, err = accel.Choose("auto"); err != nil {
+		return err
+	}
+	if r.Specs, err = specs.Load(); err != nil {
+		return err
+	}
+	return measure(ctx, &r)
+}
+
+// Open starts a session on a file system, with the defaults but for what change does to them.
+func (r *Rig) Open(ctx context.Context, fs string, options specs.Options, change func(*pipeline.Config)) (*pipeline.Session, error) {
+	spec, err := r.Specs.Get(fs)
+	if err != nil {
+		return nil, err
+	}
+	config := pipeline.Defaults()
+	config.Kernel, config.Accel = r.Kernel, r.Accel
+	if config.Profile, err = spec.Profile(options); err != nil {
+		return nil, err
+	}
+	change(&config)
+	return pipeline.Open(ctx, r.cache, config)
+}
+
+// Random returns the random workloads of count seeds, of 6 to 12 operations each.
+func Random(firstSeed, count int) []pipeline.Item {
+	var items []pipeline.Item
+	for seed := firstSeed; seed < firstSeed+count; seed++ {
+		w := generator.Generate(rand.New(rand.NewPCG(uint64(seed), 0)), generator.Options{Ops: 6 + seed%7})
+		w.Name = fmt.Sprint("seed-", seed)
+		items = append(items, pipeline.Item{Name: w.Name, Workload: w})
+	}
+	return items
+}
+
+// Parse makes a batch of one workload.
+func Parse(name, text string) ([]pipeline.Item, error) {
+	w, err := workload.Parse(name, []byte(text), nil)
+	return []pipeline.Item{{Name: name, Workload: w}}, err
+}
+
+// Each is a pipeline.Watcher that cares only for results.
+type Each func(context.Context, pipeline.Item) error
+
+// Progress does nothing.
+func (Each) Progress(int, statex.Progress) {}
+
+// Done calls the function.
+func (f Each) Done(ctx context.Context, _ int, it pipeline.Item) error { return f(ctx, it) }

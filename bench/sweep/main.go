@@ -1,0 +1,187 @@
+// Command sweep runs the workloads of a folder, and random ones, on each built-in file system.
+// It prints every finding, minimises the first of each title, and counts the alarms of both oracles.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/powercut/powercut/bench/internal/rig"
+	"github.com/powercut/powercut/internal/minimiser"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/workload"
+)
+
+type options struct {
+	systems, folder, mount       string
+	seed, random                 int
+	budget, audit, confirm, jobs int
+	minimise                     bool
+}
+
+func main() {
+	rig.Main(func(ctx context.Context, r *rig.Rig) error {
+		var o options
+		flag.StringVar(&o.systems, "fs", "ext4,btrfs,xfs,f2fs", "the file systems")
+		flag.StringVar(&o.folder, "folder", "workloads", "the folder of workloads, or none")
+		flag.StringVar(&o.mount, "mount-opts", "", "added to every mount")
+		flag.IntVar(&o.seed, "seed", 0, "the first seed")
+		flag.IntVar(&o.random, "random", 500, "the number of random workloads")
+		flag.IntVar(&o.budget, "budget", 3, "recoveries per workload beyond the in-order states")
+		flag.IntVar(&o.audit, "audit", 1, "skipped states to audit per workload")
+		flag.IntVar(&o.confirm, "confirm", 1, "reruns of each finding")
+		flag.IntVar(&o.jobs, "jobs", runtime.GOMAXPROCS(0), "guests at once")
+		flag.BoolVar(&o.minimise, "minimise", true, "minimise the first random workload of each title")
+		flag.Parse()
+		for fs := range strings.SplitSeq(o.systems, ",") {
+			if err := sweep(ctx, r, o, fs); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func sweep(ctx context.Context, r *rig.Rig, o options, fs string) error {
+	spec, err := r.Specs.Get(fs)
+	if err != nil {
+		return err
+	}
+	if o.folder != "" {
+		items, err := pipeline.Load([]string{o.folder}, spec.Ioctls())
+		if err != nil {
+			return err
+		}
+		if err := o.batch(ctx, r, fs, o.folder, items, false); err != nil {
+			return err
+		}
+	}
+	return o.batch(ctx, r, fs, "random", rig.Random(o.seed, o.random), o.minimise)
+}
+
+var comment = regexp.MustCompile(`(?m)^# (fs|mkfs|mount): (.*)$`)
+
+// optionsOf returns the options that a workload's comments ask for, if they are meant for fs.
+func (o options) optionsOf(it pipeline.Item, fs string) specs.Options {
+	said := map[string]string{}
+	text, _ := os.ReadFile(it.Name) // a random workload has no file
+	for _, match := range comment.FindAllStringSubmatch(string(text), -1) {
+		said[match[1]] = match[2]
+	}
+	var mkfs string
+	var mount []string
+	if fs == "f2fs" {
+		mount = append(mount, "fsync_mode=strict")
+	}
+	if slices.Contains(strings.Fields(said["fs"]), fs) {
+		mkfs, mount = said["mkfs"], append(mount, said["mount"])
+	}
+	mount = slices.DeleteFunc(append(mount, o.mount), func(option string) bool { return option == "" })
+	return specs.Options{Mkfs: mkfs, Mount: strings.Join(mount, ",")}
+}
+
+// A tally sums up one batch.
+type tally struct {
+	sync.Mutex
+	ran, skipped, failed, alarms, strictAlarms int
+	recoveries, audited, disagreements         int
+	titles                                     map[string]int
+}
+
+func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items []pipeline.Item, minimise bool) error {
+	groups := map[specs.Options][]pipeline.Item{}
+	for _, it := range items {
+		groups[o.optionsOf(it, fs)] = append(groups[o.optionsOf(it, fs)], it)
+	}
+	t := &tally{titles: map[string]int{}}
+	byText := func(a, b specs.Options) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
+	for _, asked := range slices.SortedFunc(maps.Keys(groups), byText) {
+		session, err := r.Open(ctx, fs, asked, func(c *pipeline.Config) {
+			c.Jobs, c.Budget, c.Audit, c.Confirm, c.CompareStrict = o.jobs, o.budget, o.audit, o.confirm, true
+		})
+		if errors.As(err, new(pipeline.InputError)) {
+			fmt.Printf("%s %v: %d skipped: %v\n", fs, asked, len(groups[asked]), err)
+			t.skipped += len(groups[asked])
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		err = session.RunAll(ctx, groups[asked], rig.Each(func(ctx context.Context, it pipeline.Item) error {
+			if news := t.add(fmt.Sprint(fs, " ", asked), it); minimise && news != "" {
+				return shrink(ctx, session, it.Workload, news)
+			}
+			return nil
+		}))
+		if session.Close(); err != nil {
+			return err
+		}
+	}
+	fmt.Printf("== %s, %s: %d ran, %d skipped, %d failed; %d with findings, %d with alarms under the strict oracle; %d recoveries; %d audited, %d disagree\n",
+		fs, name, t.ran, t.skipped, t.failed, t.alarms, t.strictAlarms, t.recoveries, t.audited, t.disagreements)
+	for _, title := range slices.Sorted(maps.Keys(t.titles)) {
+		fmt.Printf("== %5d  %s\n", t.titles[title], title)
+	}
+	return nil
+}
+
+// add counts and prints an item. It returns a title of its findings that is new, if there is one.
+func (t *tally) add(where string, it pipeline.Item) (news string) {
+	t.Lock()
+	defer t.Unlock()
+	if it.Err != nil {
+		if fmt.Printf("%s: no verdict: %v\n", where, it.Err); it.Skipped() {
+			t.skipped++
+		} else {
+			t.failed++
+		}
+		return ""
+	}
+	r := it.Result
+	t.ran++
+	t.recoveries, t.audited, t.disagreements = t.recoveries+r.Recoveries, t.audited+r.Audited, t.disagreements+len(r.Disagreements)
+	if len(r.Findings) > 0 {
+		t.alarms++
+	}
+	// The strict oracle has the same checks of structure, which are the findings that expect nothing.
+	if r.OutsideValidStates || slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool { return f.State == nil || f.Expected == "" }) {
+		t.strictAlarms++
+	}
+	for _, f := range r.Findings {
+		if t.titles[f.Title]++; t.titles[f.Title] == 1 {
+			news = f.Title
+		}
+	}
+	if len(r.Findings) > 0 || len(r.Disagreements) > 0 {
+		fmt.Printf("%s: %s", where, report.Text(r, make([]string, len(r.Findings))))
+		if !it.Listed {
+			fmt.Println(it.Workload)
+		}
+	}
+	return news
+}
+
+func shrink(ctx context.Context, session *pipeline.Session, w *workload.Workload, title string) error {
+	small, err := minimiser.Minimise(ctx, w, nil, func(ctx context.Context, w *workload.Workload) (bool, error) {
+		r, err := session.Run(ctx, w, 1, nil)
+		if errors.As(err, new(pipeline.InputError)) {
+			return false, nil
+		}
+		return err == nil && slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool { return f.Title == title }), err
+	})
+	if err == nil {
+		fmt.Printf("%s, minimised for %q:\n%s\n", w.Name, title, small)
+	}
+	return err
+}

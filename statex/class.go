@@ -3,7 +3,6 @@ package statex
 import (
 	"fmt"
 	"maps"
-	"math/big"
 	"math/rand/v2"
 	"slices"
 )
@@ -79,6 +78,7 @@ func (c *Class) rank() int {
 }
 
 // First returns the earliest member, which is also one that loses the fewest writes.
+// It passes over a write in flight if the state just after that write is a member too.
 func (c *Class) First() State {
 	if len(c.kept) == 0 {
 		return c.space.stateAt(c.in, c.cut, nil)
@@ -87,12 +87,14 @@ func (c *Class) First() State {
 	if c.inOrder() && len(c.missing) > 0 && c.missing[0] < newest.end {
 		return c.space.stateAt(c.in, c.missing[0], nil)
 	}
-	return c.At(newest.entry + 1)
+	return c.At(newest.entry + 1).within(c.in)
 }
 
 // Until returns the last log position at which a member can occur.
 func (c *Class) Until() int {
 	switch {
+	case len(c.missing) == 0:
+		return max(c.in.until, c.First().pos) // which lies past a FUA write that the class keeps
 	case c.lose == AnyLoss:
 		return c.in.until
 	case c.split:
@@ -128,7 +130,8 @@ func (c *Class) At(pos int) State {
 
 // Sample returns a random state that agrees with the class on its fixed blocks, whatever it loses.
 func (c *Class) Sample(random *rand.Rand) State {
-	state := State{space: c.space, pos: c.in.until, cut: c.in.endPiece, lost: slices.Clone(c.missing)}
+	state := c.space.stateAt(c.in, c.in.endPiece, nil)
+	state.pos, state.lost = max(state.pos, c.in.until), slices.Clone(c.missing)
 	pinned := c.pinned()
 	for _, b := range slices.Sorted(maps.Keys(c.in.versions)) {
 		if versions := c.in.versions[b]; !pinned[b] {
@@ -136,7 +139,7 @@ func (c *Class) Sample(random *rand.Rand) State {
 		}
 	}
 	slices.Sort(state.lost)
-	return state
+	return state.within(c.in)
 }
 
 func (c *Class) pinned() map[int]bool {
@@ -147,8 +150,8 @@ func (c *Class) pinned() map[int]bool {
 	return pinned
 }
 
-// variants returns parts of c in which each of the given blocks takes each of its
-// older versions. Blocks that share all their writes change together, so a large
+// variants returns parts of c in which each of the given blocks takes each version
+// that c's own states lack. Blocks that share all their writes change together, so a large
 // overwrite gives a few parts, not one a block.
 func (c *Class) variants(blocks []int) []*Class {
 	pinned := c.pinned()
@@ -169,16 +172,26 @@ func (c *Class) variants(blocks []int) []*Class {
 		}
 		groups[groupOf[key]] = append(groups[groupOf[key]], b)
 	}
+	last := c.First()
+	if until := c.Until(); until > last.pos {
+		last = c.At(until)
+	}
+	// At leaves a write out whole, though its other blocks can land.
+	lacksNewest := func(b int) bool { return last.landed(b) != slices.Max(c.in.versions[b]) }
 	var parts []*Class
 	for _, group := range groups {
-		for version := range c.in.versions[group[0]] {
+		versions := c.in.versions[group[0]]
+		for version := range versions {
 			parts = c.appendVariant(parts, group, version)
+		}
+		if slices.ContainsFunc(group, lacksNewest) {
+			parts = c.appendVariant(parts, group, len(versions))
 		}
 	}
 	return parts
 }
 
-// appendVariant adds the part of c in which the blocks lack their version-th piece and all later ones.
+// appendVariant adds the part of c in which each block holds its version-th version, 0 being the flushed one.
 // Where the limit on lost writes rules that out, a torn write can still allow it for some of them.
 func (c *Class) appendVariant(parts []*Class, blocks []int, version int) []*Class {
 	pins := slices.Clone(c.pins)
@@ -196,55 +209,4 @@ func (c *Class) appendVariant(parts []*Class, blocks []int, version int) []*Clas
 		return c.appendVariant(c.appendVariant(parts, blocks[:half], version), blocks[half:], version)
 	}
 	return parts
-}
-
-// count returns the number of members. The state in which nothing has landed
-// is the last state of the interval before, and is counted there.
-func (c *Class) count() *big.Int {
-	n := big.NewInt(1)
-	if c.lose == AnyLoss {
-		pinned := c.pinned()
-		for b, versions := range c.in.versions {
-			if !pinned[b] {
-				n.Mul(n, big.NewInt(int64(len(versions)+1)))
-			}
-		}
-	} else {
-		n = c.countLimited()
-	}
-	if len(c.kept) == 0 && !c.in.opening {
-		n.Sub(n, big.NewInt(1))
-	}
-	return n
-}
-
-// countLimited counts the prefixes of the log, and then, for each choice of a
-// newest write, the ways to lose some of the earlier ones.
-func (c *Class) countLimited() *big.Int {
-	lastCut := c.in.endPiece
-	if len(c.missing) > 0 {
-		lastCut = c.missing[0]
-	}
-	n := big.NewInt(int64(max(lastCut-c.cut+1, 0)))
-	if c.split {
-		return n
-	}
-	var kept, dropped, free int
-	for w := c.in.firstWrite; w < c.in.endWrite; w++ {
-		if dropped < len(c.dropped) && c.dropped[dropped] == w {
-			dropped++
-			continue
-		}
-		isKept := c.keeps(w)
-		if isKept {
-			kept++
-		}
-		for more := max(1-dropped, 0); kept == len(c.kept) && more <= min(c.lose-dropped, free); more++ {
-			n.Add(n, new(big.Int).Binomial(int64(free), int64(more)))
-		}
-		if !isKept {
-			free++
-		}
-	}
-	return n
 }

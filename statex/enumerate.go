@@ -60,5 +60,13 @@ func (s *Space) stateAt(v *interval, cut int, lost []int) State {
 			state.pos++
 		}
 	}
-	return state
+	return state.within(v)
+}
+
+// within moves a state that has lost something to before the end of a FUA write that closes v.
+func (s State) within(v *interval) State {
+	if len(s.lost) > 0 {
+		s.pos = min(s.pos, v.until)
+	}
+	return s
 }

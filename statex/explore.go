@@ -55,14 +55,14 @@ const maxIdleSteps = 50_000
 // any interval, wherever the bytes that it read are the same.
 func Explore[R any](ctx context.Context, s *Space, limits Limits, explorer Explorer[R]) (Progress, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	x := &exploration[R]{space: s, limits: limits, explorer: explorer, finished: make(chan attempt[R])}
+	x := &exploration[R]{space: s, limits: limits, explorer: explorer, finished: make(chan *attempt[R])}
 	x.progress = Progress{States: s.Count(limits.Lose), Decided: new(big.Int), Exhaustive: true}
 	for i := range s.intervals {
 		x.todo.add(pending{in: &s.intervals[i]})
 	}
 	err := x.run(ctx)
 	cancel()
-	for ; x.running > 0; x.running-- {
+	for range x.running {
 		<-x.finished
 	}
 	if err != nil || x.stopped || x.todo.Len() > 0 || x.todo.overflowed {
@@ -78,8 +78,8 @@ type exploration[R any] struct {
 
 	todo     frontier
 	known    []*recovery[R]
-	finished chan attempt[R]
-	running  int
+	finished chan *attempt[R]
+	running  []*attempt[R]
 	spent    int
 	idle     int
 	stopped  bool
@@ -95,8 +95,11 @@ type recovery[R any] struct {
 	hint     int // where the last mismatch was, which is where the next one tends to be
 }
 
+// An attempt is a recovery under way.
 type attempt[R any] struct {
-	class  *Class
+	state   State
+	classes []*Class // whose first members all hold the bytes of state
+
 	result R
 	reads  Reads
 	err    error
@@ -104,20 +107,23 @@ type attempt[R any] struct {
 
 func (x *exploration[R]) run(ctx context.Context) error {
 	for !x.stopped && ctx.Err() == nil {
-		if x.todo.Len() > 0 && x.running < x.limits.Workers {
+		if x.todo.Len() > 0 && len(x.running) < x.limits.Workers {
 			x.step(ctx, x.todo.take().class(x.space, x.limits.Lose))
 			continue
 		}
-		if x.running == 0 {
+		if len(x.running) == 0 {
 			break
 		}
 		done := <-x.finished
-		x.running--
+		x.running = slices.DeleteFunc(x.running, func(a *attempt[R]) bool { return a == done })
 		if done.err != nil {
 			return done.err
 		}
 		x.progress.Recoveries++
-		x.decide(done.class, x.remember(done))
+		r := x.remember(done)
+		for _, c := range done.classes {
+			x.decide(c, r)
+		}
 	}
 	return ctx.Err()
 }
@@ -125,7 +131,7 @@ func (x *exploration[R]) run(ctx context.Context) error {
 // step decides the first member of c from memory, or starts its recovery if the budget allows.
 func (x *exploration[R]) step(ctx context.Context, c *Class) {
 	if !c.inOrder() {
-		if x.idle++; x.idle > maxIdleSteps && x.running == 0 {
+		if x.idle++; x.idle > maxIdleSteps && len(x.running) == 0 {
 			x.stopped = true
 			return
 		}
@@ -137,6 +143,12 @@ func (x *exploration[R]) step(ctx context.Context, c *Class) {
 			return
 		}
 	}
+	for _, other := range x.running {
+		if other.state.equal(state) {
+			other.classes = append(other.classes, c)
+			return
+		}
+	}
 	if !c.inOrder() {
 		if x.spent >= x.limits.Budget {
 			x.progress.Exhaustive = false
@@ -145,10 +157,11 @@ func (x *exploration[R]) step(ctx context.Context, c *Class) {
 		x.spent++
 	}
 	x.idle = 0
-	x.running++
+	a := &attempt[R]{state: state, classes: []*Class{c}}
+	x.running = append(x.running, a)
 	go func() {
-		result, reads, err := x.explorer.Recover(ctx, state)
-		x.finished <- attempt[R]{c, result, reads, err}
+		a.result, a.reads, a.err = x.explorer.Recover(ctx, state)
+		x.finished <- a
 	}()
 }
 
@@ -162,7 +175,7 @@ func (r *recovery[R]) standsFor(state State) bool {
 	return true
 }
 
-func (x *exploration[R]) remember(done attempt[R]) *recovery[R] {
+func (x *exploration[R]) remember(done *attempt[R]) *recovery[R] {
 	r := &recovery[R]{result: done.result}
 	if x.limits.NoPrune {
 		for i := range x.space.blocks {
@@ -171,9 +184,8 @@ func (x *exploration[R]) remember(done attempt[R]) *recovery[R] {
 	} else {
 		r.used, r.data = x.space.indexes(done.reads.Used), x.space.indexes(done.reads.Data)
 	}
-	state := done.class.First()
 	for _, b := range r.used {
-		r.contents = append(r.contents, state.content(b))
+		r.contents = append(r.contents, done.state.content(b))
 	}
 	x.known = append(x.known, r)
 	return r

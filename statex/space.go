@@ -23,7 +23,7 @@ import (
 // BlockSize is the unit in which writes land or are lost.
 const BlockSize = 4096
 
-// AnyLoss, as a limit on lost writes, admits every subset of the unflushed blocks.
+// AnyLoss is the limit on lost writes that admits every subset of the unflushed blocks.
 const AnyLoss = -1
 
 // Space is the set of crash states of one log. It is immutable.
@@ -60,7 +60,7 @@ type write struct{ entry, first, end int }
 
 // An interval is what lies between two flushes.
 type interval struct {
-	since, until         int // log positions of the flushes that open and close it
+	since, until         int // log positions of the flushes that open and close it; a FUA write closes it while in flight
 	firstPiece, endPiece int
 	firstWrite, endWrite int
 	versions             map[int][]int // block index to its pieces in this interval
@@ -85,7 +85,9 @@ func NewSpace(base io.ReaderAt, size int64, entries []Entry) (*Space, error) {
 		if e.Kind == Flush {
 			b.closeInterval(i)
 		} else if e.FUA {
-			b.closeInterval(i + 1)
+			// Once it has completed it cannot be lost, so that position is the next interval's.
+			b.closeInterval(i)
+			b.open.since++
 		}
 	}
 	b.closeInterval(len(entries))
@@ -93,7 +95,8 @@ func NewSpace(base io.ReaderAt, size int64, entries []Entry) (*Space, error) {
 	return b.Space, nil
 }
 
-// After returns the part of s in which the power fails at log position pos or later.
+// After returns s without the intervals that end before log position pos.
+// The interval in which pos lies stays whole, so its first states can be earlier.
 func (s *Space) After(pos int) *Space {
 	rest := *s
 	rest.intervals = slices.DeleteFunc(slices.Clone(s.intervals), func(v interval) bool { return v.until < pos })
@@ -122,6 +125,9 @@ type builder struct {
 func (b *builder) add(entry int, e Entry) error {
 	if e.Offset < 0 || e.Length < 0 || e.Length > b.size-e.Offset {
 		return fmt.Errorf("%d bytes at offset %d lie outside the disk of %d bytes", e.Length, e.Offset, b.size)
+	}
+	if e.Kind == Write && int64(len(e.Data)) != e.Length {
+		return fmt.Errorf("a write of %d bytes has %d bytes of data", e.Length, len(e.Data))
 	}
 	first := len(b.pieces)
 	for off, end := e.Offset, e.Offset+e.Length; off < end; {

@@ -89,6 +89,16 @@ func (s State) Key() [sha256.Size]byte {
 	return sha256.Sum256(ids)
 }
 
+// equal compares as Key does, but stops at the first difference.
+func (s State) equal(other State) bool {
+	for i := range s.space.blocks {
+		if s.content(i) != other.content(i) {
+			return false
+		}
+	}
+	return true
+}
+
 const noPiece = -1
 
 // newData returns what a block holds, or nil if no write to it has landed.

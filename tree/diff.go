@@ -25,15 +25,23 @@ type Difference struct {
 }
 
 // Diff lists how got departs from want, in the order of want's names and then of got's extra ones.
+// It is empty exactly when their digests are equal.
 func Diff(want, got *Tree) []Difference {
 	var diffs []Difference
 	wanted, found := maps.Collect(want.Names()), maps.Collect(got.Names())
 	compared := map[[2]ID]bool{}
+	firstWanted, firstFound := map[ID]string{}, map[ID]string{} // among the names that both have
 	for name, id := range want.Names() {
 		other, ok := found[name]
 		if !ok {
 			diffs = append(diffs, Difference{name, Missing, "a " + string(want.Inodes[id].Type), "no such name"})
-		} else if pair := [2]ID{id, other}; !compared[pair] {
+			continue
+		}
+		if w, g := firstWanted[id], firstFound[other]; w != g {
+			diffs = append(diffs, Difference{name, "inode", sharedWith(w), sharedWith(g)})
+		}
+		firstWanted[id], firstFound[other] = cmp.Or(firstWanted[id], name), cmp.Or(firstFound[other], name)
+		if pair := [2]ID{id, other}; !compared[pair] {
 			compared[pair] = true
 			diffs = append(diffs, diffInodes(name, want.Inodes[id], got.Inodes[other])...)
 		}
@@ -44,6 +52,13 @@ func Diff(want, got *Tree) []Difference {
 		}
 	}
 	return diffs
+}
+
+func sharedWith(earlier string) string {
+	if earlier == "" {
+		return "not that of any earlier name"
+	}
+	return fmt.Sprintf("that of %q", earlier)
 }
 
 func diffInodes(name string, want, got *Inode) []Difference {

@@ -113,10 +113,17 @@ func (b *builder) seeInode(step *Step, id tree.ID, seen *tree.Inode, read, asked
 			change.Blocks = append(change.Blocks, block)
 		}
 	}
-	if len(change.Blocks) > 0 || !reflect.DeepEqual(n.Attributes, seen.Attributes) || !slices.Equal(n.reserved, change.Reserved) {
+	if len(change.Blocks) > 0 || !sameAttributes(n.Attributes, seen.Attributes) || !slices.Equal(n.reserved, change.Reserved) {
 		n.Attributes, n.reserved = seen.Attributes, change.Reserved
 		step.Inodes = append(step.Inodes, change)
 	}
+}
+
+// sameAttributes takes no extended attributes and an empty set of them for the same.
+func sameAttributes(a, b tree.Attributes) bool {
+	sameXattrs := maps.Equal(a.Xattrs, b.Xattrs)
+	a.Xattrs, b.Xattrs = nil, nil
+	return sameXattrs && reflect.DeepEqual(a, b)
 }
 
 // blocksWithin lists the blocks that overlap r, in time bounded by both the range and the file.

@@ -67,7 +67,7 @@ func Find(ctx context.Context, guest Guest, ops []workload.Op, splits int) (*His
 		return nil, nil, err
 	}
 	for _, held := range f.held {
-		if f.unstable != nil {
+		if f.unstable != nil && f.unstable.Time < held.time {
 			break
 		}
 		if err := f.runPrefix(ctx, held); err != nil {
@@ -88,7 +88,7 @@ func splitPoints(ops []workload.Op, splits int) map[int]bool {
 			modifying = append(modifying, i)
 		}
 	}
-	splits = min(splits, len(modifying))
+	splits = min(max(splits, 1), len(modifying))
 	points := map[int]bool{}
 	for n := 1; n <= splits; n++ {
 		points[modifying[n*len(modifying)/splits-1]] = true

@@ -30,6 +30,7 @@ need gcc gcc
 need libc6-dev /usr/include/stdio.h
 need linux-libc-dev /usr/include/linux/btrfs.h
 need libnbd-bin nbdinfo nbdcopy
+need dmsetup dmsetup
 need debian-archive-keyring /usr/share/keyrings/debian-archive-keyring.gpg
 
 if ((${#missing[@]} == 0)); then

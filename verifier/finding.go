@@ -7,6 +7,7 @@
 package verifier
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/powercut/powercut/specs"
@@ -66,6 +67,8 @@ func (s *Stopped) Error() string {
 func (s *Stopped) Explain(log []string, profile *specs.Profile) Finding {
 	finding := Finding{Level: specs.Bug, Kind: Hang, Title: "hang during " + s.During, Words: excerpt(log)}
 	if s.Hung {
+		// The lines before the trace only tell of the interrupt that asked for it.
+		finding.Words = excerpt(log[max(slices.IndexFunc(log, func(line string) bool { return strings.HasPrefix(line, "RIP:") }), 0):])
 		return finding
 	}
 	for _, report := range KernelReports(log, profile) {

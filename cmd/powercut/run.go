@@ -72,7 +72,7 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 	f.IntVar(&o.Jobs, "jobs", runtime.GOMAXPROCS(0), "`N` guests at once")
 	f.Uint64Var(&o.Seed, "seed", 0, "the seed `N` of the audit's choices")
 	f.StringVar(&o.accel, "accel", "auto", "kvm, tcg, or auto: KVM where the CPU has it")
-	f.DurationVar(&o.Timeout, "timeout", o.Timeout, "a step in a guest that takes longer has hung")
+	f.DurationVar(&o.Timeout, "timeout", o.Timeout, "a guest that neither answers nor uses its disk for this long has hung")
 	f.BoolVar(&o.asJSON, "json", false, "print one JSON object per workload")
 	f.BoolVarP(&o.verbose, "verbose", "v", false, "log each recovery and the guests' kernel messages")
 	return cmd

@@ -10,26 +10,40 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
-// repeat runs again Config.Confirm times, first in a fresh guest, and counts for each finding how often it shows.
-func (s *Session) repeat(findings []*Finding, again func(lender) ([]verifier.Finding, error)) error {
-	lend := s.pool.withFresh
-	for range s.config.Confirm {
-		seen, err := again(lend)
-		if err != nil && !errors.As(err, new(InputError)) {
-			return err
+// A trial is one more run of whatever gave some findings.
+type trial func(context.Context, lender) ([]verifier.Finding, error)
+
+// repeat runs a trial Config.Confirm times, once in a fresh guest, and counts for each finding how often it shows.
+func (s *Session) repeat(ctx context.Context, findings []*Finding, workers int, again trial) error {
+	runs := make([][]verifier.Finding, s.config.Confirm)
+	running, ctx := errgroup.WithContext(ctx)
+	running.SetLimit(workers)
+	for i := range runs {
+		lend := s.pool.with
+		if i == 0 {
+			lend = s.pool.withFresh
 		}
+		running.Go(func() (err error) {
+			// An operation that fails this time has not shown the finding.
+			if runs[i], err = again(ctx, lend); errors.As(err, new(InputError)) {
+				return nil
+			}
+			return err
+		})
+	}
+	err := running.Wait()
+	for _, seen := range runs {
 		for _, f := range findings {
 			if f.Reruns++; slices.ContainsFunc(seen, func(g verifier.Finding) bool { return titleOf(g) == titleOf(f.Finding) }) {
 				f.Reproduced++
 			}
 		}
-		lend = s.pool.with
 	}
-	return nil
+	return err
 }
 
-// confirmWithoutCrash adds findings that came up in a plain run of the workload, which again repeats.
-func (s *Session) confirmWithoutCrash(ctx context.Context, result *Result, findings []verifier.Finding, again func(lender) ([]verifier.Finding, error)) error {
+// confirmWithoutCrash adds findings that came up in a plain run of the workload.
+func (s *Session) confirmWithoutCrash(ctx context.Context, result *Result, findings []verifier.Finding, workers int, again trial) error {
 	result.Findings = make([]Finding, min(len(findings), maxFindings))
 	result.Omitted = len(findings) - len(result.Findings)
 	var all []*Finding
@@ -37,7 +51,7 @@ func (s *Session) confirmWithoutCrash(ctx context.Context, result *Result, findi
 		result.Findings[i].Finding = findings[i]
 		all = append(all, &result.Findings[i])
 	}
-	return errors.Join(s.repeat(all, again), ctx.Err())
+	return s.repeat(ctx, all, workers, again)
 }
 
 // confirm recovers each finding's own state again, with no step taken from memory. Findings of one state share the reruns.
@@ -53,19 +67,18 @@ func (x *exploration) confirm(ctx context.Context, workers int) error {
 	}
 	plan := x.plan
 	plan.Memo = nil
-	running, ctx := errgroup.WithContext(ctx)
-	running.SetLimit(workers)
 	for _, group := range groups {
 		state := *group[0].State
-		running.Go(func() error {
-			return x.repeat(group, func(lend lender) ([]verifier.Finding, error) {
-				outcome, err := x.recoverOn(ctx, lend, state, plan)
-				if err != nil {
-					return nil, err
-				}
-				return x.judge(&recovered{Outcome: outcome, state: state}, state)
-			})
+		err := x.repeat(ctx, group, workers, func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
+			outcome, err := x.recoverOn(ctx, lend, state, plan)
+			if err != nil {
+				return nil, err
+			}
+			return x.judge(&recovered{Outcome: outcome, state: state}, state)
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return running.Wait()
+	return nil
 }

@@ -32,7 +32,7 @@ func (g *guest) call(ctx context.Context, request agent.Request) (agent.Reply, e
 	began := time.Now()
 	reply, err := g.Call(ctx, request)
 	if g.timed {
-		g.stats.add(func(s *Stats) { s.Phases[string(request.Action)] += time.Since(began) })
+		g.stats.add(func(s *Stats) { s.Phases[request.Action] += time.Since(began) })
 	}
 	for _, line := range reply.Log {
 		g.log.Debug("kernel: ", line)

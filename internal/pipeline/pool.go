@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/powercut/powercut/internal/agent"
 	"github.com/powercut/powercut/internal/vm"
 )
 
@@ -105,7 +106,7 @@ type Stats struct {
 	// Recoveries counts all of them, confirmations and audits too, and Recalled those whose checker the memo spared.
 	Recoveries, Recalled int
 	// Phases is the time that recoveries have spent on each of the agent's actions.
-	Phases map[string]time.Duration
+	Phases map[agent.Action]time.Duration
 }
 
 type meter struct {
@@ -117,7 +118,7 @@ func (m *meter) add(change func(*Stats)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.stats.Phases == nil {
-		m.stats.Phases = map[string]time.Duration{}
+		m.stats.Phases = map[agent.Action]time.Duration{}
 	}
 	change(&m.stats)
 }

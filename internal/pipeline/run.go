@@ -93,7 +93,7 @@ func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Re
 			<-rerun
 		}
 		if err == nil {
-			err = s.confirmWithoutCrash(ctx, result, findings, func(lend lender) ([]verifier.Finding, error) {
+			err = s.confirmWithoutCrash(ctx, result, findings, workers, func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
 				_, findings, err := s.record(ctx, lend, w)
 				return findings, err
 			})
@@ -107,7 +107,7 @@ func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Re
 		return nil, nil, err
 	}
 	if len(unstable) > 0 {
-		return nil, nil, s.confirmWithoutCrash(ctx, result, unstable, func(lend lender) ([]verifier.Finding, error) {
+		return nil, nil, s.confirmWithoutCrash(ctx, result, unstable, workers, func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
 			_, findings, err := s.rerun(ctx, lend, w)
 			return findings, err
 		})

@@ -30,7 +30,7 @@ type Config struct {
 	Image   string // to start from instead of mkfs
 	Accel   accel.Kind
 	Jobs    int           // guests at once
-	Timeout time.Duration // for one step in a guest
+	Timeout time.Duration // a guest that neither answers nor uses its disk for this long has hung
 
 	Lose      int // or statex.AnyLoss
 	Budget    int
@@ -51,7 +51,7 @@ type Config struct {
 
 // Defaults returns the limits that a run has when no flag sets them.
 func Defaults() Config {
-	return Config{Jobs: 1, Timeout: time.Minute, Lose: statex.AnyLoss, Budget: 100, Confirm: 5, Log: logrus.StandardLogger()}
+	return Config{Jobs: 1, Timeout: 30 * time.Second, Lose: statex.AnyLoss, Budget: 100, Confirm: 5, Log: logrus.StandardLogger()}
 }
 
 // InputError is an error that lies with what the user gave.

@@ -6,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/powercut/powercut/internal/agent"
 	"github.com/powercut/powercut/qemuhook"
-	"github.com/powercut/powercut/verifier"
 )
 
 // Guest is a running kernel whose agent awaits a request. One goroutine at a time may use it.
@@ -66,12 +63,12 @@ func (g *Guest) KernelLog() []string {
 // Call has the agent answer a request. If the kernel panics or hangs, the error is a
 // *verifier.Stopped, and KernelLog has its last words. After any error, only Close is of use.
 func (g *Guest) Call(ctx context.Context, request agent.Request) (agent.Reply, error) {
-	var reply agent.Reply
-	if err := g.agent.SetDeadline(time.Now().Add(g.timeout)); err != nil {
-		return reply, err
-	}
 	defer context.AfterFunc(ctx, func() { g.agent.Close() })()
+	stop := g.watch(ctx)
 	reply, err := g.wire.Call(request)
+	if stop() && err == nil {
+		err = os.ErrDeadlineExceeded // the port is past its deadline, though the reply just made it
+	}
 	if err != nil {
 		return reply, g.diagnose(ctx, request.Action, err)
 	}
@@ -81,45 +78,6 @@ func (g *Guest) Call(ctx context.Context, request agent.Request) (agent.Reply, e
 	}
 	return reply, nil
 }
-
-var (
-	timestamp = regexp.MustCompile(`(?m)^\[ *\d+\.\d+\] ?`)
-	// ownFault matches a console on which the agent, not the kernel, was the first to fail.
-	ownFault = regexp.MustCompile(`(?m)` + agent.Failed + `.*|^(panic|fatal error): .*|Out of memory.*|System is deadlocked on memory`)
-)
-
-// diagnose tells a kernel that stopped from a failure of the agent, of QEMU or of the host.
-func (g *Guest) diagnose(ctx context.Context, during agent.Action, cause error) error {
-	hung := errors.Is(cause, os.ErrDeadlineExceeded)
-	if hung {
-		status, err := g.status(ctx)
-		if err != nil {
-			return g.lost(ctx, err)
-		}
-		if status != "running" {
-			return fmt.Errorf("QEMU stopped the guest (%s): is the disk that holds the cache full?", status) //nolint:staticcheck // a question
-		}
-		// The kernel answers with a panic that shows what it was doing.
-		if _, err := g.monitor.Run(ctx, "inject-nmi", nil, nil); err != nil {
-			return g.lost(ctx, err)
-		}
-	}
-	// With -no-reboot, a guest that resets itself is the only thing that makes QEMU succeed in silence.
-	if ended := g.awaitExit(ctx); !hung && (!ended || !g.cmd.ProcessState.Success() || strings.Contains(g.stderr.String(), "terminating on signal")) {
-		return g.lost(ctx, cause)
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	console := timestamp.ReplaceAllString(strings.ReplaceAll(g.console.String(), "\r", ""), "")
-	if fault := ownFault.FindString(console); fault != "" {
-		return fmt.Errorf("in the guest, during %s: %s", during, fault)
-	}
-	g.log = append(g.log, strings.Split(strings.TrimSpace(console), "\n")...)
-	return &verifier.Stopped{Hung: hung, During: string(during)}
-}
-
-func (g *Guest) status(ctx context.Context) (string, error) { return g.query(ctx, "query-status") }
 
 // query returns the member "status" of a command's result.
 func (g *Guest) query(ctx context.Context, command string) (string, error) {

@@ -30,7 +30,7 @@ type Config struct {
 	Accel     accel.Kind
 	DiskSize  int64
 	Type      string        // a file system that the kernel must know
-	Timeout   time.Duration // for one request; a guest that takes longer has hung
+	Timeout   time.Duration // a guest that neither answers nor uses a disk for this long has hung
 }
 
 const memoryMiB = 512
@@ -59,23 +59,20 @@ func (c Config) args() []string {
 	if c.Accel == accel.KVM {
 		cpu = "host"
 	}
-	if x := os.Getenv("X_CPU"); x != "" {
-		cpu = x
-	}
 	args := []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-machine", "pc,memory-backend=ram", "-accel", string(c.Accel), "-cpu", cpu, "-m", fmt.Sprint(memoryMiB),
-		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", os.Getenv("X_CMD") + " " + commandLine,
+		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", commandLine,
 		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-mon", "monitor,mode=control",
 		"-chardev", fmt.Sprintf("socket,id=agent,fd=%d", agentFD),
-		"-device", "virtio-serial-pci,max_ports=2" + os.Getenv("X_DEV"), "-device", "virtserialport,chardev=agent",
+		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
 	}
 	args = append(args, qemuhook.RecorderArgs(string(agent.Recorded), c.DiskSize)...)
 	args = append(args, qemuhook.ExportArgs(string(agent.Exported), exportFD)...)
 	for _, disk := range []agent.Disk{agent.Recorded, agent.Exported} {
 		// A write error of the host's must stop the guest, lest it pass for the file system's.
 		args = append(args, "-device", fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s,"+
-			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=stop", disk)+os.Getenv("X_DEV"))
+			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=stop", disk))
 	}
 	return args
 }

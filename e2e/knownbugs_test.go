@@ -1,0 +1,54 @@
+//go:build knownbugs
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// Debian's packages of the kernels on which the table below was seen.
+var packages = []struct{ version, name string }{
+	{"6.1.170", "linux-image-6.1.0-47-amd64-unsigned"},
+	{"6.1.195", "linux-image-6.1.0-59-amd64-unsigned"},
+	{"6.12.122", "linux-image-6.12.122+deb12-amd64-unsigned"},
+}
+
+// TestKnownBugs runs, with the default flags, each bug on the kernels that have it and on those that have its fix.
+func TestKnownBugs(t *testing.T) {
+	const fastCommit = "-O fast_commit"
+	newer, all := []string{"6.1.195", "6.12.122"}, []string{"6.1.170", "6.1.195", "6.12.122"}
+	for _, kernel := range packages {
+		for _, row := range []struct {
+			workload, fs, mkfs string
+			kind, path         string
+			live, clean        []string
+		}{
+			{"xfstests-generic-764", "ext4", fastCommit, "unmountable", "", newer, nil},
+			{"report-ext4-fc-torn-first-commit", "ext4", fastCommit, "unmountable", "", newer, nil},
+			{"hydra-many-links", "ext4", fastCommit, "checker", ".", newer, nil},
+			{"xfstests-generic-764", "ext4", "", "", "", nil, newer},
+			{"report-ext4-fc-torn-first-commit", "ext4", "", "", "", nil, newer},
+			{"hydra-many-links", "ext4", "", "", "", nil, newer},
+			{"report-btrfs-link-newdir-unlink-fsync", "btrfs", "", "lost-name", "A/B/bar", all, nil},
+			{"report-btrfs-link-newdir-unlink-fsync-data", "btrfs", "", "lost-name", "A/B/bar", all, nil},
+			{"xfstests-generic-764", "btrfs", "", "name-come-back", "A/foo", newer, nil},
+			{"report-btrfs-trunc0-link-root-fsync", "btrfs", "", "wrong-attribute", "foo", all[:1], newer},
+			{"xfstests-generic-789", "btrfs", "", "wrong-attribute", "A/foo", all[:1], newer},
+		} {
+			live := slices.Contains(row.live, kernel.version)
+			if !live && !slices.Contains(row.clean, kernel.version) {
+				continue
+			}
+			t.Run(fmt.Sprintf("%s/%s/%s/live=%t", kernel.version, row.fs, row.workload, live), func(t *testing.T) {
+				flags := []string{"--fs", row.fs, "--mkfs-opts", row.mkfs, "--kernel", kernel.name}
+				if !live {
+					run(t, 0, shipped(t, row.workload), flags...)
+				} else if f := run(t, 1, shipped(t, row.workload), flags...).find(t, row.kind); f.Path != row.path || f.Flaky {
+					t.Errorf("want the path %q in every rerun: %+v", row.path, f)
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package vm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/verifier"
+)
+
+// watch breaks off the call under way once the disks have been idle for the timeout, or
+// after many timeouts whatever they do. stop ends the watch, and says whether it did.
+func (g *Guest) watch(ctx context.Context) (stop func() (hung bool)) {
+	const pollsPerTimeout, mostTimeouts = 5, 20
+	done, verdict := make(chan struct{}), make(chan bool, 1)
+	timer := time.AfterFunc(g.timeout/pollsPerTimeout, func() {
+		last, idle := int64(-1), 0
+		for range pollsPerTimeout * mostTimeouts {
+			if requests := g.diskRequests(ctx); requests != last {
+				last, idle = requests, 0
+			} else if idle++; idle == pollsPerTimeout {
+				break
+			}
+			select {
+			case <-done:
+				verdict <- false
+				return
+			case <-time.After(g.timeout / pollsPerTimeout):
+			}
+		}
+		verdict <- g.agent.SetDeadline(time.Now()) == nil
+	})
+	return func() bool {
+		close(done)
+		return !timer.Stop() && <-verdict
+	}
+}
+
+// diskRequests counts the guest's reads and writes so far. A QEMU that does not answer has none.
+func (g *Guest) diskRequests(ctx context.Context) (requests int64) {
+	var disks []struct {
+		Stats struct {
+			Reads  int64 `json:"rd_operations"`
+			Writes int64 `json:"wr_operations"`
+		}
+	}
+	if raw, err := g.monitor.Run(ctx, "query-blockstats", nil, nil); err != nil || json.Unmarshal(raw, &disks) != nil {
+		return 0
+	}
+	for _, disk := range disks {
+		requests += disk.Stats.Reads + disk.Stats.Writes
+	}
+	return requests
+}
+
+var (
+	timestamp = regexp.MustCompile(`(?m)^\[ *\d+\.\d+\] ?`)
+	// ownFault matches a console on which the agent, not the kernel, was the first to fail.
+	ownFault = regexp.MustCompile(`(?m)` + agent.Failed + `.*|^(panic|fatal error): .*|Out of memory.*|System is deadlocked on memory`)
+)
+
+// diagnose tells a kernel that stopped from a failure of the agent, of QEMU or of the host.
+func (g *Guest) diagnose(ctx context.Context, during agent.Action, cause error) error {
+	hung := errors.Is(cause, os.ErrDeadlineExceeded)
+	if hung {
+		status, err := g.query(ctx, "query-status")
+		if err != nil {
+			return g.lost(ctx, err)
+		}
+		if status != "running" {
+			return fmt.Errorf("QEMU stopped the guest (%s), most likely because the disk that holds the cache is full", status)
+		}
+		// The kernel answers with a panic that shows what it was doing.
+		if _, err := g.monitor.Run(ctx, "inject-nmi", nil, nil); err != nil {
+			return g.lost(ctx, err)
+		}
+	}
+	// With -no-reboot, a guest that resets itself is the only thing that makes QEMU succeed in silence.
+	if ended := g.awaitExit(ctx); !hung && (!ended || !g.cmd.ProcessState.Success() || strings.Contains(g.stderr.String(), "terminating on signal")) {
+		return g.lost(ctx, cause)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	console := timestamp.ReplaceAllString(strings.ReplaceAll(g.console.String(), "\r", ""), "")
+	if fault := ownFault.FindString(console); fault != "" {
+		return fmt.Errorf("in the guest, during %s: %s", during, fault)
+	}
+	g.log = append(g.log, strings.Split(strings.TrimSpace(console), "\n")...)
+	return &verifier.Stopped{Hung: hung, During: string(during)}
+}
+

@@ -1,6 +1,7 @@
 package verifier
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/powercut/powercut/specs"
@@ -41,7 +42,7 @@ func (o *Oracle) promiseFile(t int, n *life, p validfinder.Promise) {
 		o.vow(&n.dataVows, specs.FsyncKeepsFile, t)
 		o.vow(&n.reservedVows, specs.FsyncKeepsReserved, t)
 	} else {
-		o.promiseRange(t, n, *p.Range)
+		o.promiseRange(t, n, *p.Range, p.Scope == validfinder.Inode)
 	}
 	// fdatasync(2) covers only what is needed to read the data, and generic/392 asks no more of it.
 	if p.Scope != validfinder.Inode {
@@ -55,28 +56,40 @@ func (o *Oracle) promiseFile(t int, n *life, p validfinder.Promise) {
 	}
 }
 
-func (o *Oracle) promiseRange(t int, n *life, r tree.Range) {
+// promiseRange covers the blocks in a range, and as much size as it takes to read them. That is
+// all of the range if the operation itself wrote it. A hole, which msync may be given, takes none.
+func (o *Oracle) promiseRange(t int, n *life, r tree.Range, written bool) {
 	promise, ok := o.rules[specs.FsyncKeepsFile]
-	size := n.sizes.at(t).bytes
-	if !ok || r.Start >= size {
+	if !ok {
 		return
 	}
-	n.reaches = append(n.reaches, reach{vow{t, t, promise}, min(r.End, size)})
-	cover := func(index int64) {
-		if n.dirtyBlocks[index] && index >= r.Start/tree.BlockSize && index*tree.BlockSize < r.End {
-			delete(n.dirtyBlocks, index)
-			o.vow(&n.blocks[index].vows, specs.FsyncKeepsFile, t)
+	var end int64
+	if written {
+		end = r.End
+	}
+	for _, index := range n.dirtyWithin(r) {
+		delete(n.dirtyBlocks, index)
+		o.vow(&n.blocks[index].vows, specs.FsyncKeepsFile, t)
+		if !n.blocks[index].values.at(t).Zero() {
+			end = max(end, min((index+1)*tree.BlockSize, r.End))
 		}
 	}
-	if (r.End-r.Start)/tree.BlockSize > int64(len(n.dirtyBlocks)) {
-		for index := range n.dirtyBlocks {
-			cover(index)
+	n.reaches = append(n.reaches, reach{vow{t, t, promise}, min(end, n.sizes.at(t).bytes)})
+}
+
+// dirtyWithin takes time bounded by both the range and the number of dirty blocks.
+func (n *life) dirtyWithin(r tree.Range) []int64 {
+	first, last := r.Start/tree.BlockSize, (r.End-1)/tree.BlockSize
+	if last-first > int64(len(n.dirtyBlocks)) {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(n.dirtyBlocks)), func(index int64) bool { return index < first || index > last })
+	}
+	var indexes []int64
+	for index := first; index <= last; index++ {
+		if n.dirtyBlocks[index] {
+			indexes = append(indexes, index)
 		}
-		return
 	}
-	for index := r.Start / tree.BlockSize; index*tree.BlockSize < r.End; index++ {
-		cover(index)
-	}
+	return indexes
 }
 
 func (o *Oracle) promiseDirectory(t int, n *life, scope validfinder.Scope) {

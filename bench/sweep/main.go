@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/powercut/powercut/bench/internal/rig"
 	"github.com/powercut/powercut/internal/minimiser"
@@ -27,6 +28,8 @@ type options struct {
 	systems, folder, mount       string
 	seed, random                 int
 	budget, audit, confirm, jobs int
+	delay                        time.Duration
+	only                         string
 	minimise                     bool
 }
 
@@ -43,6 +46,8 @@ func main() {
 		flag.IntVar(&o.confirm, "confirm", 1, "reruns of each finding")
 		flag.IntVar(&o.jobs, "jobs", runtime.GOMAXPROCS(0), "guests at once")
 		flag.BoolVar(&o.minimise, "minimise", true, "minimise the first random workload of each title")
+		flag.DurationVar(&o.delay, "return-delay", 0, "count each operation as returned only this much later, to tell which findings come from an early return")
+		flag.StringVar(&o.only, "only", "", "run just the workloads with these comma-separated names")
 		flag.Parse()
 		for fs := range strings.SplitSeq(o.systems, ",") {
 			if err := sweep(ctx, r, o, fs); err != nil {
@@ -102,13 +107,15 @@ type tally struct {
 func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items []pipeline.Item, minimise bool) error {
 	groups := map[specs.Options][]pipeline.Item{}
 	for _, it := range items {
-		groups[o.optionsOf(it, fs)] = append(groups[o.optionsOf(it, fs)], it)
+		if asked := o.optionsOf(it, fs); o.only == "" || slices.Contains(strings.Split(o.only, ","), it.Name) {
+			groups[asked] = append(groups[asked], it)
+		}
 	}
 	t := &tally{titles: map[string]int{}}
 	byText := func(a, b specs.Options) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
 	for _, asked := range slices.SortedFunc(maps.Keys(groups), byText) {
 		session, err := r.Open(ctx, fs, asked, func(c *pipeline.Config) {
-			c.Jobs, c.Budget, c.Audit, c.Confirm, c.CompareStrict = o.jobs, o.budget, o.audit, o.confirm, true
+			c.Jobs, c.Budget, c.Audit, c.Confirm, c.CompareStrict, c.ReturnDelay = o.jobs, o.budget, o.audit, o.confirm, true, o.delay
 		})
 		if errors.As(err, new(pipeline.InputError)) {
 			fmt.Printf("%s %v: %d skipped: %v\n", fs, asked, len(groups[asked]), err)
@@ -165,8 +172,10 @@ func (t *tally) add(where string, it pipeline.Item) (news string) {
 	}
 	if len(r.Findings) > 0 || len(r.Disagreements) > 0 {
 		fmt.Printf("%s: %s", where, report.Text(r, make([]string, len(r.Findings))))
-		if !it.Listed {
-			fmt.Println(it.Workload)
+		for _, op := range it.Workload.Ops {
+			if !it.Listed {
+				fmt.Printf("%4d  %.80s\n", op.Line, op)
+			}
 		}
 	}
 	return news

@@ -44,6 +44,9 @@ type Config struct {
 
 	// ColdBoot boots every guest, and AlwaysRerun finds valid states anew. Benchmarks compare with them.
 	ColdBoot, AlwaysRerun bool
+	// ReturnDelay puts off the mark of each return. A finding that it removes comes
+	// from a call that returned while its writes were still on their way.
+	ReturnDelay time.Duration
 	// CompareStrict fills in Result.OutsideValidStates.
 	CompareStrict bool
 	Log           logrus.FieldLogger

@@ -14,84 +14,147 @@ const errorLinePrefix = "the kernel logs: "
 type headline struct {
 	pattern *regexp.Regexp
 	title   string // a template of the pattern's groups
-	// located says that the title lacks a place, which the trace then gives.
+	// located says that the title lacks a place, which the report then gives.
 	located bool
 }
 
+// function captures a symbol without the compiler's suffixes, such as .cold and .isra.0.
 const function = `([A-Za-z_]\w*)(?:\.[\w.]+)?\+0x`
 
+const panicPrefix = "Kernel panic - not syncing: "
+
 var (
+	// The first headline that matches counts.
 	headlines = []headline{
-		{regexp.MustCompile(`^BUG: (K[A-Z]+): ([a-z -]+?) in ` + function), "$1: $2 in $3", false},
-		{regexp.MustCompile(`^UBSAN: ([a-z -]+) in (?:\S*/)?([^/: ]+)`), "UBSAN: $1 in $2", false},
-		{regexp.MustCompile(`^WARNING: .*? at .*?` + function), "WARNING in $1", false},
+		// Newer kernels say slab-use-after-free where 6.1 says use-after-free.
+		{regexp.MustCompile(`^BUG: KASAN: (?:slab-)?use-after-free in `), "KASAN: use-after-free", true},
+		{regexp.MustCompile(`^BUG: (K[A-Z]+): ([a-z -]+?) in `), "$1: $2", true},
+		{regexp.MustCompile(`^UBSAN: ([a-z -]+) in `), "UBSAN: $1", true},
+		// "CPU: 0 PID: 1 at file:line function+0x…", and from Linux 6.19 on "file:line at function+0x…, CPU#0".
+		{regexp.MustCompile(`^WARNING: (?:CPU: \d+ .* at |.* at .*, CPU#\d)`), "WARNING", true},
 		{regexp.MustCompile(`^WARNING: (possible [a-zA-Z -]+?|inconsistent lock state|suspicious RCU usage|bad unlock balance|held lock freed|.*lock held when returning to user space)(?: detected)?!?$`), "lockdep: $1", true},
 		{regexp.MustCompile(`^BUG: (kernel NULL pointer dereference|unable to handle page fault|sleeping function called from invalid context|scheduling while atomic|Bad page state|Bad page map|Dentry|TASK stack guard page was hit|spinlock [a-z ]+?)(?:[,: ]|$)`), "BUG: $1", true},
 		{regexp.MustCompile(`^BUG \S+ \(.*\): ([A-Za-z ]+?)(?: in | on |$)`), "slab: $1", false},
 		{regexp.MustCompile(`^kernel BUG at `), "kernel BUG", true},
 		{regexp.MustCompile(`^(?:Oops: )?(general protection fault|divide error|invalid opcode|stack segment|double fault)`), "$1", true},
 		{regexp.MustCompile(`^watchdog: BUG: soft lockup`), "soft lockup", true},
-		{regexp.MustCompile(`^INFO: task .* blocked for more than`), "task hung", true},
+		{regexp.MustCompile(`^INFO: task .* blocked (?:in I/O wait )?for more than`), "task hung", true},
 		{regexp.MustCompile(`^rcu: INFO: rcu_\w+ (?:self-)?detected stall`), "RCU stall", true},
 		{regexp.MustCompile(`^VFS: Busy inodes after unmount`), "busy inodes after unmount", false},
 		{regexp.MustCompile(`^BUG: ([A-Za-z_ -]+[A-Za-z])`), "BUG: $1", true},
-		{regexp.MustCompile(`^Kernel panic - not syncing: ([^(:!]*[^(:! ])`), "panic: $1", false},
+		{regexp.MustCompile(`^` + panicPrefix + `([^(:!]*[^(:! ])`), "panic: $1", false},
 	}
+	symbol = regexp.MustCompile(function)
+	// frame skips the frames marked "?", which are leftovers on the stack.
 	frame = regexp.MustCompile(`^(?:RIP: \w+:| +)` + function)
-	// plumbing matches the frames of code that reports a fault, waits, or merely was handed a bad argument.
-	plumbing = regexp.MustCompile(`^_*(dump_|show_|print_|report_|panic|warn|die|oops_|exc_|asm_|do_trap|do_error|handle_|page_fault|bad_page|` +
-		`k[a-z]san_|ubsan_|lockdep_|lock_acquire|lock_release|check_|validate_chain|mark_lock|might_|schedule|io_schedule|switch_to|` +
-		`raw_spin|mutex_|rwsem_|down_|wait_|mem(cpy|set|move|cmp)|list_\w+_report|assfail|asswarn|assertfail)`)
+	// messenger matches code that notices the mistake of whoever called it.
+	messenger = regexp.MustCompile(`^_*(ass(fail|warn)$|(btrfs_)?assertfail|list_(add|del)\w*_valid|refcount_warn|fortify_|` +
+		`(asan_)?mem(cpy|set|move|cmp))`)
+	// plumbing matches the frames of code that prints a report, takes a lock or waits.
+	plumbing = regexp.MustCompile(`^_*(dump_|show_(stack|trace|regs)|print_|report_bug|v?panic|warn|die|oops_|exc_|asm_|do_trap|do_error|` +
+		`handle_(bug|invalid_op|overflow|page_fault)|page_fault|bad_page|k?[a-z]?san_|ubsan_|lockdep_|lock_(acquire|release)|` +
+		`check_(noncircular|prevs?_add|deadlock|irq_usage)|validate_chain|mark_(lock|usage)|might_|schedule|io_schedule|switch_to|msleep|` +
+		`(do_)?raw_spin|mutex_|rwsem_|down_|wait_(for_co|on_bit|woken)|out_of_line_wait|bit_wait|folio_wait)`)
 
-	deviceName = regexp.MustCompile(` ?\((?:device )?vd[a-z]\b[^)]*\)|\bvd[a-z]\b(?:-\d+)?|comm \S+: |/dev/`)
-	quoted     = regexp.MustCompile(`'[^' ]*'|"[^"]*"`)
-	number     = regexp.MustCompile(`\b(?:0x[0-9a-fA-F]+|[0-9a-f]*\d[0-9a-f]*)\b`)
-	numbers    = regexp.MustCompile(`N(?:[ ,/+-]+N\b)+`)
+	// unsteady lists, in order, what stable replaces.
+	unsteady = []struct {
+		pattern *regexp.Regexp
+		with    string
+	}{
+		{regexp.MustCompile(` ?\((?:device )?vd[a-z]\b[^)]*\)|(?:/dev/)?\bvd[a-z]\b(?:-\d+)?|comm \S+: `), ""},
+		// Offsets and suffixes change with the build, and so does whether the driver is a module.
+		{regexp.MustCompile(`"?` + function + `[0-9a-f]+/0x[0-9a-f]+(?: \[[\w ]+\])?"?`), "$1"},
+		{regexp.MustCompile(`\B'[^']*'\B|"[^"]*"`), "NAME"},
+		{regexp.MustCompile(` /[^ :,]*`), " PATH"},
+		{regexp.MustCompile(`\b(?:0x[0-9a-fA-F]+|[0-9a-f]*\d[0-9a-f]*)\b`), "N"},
+		// F2FS prints hexadecimal without 0x, so a value may have no digit.
+		{regexp.MustCompile(`(= ?)[a-f]+\b`), "${1}N"},
+		// One block, a range and a list of both are the same complaint.
+		{regexp.MustCompile(`\(N--N\)`), "N"},
+		{regexp.MustCompile(`\bN(?:[ ,/+-]+N\b)+`), "N"},
+	}
 )
 
-// KernelReports turns the oopses, warnings and sanitizer reports in a kernel log into
-// findings. If there are none, the first of the file system's own error lines becomes one.
+// KernelReports turns the oopses, warnings and sanitizer reports in a kernel log into findings,
+// one for each title. If there are none, the first of the file system's own error lines becomes one.
+// The lines have no timestamps.
 func KernelReports(log []string, profile *specs.Profile) []Finding {
 	var findings []Finding
-	for i := 0; i < len(log); i++ {
-		title, ok := reportTitle(log[i:])
-		if !ok {
+	for i := 0; i < len(log); {
+		h := findHeadline(log[i])
+		// The panic after another report is no news.
+		if h == nil || len(findings) > 0 && strings.HasPrefix(log[i], panicPrefix) {
+			i++
 			continue
 		}
-		length := slices.IndexFunc(log[i:], func(line string) bool { return strings.HasPrefix(line, "---[ end trace") })
-		if length < 0 {
-			length = len(log) - i
+		end := i + reportLength(log[i:])
+		title := h.titleOf(log[i:end])
+		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Title == title }) {
+			// The lines before often have the assertion or the error that set it off.
+			findings = append(findings, Finding{Level: specs.Bug, Kind: KernelReport, Title: title, Words: excerpt(log[max(i-3, 0):end])})
 		}
-		// The line before often has the assertion or the error that set it off.
-		finding := Finding{Level: specs.Bug, Kind: KernelReport, Title: title, Words: excerpt(log[max(i-3, 0) : i+length])}
-		// The panic after an oops is no news.
-		if len(findings) == 0 || !strings.HasPrefix(title, "panic: ") && findings[len(findings)-1].Title != title {
-			findings = append(findings, finding)
-		}
-		i += length
+		i = end
 	}
 	if line := firstErrorLine(log, profile); len(findings) == 0 && line != "" {
-		findings = append(findings, Finding{Level: specs.Bug, Kind: KernelReport, Title: errorLinePrefix + stable(line), Words: excerpt(log)})
+		words := excerpt(log[max(slices.Index(log, line)-3, 0):])
+		findings = append(findings, Finding{Level: specs.Bug, Kind: KernelReport, Title: errorLinePrefix + stable(line), Words: words})
 	}
 	return findings
 }
 
-// reportTitle returns the title of the report that starts at the first of lines, if one does.
-func reportTitle(lines []string) (string, bool) {
-	for _, h := range headlines {
-		match := h.pattern.FindStringSubmatchIndex(lines[0])
-		if match == nil {
-			continue
+// findHeadline returns nil for a line that starts no report.
+func findHeadline(line string) *headline {
+	for i := range headlines {
+		if headlines[i].pattern.MatchString(line) {
+			return &headlines[i]
 		}
-		title := string(h.pattern.ExpandString(nil, h.title, lines[0], match))
-		for _, line := range excerpt(lines) {
-			if f := frame.FindStringSubmatch(line); h.located && f != nil && !plumbing.MatchString(f[1]) {
-				return title + " in " + f[1], true
-			}
-		}
-		return title, true
 	}
-	return "", false
+	return nil
+}
+
+// reportLength counts the lines of the report that starts at the first of lines.
+// KASAN, lockdep and the watchdogs print no end marker, so the next report ends one too.
+func reportLength(lines []string) int {
+	// One event can have two headlines in a row, as "kernel BUG" and "invalid opcode" do, or with "cut here" between.
+	const sameEvent = 2
+	for i := 1; i < len(lines); i++ {
+		if strings.HasPrefix(lines[i], "---[ end trace") {
+			return i
+		}
+		// A panic may come between a headline and its trace.
+		if i > sameEvent && !strings.HasPrefix(lines[i], panicPrefix) && findHeadline(lines[i]) != nil {
+			return i
+		}
+	}
+	return len(lines)
+}
+
+// titleOf returns the title of a report whose first line matches h.
+func (h *headline) titleOf(report []string) string {
+	title := string(h.pattern.ExpandString(nil, h.title, report[0], h.pattern.FindStringSubmatchIndex(report[0])))
+	if h.located {
+		if name := culprit(report); name != "" {
+			return title + " in " + name
+		}
+	}
+	return title
+}
+
+// culprit returns the function that a report blames, or "" if it names none.
+func culprit(report []string) string {
+	if f := symbol.FindStringSubmatch(report[0]); f != nil && !messenger.MatchString(f[1]) {
+		return f[1]
+	}
+	// Before its own trace, lockdep prints those of whoever took the other locks first.
+	start := slices.IndexFunc(report, func(line string) bool {
+		return strings.HasPrefix(line, "RIP: ") || strings.EqualFold(line, "Call Trace:")
+	})
+	for _, line := range report[max(start, 0):] {
+		if f := frame.FindStringSubmatch(line); f != nil && !messenger.MatchString(f[1]) && !plumbing.MatchString(f[1]) {
+			return f[1]
+		}
+	}
+	return ""
 }
 
 func firstErrorLine(log []string, profile *specs.Profile) string {
@@ -109,8 +172,9 @@ func matchesAny(patterns []*regexp.Regexp, line string) bool {
 
 // stable takes out of a message what differs between two occurrences of one cause.
 func stable(line string) string {
-	line = quoted.ReplaceAllString(deviceName.ReplaceAllString(line, ""), "NAME")
-	line = numbers.ReplaceAllString(number.ReplaceAllString(line, "N"), "N")
+	for _, u := range unsteady {
+		line = u.pattern.ReplaceAllString(line, u.with)
+	}
 	words := []rune(strings.Join(strings.Fields(line), " "))
 	return strings.TrimRight(string(words[:min(len(words), 120)]), " .:")
 }

@@ -1,0 +1,79 @@
+package verifier
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/powercut/powercut/specs"
+)
+
+// checkerToolFailure stands in a fixture's title for an error.
+const checkerToolFailure = "(the tool failed)"
+
+func checkerNamed(t *testing.T, name string) (specs.Command, consoleFixture) {
+	t.Helper()
+	f := consoleRead(t, filepath.Join("testdata", "checker", name+".txt"))
+	return consoleProfile(t, f.field("spec")).Check, f
+}
+
+// A checker's fixture also has "step", which is check or repair, and "exit".
+func TestReadCheckerOnRealOutput(t *testing.T) {
+	consoleCompare(t, "checker", func(t *testing.T, f consoleFixture) []string {
+		profile := consoleProfile(t, f.field("spec"))
+		command := profile.Check
+		if f.field("step") == "repair" {
+			command = profile.Repair
+		}
+		exit, err := strconv.Atoi(f.field("exit"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		finding, damaged, err := readChecker(command, exit, f.text)
+		switch {
+		case err != nil && damaged:
+			t.Errorf("got both damage and the error %v", err)
+		case err != nil:
+			return []string{checkerToolFailure}
+		case !damaged:
+			return nil
+		}
+		if finding.Kind != Checker || finding.Level != specs.Bug {
+			t.Errorf("kind and level are %s and %s, want checker and bug", finding.Kind, finding.Level)
+		}
+		if len(finding.Words) == 0 || strings.TrimSpace(finding.Words[0]) != finding.Found {
+			t.Errorf("words %q do not start with the complaint %q", finding.Words, finding.Found)
+		}
+		return []string{finding.Title}
+	})
+}
+
+func TestReadCheckerTellsToolFailureFromDamage(t *testing.T) {
+	command, f := checkerNamed(t, "ext4-links.a")
+	for _, exit := range []int{16, 127, -int(syscall.SIGKILL), -int(syscall.SIGILL)} {
+		_, damaged, err := readChecker(command, exit, f.text)
+		if damaged || err == nil || !strings.Contains(err.Error(), "e2fsck could not") || !strings.Contains(err.Error(), "Pass 1") {
+			t.Errorf("exit %d: damaged is %t and the error %v, want an error with the program and its output", exit, damaged, err)
+		}
+	}
+}
+
+func TestReadCheckerReportsACrashWithoutAComplaint(t *testing.T) {
+	for _, name := range []string{"ext4-clean", "btrfs-clean", "xfs-clean"} {
+		command, f := checkerNamed(t, name)
+		finding, damaged, err := readChecker(command, -int(syscall.SIGSEGV), f.text)
+		if want := command.Args[0] + " exits with -11"; err != nil || !damaged || finding.Title != want {
+			t.Errorf("%s: got %q, %t, %v; want %q, since every line is noise", name, finding.Title, damaged, err, want)
+		}
+	}
+}
+
+func TestReadCheckerBelievesDamageOverExitCode(t *testing.T) {
+	command, f := checkerNamed(t, "f2fs-links.a")
+	finding, damaged, err := readChecker(command, 0, f.text)
+	if err != nil || !damaged || finding.Title != f.titles[0] {
+		t.Errorf("got %q, %t, %v; want %q", finding.Title, damaged, err, f.titles[0])
+	}
+}

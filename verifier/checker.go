@@ -16,7 +16,7 @@ import (
 const cannotRun = 127
 
 // prompt matches a question that a checker has answered for itself.
-var prompt = regexp.MustCompile(`\s+\w+\? (no|yes)\s*$`)
+var prompt = regexp.MustCompile(`\s{2,}[\w ]+\? (no|yes)\s*$`)
 
 // readChecker turns a checker's answer into a finding, if it tells of damage. exit is minus the signal that ended it, if one did.
 func readChecker(command specs.Command, exit int, output string) (f Finding, damaged bool, err error) {

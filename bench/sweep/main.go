@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/powercut/powercut/bench/internal/rig"
 	"github.com/powercut/powercut/internal/minimiser"
@@ -28,7 +27,7 @@ type options struct {
 	systems, folder, mount       string
 	seed, random                 int
 	budget, audit, confirm, jobs int
-	delay                        time.Duration
+	overlap                      bool
 	only                         string
 	minimise                     bool
 }
@@ -46,7 +45,7 @@ func main() {
 		flag.IntVar(&o.confirm, "confirm", 1, "reruns of each finding")
 		flag.IntVar(&o.jobs, "jobs", runtime.GOMAXPROCS(0), "guests at once")
 		flag.BoolVar(&o.minimise, "minimise", true, "minimise the first random workload of each title")
-		flag.DurationVar(&o.delay, "return-delay", 0, "count each operation as returned only this much later, to tell which findings come from an early return")
+		flag.BoolVar(&o.overlap, "overlap", false, "as for powercut run")
 		flag.StringVar(&o.only, "only", "", "run just the workloads with these comma-separated names")
 		flag.Parse()
 		for fs := range strings.SplitSeq(o.systems, ",") {
@@ -115,7 +114,7 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 	byText := func(a, b specs.Options) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
 	for _, asked := range slices.SortedFunc(maps.Keys(groups), byText) {
 		session, err := r.Open(ctx, fs, asked, func(c *pipeline.Config) {
-			c.Jobs, c.Budget, c.Audit, c.Confirm, c.CompareStrict, c.ReturnDelay = o.jobs, o.budget, o.audit, o.confirm, true, o.delay
+			c.Jobs, c.Budget, c.Audit, c.Confirm, c.CompareStrict, c.Overlap = o.jobs, o.budget, o.audit, o.confirm, true, o.overlap
 		})
 		if errors.As(err, new(pipeline.InputError)) {
 			fmt.Printf("%s %v: %d skipped: %v\n", fs, asked, len(groups[asked]), err)

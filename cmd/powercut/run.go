@@ -61,6 +61,7 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 	f.StringVar(&o.recipe.RecoverOpts, "recover-opts", "", "added for the first mount after the crash")
 	f.BoolVar(&o.recipe.FsckFirst, "fsck-first", false, "repair with fsck before the first mount")
 	f.IntVar(&o.recipe.Recrash, "recrash", 0, "cut the power again at up to `N` points of each recovery")
+	f.BoolVar(&o.recipe.Overlap, "overlap", false, "let a flush overtake writes that the kernel has not waited for")
 	f.StringVar(&o.recipe.Oracle, "oracle", "default", "default, or strict: the whole tree must equal one valid state")
 	f.IntVar(&o.Lose, "lose", 0, "only states in which at most `K` unflushed writes are lost (default: any blocks)")
 	f.IntVar(&o.Budget, "budget", o.Budget, "at most `N` recoveries per workload beyond the in-order states")
@@ -144,7 +145,7 @@ func (o *runOptions) load(args []string) ([]pipeline.Item, error) {
 	if !o.loseSaid {
 		o.Lose = pipeline.Defaults().Lose
 	}
-	o.Image, o.FsckFirst, o.Recrash = o.recipe.Image, o.recipe.FsckFirst, o.recipe.Recrash
+	o.Image, o.FsckFirst, o.Recrash, o.Overlap = o.recipe.Image, o.recipe.FsckFirst, o.recipe.Recrash, o.recipe.Overlap
 	o.Strict, o.NoPrune = o.recipe.Oracle == "strict", o.prune == "off"
 	return pipeline.Load(args, spec.Ioctls())
 }

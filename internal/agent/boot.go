@@ -69,13 +69,17 @@ func loadModules() error {
 	if err != nil {
 		return err
 	}
+	commandLine, err := os.ReadFile("/proc/cmdline")
+	if err != nil {
+		return err
+	}
 	for _, file := range files {
 		image, err := os.ReadFile(file)
 		if err != nil {
 			return err
 		}
 		// ENODEV is a driver for a CPU feature that this CPU lacks.
-		if err := unix.InitModule(image, ""); err != nil && !errors.Is(err, unix.EEXIST) && !errors.Is(err, unix.ENODEV) {
+		if err := unix.InitModule(image, parameters(string(commandLine), file)); err != nil && !errors.Is(err, unix.EEXIST) && !errors.Is(err, unix.ENODEV) {
 			return fmt.Errorf("the kernel refuses the module %s: %w", filepath.Base(file), err)
 		}
 		if err := os.Remove(file); err != nil {
@@ -83,6 +87,18 @@ func loadModules() error {
 		}
 	}
 	return nil
+}
+
+// parameters returns those on the kernel's command line for the module in a file called NNN-NAME.ko.
+func parameters(commandLine, file string) string {
+	_, name, _ := strings.Cut(strings.TrimSuffix(filepath.Base(file), ".ko"), "-")
+	var found []string
+	for word := range strings.FieldsSeq(commandLine) {
+		if parameter, ok := strings.CutPrefix(word, name+"."); ok {
+			found = append(found, parameter)
+		}
+	}
+	return strings.Join(found, " ")
 }
 
 // await waits for count files to match a pattern. Drivers probe in the background, and say nothing when they are done.

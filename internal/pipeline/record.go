@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -92,7 +91,7 @@ func (s *Session) recordOn(ctx context.Context, g *guest, w *workload.Workload, 
 	if err := must(g.act(ctx, agent.Settle)); err != nil {
 		return err
 	}
-	failure := r.run(ctx, g, hook, w, s.config.ReturnDelay)
+	failure := r.run(ctx, g, hook, w)
 	if failure != nil && !errors.As(failure, new(InputError)) {
 		return failure
 	}
@@ -111,7 +110,7 @@ func (s *Session) recordOn(ctx context.Context, g *guest, w *workload.Workload, 
 	return failure
 }
 
-func (r *Recording) run(ctx context.Context, g *guest, hook *qemuhook.Recorder, w *workload.Workload, delay time.Duration) error {
+func (r *Recording) run(ctx context.Context, g *guest, hook *qemuhook.Recorder, w *workload.Workload) error {
 	for i, op := range w.Ops {
 		if err := hook.Mark(fmt.Sprint("start-", i+1)); err != nil {
 			return err
@@ -120,7 +119,6 @@ func (r *Recording) run(ctx context.Context, g *guest, hook *qemuhook.Recorder, 
 		if err != nil {
 			return err
 		}
-		time.Sleep(delay)
 		if err := hook.Mark(fmt.Sprint("return-", i+1)); err != nil {
 			return err
 		}

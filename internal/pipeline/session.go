@@ -29,6 +29,7 @@ type Config struct {
 	Kernel  *kernel.Kernel
 	Image   string // to start from instead of mkfs
 	Accel   accel.Kind
+	Overlap bool          // see vm.Config
 	Jobs    int           // guests at once
 	Timeout time.Duration // a guest that neither answers nor uses its disk for this long has hung
 
@@ -44,9 +45,6 @@ type Config struct {
 
 	// ColdBoot boots every guest, and AlwaysRerun finds valid states anew. Benchmarks compare with them.
 	ColdBoot, AlwaysRerun bool
-	// ReturnDelay puts off the mark of each return. A finding that it removes comes
-	// from a call that returned while its writes were still on their way.
-	ReturnDelay time.Duration
 	// CompareStrict fills in Result.OutsideValidStates.
 	CompareStrict bool
 	Log           logrus.FieldLogger
@@ -91,7 +89,7 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 	if err != nil {
 		return nil, err
 	}
-	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel,
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, Overlap: config.Overlap,
 		DiskSize: config.Profile.DiskSize, Type: config.Profile.Type, Timeout: config.Timeout}
 	if config.Image != "" {
 		if s.base, err = openImage(ctx, c, config.Image); err != nil {

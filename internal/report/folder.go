@@ -43,6 +43,7 @@ type Recipe struct {
 	RecoverOpts string `json:"recover_opts,omitempty"`
 	Oracle      string `json:"oracle"`
 	FsckFirst   bool   `json:"fsck_first,omitempty"`
+	Overlap     bool   `json:"overlap,omitempty"`
 	Recrash     int    `json:"recrash,omitempty"`
 }
 

@@ -28,9 +28,12 @@ type Config struct {
 	Kernel    string
 	Initramfs string
 	Accel     accel.Kind
-	DiskSize  int64
-	Type      string        // a file system that the kernel must know
-	Timeout   time.Duration // a guest that neither answers nor uses a disk for this long has hung
+	// Overlap lets a disk work on several requests at once. A flush may then overtake a write that
+	// the kernel has not waited for, but whether it does differs from one recording to the next.
+	Overlap  bool
+	DiskSize int64
+	Type     string        // a file system that the kernel must know
+	Timeout  time.Duration // a guest that neither answers nor uses a disk for this long has hung
 }
 
 const memoryMiB = 512
@@ -59,10 +62,14 @@ func (c Config) args() []string {
 	if c.Accel == accel.KVM {
 		cpu = "host"
 	}
+	depth := "virtio_blk.queue_depth=1 "
+	if c.Overlap {
+		depth = ""
+	}
 	args := []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-machine", "pc,memory-backend=ram", "-accel", string(c.Accel), "-cpu", cpu, "-m", fmt.Sprint(memoryMiB),
-		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", commandLine,
+		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", depth + commandLine,
 		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-mon", "monitor,mode=control",
 		"-chardev", fmt.Sprintf("socket,id=agent,fd=%d", agentFD),
 		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",

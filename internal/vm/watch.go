@@ -95,4 +95,3 @@ func (g *Guest) diagnose(ctx context.Context, during agent.Action, cause error) 
 	g.log = append(g.log, strings.Split(strings.TrimSpace(console), "\n")...)
 	return &verifier.Stopped{Hung: hung, During: string(during)}
 }
-

@@ -4,7 +4,7 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
 .NOTPARALLEL:
-.PHONY: build setup demo test lint dist known-bugs bench clean
+.PHONY: build setup demo test lint dist known-bugs bench sweep clean
 
 build:
 	$(GO) build -trimpath -o bin/powercut ./cmd/powercut
@@ -32,8 +32,11 @@ dist: build
 known-bugs: setup
 	$(GO) test -tags knownbugs -timeout 2h -count=1 -v -run TestKnownBugs ./e2e
 
-bench: setup build
+bench: setup
 	$(GO) run ./bench
+
+sweep: setup
+	$(GO) run ./bench/sweep
 
 clean:
 	rm -rf bin dist

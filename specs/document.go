@@ -125,7 +125,7 @@ func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)
 	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, FsyncKeepsName,
 		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, RenameOutlastsReuse,
-		NoForeignNames, NoForeignData, WholeSymlinks)
+		NoForeignNames, NoForeignData, SafeOverwrites, WholeSymlinks)
 }
 
 func (l *levelName) UnmarshalText(text []byte) error {

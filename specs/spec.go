@@ -123,6 +123,8 @@ const (
 	NoForeignNames Rule = "no-foreign-names"
 	// NoForeignData: even unsynced blocks hold only zeros or what was written to them.
 	NoForeignData Rule = "no-foreign-data"
+	// SafeOverwrites: where NoForeignData does not hold, it still does for blocks that had promised data.
+	SafeOverwrites Rule = "safe-overwrites"
 	// WholeSymlinks: a symbolic link that survives has its target, synced or not.
 	WholeSymlinks Rule = "whole-symlinks"
 )

@@ -16,7 +16,7 @@ type Limits struct {
 
 // Reads says what a recovery depended on, in block numbers.
 type Reads struct {
-	// Used lists, in the order of their first read, the blocks that may have steered it.
+	// Used lists the blocks that may have steered it. The nearer to the order of their first read, the fewer classes result.
 	Used []int64
 	// Data lists blocks that it only copied into its result. The result for
 	// another version of such a block can be worked out without a recovery.

@@ -38,7 +38,7 @@ func (b *builder) add(op workload.Op, result Result) *Step {
 		Errno:     result.Errno,
 		Touched:   result.Touched(),
 		Gradual:   op.Verb != workload.Truncate,
-		Shifts:    op.Falloc == workload.Collapse || op.Falloc == workload.Insert,
+		Shifts:    result.Errno == 0 && (op.Falloc == workload.Collapse || op.Falloc == workload.Insert),
 		ShiftFrom: op.Offset,
 		Promise:   promiseOf(op, result),
 	})

@@ -88,6 +88,9 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 		return
 	}
 	v, ok := broken(n.born-1, j.Done, j.syncs)
+	if parent, durable := broken(n.born-1, j.Done, n.links[0].places[0].value.dir.entryVows); !ok && durable {
+		v, ok = parent.under(specs.Promise{Level: specs.Convention, Source: "xfstests generic/348 expects the target after an fsync of the link's directory"}), true
+	}
 	if rule, whole := j.rules[specs.WholeSymlinks]; !ok && whole {
 		v, ok = vow{Promise: rule}, true
 	}
@@ -105,6 +108,9 @@ func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
 		return s.bytes == got.Size || onTheWay
 	})
 	v, ok := broken(held, j.Done, j.syncs, n.dataVows)
+	if cut, undone := broken(held, j.Done, n.shrinkVows); !ok && undone && got.Size > n.sizes.at(cut.made).bytes {
+		v, ok = cut, true
+	}
 	want := n.sizes.at(max(v.floor, n.born)).bytes
 	if !ok {
 		v, want = j.shortestAllowed(n)

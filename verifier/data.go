@@ -45,7 +45,7 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 		held = max(held, history.values.lastHeld(j.Started, explains(got.Bytes()[:length])))
 		v, wrong = broken(held, j.Done, j.syncs, n.dataVows, history.vows)
 	}
-	if !wrong || shift.allows(got, length) {
+	if !wrong || history.vows.latest(j.Done).made <= j.lastShift(n) && shift.allows(got, length) {
 		return Finding{}, false
 	}
 	want := history.values.at(max(v.floor, n.born))
@@ -56,6 +56,12 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 	}
 	_, settled := broken(changed-1, j.Done, j.syncs, n.dataVows, history.vows)
 	rule, clean := j.rules[specs.NoForeignData]
+	if overwrites, safe := j.rules[specs.SafeOverwrites]; !clean && safe {
+		// Only a block that has been a hole since it was promised can have been allocated anew.
+		if _, hadData := broken(history.values.lastHeld(j.Started, tree.Block.Zero), j.Done, j.syncs, n.dataVows, history.vows); hadData {
+			rule, clean = overwrites, true
+		}
+	}
 	switch {
 	case !settled && !clean:
 		// The block is being rewritten, and this file system may point at it before it has been written.
@@ -88,6 +94,13 @@ func explains(got []byte) func(tree.Block) bool {
 type shifted struct {
 	from   int64
 	blocks map[[sha256.Size]byte]tree.Block
+}
+
+func (j *judgement) lastShift(n *life) int {
+	if past := n.shifts.upTo(j.Started); len(past) > 0 {
+		return past[len(past)-1].since
+	}
+	return 0
 }
 
 func (j *judgement) unsyncedShift(n *life) *shifted {

@@ -56,12 +56,14 @@ func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
 	if held == never {
 		if rule, ok := j.rules[specs.NoForeignNames]; ok {
 			j.report(vow{Promise: rule}.finding(ForeignData, "a name leads to something that it never named", full, j.describe(s, j.Done), "another "+string(kind)))
+		} else {
+			j.judgeAbsent(s, full) // whatever this is, it is not what was promised
 		}
 		return
 	}
 	family := s.families[n].head()
 	j.found[family] = append(j.found[family], full)
-	if v, ok := j.brokenFor(s, held); ok {
+	if v, ok := broken(held, j.Done, j.syncs, s.dir.entryVows, s.vows, s.effects, s.left[n]); ok {
 		j.blamed[n] = true
 		if want := s.values.at(v.floor); want == nil {
 			j.report(v.finding(NameComeBack, "a name whose removal was made durable is back", full, "no such name", "the old "+string(kind)))
@@ -197,9 +199,14 @@ func (j *judgement) requires(l *link) (vow, bool) {
 func (j *judgement) renameRule(l *link) (specs.Promise, bool) {
 	rule, atomic := j.rules[specs.AtomicRename]
 	places := l.places.upTo(j.Started)
+	lastTaken := map[*slot]int{}
 	for i, place := range places[:len(places)-1] {
 		left := places[i+1].since
-		taken := place.value.values.lastHeld(j.Started, func(other *link) bool { return other != nil && other != l })
+		taken, known := lastTaken[place.value]
+		if !known {
+			taken = place.value.values.lastHeld(j.Started, func(other *link) bool { return other != nil && other != l })
+			lastTaken[place.value] = taken
+		}
 		if atomic && taken >= left && left > j.syncs.latest(j.Done).floor {
 			rule, atomic = j.rules[specs.RenameOutlastsReuse]
 			break

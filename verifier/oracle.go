@@ -49,11 +49,13 @@ type life struct {
 
 	// What fsync and its kin promised for: all but data and size; size and all data; reserved space.
 	attributeVows, dataVows, reservedVows vows
+	shrinkVows                            vows // of O_SYNC and msync: no size from before a truncation
 	entryVows                             vows
 	nameVows                              vows // that it has some name, or with FsyncKeepsLinks each of them
 	reaches                               []reach
 
 	// Only while the oracle is built: what has changed since it was last promised.
+	shrunk      int
 	dirtyBlocks map[int64]bool
 	dirtySlots  map[*slot]int
 }
@@ -83,6 +85,7 @@ type slot struct {
 	vows     vows // from fsyncs of the files that it names or named
 	effects  vows // from durable ioctls
 	families map[*life]*family
+	left     map[*life]vows // from fsyncs of files that had left it, which bind only them
 }
 
 // A link is one of an inode's names. It is made by a create or a link, and keeps its identity through renames.
@@ -155,6 +158,9 @@ func (o *Oracle) apply(t int, step *validfinder.Step) {
 			o.inodes[change.Inode] = n
 		}
 		n.setAttributes(t, change.Attributes)
+		if change.Size < n.sizes.at(t).bytes {
+			n.shrunk = t
+		}
 		n.sizes.set(t, size{change.Size, step.Gradual})
 		n.reserved.set(t, change.Reserved)
 		for _, b := range change.Blocks {
@@ -207,7 +213,7 @@ func (o *Oracle) applyNames(t int, names []validfinder.Name) {
 
 func (n *life) slot(name string) *slot {
 	if n.entries[name] == nil {
-		n.entries[name] = &slot{dir: n, name: name, families: map[*life]*family{}}
+		n.entries[name] = &slot{dir: n, name: name, families: map[*life]*family{}, left: map[*life]vows{}}
 	}
 	return n.entries[name]
 }

@@ -74,6 +74,7 @@ func (o *Oracle) promiseRange(t int, n *life, r tree.Range, written bool) {
 			end = max(end, min((index+1)*tree.BlockSize, r.End))
 		}
 	}
+	n.shrinkVows = append(n.shrinkVows, vow{t, n.shrunk, promise})
 	n.reaches = append(n.reaches, reach{vow{t, t, promise}, min(end, n.sizes.at(t).bytes)})
 }
 
@@ -115,7 +116,9 @@ func (o *Oracle) promiseLinks(t int, n *life, rule specs.Rule) {
 	}
 	o.vow(&n.nameVows, rule, t)
 	for s, changed := range n.dirtySlots {
-		if changed > s.vows.latest(t).floor {
+		if l := s.values.at(t); l == nil || l.inode != n {
+			s.left[n] = append(s.left[n], vow{t, changed, promise})
+		} else if changed > s.vows.latest(t).floor {
 			s.vows = append(s.vows, vow{t, changed, promise})
 		}
 	}

@@ -107,9 +107,13 @@ func (r *recovery) run(ctx context.Context) error {
 		}
 		if options = p.MountOptions; !p.SkipsReplay {
 			r.judged = append(r.judged, first)
+			r.findings = append(r.findings, Structure(first)...)
 		}
 	}
 	recovered, settled, err := r.replay(ctx, options)
+	if recovered != nil && len(r.judged) == 2 && len(r.findings) == 0 {
+		r.findings = Unstable(r.judged[0], recovered)
+	}
 	if settled == nil || r.tainted {
 		return err
 	}

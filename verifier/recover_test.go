@@ -218,3 +218,17 @@ func TestMemo(t *testing.T) {
 		}
 	}
 }
+
+func TestReadOnlyMountHasItsStructureChecked(t *testing.T) {
+	profile, err := specOf(t, "ext4").Profile(specs.Options{Recover: "ro"})
+	noError(t, err)
+	for name, alter := range map[string]func(*tree.Tree){
+		"EIO":        func(t *tree.Tree) { t.Faults = []tree.Fault{{Call: "read", Path: "foo", Errno: syscall.EIO}} },
+		"link count": func(t *tree.Tree) { t.Inodes["foo"].Links = 2 },
+		"unstable":   loseFoo,
+	} {
+		if o := recoverWith(t, &fakeGuest{reactions: reactions{"walk 1": {alter: alter}}}, diskWith(), verifier.Plan{Profile: profile}); len(o.Findings) == 0 {
+			t.Errorf("%s: no finding", name)
+		}
+	}
+}

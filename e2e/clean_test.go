@@ -52,9 +52,10 @@ func TestEveryOperationRuns(t *testing.T) {
 	run(t, 0, written(t, all), "--fs", "btrfs", "--budget", "5")
 }
 
-// The strict oracle rejects the size that ext4 keeps without its data.
+// ext4 keeps the directory without the data written before it, a tree that never existed.
 func TestStrictOracleRejectsALegalState(t *testing.T) {
-	w := shipped(t, "hydra-fig20-fscq-fsync-root")
+	w := written(t, "write foo 0 4k;mkdir A;fsync A")
+	run(t, 0, w, "--fs", "ext4", "--lose", "0")
 	run(t, 1, w, "--fs", "ext4", "--lose", "0", "--confirm", "1", "--oracle", "strict").find(t, "no-valid-state")
 }
 
@@ -67,7 +68,7 @@ func TestOtherWaysToRecover(t *testing.T) {
 	} {
 		run(t, 0, w, append(flags, "--lose", "0")...)
 	}
-	if v := run(t, 0, w, "--fs", "btrfs", "--recrash", "3"); v.Recrashes < 3 {
+	if v := run(t, 0, written(t, "write a 0 4k;fsync a"), "--fs", "btrfs", "--recrash", "3"); v.Recrashes < 3 {
 		t.Errorf("too few second failures: %+v", v)
 	}
 }

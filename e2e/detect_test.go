@@ -13,7 +13,7 @@ func TestMissingBarriersAreReported(t *testing.T) {
 	if f.Reproduced != 2 || f.Reruns != 2 || f.Flaky {
 		t.Errorf("not confirmed: %+v", f)
 	}
-	wantText(t, contents(t, filepath.Join(f.Dir, "report.txt")), "power cut", "lost ", "promised", "expected", "shown in 2 of 2")
+	wantText(t, contents(t, filepath.Join(f.Dir, "report.txt")), "power cut", "bytes at sector", "shown in 2 of 2")
 	// The kept workload is one that runs.
 	run(t, 0, filepath.Join(f.Dir, "workload.pcw"), "--fs", "ext4", "--lose", "0")
 
@@ -48,13 +48,14 @@ func TestRecoveryThatSkipsTheLogBreaksPromises(t *testing.T) {
 			t.Errorf("no %s of %s in %+v", want.Kind, want.Path, v.Findings)
 		}
 	}
+	wantText(t, contents(t, filepath.Join(v.find(t, "name-come-back").Dir, "report.txt")), "after line 9, fsync .", "promised    by line 9", "expected    no such name")
 }
 
 // trapped returns an ext4 spec whose checker runs a shell command if the disk has a file called trap.
 func trapped(t *testing.T, action string) string {
 	t.Helper()
 	return changedSpec(t, "ext4",
-		`["e2fsck", "-f", "-n", "{device}"]`, `["sh", "-c", 'case $(debugfs -R ls $0) in *trap*) `+action+`;; esac', "{device}"]`,
+		`["e2fsck", "-f", "-n", "{device}"]`, `["sh", "-c", 'case $(debugfs -R ls $0 2>&1) in *trap*) `+action+`;; esac', "{device}"]`,
 		`["e2fsck", "-f", "-y", "{device}"]`, `["debugfs", "{device}"]`) // to bring debugfs into the guest
 }
 

@@ -25,11 +25,12 @@ func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
 	line := report.Line{Workload: it.Name, Setting: p.output.Setting}
 	var text string
 	var keepErr error
-	if it.Err == nil {
+	switch {
+	case it.Err == nil:
 		text, line.Verdict, keepErr = p.keep(ctx, it.Result)
-	} else if it.Skipped() {
+	case it.Skipped():
 		line.Skipped, text = it.Err.Error(), fmt.Sprintf("%s: skipped; %s\n", it.Name, report.Printable(it.Err.Error()))
-	} else {
+	default:
 		line.Error = it.Err.Error()
 		fmt.Fprintf(p.console, "powercut: no verdict on %s: %s\n", it.Name, report.Printable(line.Error))
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// Argument, as the last argument of /init, tells the executable to be the agent.
+// Argument tells the executable to be the agent, if it is the last argument of /init.
 // Before it come any words of the command line that the kernel does not know.
 const Argument = "powercut-agent"
 

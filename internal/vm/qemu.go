@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -114,7 +115,7 @@ func startProcess(args []string, state *os.File) (_ *process, err error) {
 	if p.agent, theirs[agentFD-3], err = socketPair(); err != nil {
 		return nil, err
 	}
-	p.cmd.ExtraFiles, p.cmd.Stdout, p.cmd.Stderr = append(theirs[:3:3], state), &p.console, &p.stderr
+	p.cmd.ExtraFiles, p.cmd.Stdout, p.cmd.Stderr = slices.Concat(theirs, []*os.File{state}), &p.console, &p.stderr
 	// In a group of its own, QEMU does not get the terminal's Ctrl-C before this program has decided what to do.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	started := make(chan error)
@@ -152,7 +153,7 @@ func monitorPair() (*qemuhook.Monitor, *os.File, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }() // an empty folder left over does no harm
 	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, nil, err

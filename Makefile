@@ -15,8 +15,10 @@ setup:
 demo: setup build
 	@scripts/demo.sh
 
+# The property tests take a random seed, and print it, where RAPID_SEED is 0 or not set.
+RAPID_SEED ?= 1
 test: setup
-	$(GO) test -timeout 14m ./...
+	RAPID_SEED=$(RAPID_SEED) $(GO) test -timeout 14m ./...
 
 lint:
 	scripts/lint.sh

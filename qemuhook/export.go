@@ -4,13 +4,17 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"sync"
 
 	"github.com/powercut/powercut/statex"
 )
 
-const blockSize = statex.BlockSize
+const (
+	blockSize = statex.BlockSize
+	maxLogged = 64 << 20
+)
 
 // ExportArgs returns QEMU's arguments for a block node on an Export, reached through QEMU's descriptor fd.
 func ExportArgs(node string, fd int) []string {
@@ -38,7 +42,7 @@ func (e *Export) Load(image io.ReaderAt) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.now = statex.Overlay{Below: image, Blocks: map[int64][]byte{}}
-	d.seen, d.reads, d.log = map[int64]bool{}, nil, nil
+	d.seen, d.reads, d.log, d.writes, d.stored = map[int64]bool{}, nil, nil, 0, 0
 }
 
 // Reads returns, in order, the blocks of the image that were read since the last call.
@@ -56,14 +60,18 @@ func (e *Export) Reads() []int64 {
 func (e *Export) Writes() int {
 	e.disk.mu.Lock()
 	defer e.disk.mu.Unlock()
-	return len(e.disk.log)
+	return e.disk.writes
 }
 
 // After returns the disk as it was after the first n of those. Later writes do not change it.
+// Only the first 64 MiB of writes are told apart: for any n past them, it is the disk as it is now.
 func (e *Export) After(n int) statex.Overlay {
 	d := &e.disk
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if n > len(d.log) {
+		return statex.Overlay{Below: d.now.Below, Blocks: maps.Clone(d.now.Blocks)}
+	}
 	then := statex.Overlay{Below: d.now.Below, Blocks: map[int64][]byte{}}
 	for _, w := range d.log[:n] {
 		for i, data := range w.blocks {
@@ -83,11 +91,13 @@ type scratchDisk struct {
 	size  int64
 	zeros []byte
 
-	mu    sync.Mutex
-	now   statex.Overlay
-	log   []blockRun
-	reads []int64
-	seen  map[int64]bool
+	mu     sync.Mutex
+	now    statex.Overlay
+	log    []blockRun
+	writes int
+	stored int64 // by those writes, in bytes
+	reads  []int64
+	seen   map[int64]bool
 }
 
 func (d *scratchDisk) Size() int64 { return d.size }
@@ -143,6 +153,9 @@ func (d *scratchDisk) store(p []byte, at, length int64) error {
 		d.now.Blocks[off/blockSize], run.blocks = data, append(run.blocks, data)
 		off += n
 	}
-	d.log = append(d.log, run)
+	// A recovery that loops must not fill the host's memory.
+	if d.writes, d.stored = d.writes+1, d.stored+length; d.stored <= maxLogged {
+		d.log = append(d.log, run)
+	}
 	return nil
 }

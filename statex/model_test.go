@@ -2,24 +2,14 @@ package statex
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"io"
 	"math/bits"
-	"os"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 )
-
-// TestMain fixes the seed of the property tests. -rapid.seed=0 picks a random one.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 // The model is the crash model by brute force, on a disk so small that every
 // state can be listed. It shares no code with the package.

@@ -2,23 +2,13 @@ package tree
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
 )
-
-// TestMain fixes the seed of the property tests. -rapid.seed=0 picks a random one.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 // sample has two files that look alike, each under two names. Its IDs start with prefix.
 func sample(prefix ID) *Tree {

@@ -36,6 +36,7 @@ func newBuilder(initial *tree.Tree) *builder {
 func (b *builder) add(op workload.Op, result Result) *Step {
 	b.Steps = append(b.Steps, Step{
 		Errno:     result.Errno,
+		Reached:   result.Reached,
 		Touched:   result.Touched(),
 		Gradual:   op.Verb != workload.Truncate,
 		Shifts:    result.Errno == 0 && (op.Falloc == workload.Collapse || op.Falloc == workload.Insert),

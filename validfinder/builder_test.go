@@ -2,9 +2,7 @@ package validfinder
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,14 +12,6 @@ import (
 
 	"github.com/powercut/powercut/tree"
 )
-
-// TestMain fixes the seed of the property tests. -rapid.seed=0 picks a random one.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 func lines() *rapid.Generator[string] {
 	name := rapid.SampledFrom([]string{"a", "b"})

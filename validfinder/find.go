@@ -24,7 +24,9 @@ type Guest interface {
 
 // Result is what a guest saw of one operation.
 type Result struct {
-	Errno   syscall.Errno
+	Errno syscall.Errno
+	// Reached is, for an operation that failed, a measure of how far it got. It is equal in runs that agree.
+	Reached int64
 	Subject tree.ID // the inode whose data or attributes it concerned, if any
 	Names   []Name  // what each of its paths leads to afterwards
 
@@ -157,7 +159,7 @@ func (f *finder) runPrefix(ctx context.Context, held heldPoint) error {
 		if err != nil {
 			return err
 		}
-		if result.Errno != f.Steps[i].Errno {
+		if result.Errno != f.Steps[i].Errno || result.Reached != f.Steps[i].Reached {
 			return fmt.Errorf("line %d (%s) does not give the same result in every run", op.Line, op)
 		}
 	}

@@ -24,7 +24,8 @@ type History struct {
 
 // Step is what one operation did.
 type Step struct {
-	Errno syscall.Errno
+	Errno   syscall.Errno
+	Reached int64 // as in Result
 	// Touched lists the inodes that the operation named, as Result.Touched does.
 	// Another run of the workload lists the same inodes under its own IDs.
 	Touched []tree.ID

@@ -135,8 +135,10 @@ func logNames(v volume, since []volume, id tree.ID) bool {
 			if e.dir != rootID && len(v.namesOf(e.dir)) == 0 {
 				return false
 			}
-			if other := v[e.dir].entries[e.name]; other != "" && other != id && live[e.dir].entries[e.name] == id {
-				return false
+			for _, other := range []tree.ID{v[e.dir].entries[e.name], live[e.dir].entries[e.name]} {
+				if other != "" && other != id {
+					return false
+				}
 			}
 		}
 	}

@@ -61,7 +61,7 @@ func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
 		}
 		return
 	}
-	family := s.families[n].head()
+	family := s.families[n]
 	j.found[family] = append(j.found[family], full)
 	if v, ok := broken(held, j.Done, j.syncs, s.dir.entryVows, s.vows, s.effects, s.left[n]); ok {
 		j.blamed[n] = true
@@ -129,7 +129,7 @@ func (j *judgement) judgeLinksOf(n *life) []Finding {
 		if l.places[0].since > j.Started || l.died <= j.syncs.latest(j.Done).floor {
 			continue
 		}
-		head := l.family.head()
+		head := l.family
 		if tallies[head] == nil {
 			tallies[head] = &tally{}
 		}

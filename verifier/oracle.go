@@ -99,6 +99,7 @@ type link struct {
 // A family is the links of one inode that have been in the same slot, which a tree cannot tell apart.
 type family struct{ merged *family }
 
+// head returns the family that f has become part of. Once the oracle is built, every family is its own head.
 func (f *family) head() *family {
 	for ; f.merged != nil; f = f.merged {
 		if f.merged.merged != nil {
@@ -133,6 +134,16 @@ func NewOracle(history *validfinder.History, touched [][]tree.ID, rules map[spec
 		}
 	}
 	o.valid[current] = append(o.valid[current], span{since, forever})
+	for _, n := range o.inodes {
+		for _, s := range n.entries {
+			for inode, f := range s.families {
+				s.families[inode] = f.head()
+			}
+		}
+		for _, l := range n.links {
+			l.family = l.family.head()
+		}
+	}
 	return o
 }
 

@@ -70,7 +70,7 @@ func (s *sequence) checkFreeze(op Op) error {
 		return fmt.Errorf("the file system is already frozen, since line %d", s.frozenAt)
 	case op.Verb == Freeze:
 		s.frozenAt = op.Line
-	case frozen && (op.Modifies() || op.Verb == Remount || op.Verb == Close && s.mayBeUnnamed(op.Handle)):
+	case frozen && (op.Modifies() || op.Verb == Remount || op.Verb == Msync && op.Path != "" || op.Verb == Close && s.mayBeUnnamed(op.Handle)):
 		return fmt.Errorf("%s would block for ever: the file system is frozen since line %d; thaw it first", op.Verb, s.frozenAt)
 	}
 	return nil

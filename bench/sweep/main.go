@@ -1,5 +1,5 @@
 // Command sweep runs the workloads of a folder, and random ones, on each built-in file system.
-// It prints every finding, minimises the first of each title, and counts the alarms of both oracles.
+// It prints every finding, and minimises the first of each title.
 package main
 
 import (
@@ -24,10 +24,10 @@ import (
 )
 
 type options struct {
-	systems, folder, mount       string
+	systems, folder, mkfs, mount string
 	seed, random                 int
 	budget, audit, confirm, jobs int
-	overlap                      bool
+	overlap, strict              bool
 	only                         string
 	minimise                     bool
 }
@@ -47,6 +47,8 @@ func main() {
 		flag.BoolVar(&o.minimise, "minimise", true, "minimise the first random workload of each title")
 		flag.BoolVar(&o.overlap, "overlap", false, "as for powercut run")
 		flag.StringVar(&o.only, "only", "", "run just the workloads with these comma-separated names")
+		flag.BoolVar(&o.strict, "strict", false, "judge with the strict oracle")
+		flag.StringVar(&o.mkfs, "mkfs-opts", "", "added to every mkfs")
 		flag.Parse()
 		for fs := range strings.SplitSeq(o.systems, ",") {
 			if err := sweep(ctx, r, o, fs); err != nil {
@@ -92,15 +94,15 @@ func (o options) optionsOf(it pipeline.Item, fs string) specs.Options {
 		mkfs, mount = said["mkfs"], append(mount, said["mount"])
 	}
 	mount = slices.DeleteFunc(append(mount, o.mount), func(option string) bool { return option == "" })
-	return specs.Options{Mkfs: mkfs, Mount: strings.Join(mount, ",")}
+	return specs.Options{Mkfs: strings.TrimSpace(mkfs + " " + o.mkfs), Mount: strings.Join(mount, ",")}
 }
 
 // A tally sums up one batch.
 type tally struct {
 	sync.Mutex
-	ran, skipped, failed, alarms, strictAlarms int
-	recoveries, audited, disagreements         int
-	titles                                     map[string]int
+	ran, skipped, failed, alarms       int
+	recoveries, audited, disagreements int
+	titles                             map[string]int
 }
 
 func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items []pipeline.Item, minimise bool) error {
@@ -114,7 +116,7 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 	byText := func(a, b specs.Options) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
 	for _, asked := range slices.SortedFunc(maps.Keys(groups), byText) {
 		session, err := r.Open(ctx, fs, asked, func(c *pipeline.Config) {
-			c.Jobs, c.Budget, c.Audit, c.Confirm, c.CompareStrict, c.Overlap = o.jobs, o.budget, o.audit, o.confirm, true, o.overlap
+			c.Jobs, c.Budget, c.Audit, c.Confirm, c.Strict, c.Overlap = o.jobs, o.budget, o.audit, o.confirm, o.strict, o.overlap
 		})
 		if errors.As(err, new(pipeline.InputError)) {
 			fmt.Printf("%s %v: %d skipped: %v\n", fs, asked, len(groups[asked]), err)
@@ -134,8 +136,8 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 			return err
 		}
 	}
-	fmt.Printf("== %s, %s: %d ran, %d skipped, %d failed; %d with findings, %d with alarms under the strict oracle; %d recoveries; %d audited, %d disagree\n",
-		fs, name, t.ran, t.skipped, t.failed, t.alarms, t.strictAlarms, t.recoveries, t.audited, t.disagreements)
+	fmt.Printf("== %s, %s: %d ran, %d skipped, %d failed; %d with findings; %d recoveries; %d audited, %d disagree\n",
+		fs, name, t.ran, t.skipped, t.failed, t.alarms, t.recoveries, t.audited, t.disagreements)
 	for _, title := range slices.Sorted(maps.Keys(t.titles)) {
 		fmt.Printf("== %5d  %s\n", t.titles[title], title)
 	}
@@ -159,10 +161,6 @@ func (t *tally) add(where string, it pipeline.Item) (news string) {
 	t.recoveries, t.audited, t.disagreements = t.recoveries+r.Recoveries, t.audited+r.Audited, t.disagreements+len(r.Disagreements)
 	if len(r.Findings) > 0 {
 		t.alarms++
-	}
-	// The strict oracle has the same checks of structure, which are the findings that expect nothing.
-	if r.OutsideValidStates || slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool { return f.State == nil || f.Expected == "" }) {
-		t.strictAlarms++
 	}
 	for _, f := range r.Findings {
 		if t.titles[f.Title]++; t.titles[f.Title] == 1 {

@@ -32,11 +32,11 @@ type console struct {
 	bar    *mpb.Bar
 	status atomic.Pointer[string]
 
-	lock     sync.Mutex
-	parts    map[int]float64 // how far each running workload has come, from 0 to 1
-	waiting  map[int]string
-	shown    int
-	lastLine time.Time
+	lock    sync.Mutex
+	parts   map[int]float64 // how far each running workload has come, from 0 to 1
+	waiting map[int]string
+	shown   int
+	closed  chan struct{}
 }
 
 const barSteps = 1000 // for each workload
@@ -47,14 +47,15 @@ func isTerminal(w io.Writer) bool {
 }
 
 func newConsole(stdout, stderr io.Writer, items []pipeline.Item, asJSON bool) *console {
-	c := &console{stdout: stdout, stderr: stderr, asJSON: asJSON, parts: map[int]float64{}, waiting: map[int]string{}, lastLine: time.Now()}
+	c := &console{stdout: stdout, stderr: stderr, asJSON: asJSON, parts: map[int]float64{}, waiting: map[int]string{}, closed: make(chan struct{})}
 	for _, it := range items {
 		c.names = append(c.names, report.Printable(filepath.Base(it.Name)))
 	}
+	c.status.Store(new("starting a guest"))
 	if !isTerminal(stderr) {
+		go c.tick()
 		return c
 	}
-	c.status.Store(new("starting a guest"))
 	c.bars = mpb.New(mpb.WithOutput(stderr), mpb.WithWidth(20))
 	c.bar = c.bars.AddBar(int64(len(items))*barSteps+1, mpb.BarRemoveOnComplete(),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *c.status.Load() })))
@@ -65,17 +66,27 @@ func newConsole(stdout, stderr io.Writer, items []pipeline.Item, asJSON bool) *c
 	return c
 }
 
+func (c *console) tick() {
+	for {
+		select {
+		case <-c.closed:
+			return
+		case <-time.After(quiet):
+			fmt.Fprintln(c.stderr, *c.status.Load())
+		}
+	}
+}
+
 func (c *console) Write(p []byte) (int, error) { return c.stderr.Write(p) }
 
 func (c *console) Progress(index int, so statex.Progress) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	status := fmt.Sprintf("%s: %s of %s states, %d recoveries", c.names[index], report.Count(so.Decided), report.Count(so.States), so.Recoveries)
-	if c.bar == nil {
-		if time.Since(c.lastLine) >= quiet {
-			c.lastLine = time.Now()
-			fmt.Fprintln(c.stderr, status)
-		}
+	status := c.names[index] + ": recording, and finding the valid states"
+	if so.States != nil {
+		status = fmt.Sprintf("%s: %s of %s states, %d recoveries", c.names[index], report.Count(so.Decided), report.Count(so.States), so.Recoveries)
+	}
+	if c.status.Store(&status); c.bar == nil {
 		return
 	}
 	// How many recoveries are to come is not known, so each takes a share of the way that is left.
@@ -84,7 +95,6 @@ func (c *console) Progress(index int, so statex.Progress) {
 	for _, part := range c.parts {
 		done += part
 	}
-	c.status.Store(&status)
 	c.bar.SetCurrent(int64(done * barSteps))
 }
 
@@ -109,6 +119,7 @@ func (c *console) show(index int, text string) error {
 
 // close prints the verdicts that still wait for one that will not come, and removes the bar.
 func (c *console) close() {
+	close(c.closed)
 	for i := range c.names {
 		fmt.Fprint(c.stdout, c.waiting[i])
 	}

@@ -38,12 +38,15 @@ func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 
 func main() {
 	agent.Main()
+	// A panic would otherwise exit with 2, and pass for bad input.
+	debug.SetTraceback("crash")
 	os.Exit(run())
 }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once, and QEMU with it
 	root := newRootCommand()
 	// Until a command starts, an error is cobra's, about the command line.
 	started := false

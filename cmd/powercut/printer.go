@@ -33,6 +33,9 @@ func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
 	default:
 		line.Error = it.Err.Error()
 		fmt.Fprintf(p.console, "powercut: no verdict on %s: %s\n", it.Name, report.Printable(line.Error))
+		if it.Result != nil && len(it.Result.Findings) > 0 {
+			text, line.Verdict, keepErr = p.keep(ctx, it.Result)
+		}
 	}
 	p.count(it)
 	if p.asJSON {

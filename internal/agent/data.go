@@ -39,7 +39,7 @@ func (x *execution) write(fd int) error {
 		if err != nil {
 			return err
 		}
-		off += int64(n)
+		off, x.written = off+int64(n), x.written+int64(n)
 	}
 	return nil
 }

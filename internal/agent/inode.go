@@ -112,6 +112,9 @@ func (r *reader) xattrs(n *tree.Inode, list func([]byte) (int, error), get func(
 	if err == nil {
 		size, err = list(r.buffer[:size])
 	}
+	if errors.Is(err, unix.E2BIG) {
+		return errors.New("a file has more than 64 KiB of extended attribute names, which Linux cannot list")
+	}
 	if err != nil {
 		return refused("listxattr", "", err)
 	}
@@ -147,10 +150,10 @@ func (r *reader) contents(n *tree.Inode, fd int, part tree.Range) error {
 			return err
 		}
 		for off = data &^ (tree.BlockSize - 1); off < min(max(hole, data+1), end); {
-			length := roundUp(min(max(hole, data+1), end, off+chunk) - off)
+			length := roundUp(min(min(max(hole, data+1), end)-off, chunk))
 			// With read-ahead off, this is what gets a chunk in one request.
 			_ = unix.Fadvise(fd, off, length, unix.FADV_WILLNEED)
-			got, err := unix.Pread(fd, r.buffer[:length], off)
+			got, err := unix.Pread(fd, r.buffer[:min(length, n.Size-off)], off)
 			if err != nil {
 				return err
 			}
@@ -158,7 +161,7 @@ func (r *reader) contents(n *tree.Inode, fd int, part tree.Range) error {
 				return unix.EIO
 			}
 			clear(r.buffer[got:length])
-			for at := int64(0); at < length; at, off = at+tree.BlockSize, off+tree.BlockSize {
+			for at := int64(0); at < length; at, off = at+tree.BlockSize, off+min(tree.BlockSize, math.MaxInt64-off) {
 				r.addBlock(n, tree.NewBlock(off/tree.BlockSize, r.buffer[at:at+tree.BlockSize]), &whole)
 			}
 		}
@@ -183,7 +186,9 @@ func (r *reader) addBlock(n *tree.Inode, b tree.Block, whole *int) {
 	}
 }
 
-func roundUp(n int64) int64 { return (n + tree.BlockSize - 1) &^ (tree.BlockSize - 1) }
+func roundUp(n int64) int64 {
+	return (min(n, math.MaxInt64-tree.BlockSize) + tree.BlockSize - 1) &^ (tree.BlockSize - 1)
+}
 
 // fiemap is struct fiemap of linux/fiemap.h, with room for its extents.
 type fiemap struct {

@@ -37,10 +37,6 @@ func (a *agent) mount(r *Request) error {
 	if err := a.chill(r); err != nil {
 		return err
 	}
-	// One fixed time makes equal recoveries write equal bytes, so that the checker need not see them twice.
-	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &unix.Timespec{Sec: guestTime}); err != nil {
-		return err
-	}
 	if err := a.attach(r, 0); err != nil {
 		return refused("mount", "", err)
 	}
@@ -101,6 +97,10 @@ func (a *agent) settle() error {
 
 // chill makes the kernel forget what it knows of a disk, whose contents the host may have changed.
 func (a *agent) chill(r *Request) error {
+	// One fixed time makes equal recoveries write equal bytes, so that the checker need not see them twice.
+	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &unix.Timespec{Sec: guestTime}); err != nil {
+		return err
+	}
 	fd, err := unix.Open(a.disks[r.Disk], unix.O_RDONLY, 0)
 	if err != nil {
 		return err

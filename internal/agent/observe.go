@@ -18,7 +18,8 @@ type execution struct {
 	op      *workload.Op
 	index   int
 	opened  []int // closed when the operation has been looked at
-	subject int   // the last descriptor that it opened, or -1
+	written int64
+	subject int // the last descriptor that it opened, or -1
 }
 
 // do runs an operation and says which inodes it named. That much is cheap and
@@ -52,6 +53,9 @@ func (a *agent) do(r *Request) (validfinder.Result, error) {
 	}
 	if x.subject >= 0 {
 		result.Subject, _ = identify(x.subject, "") // no ID, no promise
+		if stat := new(unix.Stat_t); result.Errno != 0 && unix.Fstat(x.subject, stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			result.Reached = stat.Size + x.written
+		}
 	}
 	for i, p := range []workload.Path{r.Op.Path, r.Op.Dest} {
 		name := validfinder.Name{Name: path.Base(string(p))}

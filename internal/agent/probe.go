@@ -7,60 +7,65 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	probeDir  = ".powercut-probe"
-	probeFile = probeDir + "/file"
-	// roomy is the free space above which "no space left" is not to be believed.
-	roomy = 8 << 20
-)
+// roomy is the free space above which "no space left" is not to be believed.
+const roomy = 8 << 20
 
 // probe creates and writes a file among what was recovered, and then removes everything.
 func (a *agent) probe() error {
 	if err := a.attach(a.mounted, unix.MS_REMOUNT); err != nil {
 		return refused("remount read-write", "", err)
 	}
-	if err := a.tryFile(); err != nil {
+	written, err := a.tryFile()
+	if err != nil {
 		return err
 	}
 	protected, err := a.empty(".", ".", 0)
-	if err := errors.Join(err, unix.Chdir("/")); err != nil || !protected {
+	if err := errors.Join(err, unix.Chdir("/")); err != nil || written && !protected {
 		return err
 	}
-	return a.tryFile()
-}
-
-func (a *agent) tryFile() error {
-	err := a.createAndRemove()
-	var r refusal
-	if !errors.As(err, &r) {
-		return err
-	}
-	var space unix.Statfs_t
-	full := r.Errno == unix.ENOSPC && unix.Statfs(".", &space) == nil && (int64(space.Bavail)*space.Bsize < roomy || space.Files > 0 && space.Ffree < 2)
-	if full || r.Errno == unix.EPERM || r.Errno == unix.EDQUOT {
-		// The workload filled the disk or locked the root. Leave no half-made probe.
-		_, _ = unix.Unlink(probeFile), unix.Rmdir(probeDir)
-		return nil
-	}
+	_, err = a.tryFile()
 	return err
 }
 
-func (a *agent) createAndRemove() error {
-	if err := unix.Mkdir(probeDir, 0o755); err != nil {
-		return refused("mkdir", probeDir, err)
+// tryFile says whether it could write. It is no fault if the workload has filled the disk or locked the root.
+func (a *agent) tryFile() (written bool, err error) {
+	dir := ".powercut-probe"
+	for unix.Lstat(dir, new(unix.Stat_t)) == nil {
+		dir += "_"
 	}
-	fd, err := unix.Open(probeFile, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o644)
+	err = a.createAndRemove(dir, dir+"/file")
+	var r refusal
+	var space unix.Statfs_t
+	if !errors.As(err, &r) || unix.Statfs(".", &space) != nil {
+		return err == nil, err
+	}
+	full := r.Errno == unix.ENOSPC && (int64(space.Bavail)*space.Bsize < roomy || space.Files > 0 && space.Ffree < 2)
+	locked := r.Errno == unix.EPERM || r.Errno == unix.EROFS && space.Flags&unix.ST_RDONLY == 0
+	if full || locked || r.Errno == unix.EDQUOT {
+		return false, nil
+	}
+	return false, err
+}
+
+func (a *agent) createAndRemove(dir, file string) error {
+	if err := unix.Mkdir(dir, 0o755); err != nil {
+		return refused("mkdir", dir, err)
+	}
+	fd, err := unix.Open(file, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o644)
 	if err != nil {
-		return refused("create", probeFile, err)
+		return refused("create", file, err)
 	}
-	_, err = unix.Write(fd, a.buffer[:5000])
+	// Only writeback gets as far as the allocator.
+	if _, err = unix.Write(fd, a.buffer[:5000]); err == nil {
+		err = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+	}
 	if err := errors.Join(err, unix.Close(fd)); err != nil {
-		return refused("write", probeFile, err)
+		return refused("write", file, err)
 	}
-	if err := unix.Unlink(probeFile); err != nil {
-		return refused("unlink", probeFile, err)
+	if err := unix.Unlink(file); err != nil {
+		return refused("unlink", file, err)
 	}
-	return refused("rmdir", probeDir, unix.Rmdir(probeDir))
+	return refused("rmdir", dir, unix.Rmdir(dir))
 }
 
 // empty removes all that is in a directory. It says whether something had to stay because it

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
 )
 
 // An auditor keeps an even sample of the decided classes, from which to draw states that were never recovered.
@@ -74,7 +75,7 @@ func (x *exploration) audit(ctx context.Context, workers int) error {
 	running.SetLimit(workers)
 	for i, s := range drawn {
 		running.Go(func() error {
-			outcome, err := x.recover(ctx, s.state, plan)
+			outcome, _, err := x.recover(ctx, s.state, plan)
 			if err != nil {
 				return err
 			}
@@ -108,7 +109,9 @@ func (r *recovered) summary(state statex.State) ([]string, error) {
 		parts = append(parts, part)
 	}
 	for _, f := range r.Findings {
-		parts = append(parts, f.Title)
+		if f.Kind != verifier.Hang || r.Hung {
+			parts = append(parts, f.Title)
+		}
 	}
 	slices.Sort(parts)
 	return slices.Compact(parts), err

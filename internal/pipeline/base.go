@@ -16,7 +16,10 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
-const sectorSize = 512
+const (
+	sectorSize = 512
+	cannotRun  = 127 // the exit code of a program whose libraries do not load
+)
 
 func openImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Image, error) {
 	image, err := baseimage.Open(ctx, c, path)
@@ -43,7 +46,11 @@ func (s *Session) format(ctx context.Context, root cache.Key) (*baseimage.Image,
 				return err
 			}
 			if !slices.Contains(p.Mkfs.Clean, exit) {
-				return InputError{fmt.Errorf("%s exits with %d:\n%s", strings.Join(p.Mkfs.Args, " "), exit, strings.TrimSpace(output))}
+				err := fmt.Errorf("%s exits with %d:\n%s", strings.Join(p.Mkfs.Args, " "), exit, strings.TrimSpace(output))
+				if exit < 0 || exit == cannotRun {
+					return err
+				}
+				return InputError{err}
 			}
 			return writeSparse(filepath.Join(dir, name), g.After(g.Writes()), p.DiskSize)
 		})
@@ -77,7 +84,7 @@ func (s *Session) checkBase(ctx context.Context) error {
 	p := s.config.Profile
 	key := cache.KeyOf(slices.Concat([]string{s.identity, p.RecoverOptions, fmt.Sprint(s.config.FsckFirst, p.Steps)}, p.Check.Args, p.Repair.Args)...)
 	_, err := s.cache.Entry(ctx, checkedKind, key, func(string) error {
-		outcome, err := s.recover(ctx, s.base, verifier.Plan{Profile: p, FsckFirst: s.config.FsckFirst})
+		outcome, _, err := s.recover(ctx, s.base, verifier.Plan{Profile: p, FsckFirst: s.config.FsckFirst})
 		if err != nil || len(outcome.Findings) == 0 {
 			return err
 		}

@@ -65,6 +65,7 @@ func Load(paths []string, ioctls workload.Ioctls) ([]Item, error) {
 
 // Watcher is told how a batch goes. Its methods are called from several goroutines at once.
 type Watcher interface {
+	// Progress is first called with the zero Progress, when a workload starts.
 	Progress(index int, so statex.Progress)
 	// Done gets each item, with its Result or its Err. An error from it ends the batch.
 	Done(ctx context.Context, index int, item Item) error
@@ -82,6 +83,7 @@ func (s *Session) RunAll(ctx context.Context, items []Item, watcher Watcher) err
 				if len(items)-i <= s.config.Jobs {
 					workers = s.config.Jobs
 				}
+				watcher.Progress(i, statex.Progress{})
 				it.Result, it.Err = s.Run(ctx, it.Workload, workers, func(so statex.Progress) { watcher.Progress(i, so) })
 			}
 			if ctx.Err() != nil {

@@ -13,6 +13,18 @@ import (
 // A trial is one more run of whatever gave some findings.
 type trial func(context.Context, lender) ([]verifier.Finding, error)
 
+// unlessStalled runs a trial, and once more in a fresh guest if it hangs. A stall
+// of the host looks the same as a hang, so it takes two to make a bug.
+func (s *Session) unlessStalled(ctx context.Context, try trial) ([]verifier.Finding, error) {
+	findings, err := try(ctx, s.pool.with)
+	hang := slices.IndexFunc(findings, func(f verifier.Finding) bool { return f.Kind == verifier.Hang })
+	if err != nil || hang < 0 {
+		return findings, err
+	}
+	s.config.Log.Warnf("a %s; trying again in a fresh guest", findings[hang].Title)
+	return try(ctx, s.pool.withFresh)
+}
+
 // repeat runs a trial Config.Confirm times, once in a fresh guest, and counts for each finding how often it shows.
 func (s *Session) repeat(ctx context.Context, findings []*Finding, workers int, again trial) error {
 	runs := make([][]verifier.Finding, s.config.Confirm)
@@ -31,15 +43,17 @@ func (s *Session) repeat(ctx context.Context, findings []*Finding, workers int, 
 			return err
 		})
 	}
-	err := running.Wait()
+	if err := running.Wait(); err != nil {
+		return err
+	}
 	for _, seen := range runs {
 		for _, f := range findings {
-			if f.Reruns++; slices.ContainsFunc(seen, func(g verifier.Finding) bool { return titleOf(g) == titleOf(f.Finding) }) {
+			if f.Reruns++; slices.ContainsFunc(seen, func(g verifier.Finding) bool { return g.Kind == f.Kind && g.Title == f.Title }) {
 				f.Reproduced++
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 // confirmWithoutCrash adds findings that came up in a plain run of the workload.

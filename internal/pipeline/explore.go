@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -50,19 +51,17 @@ func (s *Session) explore(ctx context.Context, result *Result, history *validfin
 	}
 	result.Space = space.After(recording.marks[0])
 	x := &exploration{Session: s, result: result, progress: progress, titles: map[title]bool{},
-		oracle:  verifier.NewOracle(history, recording.touched, s.config.Profile.Promises),
+		oracle:  verifier.NewOracle(history, recording.touched(), s.config.Profile.Promises),
 		auditor: auditor{random: s.random(), want: s.config.Audit}}
 	limits := statex.Limits{Lose: s.config.Lose, Budget: s.config.Budget, NoPrune: s.config.NoPrune, Workers: workers}
-	if result.Progress, err = statex.Explore(ctx, result.Space, limits, x); err != nil {
-		return err
-	}
-	if x.err != nil {
-		return x.err
-	}
+	result.Progress, err = statex.Explore(ctx, result.Space, limits, x)
 	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
 	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
 	if len(result.Findings) > maxFindings {
 		result.Findings, result.Omitted = result.Findings[:maxFindings], len(result.Findings)-maxFindings
+	}
+	if err := errors.Join(err, x.err); err != nil {
+		return err
 	}
 	if err := x.confirm(ctx, workers); err != nil {
 		return err
@@ -70,14 +69,21 @@ func (s *Session) explore(ctx context.Context, result *Result, history *validfin
 	return x.audit(ctx, workers)
 }
 
-// recover is verifier.Recover on some guest.
-func (s *Session) recover(ctx context.Context, state io.ReaderAt, plan verifier.Plan) (*verifier.Outcome, error) {
-	outcome, err := s.recoverOn(ctx, s.pool.with, state, plan)
-	if err == nil && outcome.Hung {
-		// A stall of the host looks the same, so it takes two hangs to make one.
-		return s.recoverOn(ctx, s.pool.withFresh, state, plan)
+// recover is verifier.Recover on some guest. If the first try hung and the second did not, stalled is that hang.
+func (s *Session) recover(ctx context.Context, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, stalled []verifier.Finding, err error) {
+	_, err = s.unlessStalled(ctx, func(ctx context.Context, lend lender) (_ []verifier.Finding, err error) {
+		if outcome != nil {
+			stalled = slices.DeleteFunc(outcome.Findings, func(f verifier.Finding) bool { return f.Kind != verifier.Hang })
+		}
+		if outcome, err = s.recoverOn(ctx, lend, state, plan); err != nil {
+			return nil, err
+		}
+		return outcome.Findings, nil
+	})
+	if err != nil || outcome.Hung {
+		return outcome, nil, err
 	}
-	return outcome, err
+	return outcome, stalled, nil
 }
 
 func (s *Session) recoverOn(ctx context.Context, lend lender, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, err error) {
@@ -99,11 +105,15 @@ func (s *Session) recoverOn(ctx context.Context, lend lender, state io.ReaderAt,
 }
 
 func (x *exploration) Recover(ctx context.Context, state statex.State) (*recovered, statex.Reads, error) {
-	outcome, err := x.recover(ctx, state, x.plan)
+	outcome, stalled, err := x.recover(ctx, state, x.plan)
 	if err != nil {
 		return nil, statex.Reads{}, err
 	}
 	x.config.Log.Debugf("recovered the state at log position %d, lost %v: %d findings, recalled %t", state.Position(), state.Lost(), len(outcome.Findings), outcome.Recalled)
+	for _, f := range stalled {
+		f.Level = specs.Advisory
+		outcome.Findings = append(outcome.Findings, f)
+	}
 	reads := outcome.Reads
 	outcome.Reads.Used = nil // the exploration keeps the few that matter
 	return &recovered{Outcome: outcome, state: state}, reads, nil
@@ -145,10 +155,6 @@ func (x *exploration) note(r *recovered, state statex.State) {
 			x.titles[titleOf(f)] = true
 			x.result.Findings = append(x.result.Findings, Finding{Finding: f, State: &state, Moment: x.result.Recording.MomentAt(state.Position())})
 		}
-	}
-	if x.config.CompareStrict && !x.result.OutsideValidStates {
-		views, _ := r.viewsOf(state) // judge has had its error
-		x.result.OutsideValidStates = len(views) > 0 && len(x.oracle.JudgeStrictly(views[0].Tree)) > 0
 	}
 }
 

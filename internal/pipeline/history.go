@@ -18,7 +18,15 @@ import (
 const splits = 32
 
 // rerun finds the valid states of w. If the file system misbehaves even so, it returns findings instead.
-func (s *Session) rerun(ctx context.Context, lend lender, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
+func (s *Session) rerun(ctx context.Context, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
+	findings, err = s.unlessStalled(ctx, func(ctx context.Context, lend lender) (findings []verifier.Finding, err error) {
+		history, findings, err = s.rerunOn(ctx, lend, w)
+		return findings, err
+	})
+	return history, findings, err
+}
+
+func (s *Session) rerunOn(ctx context.Context, lend lender, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
 	err = lend(ctx, func(g *guest) error {
 		g.KernelLog()
 		found, unstable, err := validfinder.Find(ctx, rerunner{g, s.base}, w.Ops, s.splits(w))
@@ -50,7 +58,7 @@ func (s *Session) splits(w *workload.Workload) int {
 // history is rerun through the cache. The key covers the executable, so the encoding needs no version.
 func (s *Session) history(ctx context.Context, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
 	if s.config.AlwaysRerun {
-		return s.rerun(ctx, s.pool.with, w)
+		return s.rerun(ctx, w)
 	}
 	const name = "history.gob"
 	errFindings := errors.New("findings are not cached")
@@ -61,7 +69,7 @@ func (s *Session) history(ctx context.Context, w *workload.Workload) (history *v
 		}
 	}
 	dir, err := s.cache.Entry(ctx, historyKind, cache.KeyOf(s.identity, w.String(), calls, fmt.Sprint(s.splits(w))), func(dir string) error {
-		if history, findings, err = s.rerun(ctx, s.pool.with, w); err != nil {
+		if history, findings, err = s.rerun(ctx, w); err != nil {
 			return err
 		} else if len(findings) > 0 {
 			return errFindings

@@ -52,7 +52,6 @@ func (p *pool) lend(ctx context.Context, fresh bool, work func(*guest) error) (e
 			break
 		}
 		p.config.Log.WithError(err).Warn("replacing a guest")
-		p.stats.add(func(s *Stats) { s.GuestsLost++ })
 		fresh = true
 	}
 	return err
@@ -68,7 +67,6 @@ func (p *pool) try(ctx context.Context, fresh bool, work func(*guest) error) err
 		if err != nil {
 			return err
 		}
-		p.stats.add(func(s *Stats) { s.GuestsStarted++ })
 		g = &guest{Guest: machine, Export: machine.Export, profile: p.config.Profile, log: p.config.Log, stats: &p.stats}
 	}
 	err := work(g)
@@ -102,7 +100,6 @@ func (p *pool) close() {
 
 // Stats counts what the guests of a session have done.
 type Stats struct {
-	GuestsStarted, GuestsLost int
 	// Recoveries counts all of them, confirmations and audits too, and Recalled those whose checker the memo spared.
 	Recoveries, Recalled int
 	// Phases is the time that recoveries have spent on each of the agent's actions.

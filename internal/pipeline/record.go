@@ -14,6 +14,7 @@ import (
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/validfinder"
 	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
 )
@@ -24,8 +25,7 @@ type Recording struct {
 	Log   []statex.Entry
 	marks []int // their indexes
 
-	errnos  []syscall.Errno
-	touched [][]tree.ID
+	results []validfinder.Result
 }
 
 // MomentAt says how far the workload had come at a position in the log.
@@ -36,6 +36,13 @@ func (r *Recording) MomentAt(pos int) verifier.Moment {
 
 // returned gives the position at which t operations have just returned.
 func (r *Recording) returned(t int) int { return r.marks[2*t-1] + 1 }
+
+func (r *Recording) touched() (ids [][]tree.ID) {
+	for _, result := range r.results {
+		ids = append(ids, result.Touched())
+	}
+	return ids
+}
 
 // Count returns how many entries of a kind the workload caused. What the mount before it wrote is left out.
 func (r *Recording) Count(kind statex.EntryKind) int { return r.count(kind, len(r.Log)) }
@@ -125,7 +132,7 @@ func (r *Recording) run(ctx context.Context, g *guest, hook *qemuhook.Recorder, 
 		if result.Errno != 0 && !op.MayFail {
 			return InputError{&OpError{File: w.Name, Op: op, Errno: result.Errno}}
 		}
-		r.errnos, r.touched = append(r.errnos, result.Errno), append(r.touched, result.Touched())
+		r.results = append(r.results, result)
 	}
 	return nil
 }

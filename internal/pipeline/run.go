@@ -29,9 +29,7 @@ type Result struct {
 	Recrashes, RecrashesLeftOut int
 	Audited                     int
 	Disagreements               []string
-	// OutsideValidStates says that some recovered tree equals no valid state, which the strict oracle reports.
-	OutsideValidStates bool
-	Took               time.Duration
+	Took                        time.Duration
 }
 
 // Finding is a verifier's finding with where it was first seen, and how reliably.
@@ -58,7 +56,7 @@ func (r *Result) Failed() bool {
 }
 
 // Run takes one workload through the pipeline, on up to workers guests at once.
-// progress, if not nil, is called as states are decided.
+// With an error, the result still has the findings up to there. progress, if not nil, is called as states are decided.
 func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, progress func(statex.Progress)) (*Result, error) {
 	began := time.Now()
 	result := &Result{Workload: w, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
@@ -67,7 +65,7 @@ func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, pr
 		result.Recording = recording
 		err = s.explore(ctx, result, history, workers, progress)
 	}
-	result.Took = time.Since(began)
+	result.Exhaustive, result.Took = result.Exhaustive && err == nil, time.Since(began)
 	return result, err
 }
 
@@ -87,7 +85,11 @@ func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Re
 	if workers > 1 {
 		go find()
 	}
-	recording, findings, err := s.record(ctx, s.pool.with, w)
+	var recording *Recording
+	findings, err := s.unlessStalled(ctx, func(ctx context.Context, lend lender) (findings []verifier.Finding, err error) {
+		recording, findings, err = s.record(ctx, lend, w)
+		return findings, err
+	})
 	if err != nil || len(findings) > 0 {
 		if cancel(); workers > 1 {
 			<-rerun
@@ -108,13 +110,13 @@ func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Re
 	}
 	if len(unstable) > 0 {
 		return nil, nil, s.confirmWithoutCrash(ctx, result, unstable, workers, func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
-			_, findings, err := s.rerun(ctx, lend, w)
+			_, findings, err := s.rerunOn(ctx, lend, w)
 			return findings, err
 		})
 	}
 	for i, op := range w.Ops {
-		if (recording.errnos[i] == 0) != (history.Steps[i].Errno == 0) {
-			return nil, nil, InputError{fmt.Errorf("%s:%d: whether %s succeeds depends on the syncs before it, so the workload has no valid states to compare with",
+		if step := history.Steps[i]; (recording.results[i].Errno == 0) != (step.Errno == 0) || recording.results[i].Reached != step.Reached {
+			return nil, nil, InputError{fmt.Errorf("%s:%d: how far %s gets depends on the syncs before it, so the workload has no valid states to compare with",
 				w.Name, op.Line, op)}
 		}
 	}

@@ -45,9 +45,7 @@ type Config struct {
 
 	// ColdBoot boots every guest, and AlwaysRerun finds valid states anew. Benchmarks compare with them.
 	ColdBoot, AlwaysRerun bool
-	// CompareStrict fills in Result.OutsideValidStates.
-	CompareStrict bool
-	Log           logrus.FieldLogger
+	Log                   logrus.FieldLogger
 }
 
 // Defaults returns the limits that a run has when no flag sets them.
@@ -77,6 +75,11 @@ type Session struct {
 // The running executable becomes the guests' /init, so it has to call agent.Main.
 func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err error) {
 	s := &Session{config: config, cache: c, plan: verifier.Plan{Profile: config.Profile, FsckFirst: config.FsckFirst, Recrash: config.Recrash}}
+	if config.Strict {
+		// That oracle judges the tree as a whole, so it needs every combination of data blocks, not just every version.
+		whole := *config.Profile
+		whole.PlainData, s.plan.Profile = false, &whole
+	}
 	if !config.NoPrune {
 		s.plan.Memo = &verifier.Memo{}
 	}

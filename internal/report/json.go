@@ -21,7 +21,7 @@ type Setting struct {
 type Line struct {
 	Workload string `json:"workload"`
 	Setting
-	// Skipped or Error, if set, says why there is no verdict, and none of the fields below is there.
+	// Skipped or Error, if set, says why there is no verdict. The fields below are then there only if there were findings before the error.
 	Skipped string `json:"skipped,omitempty"`
 	Error   string `json:"error,omitempty"`
 	*Verdict

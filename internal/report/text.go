@@ -48,6 +48,8 @@ func Text(r *pipeline.Result, dirs []string) string {
 	verdict := "clean"
 	if len(r.Findings) > 0 {
 		verdict = plural(len(r.Findings), "finding")
+	} else if len(r.Disagreements) > 0 {
+		verdict = "no verdict, since the audit disagrees"
 	}
 	fmt.Fprintf(&b, "%s: %s; %s, %.1f s\n", r.Workload.Name, verdict, coverage(r), r.Took.Seconds())
 	for _, note := range notes(r) {
@@ -88,7 +90,7 @@ func notes(r *pipeline.Result) []string {
 	if r.StoppedByHang {
 		notes = append(notes, left+" states left out: exploring stops at the first hang")
 	} else if r.Recording != nil && !r.Exhaustive {
-		notes = append(notes, left+" states left out, none of them in order; a larger --budget decides more")
+		notes = append(notes, left+" states left out, the least likely ones; --budget sets how far to go")
 	}
 	if r.Omitted > 0 {
 		notes = append(notes, plural(r.Omitted, "further finding")+" neither confirmed nor shown")

@@ -20,6 +20,7 @@ type Guest struct {
 	*process
 	wire    *agent.Wire
 	timeout time.Duration
+	served  chan error
 	log     []string
 }
 
@@ -30,11 +31,10 @@ func start(config Config, ram string, state *os.File, more ...string) (*Guest, e
 	if err != nil {
 		return nil, err
 	}
-	g := &Guest{Export: qemuhook.NewExport(config.DiskSize), process: p, wire: agent.NewWire(p.agent), timeout: config.Timeout}
+	g := &Guest{Export: qemuhook.NewExport(config.DiskSize), process: p, wire: agent.NewWire(p.agent), timeout: config.Timeout, served: make(chan error, 1)}
 	go func() {
 		// If the export fails, QEMU stops the guest, and whoever waits for it finds out.
-		_ = g.Export.Serve(p.export)
-		p.export.Close()
+		g.served <- g.Export.Serve(p.export)
 	}()
 	return g, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"regexp"
 	"strings"
@@ -62,7 +63,7 @@ func (g *Guest) diskRequests(ctx context.Context) (requests int64) {
 var (
 	timestamp = regexp.MustCompile(`(?m)^\[ *\d+\.\d+\] ?`)
 	// ownFault matches a console on which the agent, not the kernel, was the first to fail.
-	ownFault = regexp.MustCompile(`(?m)` + agent.Failed + `.*|^(panic|fatal error): .*|Out of memory.*|System is deadlocked on memory`)
+	ownFault = regexp.MustCompile(`(?m)` + agent.Failed + `.*|^(panic|fatal error|SIG[A-Z]+): .*|Attempted to kill init.*|Out of memory.*|System is deadlocked on memory`)
 )
 
 // diagnose tells a kernel that stopped from a failure of the agent, of QEMU or of the host.
@@ -74,6 +75,10 @@ func (g *Guest) diagnose(ctx context.Context, during agent.Action, cause error) 
 			return g.lost(ctx, err)
 		}
 		if status != "running" {
+			g.kill()
+			if err := <-g.served; err != nil && !errors.Is(err, net.ErrClosed) {
+				return fmt.Errorf("serving a disk to the guest: %w", err)
+			}
 			return fmt.Errorf("QEMU stopped the guest (%s), most likely because the disk that holds the cache is full", status)
 		}
 		// The kernel answers with a panic that shows what it was doing.

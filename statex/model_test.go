@@ -6,7 +6,6 @@ import (
 	"io"
 	"math/bits"
 	"slices"
-	"testing"
 
 	"pgregory.net/rapid"
 )

@@ -203,8 +203,9 @@ type fiemap struct {
 }
 
 const (
-	fsIocFiemap      = 0xc020660b
-	fiemapExtentLast = 0x1
+	fsIocFiemap = 0xc020660b
+	// The flags that say nothing of how an extent is stored: FIEMAP_EXTENT_LAST and FIEMAP_EXTENT_MERGED.
+	harmlessFlags = 0x1 | 0x1000
 )
 
 // layout fills in Reserved, and Plain from an offset on.
@@ -226,7 +227,7 @@ func (r *reader) layout(n *tree.Inode, fd int, from int64) error {
 			if from > end {
 				n.Reserved = append(n.Reserved, tree.Range{Start: max(e.logical, end), End: from})
 			}
-			if e.flags&^fiemapExtentLast == 0 && (e.logical|e.physical)%tree.BlockSize == 0 && e.logical < end {
+			if e.flags&^harmlessFlags == 0 && (e.logical|e.physical)%tree.BlockSize == 0 && e.logical < end {
 				count := (min(from, end) - e.logical) / tree.BlockSize
 				n.Plain = append(n.Plain, tree.Extent{File: e.logical / tree.BlockSize, Disk: e.physical / tree.BlockSize, Count: count})
 			}

@@ -17,11 +17,11 @@ var packages = []struct{ version, name string }{
 
 // TestKnownBugs runs, with the default flags, each bug on the kernels that have it and on those that have its fix.
 func TestKnownBugs(t *testing.T) {
-	const fastCommit = "-O fast_commit"
+	const fastCommit = "--mkfs-opts=-O fast_commit"
 	newer, all := []string{"6.1.195", "6.12.122"}, []string{"6.1.170", "6.1.195", "6.12.122"}
 	for _, kernel := range packages {
 		for _, row := range []struct {
-			workload, fs, mkfs string
+			workload, fs, flag string
 			kind, path         string
 			live, clean        []string
 		}{
@@ -36,13 +36,26 @@ func TestKnownBugs(t *testing.T) {
 			{"xfstests-generic-764", "btrfs", "", "name-come-back", "A/foo", newer, nil},
 			{"report-btrfs-trunc0-link-root-fsync", "btrfs", "", "wrong-attribute", "foo", all[:1], newer},
 			{"xfstests-generic-789", "btrfs", "", "wrong-attribute", "A/foo", all[:1], newer},
+
+			{"found/btrfs-both-names", "btrfs", "", "broken-rename", "A/foo", all[2:], nil},
+			{"found/btrfs-replaced-name-gone", "btrfs", "", "broken-rename", "A/bar", all[2:], nil},
+			{"found/btrfs-exchanged-name-gone", "btrfs", "", "broken-rename", "foo", all[2:], nil},
+			{"found/btrfs-symlink-rename-lost", "btrfs", "", "lost-name", "bar", all[2:], nil},
+			{"found/xfs-exchange-lost", "xfs", "", "lost-name", "bar", all[2:], nil},
+			{"found/xfs-other-files-data", "xfs", "", "foreign-data", "foo", all[2:], nil},
+			{"found/f2fs-torn-xattr-node", "f2fs", "", "lost-data", "foo", all[2:], nil},
+			{"found/f2fs-strict-no-flush", "f2fs", "--mount-opts=fsync_mode=strict", "lost-data", "foo", all[2:], nil},
+			{"report-btrfs-prealloc-gap-size", "btrfs", "--mkfs-opts=-O ^no-holes", "wrong-attribute", "foo", all[2:], nil},
 		} {
 			live := slices.Contains(row.live, kernel.version)
 			if !live && !slices.Contains(row.clean, kernel.version) {
 				continue
 			}
 			t.Run(fmt.Sprintf("%s/%s/%s/live=%t", kernel.version, row.fs, row.workload, live), func(t *testing.T) {
-				flags := []string{"--fs", row.fs, "--mkfs-opts", row.mkfs, "--kernel", kernel.name}
+				flags := []string{"--fs", row.fs, "--kernel", kernel.name}
+				if row.flag != "" {
+					flags = append(flags, row.flag)
+				}
 				if !live {
 					run(t, 0, shipped(t, row.workload), flags...)
 				} else if f := run(t, 1, shipped(t, row.workload), flags...).find(t, row.kind); f.Path != row.path || f.Flaky {

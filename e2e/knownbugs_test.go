@@ -45,6 +45,8 @@ func TestKnownBugs(t *testing.T) {
 			{"found/xfs-other-files-data", "xfs", "", "foreign-data", "foo", all[2:], nil},
 			{"found/f2fs-torn-xattr-node", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-strict-no-flush", "f2fs", "--mount-opts=fsync_mode=strict", "lost-data", "foo", all[2:], nil},
+			{"found/f2fs-strict-inline-data-lost", "f2fs", "--mount-opts=fsync_mode=strict", "lost-data", "A/foo", all[2:], nil},
+			{"found/f2fs-direct-sync-size-lost", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"report-btrfs-prealloc-gap-size", "btrfs", "--mkfs-opts=-O ^no-holes", "wrong-attribute", "foo", all[2:], nil},
 		} {
 			live := slices.Contains(row.live, kernel.version)

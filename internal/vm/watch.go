@@ -15,15 +15,17 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
-// watch breaks off the call under way once the disks have been idle for the timeout, or
+// watch breaks off the call under way once the disks have been all but idle for the timeout, or
 // after many timeouts whatever they do. stop ends the watch, and says whether it did.
 func (g *Guest) watch(ctx context.Context) (stop func() (hung bool)) {
 	const pollsPerTimeout, mostTimeouts = 5, 20
+	// A kernel that is stuck still writes back a block now and then.
+	const busy = 100
 	done, verdict := make(chan struct{}), make(chan bool, 1)
 	timer := time.AfterFunc(g.timeout/pollsPerTimeout, func() {
-		last, idle := int64(-1), 0
+		last, idle := int64(-busy), 0
 		for range pollsPerTimeout * mostTimeouts {
-			if requests := g.diskRequests(ctx); requests != last {
+			if requests := g.diskRequests(ctx); requests-last >= busy {
 				last, idle = requests, 0
 			} else if idle++; idle == pollsPerTimeout {
 				break

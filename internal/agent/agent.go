@@ -73,6 +73,11 @@ func serve() error {
 }
 
 func (a *agent) answer(r *Request, reply *Reply) (err error) {
+	if r.Clock != 0 {
+		if err := unix.ClockSettime(unix.CLOCK_REALTIME, &unix.Timespec{Sec: r.Clock}); err != nil {
+			return err
+		}
+	}
 	switch r.Action {
 	case Hello:
 		return knowsType(r.Type)

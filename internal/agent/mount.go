@@ -15,10 +15,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-const (
-	mountPoint = "/mnt"
-	guestTime  = 2_000_000_000 // in 2033, later than any image's own times
-)
+const mountPoint = "/mnt"
 
 // mountFlags maps the options that mount(2) takes as flags to what they set and clear.
 func mountFlags(option string) (set, unset uintptr, ok bool) {
@@ -97,10 +94,6 @@ func (a *agent) settle() error {
 
 // chill makes the kernel forget what it knows of a disk, whose contents the host may have changed.
 func (a *agent) chill(r *Request) error {
-	// One fixed time makes equal recoveries write equal bytes, so that the checker need not see them twice.
-	if err := unix.ClockSettime(unix.CLOCK_REALTIME, &unix.Timespec{Sec: guestTime}); err != nil {
-		return err
-	}
 	fd, err := unix.Open(a.disks[r.Disk], unix.O_RDONLY, 0)
 	if err != nil {
 		return err

@@ -47,6 +47,7 @@ const (
 // Request is one message from the host.
 type Request struct {
 	Action Action
+	Clock  int64 // if not 0, the time to set first, in seconds
 
 	Disk    Disk
 	Type    string

@@ -41,7 +41,7 @@ func (s *Session) format(ctx context.Context, root cache.Key) (*baseimage.Image,
 	dir, err := s.cache.Entry(ctx, baseKind, key, func(dir string) error {
 		return s.pool.with(ctx, func(g *guest) error {
 			g.Load(nil)
-			exit, output, err := g.Run(ctx, p.Mkfs)
+			exit, output, err := g.run(ctx, p.Mkfs, workloadClock)
 			if err != nil {
 				return err
 			}

@@ -45,13 +45,20 @@ func (g *guest) act(ctx context.Context, action agent.Action) (*tree.Fault, erro
 	return reply.Fault, err
 }
 
-func (g *guest) mount(ctx context.Context, disk agent.Disk, options string) (*tree.Fault, error) {
-	reply, err := g.call(ctx, agent.Request{Action: agent.Mount, Disk: disk, Type: g.profile.Type, Options: options, Forget: g.profile.ForgetDevice})
+// Fixed times make equal recoveries write equal bytes, so that the checker need not
+// see them twice. They lie in 2033, later than any image's own, and a day apart.
+const (
+	workloadClock = 2_000_000_000
+	recoveryClock = workloadClock + 24*60*60
+)
+
+func (g *guest) mount(ctx context.Context, disk agent.Disk, options string, clock int64) (*tree.Fault, error) {
+	reply, err := g.call(ctx, agent.Request{Action: agent.Mount, Clock: clock, Disk: disk, Type: g.profile.Type, Options: options, Forget: g.profile.ForgetDevice})
 	return reply.Fault, err
 }
 
 func (g *guest) Mount(ctx context.Context, options string) (*tree.Fault, error) {
-	return g.mount(ctx, agent.Exported, options)
+	return g.mount(ctx, agent.Exported, options, recoveryClock)
 }
 
 func (g *guest) Protect(ctx context.Context) (*tree.Fault, error) { return g.act(ctx, agent.Protect) }
@@ -64,7 +71,11 @@ func (g *guest) Walk(ctx context.Context) (*tree.Tree, error) {
 }
 
 func (g *guest) Run(ctx context.Context, command specs.Command) (int, string, error) {
-	reply, err := g.call(ctx, agent.Request{Action: agent.Run, Disk: agent.Exported, Args: command.Args, Env: command.Env, Forget: g.profile.ForgetDevice})
+	return g.run(ctx, command, recoveryClock)
+}
+
+func (g *guest) run(ctx context.Context, command specs.Command, clock int64) (int, string, error) {
+	reply, err := g.call(ctx, agent.Request{Action: agent.Run, Clock: clock, Disk: agent.Exported, Args: command.Args, Env: command.Env, Forget: g.profile.ForgetDevice})
 	return reply.Exit, reply.Output, err
 }
 
@@ -94,7 +105,7 @@ type rerunner struct {
 
 func (r rerunner) Start(ctx context.Context) error {
 	r.Load(r.base)
-	return must(r.Mount(ctx, r.profile.MountOptions))
+	return must(r.mount(ctx, agent.Exported, r.profile.MountOptions, workloadClock))
 }
 
 func (r rerunner) Observe(ctx context.Context, index int, op workload.Op) (validfinder.Result, error) {

@@ -92,7 +92,7 @@ func (s *Session) recordOn(ctx context.Context, g *guest, w *workload.Workload, 
 	if err != nil {
 		return g.Explain(ctx, err)
 	}
-	if err := must(g.mount(ctx, agent.Recorded, g.profile.MountOptions)); err != nil {
+	if err := must(g.mount(ctx, agent.Recorded, g.profile.MountOptions, workloadClock)); err != nil {
 		return err
 	}
 	if err := must(g.act(ctx, agent.Settle)); err != nil {

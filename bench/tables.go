@@ -101,7 +101,7 @@ func phaseRow(name string, stats pipeline.Stats) string {
 }
 
 func (b bench) jobs(ctx context.Context) error {
-	const workloads = 12
+	const workloads = 24
 	cores := runtime.GOMAXPROCS(0)
 	heading(fmt.Sprintf("Workloads a second, on %d random ones with `--budget 3`:", workloads), "file system", "one job", fmt.Sprint(cores, " jobs"), "ratio", "peak memory")
 	for _, fs := range b.systems {

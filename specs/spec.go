@@ -38,6 +38,7 @@ type Profile struct {
 	Errors, Harmless []*regexp.Regexp
 
 	Promises map[Rule]Promise
+	States   []State
 }
 
 // ControlCall is an ioctl on a control device whose argument is Size zero bytes.

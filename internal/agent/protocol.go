@@ -53,6 +53,7 @@ type Request struct {
 	Type    string
 	Options string
 	Forget  *specs.ControlCall
+	States  []specs.State
 	Args    []string
 	Env     []string
 

@@ -53,7 +53,8 @@ const (
 )
 
 func (g *guest) mount(ctx context.Context, disk agent.Disk, options string, clock int64) (*tree.Fault, error) {
-	reply, err := g.call(ctx, agent.Request{Action: agent.Mount, Clock: clock, Disk: disk, Type: g.profile.Type, Options: options, Forget: g.profile.ForgetDevice})
+	reply, err := g.call(ctx, agent.Request{Action: agent.Mount, Clock: clock, Disk: disk, Type: g.profile.Type, Options: options,
+		Forget: g.profile.ForgetDevice, States: g.profile.States})
 	return reply.Fault, err
 }
 

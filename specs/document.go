@@ -26,6 +26,7 @@ type document struct {
 	Modes      []modeTable      `toml:"mode"`
 	Ioctls     []ioctlTable     `toml:"ioctl"`
 	Operations []operationTable `toml:"operation"`
+	Variants   []variantTable   `toml:"variant"`
 }
 
 type commandTable struct {
@@ -75,6 +76,23 @@ type ioctlTable struct {
 	Durable bool   `toml:"durable"`
 	Syncs   bool   `toml:"syncs"`
 	Source  string `toml:"source"`
+
+	After   []string `toml:"after"`
+	Handle  bool     `toml:"handle"`
+	Empty   bool     `toml:"empty"`
+	Synced  bool     `toml:"synced"`
+	Makes   string   `toml:"makes"`
+	Removes string   `toml:"removes"`
+	Copies  string   `toml:"copies"`
+	Locks   bool     `toml:"locks"`
+	Weight  *int     `toml:"weight"`
+	Mkfs    []string `toml:"mkfs"`
+	Mount   []string `toml:"mount"`
+}
+
+type variantTable struct {
+	Mkfs  string `toml:"mkfs"`
+	Mount string `toml:"mount"`
 }
 
 type operationTable struct {

@@ -76,11 +76,8 @@ func (s *Spec) buildIoctl(args []workload.Word) (workload.Op, error) {
 	if err != nil {
 		return workload.Op{}, fmt.Errorf("%s: %w", decl.Name, err)
 	}
-	for _, t := range s.doc.Ioctls {
-		if strings.EqualFold(t.Name, name) {
-			call.Durable, call.Syncs = t.Durable, t.Syncs
-		}
-	}
+	t := s.doc.ioctl(name)
+	call.Durable, call.Syncs = t.Durable, t.Syncs
 	return workload.Op{Path: path, Handle: handle, Call: call}, nil
 }
 

@@ -43,8 +43,8 @@ func anyInForce(wanted, items []string) bool {
 	})
 }
 
-// withOptions puts the user's words before the device, and also returns the
-// items of all lists. The values of each option in Lists become one list,
+// withOptions puts the user's words before the device, or around it if they name it.
+// It also returns the items of all lists, and the words after the device. The values of each option in Lists become one list,
 // because mkfs programs either refuse a repeated item or keep only the last list.
 func (m *mkfsTable) withOptions(options string) (args, features []string, err error) {
 	user, err := shell.Fields(options, func(string) string { return "" })
@@ -52,6 +52,10 @@ func (m *mkfsTable) withOptions(options string) (args, features []string, err er
 		return nil, nil, err
 	}
 	device := slices.Index(m.Args, Device)
+	var trailing []string
+	if i := slices.Index(user, Device); i >= 0 {
+		user, trailing = user[:i], user[i+1:]
+	}
 	words := slices.Concat(m.Args[1:device], user)
 	args = []string{m.Args[0]}
 	lists := map[string][]string{}
@@ -80,5 +84,5 @@ func (m *mkfsTable) withOptions(options string) (args, features []string, err er
 			features = append(features, items...)
 		}
 	}
-	return append(args, m.Args[device:]...), features, nil
+	return slices.Concat(args, m.Args[device:], trailing), append(features, trailing...), nil
 }

@@ -49,7 +49,7 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mkfs options %q: %w", options.Mkfs, err)
 	}
-	p.Mkfs.Args = args
+	p.Mkfs.Args, p.features = args, features
 	for _, mode := range d.Modes {
 		if anyInForce(mode.Mount, mount) || anyInForce(mode.Recover, recovery) || anyInForce(mode.Mkfs, features) {
 			p.apply(mode)

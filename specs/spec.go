@@ -6,7 +6,7 @@ import "regexp"
 
 // Options are what the user adds to a spec's own options.
 type Options struct {
-	Mkfs    string // words, split as a shell would, placed before the device
+	Mkfs    string // words, split as a shell would, placed before the device unless Device is one of them
 	Mount   string // comma-separated
 	Recover string // comma-separated; for the first mount after the crash
 }
@@ -39,6 +39,8 @@ type Profile struct {
 
 	Promises map[Rule]Promise
 	States   []State
+
+	features []string // what the mkfs options select
 }
 
 // ControlCall is an ioctl on a control device whose argument is Size zero bytes.

@@ -40,10 +40,13 @@ func (d *document) validate(ioctls *syzlang.Description) *fault {
 		faults = append(faults, fault{mode.validate(d), func(p *document) bool { return len(p.Modes) > i }})
 	}
 	for i, ioctl := range d.Ioctls {
-		faults = append(faults, fault{ioctl.validate(ioctls), func(p *document) bool { return len(p.Ioctls) > i }})
+		faults = append(faults, fault{ioctl.validate(d.Ioctls[:i], ioctls), func(p *document) bool { return len(p.Ioctls) > i }})
 	}
 	for i, op := range d.Operations {
 		faults = append(faults, fault{op.validate(d.Operations[:i], ioctls), func(p *document) bool { return len(p.Operations) > i }})
+	}
+	for i, variant := range d.Variants {
+		faults = append(faults, fault{variant.validate(d.Mkfs), func(p *document) bool { return len(p.Variants) > i }})
 	}
 	for _, f := range faults {
 		if f.cause != nil {
@@ -141,16 +144,6 @@ func (m modeTable) validate(d *document) error {
 		return errors.New("the mode grants rules but has no level")
 	case m.Steps != nil:
 		return d.validateSteps(m.Steps)
-	}
-	return nil
-}
-
-func (t ioctlTable) validate(ioctls *syzlang.Description) error {
-	switch {
-	case ioctls.Call(t.Name) == nil:
-		return fmt.Errorf("%s does not describe the ioctl %q", ioctlsFile, t.Name)
-	case blank(t.Source):
-		return fmt.Errorf("the ioctl %s has no source; say where its promise is made", t.Name)
 	}
 	return nil
 }

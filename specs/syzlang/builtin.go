@@ -82,14 +82,22 @@ func descriptor(e expr) (Type, error) {
 
 func (r *resolver) integer(e expr) (Type, error) {
 	size := intSize(e.head)
-	t := &Int{extent: scalar(size), Max: math.MaxUint64 >> (64 - 8*size)}
+	t := &Int{extent: scalar(size), Step: 1, Max: math.MaxUint64 >> (64 - 8*size)}
 	if e.args == nil {
 		return t, nil
 	}
-	if len(e.args) != 1 || e.args[0].upper == "" {
-		return nil, misuse(e.head + " or " + e.head + "[MIN:MAX]")
+	if len(e.args) > 2 || e.args[0].upper == "" {
+		return nil, misuse(e.head + " or " + e.head + "[MIN:MAX] or " + e.head + "[MIN:MAX, STEP]")
 	}
 	var err error
+	if len(e.args) == 2 {
+		if t.Step, err = r.value(e.args[1]); err != nil {
+			return nil, err
+		}
+		if t.Step == 0 {
+			return nil, errors.New("the step of a range cannot be 0")
+		}
+	}
 	if t.Min, err = r.value(expr{head: e.args[0].head}); err != nil {
 		return nil, err
 	}

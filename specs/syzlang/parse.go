@@ -107,7 +107,7 @@ func (r *resolver) call(d decl) error {
 		}
 		types = append(types, t)
 	}
-	_, onFile := types[0].(*File)
+	on, onFile := types[0].(*File)
 	request, isConst := types[1].(*Const)
 	if !onFile || !isConst {
 		return errShape
@@ -115,7 +115,7 @@ func (r *resolver) call(d decl) error {
 	if request.Value > math.MaxUint32 {
 		return fmt.Errorf("the request %#x does not fit in 32 bits", request.Value)
 	}
-	call := &Call{Name: d.name, Request: uint32(request.Value), constants: r.constants}
+	call := &Call{Name: d.name, On: on.Resource, Request: uint32(request.Value), constants: r.constants}
 	if len(types) == 3 {
 		switch types[2].(type) {
 		case *Int, *Const, *Flags, *File, *Pointer:
@@ -225,7 +225,9 @@ func (r *resolver) declared(d decl) (Type, error) {
 	case *File:
 		return &File{t.extent, d.name}, nil
 	case *Int:
-		return t, nil
+		resource := *t
+		resource.Resource = d.name
+		return &resource, nil
 	}
 	return nil, errors.New("a resource is based on fd, an integer or another resource")
 }

@@ -31,10 +31,26 @@ type Constant struct {
 // Call is one ioctl.
 type Call struct {
 	Name    string // what follows "ioctl$"
+	On      string // the resource of the descriptor that it is issued on
 	Request uint32
 	Arg     *Field // nil if it takes none
 
 	constants map[string]uint64
+}
+
+// Fields lists what a workload sets by name: the fields of the struct that the
+// argument points to, or else the argument itself.
+func (c *Call) Fields() []Field {
+	if c.Arg == nil {
+		return nil
+	}
+	if pointer, ok := c.Arg.Type.(*Pointer); ok {
+		if s, ok := pointer.Elem.(*Struct); ok {
+			return s.Fields
+		}
+		return []Field{{Name: c.Arg.Name, Type: pointer.Elem}}
+	}
+	return []Field{*c.Arg}
 }
 
 // Field is a member of a struct or union, or the argument of a call.
@@ -62,10 +78,12 @@ type extent struct {
 func (e extent) Size() int     { return e.size }
 func (e extent) shape() extent { return e }
 
-// Int is a number. Min and Max guide a generator; a workload may give any value that fits.
+// Int is a number. All but its size only guides a generator; a workload may give any value that fits.
 type Int struct {
 	extent
 	Min, Max uint64
+	Step     uint64 // at least 1: the usual values are Min, Min+Step and so on
+	Resource string // empty unless it is declared as one
 }
 
 // Const is a number that a workload cannot set.

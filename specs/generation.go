@@ -1,0 +1,117 @@
+package specs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/specs/syzlang"
+)
+
+const (
+	defaultWeight = 10
+	maxWeight     = 1000
+)
+
+// Generation is what a generator needs to know of a file system. It must not be changed.
+type Generation struct {
+	Calls    []Ioctl   // every described ioctl, in the order of ioctls.txt
+	Variants []Options // the sets of options that a campaign varies, besides none
+}
+
+// Ioctl is a call with what it takes to make it succeed.
+type Ioctl struct {
+	*syzlang.Call
+	After  []string // the ioctls that must all have come earlier in the workload
+	Handle bool     // issue it on an open handle; with After, on the one that the earlier call used
+	Empty  bool     // its file or directory must be empty
+	Synced bool     // its files must have been fsynced
+	// Makes and Removes name a resource. The call makes or removes the entry that
+	// its filename field names, in the directory that it is issued on.
+	Makes, Removes string
+	Copies         string // the descriptor field whose subtree the new entry starts as
+	Locks          bool   // its file, or what it makes, may refuse changes afterwards
+	Weight         int    // relative frequency; 0 means never
+
+	mkfs, mount []string
+}
+
+// Available reports whether the options of p let the call succeed.
+func (i Ioctl) Available(p *Profile) bool {
+	return len(i.mkfs)+len(i.mount) == 0 || anyInForce(i.mkfs, p.features) || anyInForce(i.mount, mountOptions(p.MountOptions))
+}
+
+// Generation lists the ioctls and the variants.
+func (s *Spec) Generation() Generation {
+	var g Generation
+	for _, call := range s.ioctls.Calls {
+		t := s.doc.ioctl(call.Name)
+		weight := defaultWeight
+		if t.Weight != nil {
+			weight = *t.Weight
+		}
+		var after []string
+		for _, name := range t.After {
+			after = append(after, s.ioctls.Call(name).Name)
+		}
+		g.Calls = append(g.Calls, Ioctl{
+			Call: call, After: after, Handle: t.Handle, Empty: t.Empty, Synced: t.Synced,
+			Makes: t.Makes, Removes: t.Removes, Copies: t.Copies, Locks: t.Locks, Weight: weight,
+			mkfs: t.Mkfs, mount: t.Mount,
+		})
+	}
+	for _, v := range s.doc.Variants {
+		g.Variants = append(g.Variants, Options{Mkfs: v.Mkfs, Mount: v.Mount})
+	}
+	return g
+}
+
+// ioctl is the zero table for a call that has none.
+func (d *document) ioctl(name string) ioctlTable {
+	if i := slices.IndexFunc(d.Ioctls, func(t ioctlTable) bool { return strings.EqualFold(t.Name, name) }); i >= 0 {
+		return d.Ioctls[i]
+	}
+	return ioctlTable{}
+}
+
+func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) error {
+	for _, name := range append([]string{t.Name}, t.After...) {
+		if ioctls.Call(name) == nil {
+			return fmt.Errorf("%s does not describe the ioctl %q", ioctlsFile, name)
+		}
+	}
+	fields := ioctls.Call(t.Name).Fields()
+	named := slices.ContainsFunc(fields, func(f syzlang.Field) bool {
+		text, ok := f.Type.(*syzlang.String)
+		return ok && text.Filename
+	})
+	copied := slices.ContainsFunc(fields, func(f syzlang.Field) bool {
+		_, ok := f.Type.(*syzlang.File)
+		return ok && f.Name == t.Copies
+	})
+	switch {
+	case slices.ContainsFunc(earlier, func(e ioctlTable) bool { return strings.EqualFold(e.Name, t.Name) }):
+		return fmt.Errorf("the ioctl %s has two tables", t.Name)
+	case (t.Durable || t.Syncs) && blank(t.Source):
+		return fmt.Errorf("the ioctl %s has no source; say where its promise is made", t.Name)
+	case t.Weight != nil && (*t.Weight < 0 || *t.Weight > maxWeight):
+		return fmt.Errorf("the weight of %s must be from 0 to %d", t.Name, maxWeight)
+	case t.Makes+t.Removes != "" && !named:
+		return fmt.Errorf("the ioctl %s makes or removes an entry, but has no filename field", t.Name)
+	case t.Copies != "" && (t.Makes == "" || !copied):
+		return fmt.Errorf("%s: copies goes with makes, and names a descriptor field", t.Name)
+	}
+	return nil
+}
+
+func (v variantTable) validate(mkfs *mkfsTable) error {
+	if blank(v.Mkfs + v.Mount) {
+		return errors.New("the variant has no options; give it mkfs or mount")
+	}
+	if mkfs.validate() != nil {
+		return nil // that fault is reported by itself
+	}
+	_, _, err := mkfs.withOptions(v.Mkfs)
+	return err
+}

@@ -1,9 +1,9 @@
-// Package generator makes random workloads that reuse a few names and ranges,
-// which is where crash-consistency bugs are found.
+// Package generator makes and mutates random workloads that reuse a few names
+// and ranges, which is where crash-consistency bugs are found.
 //
 // An operation is proposed at random, tried on a model of the tree and kept if
-// it is expected to succeed. It is written with "?" unless it succeeds on ext4,
-// XFS, btrfs and F2FS, whichever of the earlier "?" lines failed.
+// it is expected to succeed. A Generator works for one file system and knows its
+// ioctls; the function Generate makes workloads that run on any.
 package generator
 
 import (
@@ -12,113 +12,85 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
 
-const (
-	defaultOps = 20
-	maxOps     = 10_000
-	// attempts bounds the search for one operation, since Without may leave none possible.
-	attempts = 500
-)
-
-// Options shapes a workload. The zero value gives 20 operations of any kind.
-type Options struct {
-	Ops           int             // below 1 means 20; above 10,000 means 10,000
-	Without       []workload.Verb // leaving out freeze or thaw leaves out both
-	WithoutFalloc []workload.FallocMode
+// A Generator never changes, and is safe for concurrent use. Every operation of
+// the workloads that it returns has "?", and Ops[i] is on line i+1.
+type Generator struct {
+	ioctls workload.Ioctls
+	// uses holds the operations that may be generated, as Name spells them.
+	uses map[string]use
 }
 
-// Generate returns a workload of o.Ops operations for an empty file system, the
-// last of them a persistence operation. It depends on nothing but its arguments.
+// New returns a generator of the operations that only lists: built-in verbs,
+// short names, the names of ioctls, and "ioctl" for all of those, in any case.
+// An item that starts with "-" leaves one out. With no other item, all the rest are in.
 //
-// Without overrides both the length and the ending: the workload stops early if
-// no allowed operation can run. If none ever could, it is a lone sync.
-func Generate(random *rand.Rand, o Options) *workload.Workload {
-	o.Ops = min(cmp.Or(max(o.Ops, 0), defaultOps), maxOps)
-	g := generator{random: random, options: o, model: model{newWorld()}}
-	for len(g.ops) < o.Ops {
-		first, second := g.changes(), g.persistences()
-		if g.wantsPersistence() {
-			first, second = second, first
-		}
-		if !g.addOneOf(first) && !g.addOneOf(second) {
-			break
-		}
+// What the listed operations need is added unless it is left out: files,
+// directories, handles, earlier ioctls, and a persistence operation to end with.
+func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, error) {
+	g := &Generator{ioctls: spec.Ioctls()}
+	if err := g.choose(only); err != nil {
+		return nil, err
 	}
-	if len(g.ops) == 0 {
-		g.ops = []workload.Op{{Verb: workload.Sync}}
+	return g, nil
+}
+
+// Name gives the verb of op, or the declared name of its ioctl, also for a short name.
+func (g *Generator) Name(op workload.Op) string {
+	return string(op.Verb)
+}
+
+// Names lists, in order, all that g can generate, as Name spells it.
+func (g *Generator) Names() []string { return sortedKeys(g.uses) }
+
+// Generate returns ops operations, of which the last is for persistence. Below
+// 1 means 20, and above 10,000 means 10,000. They follow base, which may be nil:
+// operations that ran on the disk before it was cleanly unmounted.
+func (g *Generator) Generate(random *rand.Rand, base []workload.Op, ops int) *workload.Workload {
+	b := g.newBuilder(random, g.worldAfter(base), min(cmp.Or(max(ops, 0), defaultOps), maxOps))
+	if len(base) == 0 {
+		b.populate()
 	}
-	text := (&workload.Workload{Ops: g.ops}).String()
-	w, err := workload.Parse("generated.pcw", []byte(text), nil)
+	b.fill()
+	w, err := g.parse(b.ops)
 	if err != nil {
-		panic(fmt.Sprintf("generated a workload that does not parse: %v\n%s", err, text))
+		panic(fmt.Sprintf("generated a workload that does not parse: %v\n%s", err, &workload.Workload{Ops: b.ops}))
 	}
 	return w
 }
 
-type generator struct {
-	random  *rand.Rand
-	options Options
-	model   model
-	ops     []workload.Op
+func (g *Generator) worldAfter(base []workload.Op) *world {
+	w := newWorld()
+	for _, op := range base {
+		g.apply(w, op)
+	}
+	clear(w.handles)
+	return w
 }
 
-func (g *generator) remaining() int { return g.options.Ops - len(g.ops) }
-
-// wantsPersistence holds for about a quarter of the operations, most often after a risky one.
-func (g *generator) wantsPersistence() bool {
-	if g.remaining() == 1 {
+// apply is world.apply for every operation.
+func (g *Generator) apply(w *world, op workload.Op) bool {
+	switch op.Verb {
+	case workload.Ioctl:
 		return true
+	case workload.Remount:
+		return len(w.handles) == 0
 	}
-	if len(g.ops) == 0 {
-		return false
-	}
-	switch g.ops[len(g.ops)-1].Verb {
-	case workload.Rename, workload.Exchange, workload.Link, workload.Linkfd,
-		workload.Unlink, workload.Rmdir, workload.Truncate, workload.Falloc:
-		return g.chance(42)
-	case workload.Fsync, workload.Fdatasync, workload.Msync:
-		return g.chance(10)
-	case workload.Sync, workload.Thaw, workload.Remount:
-		return false
-	}
-	return g.chance(22)
+	return op.Verb == workload.Thaw || w.apply(op)
 }
 
-// addOneOf appends an operation with one of the verbs, and reports whether it found one.
-func (g *generator) addOneOf(verbs []weighted[workload.Verb]) bool {
-	for range attempts {
-		op, ok := g.propose(pickWeighted(g.random, verbs))
-		if !ok || !g.allows(op) {
-			continue
-		}
-		next, outlook := g.model.after(op)
-		if !next.withinLimits() || outlook == unlikely && !g.risks(op) {
-			continue
-		}
-		op.MayFail = outlook != certain
-		g.model, g.ops = next, append(g.ops, op)
-		if op.Verb == workload.Freeze {
-			g.ops = append(g.ops, workload.Op{Verb: workload.Thaw})
-		}
-		return true
-	}
-	return false
+func (g *Generator) parse(ops []workload.Op) (*workload.Workload, error) {
+	return workload.Parse("generated.pcw", []byte(optionalText(ops)), g.ioctls)
 }
 
-func (g *generator) allows(op workload.Op) bool {
-	without := g.options.Without
-	if op.Verb == workload.Freeze && (g.remaining() < 3 || slices.Contains(without, workload.Thaw)) {
-		return false
+// optionalText spells ops with "?" on every line.
+func optionalText(ops []workload.Op) string {
+	ops = slices.Clone(ops)
+	for i := range ops {
+		ops[i].MayFail = true
 	}
-	if op.Verb == workload.Falloc && slices.Contains(g.options.WithoutFalloc, op.Falloc) {
-		return false
-	}
-	return !slices.Contains(without, op.Verb)
-}
-
-// risks lets a few operations through that should fail, so that error paths run too.
-func (g *generator) risks(op workload.Op) bool {
-	return (op.Verb == workload.Rmdir || op.Verb == workload.Rename) && g.chance(4)
+	return (&workload.Workload{Ops: ops}).String()
 }

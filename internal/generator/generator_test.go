@@ -1,165 +1,117 @@
 package generator_test
 
 import (
-	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/powercut/powercut/internal/generator"
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
 
-func generate(seed uint64, o generator.Options) *workload.Workload {
-	return generator.Generate(rand.New(rand.NewPCG(seed, 0)), o)
-}
-
-func verbs(names string) (list []workload.Verb) {
-	for name := range strings.FieldsSeq(names) {
-		list = append(list, workload.Verb(name))
+func load(t *testing.T, fs string) (*specs.Spec, *specs.Profile) {
+	t.Helper()
+	set, err := specs.Load()
+	if err != nil {
+		t.Fatal(err)
 	}
-	return list
-}
-
-func allVerbs() []workload.Verb {
-	return verbs(`creat mkdir rmdir unlink mkfifo link symlink rename exchange write dwrite swrite dswrite mwrite
-		append truncate falloc clone copy read chmod chown utimes setxattr removexattr fsync fdatasync msync sync
-		syncrange freeze thaw open tmpfile linkfd close dropcaches remount`)
-}
-
-func isOptional(op workload.Op) bool {
-	return slices.Contains(verbs("falloc clone dwrite dswrite exchange tmpfile linkfd"), op.Verb)
-}
-
-func persists(op workload.Op) bool {
-	return slices.Contains(verbs("fsync fdatasync msync sync"), op.Verb)
-}
-
-// runOnHost returns the share of operations that succeeded, on a file system
-// that refuses refusePercent of the optional ones.
-func runOnHost(t *testing.T, refusePercent int) float64 {
-	if err := unix.Setxattr(t.TempDir(), "user.probe", []byte("x"), 0); err != nil {
-		t.Skipf("the temporary folder takes no extended attributes: %v", err)
+	spec, err := set.Get(fs)
+	if err != nil {
+		t.Fatal(err)
 	}
-	var succeeded, total float64
-	for seed := range uint64(150) {
-		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			w, h := generate(seed, generator.Options{Ops: 60}), newHost(t)
-			refusals := rand.New(rand.NewPCG(seed, 1))
+	profile, err := spec.Profile(specs.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return spec, profile
+}
+
+func newGenerator(t *testing.T, fs, only string) (*generator.Generator, workload.Ioctls) {
+	t.Helper()
+	spec, profile := load(t, fs)
+	g, err := generator.New(spec, profile, strings.Fields(only))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g, spec.Ioctls()
+}
+
+func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
+
+func systems() []string { return []string{"btrfs", "ext4", "f2fs", "xfs"} }
+
+func checkShape(t *testing.T, w *workload.Workload, ioctls workload.Ioctls) {
+	t.Helper()
+	if parsed, err := workload.Parse(w.Name, []byte(w.String()), ioctls); err != nil || !reflect.DeepEqual(w, parsed) {
+		t.Fatalf("does not round-trip: %v\n%s", err, w)
+	}
+	if !persists(w.Ops[len(w.Ops)-1]) || slices.ContainsFunc(w.Ops, func(op workload.Op) bool { return !op.MayFail }) {
+		t.Fatalf("want ? on every line, and persistence at the end:\n%s", w)
+	}
+}
+
+func TestGeneratesAllItsNamesAndNoOthers(t *testing.T) {
+	for _, fs := range systems() {
+		g, ioctls := newGenerator(t, fs, "")
+		seen := map[string]bool{}
+		for seed := range 1000 {
+			length := 1 + seed%30
+			w := g.Generate(seeded(seed), nil, length)
+			checkShape(t, w, ioctls)
+			if len(w.Ops) != length || seed < 100 && w.String() != g.Generate(seeded(seed), nil, length).String() {
+				t.Fatalf("%s, seed %d: want the same %d operations each time:\n%s", fs, seed, length, w)
+			}
 			for _, op := range w.Ops {
-				total++
-				if isOptional(op) && refusals.IntN(100) < refusePercent {
-					continue
-				}
-				if err := h.run(op); err == nil {
-					succeeded++
-				} else if !op.MayFail {
-					t.Fatalf("line %d, %s: %v\n%s", op.Line, op, err, w)
-				}
-			}
-			if h.largest >= 64<<10 {
-				t.Errorf("a file grew to %d bytes\n%s", h.largest, w)
-			}
-		})
-	}
-	return succeeded / total
-}
-
-func TestNearlyEveryOperationSucceeds(t *testing.T) {
-	rate := runOnHost(t, 0)
-	t.Logf("%.1f%% succeeded", 100*rate)
-	if rate < 0.94 {
-		t.Error("want at least 94%")
-	}
-}
-
-func TestPlainLinesSucceedWhateverIsRefused(t *testing.T) {
-	for _, percent := range []int{50, 100} {
-		t.Run(fmt.Sprint(percent, "percent"), func(t *testing.T) { runOnHost(t, percent) })
-	}
-}
-
-func TestMixOfOperations(t *testing.T) {
-	const workloads, length = 400, 20
-	count, modes, persistent := map[workload.Verb]int{}, map[workload.FallocMode]bool{}, 0
-	for seed := range uint64(workloads) {
-		for _, op := range generate(seed, generator.Options{Ops: length}).Ops {
-			count[op.Verb]++
-			if op.Verb == workload.Falloc {
-				modes[op.Falloc] = true
-			}
-			if persists(op) {
-				persistent++
+				seen[g.Name(op)] = true
 			}
 		}
-	}
-	t.Log(count)
-	for _, verb := range allVerbs() {
-		if count[verb] == 0 {
-			t.Errorf("%s never appears", verb)
-		}
-	}
-	if len(modes) != 7 {
-		t.Errorf("falloc modes %v, want all 7", modes)
-	}
-	if percent := 100 * persistent / (workloads * length); percent < 20 || percent > 30 {
-		t.Errorf("%d%% are persistence operations, want about a quarter", percent)
-	}
-}
-
-func TestShapeOfEveryWorkload(t *testing.T) {
-	for seed := range uint64(200) {
-		o := generator.Options{Ops: 1 + int(seed%40)}
-		w := generate(seed, o)
-		if len(w.Ops) != o.Ops || !persists(w.Ops[o.Ops-1]) {
-			t.Fatalf("seed %d: want %d operations, the last for persistence:\n%s", seed, o.Ops, w)
-		}
-		if again := generate(seed, o); !reflect.DeepEqual(w, again) {
-			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, w, again)
-		}
-		if parsed, err := workload.Parse(w.Name, []byte(w.String()), nil); err != nil || !reflect.DeepEqual(w, parsed) {
-			t.Fatalf("seed %d does not round-trip: %v", seed, err)
-		}
-		for i, op := range w.Ops {
-			wholeBlocks := slices.Contains(verbs("dwrite dswrite clone"), op.Verb) ||
-				op.Falloc == workload.Collapse || op.Falloc == workload.Insert
-			switch {
-			case isOptional(op) && !op.MayFail:
-				t.Errorf("seed %d: %s lacks its ?", seed, op)
-			case wholeBlocks && (op.Offset|op.DestOffset|op.Length)%4096 != 0:
-				t.Errorf("seed %d: %s is not aligned", seed, op)
-			case op.Verb == workload.Freeze && w.Ops[i+1].Verb != workload.Thaw:
-				t.Errorf("seed %d: %s follows freeze", seed, w.Ops[i+1])
-			}
+		missing := slices.DeleteFunc(g.Names(), func(name string) bool { return seen[name] })
+		if len(missing) > 0 || len(seen) != len(g.Names()) {
+			t.Errorf("%s: never generated %v; generated %v", fs, missing, seen)
 		}
 	}
 }
 
-func TestWithout(t *testing.T) {
-	o := generator.Options{
-		Ops: 40, Without: verbs("rename fsync thaw"),
-		WithoutFalloc: []workload.FallocMode{workload.Punch, workload.Insert},
+func TestAnyWorkloadCanBeASeedOrABase(t *testing.T) {
+	files, err := filepath.Glob("../../workloads/*.pcw")
+	if err != nil || len(files) == 0 {
+		t.Fatal(files, err)
 	}
-	for seed := range uint64(100) {
-		for _, op := range generate(seed, o).Ops {
-			if slices.Contains(o.Without, op.Verb) || op.Verb == workload.Freeze || slices.Contains(o.WithoutFalloc, op.Falloc) {
-				t.Fatalf("seed %d has %s", seed, op)
+	g, ioctls := newGenerator(t, "btrfs", "")
+	var seeds []*workload.Workload
+	for _, text := range []string{
+		"sync", "repeat 5000 creat f%d", "freeze\nfsync .", "? rmdir .\n? rename . a\n? exchange . .", "write a 0 200m",
+		"write a 0x7ffffffffffffff0 15\nrepeat 3 append a 1m\nfalloc a insert 0 0x7000000000000000",
+		"subvol \"a b\"\nwrite \"a b/#\" 0 1\nwrite ./@x 0 1\nsnapshot \"a b\" ./@s", "? open @h no/such\n? fsync @h",
+		"mkdir " + strings.Repeat("d", 255),
+	} {
+		w, err := workload.Parse("odd.pcw", []byte(text), ioctls)
+		if err != nil {
+			t.Fatal(err)
+		}
+		seeds = append(seeds, w, w, w)
+	}
+	for _, file := range files {
+		// Those that do not parse are for other file systems.
+		if w, err := workload.ReadFile(file, ioctls); err == nil {
+			seeds = append(seeds, w)
+		}
+	}
+	for i, seed := range seeds {
+		random, before := seeded(i), seed.String()
+		for range 10 {
+			w := g.Mutate(random, nil, seed, seeds[random.IntN(len(seeds))])
+			checkShape(t, w, ioctls)
+			if len(w.Ops) > 40 || plain(w) == plain(seed) || seed.String() != before {
+				t.Fatalf("%s: the seed changed, or the mutant is too long or the same:\n%s", seed.Name, w)
 			}
 		}
+		checkShape(t, g.Generate(random, seed.Ops, 10), ioctls)
 	}
 }
 
-func TestExtremeOptions(t *testing.T) {
-	if got := generate(1, generator.Options{Without: allVerbs()}).String(); got != "sync\n" {
-		t.Errorf("with no verb allowed, got %q, want a lone sync", got)
-	}
-	for ops, want := range map[int]int{-1: 20, 0: 20, 500: 500} {
-		if got := len(generate(1, generator.Options{Ops: ops}).Ops); got != want {
-			t.Errorf("Ops %d gave %d operations, want %d", ops, got, want)
-		}
-	}
-}
+func plain(w *workload.Workload) string { return strings.ReplaceAll(w.String(), "? ", "") }

@@ -12,7 +12,7 @@ const block = 4 << 10
 
 // propose chooses arguments for verb, or returns false if the tree offers none.
 // Whether the operation would succeed is for the model to say.
-func (g *generator) propose(verb workload.Verb) (workload.Op, bool) {
+func (g *draft) propose(verb workload.Verb) (workload.Op, bool) {
 	op := workload.Op{Verb: verb}
 	w := g.model.expected()
 	switch verb {
@@ -57,7 +57,7 @@ func (g *generator) propose(verb workload.Verb) (workload.Op, bool) {
 	return op, op.Path != "" || op.Handle != ""
 }
 
-func (g *generator) move(verb workload.Verb) (from, to workload.Path) {
+func (g *draft) move(verb workload.Verb) (from, to workload.Path) {
 	switch directories := g.chance(25); {
 	case directories && verb == workload.Exchange:
 		return g.existing(directory), g.existing(directory)
@@ -69,7 +69,7 @@ func (g *generator) move(verb workload.Verb) (from, to workload.Path) {
 	return g.existing(regular, fifo, symlink), g.fileName()
 }
 
-func (g *generator) metadataOp(verb workload.Verb) workload.Op {
+func (g *draft) metadataOp(verb workload.Verb) workload.Op {
 	op := workload.Op{Verb: verb}
 	op.Path, op.Handle = g.subject(regular, directory)
 	switch verb {
@@ -89,7 +89,7 @@ func (g *generator) metadataOp(verb workload.Verb) workload.Op {
 	return op
 }
 
-func (g *generator) dataOp(verb workload.Verb) workload.Op {
+func (g *draft) dataOp(verb workload.Verb) workload.Op {
 	op := workload.Op{Verb: verb}
 	op.Path, op.Handle = g.subject(regular)
 	aligned := g.chance(55)
@@ -127,7 +127,7 @@ func (g *generator) dataOp(verb workload.Verb) workload.Op {
 }
 
 // span returns a range that is not empty and mostly ends below 24k.
-func (g *generator) span(aligned bool) (offset, length int64) {
+func (g *draft) span(aligned bool) (offset, length int64) {
 	offset, length = block*pick[int64](g.random, 0, 0, 0, 1, 1, 2, 3), block*(1+g.random.Int64N(3))
 	if g.chance(6) {
 		offset += block * g.random.Int64N(8)
@@ -139,27 +139,27 @@ func (g *generator) span(aligned bool) (offset, length int64) {
 	return offset, length
 }
 
-// fit moves a range inside size, unless that is 0.
+// fit moves a range inside size, unless that is 0 or has overflowed.
 func fit(offset, length, size int64) (int64, int64) {
-	if size == 0 {
+	if size <= 0 {
 		return offset, length
 	}
 	offset %= size
 	return offset, min(length, size-offset)
 }
 
-func (g *generator) directoryName() workload.Path {
+func (g *draft) directoryName() workload.Path {
 	return pick[workload.Path](g.random, "A", "B", "A/C")
 }
 
-func (g *generator) handleName() workload.Handle { return pick[workload.Handle](g.random, "f", "g") }
+func (g *draft) handleName() workload.Handle { return pick[workload.Handle](g.random, "f", "g") }
 
-func (g *generator) openHandle() workload.Handle {
+func (g *draft) openHandle() workload.Handle {
 	return pick(g.random, sortedKeys(g.model.expected().handles)...)
 }
 
 // fileName returns a name that may be taken, often one that a file has just given up.
-func (g *generator) fileName() workload.Path {
+func (g *draft) fileName() workload.Path {
 	last := g.recent()
 	if (last.Verb == workload.Rename || last.Verb == workload.Unlink) && isFileName(last.Path) && g.chance(70) {
 		return last.Path
@@ -173,7 +173,7 @@ func isFileName(p workload.Path) bool {
 }
 
 // recent returns one of the last few operations, most likely the last; at the start, a zero one.
-func (g *generator) recent() workload.Op {
+func (g *draft) recent() workload.Op {
 	if len(g.ops) == 0 {
 		return workload.Op{}
 	}
@@ -181,7 +181,7 @@ func (g *generator) recent() workload.Op {
 }
 
 // existing returns a path of one of the kinds, often a recently used one, or "" if there is none.
-func (g *generator) existing(kinds ...kind) workload.Path {
+func (g *draft) existing(kinds ...kind) workload.Path {
 	paths := g.model.expected().paths(kinds...)
 	last := g.recent()
 	if p := pick(g.random, last.Path, last.Dest); slices.Contains(paths, p) && g.chance(70) {
@@ -191,7 +191,7 @@ func (g *generator) existing(kinds ...kind) workload.Path {
 }
 
 // subject is existing for the verbs that take a handle too. At most one result is set.
-func (g *generator) subject(kinds ...kind) (workload.Path, workload.Handle) {
+func (g *draft) subject(kinds ...kind) (workload.Path, workload.Handle) {
 	if h := g.openHandle(); h != "" && g.chance(30) {
 		return "", h
 	}
@@ -199,7 +199,7 @@ func (g *generator) subject(kinds ...kind) (workload.Path, workload.Handle) {
 }
 
 // worthSyncing mostly returns what a recent operation touched, or its parent.
-func (g *generator) worthSyncing() (workload.Path, workload.Handle) {
+func (g *draft) worthSyncing() (workload.Path, workload.Handle) {
 	last := g.recent()
 	p := last.Path
 	if last.Dest != "" && g.chance(70) {

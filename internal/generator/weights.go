@@ -12,7 +12,7 @@ type weighted[T any] struct {
 }
 
 // changes weighs proposals, not results: a verb that the tree seldom permits needs more weight.
-func (g *generator) changes() []weighted[workload.Verb] {
+func (g *draft) changes() []weighted[workload.Verb] {
 	return []weighted[workload.Verb]{
 		{workload.Creat, 20}, {workload.Mkdir, 30}, {workload.Mkfifo, 2}, {workload.Symlink, 4},
 		{workload.Rename, 65}, {workload.Link, 45}, {workload.Unlink, 28}, {workload.Rmdir, 14},
@@ -34,7 +34,7 @@ func (g *generator) changes() []weighted[workload.Verb] {
 
 // persistences favours sync early, where it gives later changes something
 // durable to damage. Late, it would hide what an fsync forgot.
-func (g *generator) persistences() []weighted[workload.Verb] {
+func (g *draft) persistences() []weighted[workload.Verb] {
 	sync := 3
 	if len(g.ops) < g.options.Ops*2/5 {
 		sync = 40
@@ -44,14 +44,14 @@ func (g *generator) persistences() []weighted[workload.Verb] {
 	}
 }
 
-func (g *generator) fallocMode() workload.FallocMode {
+func (g *draft) fallocMode() workload.FallocMode {
 	return pickWeighted(g.random, []weighted[workload.FallocMode]{
 		{workload.Alloc, 2}, {workload.Keep, 3}, {workload.Punch, 3}, {workload.Zero, 2},
 		{workload.ZeroKeep, 2}, {workload.Collapse, 3}, {workload.Insert, 2},
 	})
 }
 
-func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
+func (g *draft) chance(percent int) bool { return g.random.IntN(100) < percent }
 
 // pick returns the zero value if there is nothing to pick from.
 func pick[T any](random *rand.Rand, from ...T) (picked T) {

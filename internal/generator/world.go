@@ -165,13 +165,16 @@ func (w *world) removable(p workload.Path, asDirectory bool) bool {
 			return false
 		}
 	}
-	return w.names[p] != none && (w.kindAt(p) == directory) == asDirectory
+	return p != "." && w.names[p] != none && (w.kindAt(p) == directory) == asDirectory
+}
+
+func (w *world) named(id inodeID) bool {
+	return slices.Contains(slices.Collect(maps.Values(w.names)), id)
 }
 
 func (w *world) link(id inodeID, to workload.Path) bool {
 	n := &w.inodes[id]
-	named := slices.Contains(slices.Collect(maps.Values(w.names)), id)
-	if n.kind == directory || !named && !n.linkable || !w.vacant(to) {
+	if n.kind == directory || !w.named(id) && !n.linkable || !w.vacant(to) {
 		return false
 	}
 	w.names[to], n.linkable = id, false
@@ -180,7 +183,7 @@ func (w *world) link(id inodeID, to workload.Path) bool {
 
 func (w *world) rename(from, to workload.Path) bool {
 	switch {
-	case w.names[from] == none:
+	case w.names[from] == none, from == ".", to == ".":
 		return false
 	case w.names[from] == w.names[to]:
 		return true // rename(2) leaves two links to one file as they are
@@ -193,7 +196,7 @@ func (w *world) rename(from, to workload.Path) bool {
 
 // swap exchanges two subtrees, unless one holds the other.
 func (w *world) swap(a, b workload.Path) bool {
-	if below(a, b) || below(b, a) {
+	if a == "." || b == "." || below(a, b) || below(b, a) {
 		return false
 	}
 	swapped := make(map[workload.Path]inodeID, len(w.names))
@@ -210,6 +213,11 @@ func (w *world) swap(a, b workload.Path) bool {
 }
 
 func parent(p workload.Path) workload.Path { return workload.Path(path.Dir(string(p))) }
+
+// child is the entry of dir that has the last name of like.
+func child(dir, like workload.Path) workload.Path {
+	return workload.Path(path.Join(string(dir), path.Base(string(like))))
+}
 
 func below(p, dir workload.Path) bool { return strings.HasPrefix(string(p), string(dir)+"/") }
 

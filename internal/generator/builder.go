@@ -1,0 +1,157 @@
+package generator
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/powercut/powercut/workload"
+)
+
+// A builder is a draft for one file system. Its model holds only the expected world.
+type builder struct {
+	draft
+	from  *Generator
+	focus focus
+}
+
+func (g *Generator) newBuilder(random *rand.Rand, start *world, ops int) *builder {
+	b := &builder{draft: draft{random: random, options: Options{Ops: ops}, model: model{start}}, from: g}
+	b.focus = b.newFocus()
+	return b
+}
+
+func (b *builder) world() *world { return b.model.expected() }
+
+func (b *builder) may(verb workload.Verb) bool { return b.from.uses[string(verb)] != unused }
+
+// add appends op if the model expects it to succeed.
+func (b *builder) add(op workload.Op) bool {
+	next := b.world().clone()
+	if !b.from.apply(next, op) {
+		return false
+	}
+	b.model, b.ops = model{next}, append(b.ops, op)
+	if op.Verb == workload.Freeze {
+		b.ops = append(b.ops, workload.Op{Verb: workload.Thaw})
+	}
+	return true
+}
+
+// attempt keeps what step adds only if step succeeds and leaves room for the ending.
+func (b *builder) attempt(step func() bool) bool {
+	before := b.draft
+	if step() && b.remaining() >= 1 {
+		return true
+	}
+	b.draft = before
+	return false
+}
+
+// populate often starts with a small tree that is on disk, since most bugs damage something old.
+func (b *builder) populate() {
+	if b.options.Ops < 5 || b.chance(35) {
+		return
+	}
+	for range min(pick(b.random, 0, 1, 1, 1, 2), b.options.Ops/5) {
+		b.addFirstOf(workload.Mkdir)
+	}
+	for range 1 + b.random.IntN(min(3, b.options.Ops/5)) {
+		b.addFirstOf(pick(b.random, workload.Write, workload.Write, workload.Creat), workload.Write, workload.Creat)
+	}
+	if b.chance(70) {
+		b.addFirstOf(workload.Sync)
+	}
+}
+
+func (b *builder) addFirstOf(verbs ...workload.Verb) {
+	for _, verb := range verbs {
+		for range 4 {
+			if b.attempt(func() bool { return b.addVerb(verb) }) {
+				return
+			}
+		}
+	}
+}
+
+// fill adds operations up to the length, the last of them for persistence.
+func (b *builder) fill() {
+	for b.remaining() > 1 {
+		b.step()
+	}
+	b.persist()
+}
+
+// step adds an operation, after those that it needs.
+func (b *builder) step() {
+	if !b.wantsPersistence() || b.remaining() == 2 && b.chance(75) {
+		for range attempts {
+			if b.attempt(b.change) {
+				return
+			}
+		}
+	}
+	b.persist()
+}
+
+func (b *builder) change() bool {
+	return len(b.focus.verbs) > 0 && b.addVerb(pickWeighted(b.random, b.focus.verbs))
+}
+
+// persist always ends: one of sync, fsync and fdatasync is in use, and the root can be synced.
+func (b *builder) persist() {
+	verbs := slices.DeleteFunc(b.persistences(), func(w weighted[workload.Verb]) bool { return !b.may(w.value) })
+	for done := false; !done; {
+		done = b.addVerb(pickWeighted(b.random, verbs))
+	}
+}
+
+func (b *builder) addVerb(verb workload.Verb) bool {
+	if !b.may(verb) {
+		return false
+	}
+	op, ok := b.propose(verb)
+	if !ok {
+		return false
+	}
+	b.aim(&op)
+	return b.add(op)
+}
+
+// aim moves some of what draft.propose chose to where bugs are more often found.
+func (b *builder) aim(op *workload.Op) {
+	w := b.world()
+	switch op.Verb {
+	case workload.Fsync, workload.Fdatasync:
+		h := b.openHandle()
+		switch last := b.recent(); {
+		case h != "" && b.chance(30), h != "" && !w.named(w.handles[h]) && b.chance(60):
+			op.Path, op.Handle = "", h
+		case last.Dest != "" && b.chance(25):
+			op.Path, op.Handle = parent(pick(b.random, last.Dest, last.Dest, last.Path)), ""
+		}
+	case workload.Mkdir:
+		if b.chance(25) {
+			op.Path = b.newDirectoryName(b.existing(directory))
+		}
+	case workload.Link, workload.Linkfd, workload.Rename:
+		if last := b.recent(); last.Verb == workload.Mkdir && b.chance(60) {
+			op.Dest = child(last.Path, op.Dest)
+		}
+	case workload.Unlink:
+		if last := b.recent(); last.Verb == workload.Link && b.chance(50) {
+			op.Path = last.Path
+		}
+	case workload.Truncate:
+		if b.chance(20) {
+			op.Length = 0
+		}
+	case workload.Write, workload.Swrite, workload.Dwrite, workload.Append, workload.Falloc:
+		if b.focus.large && b.chance(50) {
+			op.Offset, op.Length = op.Offset*largeScale, op.Length*largeScale
+		}
+	}
+}
+
+func (b *builder) newDirectoryName(in workload.Path) workload.Path {
+	return child(in, pick[workload.Path](b.random, "A", "B", "C"))
+}

@@ -1,0 +1,133 @@
+package generator
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/workload"
+)
+
+// use says why an operation may be generated.
+type use int
+
+const (
+	unused use = iota
+	needed     // by one that is wanted
+	wanted
+)
+
+func builtInVerbs() (names []string) {
+	for _, w := range slices.Concat(new(draft).changes(), new(draft).persistences()) {
+		names = append(names, string(w.value))
+	}
+	return names
+}
+
+// choose sets g.uses from the user's list.
+func (g *Generator) choose(only []string) error {
+	var in, out []string
+	narrowed := false
+	for _, item := range only {
+		word, leftOut := strings.CutPrefix(strings.TrimSpace(item), "-")
+		names, err := g.meaning(word)
+		if err != nil {
+			return err
+		}
+		if leftOut {
+			out = append(out, names...)
+		} else {
+			in, narrowed = append(in, names...), true
+		}
+	}
+	if !narrowed {
+		in = builtInVerbs()
+	}
+	in = slices.DeleteFunc(in, func(name string) bool { return !g.canRun(name, out) })
+	if len(in) == 0 {
+		return fmt.Errorf("the operations %q leave nothing that can run on this file system with these options", strings.Join(only, ","))
+	}
+	g.uses = map[string]use{}
+	for _, name := range in {
+		g.uses[name] = wanted
+	}
+	for _, name := range in {
+		g.provideFor(name, out)
+	}
+	if !g.provide(words("fsync sync fdatasync"), out) {
+		return errors.New("fsync, fdatasync and sync are all left out, and a workload must end with one")
+	}
+	if g.uses[string(workload.Freeze)] != unused {
+		g.uses[string(workload.Thaw)] = needed
+	}
+	return nil
+}
+
+// meaning gives the operations that a word of the user's list stands for.
+func (g *Generator) meaning(word string) ([]string, error) {
+	known := builtInVerbs()
+	switch lower := strings.ToLower(word); {
+	case lower == string(workload.Thaw):
+		return []string{string(workload.Freeze)}, nil
+	case lower == string(workload.Ioctl):
+		return nil, nil
+	case slices.Contains(known, lower):
+		return []string{lower}, nil
+	}
+	slices.Sort(known)
+	return nil, fmt.Errorf("unknown operation %.60q; there are %s", word, strings.Join(known, ", "))
+}
+
+// needs lists what must be able to come before the operation: one of each group.
+func (g *Generator) needs(name string) [][]string {
+	switch workload.Verb(name) {
+	case workload.Link, workload.Unlink, workload.Rename, workload.Exchange, workload.Falloc, workload.Truncate:
+		return [][]string{words("creat write append swrite open")}
+	case workload.Mwrite, workload.Msync, workload.Read, workload.Syncrange, workload.Clone, workload.Copy,
+		workload.Dwrite, workload.Dswrite:
+		return [][]string{words("write append swrite")}
+	case workload.Rmdir:
+		return [][]string{words("mkdir")}
+	case workload.Removexattr:
+		return [][]string{words("setxattr")}
+	case workload.Close:
+		return [][]string{words("open tmpfile")}
+	case workload.Linkfd:
+		return [][]string{words("tmpfile")}
+	}
+	return nil
+}
+
+func (g *Generator) canRun(name string, out []string) bool {
+	return !slices.Contains(out, name) && !slices.ContainsFunc(g.needs(name), func(group []string) bool {
+		return !slices.ContainsFunc(group, func(other string) bool { return g.canRun(other, out) })
+	})
+}
+
+// provideFor adds what name needs, and a tree for it to work on.
+func (g *Generator) provideFor(name string, out []string) {
+	for _, group := range g.needs(name) {
+		g.provide(group, out)
+	}
+	g.provide(words("mkdir"), out)
+	if v := workload.Verb(name); v == workload.Truncate || v == workload.Falloc || v == workload.Fdatasync {
+		g.provide(words("write append swrite"), out)
+	}
+	g.provide(words("creat write append swrite"), out)
+}
+
+// provide makes sure that one of group is in use, and reports whether one can be.
+func (g *Generator) provide(group, out []string) bool {
+	if slices.ContainsFunc(group, func(name string) bool { return g.uses[name] != unused }) {
+		return true
+	}
+	i := slices.IndexFunc(group, func(name string) bool { return g.canRun(name, out) })
+	if i >= 0 {
+		g.uses[group[i]] = needed
+		g.provideFor(group[i], out)
+	}
+	return i >= 0
+}
+
+func words(list string) []string { return strings.Fields(list) }

@@ -1,0 +1,120 @@
+package generator
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/powercut/powercut/workload"
+)
+
+const (
+	maxMutant = 40
+	// mutationTries bounds the search for a mutant that differs from its seed and parses.
+	mutationTries = 20
+)
+
+// Mutate returns a variation of seed, which follows base as in Generate. It has
+// at most 40 operations and ends with one for persistence. other, which may be
+// nil, lends operations. About half of the mutants change only the seed's end.
+//
+// An operation of seed or other that can no longer succeed gets new arguments or
+// is dropped. The others stay even if g would not generate them.
+func (g *Generator) Mutate(random *rand.Rand, base []workload.Op, seed, other *workload.Workload) *workload.Workload {
+	start, text := g.worldAfter(base), optionalText(seed.Ops)
+	for range mutationTries {
+		b := g.newBuilder(random, start, maxMutant)
+		b.mutate(seed.Ops[:min(len(seed.Ops), maxMutant-1)], other)
+		// Parse refuses a splice that writes more than a workload may.
+		if w, err := g.parse(b.ops); err == nil && w.String() != text {
+			return w
+		}
+	}
+	return g.Generate(random, base, 1+len(seed.Ops)%defaultOps)
+}
+
+func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
+	keep := b.random.IntN(len(rest) + 1)
+	if b.chance(40) {
+		keep = len(rest) - b.random.IntN(min(len(rest)/4, 3)+1)
+	}
+	for _, op := range rest[:keep] {
+		b.carry(op)
+	}
+	rest = b.edit(rest[keep:], other)
+	for len(rest) > 0 {
+		if b.random.IntN(2*len(rest)+8) == 0 {
+			rest = b.edit(rest, other)
+			continue
+		}
+		if !b.carry(rest[0]) {
+			b.vary(rest[0])
+		}
+		rest = rest[1:]
+	}
+	if len(b.ops) == 0 || !persists(b.ops[len(b.ops)-1].Verb) {
+		b.persist()
+	}
+}
+
+// edit makes one change between what is built and rest, and returns what is left to carry over.
+func (b *builder) edit(rest []workload.Op, other *workload.Workload) []workload.Op {
+	// The longer the workload, the likelier a removal, so that a corpus does not drift to the limit.
+	switch length := len(b.ops) + len(rest); {
+	case len(rest) > 0 && b.chance(8+length):
+		return rest[min(len(rest), pick(b.random, 1, 1, 1, 2, 3, 1+length/3)):]
+	case len(rest) > 0 && b.chance(40):
+		b.vary(rest[0])
+		return rest[1:]
+	case other != nil && len(other.Ops) > 0 && b.chance(25):
+		lent := other.Ops[b.random.IntN(len(other.Ops)):]
+		if b.chance(50) {
+			return lent[:min(len(lent), maxMutant/3)]
+		}
+		return slices.Concat(lent[:min(len(lent), 1+b.random.IntN(4))], rest)
+	}
+	for range pick(b.random, 1, 1, 2, 3) {
+		if b.remaining() > 1 {
+			b.step()
+		}
+	}
+	return rest
+}
+
+// carry adds an operation of a seed as it is. A freeze brings its own thaw.
+func (b *builder) carry(op workload.Op) bool {
+	return op.Verb == workload.Thaw || b.attempt(func() bool { return b.add(op) })
+}
+
+// vary adds op with some other arguments, if it finds any that succeed.
+func (b *builder) vary(op workload.Op) {
+	for range mutationTries {
+		if b.attempt(func() bool { return b.addVariant(op) }) {
+			return
+		}
+	}
+}
+
+func (b *builder) addVariant(old workload.Op) bool {
+	if old.Verb == workload.Ioctl || old.Verb == workload.Thaw {
+		return false
+	}
+	op, ok := b.propose(old.Verb)
+	if !ok {
+		return false
+	}
+	b.aim(&op)
+	switch b.random.IntN(4) {
+	case 0, 1:
+		op.Path, op.Handle = old.Path, old.Handle
+	case 2:
+		p, h := op.Path, op.Handle
+		op = old
+		op.Path, op.Handle = p, h
+	}
+	op.MayFail = old.MayFail
+	return op.String() != old.String() && b.add(op)
+}
+
+func persists(verb workload.Verb) bool {
+	return verb == workload.Fsync || verb == workload.Fdatasync || verb == workload.Msync || verb == workload.Sync
+}

@@ -67,15 +67,13 @@ func (t *Translator) Add(s Step) error {
 		t.link(s)
 	case Rename:
 		t.rename(s)
-	case Dwrite:
-		t.directWrite(s)
 	case Truncate:
 		t.emit(workload.Op{Verb: workload.Truncate, Path: s.Path, Length: s.Length}, t.follow(s.Path).holds(regular))
 	case Removexattr:
 		t.emit(workload.Op{Verb: workload.Removexattr, Path: s.Path, Name: xattrName}, false)
 	case Sync:
 		t.emit(workload.Op{Verb: workload.Sync}, true)
-	case Write, Mmapwrite, Falloc, Fsetxattr, Fsync, Fdatasync:
+	case Write, Dwrite, Mmapwrite, Falloc, Fsetxattr, Fsync, Fdatasync:
 		return t.onDescriptor(s)
 	case Checkpoint, None: // every point is a crash point
 	}
@@ -223,10 +221,13 @@ func (t *Translator) onDescriptor(s Step) error {
 	d := t.descriptors[i]
 	op := workload.Op{Handle: d.handle, Offset: s.Offset, Length: s.Length}
 	switch {
+	case s.Verb == Dwrite:
+		t.directWrite(s)
+		return nil
 	case d.entry != nil:
 		op.Path = d.entry.path()
 	case d.handle == "":
-		return nil
+		return nil // the open failed
 	}
 	t.unsure = t.unsure || d.kind == special
 	as := func(verb workload.Verb) workload.Op {

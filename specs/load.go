@@ -24,7 +24,7 @@ const (
 	maxFileSize = 128 << 10
 )
 
-//go:embed */spec.toml */ioctls.txt
+//go:embed */spec.toml */ioctls.txt */kernel.config
 var builtIn embed.FS
 
 // Set is the file systems known. It is safe for concurrent use.
@@ -37,6 +37,7 @@ type Spec struct {
 	name   string
 	doc    *document
 	ioctls *syzlang.Description
+	kernel KernelConfig
 	set    *Set
 }
 
@@ -124,6 +125,9 @@ func (s *Set) add(folder fs.FS, dir string) error {
 		return fileError(file, err)
 	}
 	if spec.doc, err = parseDocument(file, text, spec.ioctls); err != nil {
+		return err
+	}
+	if spec.kernel, err = loadKernelConfig(folder, dir); err != nil {
 		return err
 	}
 	s.specs[spec.name] = spec

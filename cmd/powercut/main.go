@@ -87,5 +87,6 @@ func newRootCommand() *cobra.Command {
 		root.Version = info.Main.Version
 	}
 	root.AddCommand(newRunCommand(), newStatesCommand(), newDoctorCommand())
+	root.AddCommand(newKernelCommand())
 	return root
 }

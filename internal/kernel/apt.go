@@ -81,11 +81,11 @@ func newApt(dir string, from archive) (apt, error) {
 	return apt{dir}, os.WriteFile(filepath.Join(dir, "apt.conf"), fmt.Appendf(nil, settings, dir), 0o644)
 }
 
-// kernelPackages fetches the lists and returns the kernel images in them. A source that
-// fails or is badly signed is left out; that is an error only if no kernel remains.
-func (a apt) kernelPackages(ctx context.Context) ([]string, error) {
+// packages fetches the lists and returns the names in them that start with prefix. A source
+// that fails or is badly signed is left out; that is an error only if no name remains.
+func (a apt) packages(ctx context.Context, prefix string) ([]string, error) {
 	_, updateErr := output(a.command(ctx, "apt-get", "update"), "apt")
-	out, err := output(a.command(ctx, "apt-cache", "pkgnames", "linux-image-"), "apt")
+	out, err := output(a.command(ctx, "apt-cache", "pkgnames", prefix), "apt")
 	names := strings.Fields(string(out))
 	if len(names) == 0 && updateErr != nil {
 		return nil, updateErr

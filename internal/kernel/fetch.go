@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -121,7 +122,7 @@ func DefaultPackage(ctx context.Context) (string, error) {
 
 // find returns the package that name stands for, or errNotListed.
 func find(ctx context.Context, apt apt, name string) (string, error) {
-	listed, err := apt.kernelPackages(ctx)
+	listed, err := apt.packages(ctx, cmp.Or(name, "linux-image-"))
 	if err != nil {
 		return "", err
 	}

@@ -36,6 +36,7 @@ func Main() {
 type agent struct {
 	outside, proc, kmsg int
 	disks               map[Disk]string
+	meter               meter
 
 	mounted *Request
 	handles map[workload.Handle]int
@@ -62,6 +63,12 @@ func serve() error {
 				reply.Error = err.Error()
 			}
 		}
+		// The replies before a guest is saved reach nobody who wants hits.
+		if request.Action != Measure && request.Action != Forget {
+			if err := a.meter.drain(&reply); err != nil {
+				return err
+			}
+		}
 		reply.Log = a.kernelLog()
 		if err := errors.Join(wire.encoder.Encode(&reply), wire.out.Flush()); err != nil {
 			return err
@@ -82,6 +89,12 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 	case Hello:
 		return knowsType(r.Type)
 	case Forget:
+		return nil
+	case Measure:
+		a.meter, err = startMeter(r.Modules)
+		return err
+	case Signal:
+		reply.Signal = a.meter.signal()
 		return nil
 	case Mount:
 		return a.mount(r)

@@ -8,6 +8,7 @@ import (
 	"encoding/gob"
 	"io"
 
+	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/validfinder"
@@ -34,6 +35,8 @@ type Action string
 const (
 	Hello   Action = "start-up"
 	Forget  Action = "saving"            // start the encoding afresh, for a host that has not seen its beginning
+	Measure Action = "coverage set-up"   // from now on, of the file system in Modules
+	Signal  Action = "coverage query"    // say how it is measured
 	Mount   Action = "mount"             // Disk with Type and Options, from cold caches
 	Unmount Action = "unmount"           // after closing every handle
 	Protect Action = "remount read-only" // which leaves the disk as a clean unmount does
@@ -56,6 +59,7 @@ type Request struct {
 	States  []specs.State
 	Args    []string
 	Env     []string
+	Modules []string
 
 	Op      *workload.Op
 	Index   int
@@ -70,6 +74,10 @@ type Reply struct {
 	Fault *tree.Fault
 	// Log is what the kernel has logged since the last reply.
 	Log []string
+	// Hits is the code that has run for the first time since the last reply; after an Overflow, only some of it.
+	Hits     []coverage.Hit
+	Overflow bool
+	Signal   coverage.Signal
 
 	Tree   *tree.Tree
 	Result validfinder.Result

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/qemuhook"
 )
 
@@ -22,6 +23,9 @@ type Guest struct {
 	timeout time.Duration
 	served  chan error
 	log     []string
+
+	hits      []coverage.Hit
+	overflows int
 }
 
 // start runs QEMU with a memory backend and any further arguments.
@@ -73,6 +77,10 @@ func (g *Guest) Call(ctx context.Context, request agent.Request) (agent.Reply, e
 		return reply, g.diagnose(ctx, request.Action, err)
 	}
 	g.log = append(g.log, reply.Log...)
+	g.hits = append(g.hits, reply.Hits...)
+	if reply.Overflow {
+		g.overflows++
+	}
 	if reply.Error != "" {
 		return reply, errors.New(reply.Error)
 	}

@@ -35,6 +35,8 @@ type Config struct {
 	DiskSize int64
 	Type     string        // a file system that the kernel must know
 	Timeout  time.Duration // a guest that neither answers nor uses a disk for this long has hung
+	// Cover names the file system's modules. If it is not nil, the guest measures coverage.
+	Cover []string
 }
 
 const memoryMiB = 512

@@ -26,7 +26,13 @@ const (
 )
 
 // Identity changes whenever a guest saved with c could differ.
-func (c Config) Identity() string { return strings.Join(append(c.args(), c.Type), "\x00") }
+func (c Config) Identity() string {
+	parts := append(c.args(), c.Type)
+	if c.Cover != nil {
+		parts = append(append(parts, "cover"), c.Cover...)
+	}
+	return strings.Join(parts, "\x00")
+}
 
 // Boot starts a guest from nothing.
 func Boot(ctx context.Context, config Config) (*Guest, error) {
@@ -40,6 +46,9 @@ func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
 	}
 	g.timeout = bootTimeout
 	_, err = g.Call(ctx, agent.Request{Action: agent.Hello, Type: config.Type})
+	if err == nil && config.Cover != nil {
+		_, err = g.Call(ctx, agent.Request{Action: agent.Measure, Modules: config.Cover})
+	}
 	if stopped := (*verifier.Stopped)(nil); errors.As(err, &stopped) {
 		console := g.KernelLog()
 		err = fmt.Errorf("the kernel does not boot; its console ends with:\n%s", strings.Join(console[max(len(console)-15, 0):], "\n"))

@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/workload"
+)
+
+// TestCoverage tries the default kernel's function tracer, or the KCOV of the kernel in POWERCUT_KCOV_KERNEL.
+func TestCoverage(t *testing.T) {
+	name, want := os.Getenv("POWERCUT_KCOV_KERNEL"), coverage.KCOV
+	if name == "" {
+		want = coverage.Functions
+	}
+	config, saved := saveMeasuringGuest(t, name)
+	restore := func() *vm.Guest {
+		g, err := vm.Restore(t.Context(), config, saved)
+		check(t, err)
+		t.Cleanup(g.Close)
+		return g
+	}
+	mount := agent.Request{Action: agent.Mount, Disk: agent.Exported, Type: "ext4"}
+	sync := agent.Request{Action: agent.Do, Op: &workload.Op{Verb: workload.Sync}}
+
+	first := restore()
+	if signal, err := first.Signal(t.Context()); err != nil || signal != want {
+		t.Fatalf("the signal is %q (%v), want %q", signal, err, want)
+	}
+	mkfs := agent.Request{Action: agent.Run, Disk: agent.Exported, Args: []string{"mke2fs", "-q", "-t", "ext4", "{device}"}}
+	clean := hitsOf(t, first, mkfs, mount, agent.Request{Action: agent.Probe}, sync)
+	crashed := first.Export.After(first.Export.Writes())
+	clean = append(clean, hitsOf(t, first, agent.Request{Action: agent.Unmount})...)
+	first.Export.Load(crashed)
+	recovery := hitsOf(t, first, mount)
+	if !ran(clean, "ext4_fill_super") || ran(clean, "do_one_pass") || !ran(recovery, "do_one_pass") {
+		t.Errorf("want ext4_fill_super in a clean mount's %d hits, and the journal's do_one_pass only in the recovery's: %v", len(clean), recovery)
+	}
+	known := map[coverage.Point]string{}
+	for _, hit := range slices.Concat(clean, recovery) {
+		if _, twice := known[hit.Point]; twice {
+			t.Errorf("%v is reported twice", hit)
+		}
+		known[hit.Point] = hit.Function
+	}
+
+	second := restore()
+	second.Export.Load(crashed)
+	again := hitsOf(t, second, mount)
+	same := 0
+	for _, hit := range again {
+		if known[hit.Point] == hit.Function {
+			same++
+		}
+	}
+	// Not all: what runs depends on timing too.
+	if !ran(again, "ext4_fill_super") || same < len(again)*9/10 {
+		t.Errorf("of another guest's %d hits in the same recovery, the first guest had %d", len(again), same)
+	}
+}
+
+func saveMeasuringGuest(t *testing.T, kernelName string) (config vm.Config, dir string) {
+	t.Helper()
+	c, err := cache.Open()
+	check(t, err)
+	t.Cleanup(func() { c.Close() })
+	k, err := kernel.Resolve(t.Context(), c, kernelName)
+	check(t, err)
+	self, err := os.Executable()
+	check(t, err)
+	root, err := initramfs.Build(t.Context(), c, initramfs.Contents{Agent: self, Kernel: k, Programs: []string{"mke2fs"},
+		Modules: []string{"ext4", "virtio_pci", "virtio_blk", "virtio_console"}, OptionalModules: []string{"crc32c_generic"}})
+	check(t, err)
+	kind, _, err := accel.Choose("auto")
+	check(t, err)
+	config = vm.Config{Kernel: k.Image, Initramfs: root.Path, Accel: kind, DiskSize: 16 << 20, Type: "ext4", Timeout: 5 * time.Minute,
+		Cover: []string{"ext4", "jbd2"}}
+	dir = t.TempDir()
+	check(t, vm.Save(t.Context(), config, dir))
+	return config, dir
+}
+
+func hitsOf(t *testing.T, g *vm.Guest, requests ...agent.Request) []coverage.Hit {
+	t.Helper()
+	for _, request := range requests {
+		reply, err := g.Call(t.Context(), request)
+		if err != nil || reply.Fault != nil || reply.Exit != 0 || reply.Overflow {
+			t.Fatalf("%s: %v, fault %v, overflow %v, output %q", request.Action, err, reply.Fault, reply.Overflow, reply.Output)
+		}
+	}
+	hits, err := g.Hits(t.Context())
+	check(t, err)
+	return hits
+}
+
+func ran(hits []coverage.Hit, function string) bool {
+	return slices.ContainsFunc(hits, func(h coverage.Hit) bool { return h.Function == function })
+}

@@ -12,6 +12,8 @@ type builder struct {
 	draft
 	from  *Generator
 	focus focus
+	// depth counts the prerequisites of one ioctl, since a spec can make them go round in a circle.
+	depth int
 }
 
 func (g *Generator) newBuilder(random *rand.Rand, start *world, ops int) *builder {
@@ -94,6 +96,10 @@ func (b *builder) step() {
 }
 
 func (b *builder) change() bool {
+	if b.chance(b.focus.ioctlPercent) {
+		b.depth = 0
+		return b.addIoctl(pickWeighted(b.random, b.focus.ioctls), "")
+	}
 	return len(b.focus.verbs) > 0 && b.addVerb(pickWeighted(b.random, b.focus.verbs))
 }
 
@@ -106,15 +112,18 @@ func (b *builder) persist() {
 }
 
 func (b *builder) addVerb(verb workload.Verb) bool {
-	if !b.may(verb) {
-		return false
-	}
 	op, ok := b.propose(verb)
 	if !ok {
 		return false
 	}
 	b.aim(&op)
-	return b.add(op)
+	return b.addAllowed(op)
+}
+
+// addAllowed is add for a new operation. It lets a few through to what may be
+// locked, since the same ioctl often sets harmless flags too.
+func (b *builder) addAllowed(op workload.Op) bool {
+	return b.may(op.Verb) && (!b.world().mayRefuse(op) || b.chance(20)) && b.add(op)
 }
 
 // aim moves some of what draft.propose chose to where bugs are more often found.

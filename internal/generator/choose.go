@@ -42,7 +42,7 @@ func (g *Generator) choose(only []string) error {
 		}
 	}
 	if !narrowed {
-		in = builtInVerbs()
+		in = append(builtInVerbs(), g.usualIoctls()...)
 	}
 	in = slices.DeleteFunc(in, func(name string) bool { return !g.canRun(name, out) })
 	if len(in) == 0 {
@@ -71,12 +71,25 @@ func (g *Generator) meaning(word string) ([]string, error) {
 	case lower == string(workload.Thaw):
 		return []string{string(workload.Freeze)}, nil
 	case lower == string(workload.Ioctl):
-		return nil, nil
+		return g.usualIoctls(), nil
+	case g.spec.ShortFor(lower) != "":
+		return []string{g.spec.ShortFor(lower)}, nil
 	case slices.Contains(known, lower):
 		return []string{lower}, nil
 	}
+	for _, name := range sortedKeys(g.calls) {
+		if strings.EqualFold(name, word) {
+			return []string{name}, nil
+		}
+	}
 	slices.Sort(known)
+	known = slices.Concat(known, g.spec.Ioctls().ShortNames(), words("ioctl"), sortedKeys(g.calls))
 	return nil, fmt.Errorf("unknown operation %.60q; there are %s", word, strings.Join(known, ", "))
+}
+
+// usualIoctls leaves out those of no weight, which are generated only if named or needed.
+func (g *Generator) usualIoctls() []string {
+	return slices.DeleteFunc(sortedKeys(g.calls), func(name string) bool { return g.calls[name].Weight == 0 })
 }
 
 // needs lists what must be able to come before the operation: one of each group.
@@ -96,11 +109,38 @@ func (g *Generator) needs(name string) [][]string {
 	case workload.Linkfd:
 		return [][]string{words("tmpfile")}
 	}
-	return nil
+	decl, isCall := g.calls[name]
+	if !isCall {
+		return nil
+	}
+	var groups [][]string
+	for _, earlier := range decl.After {
+		groups = append(groups, []string{earlier})
+	}
+	for _, need := range []struct {
+		applies bool
+		group   []string
+	}{
+		{decl.Handle, words("open")},
+		{decl.Synced, words("fsync")},
+		{decl.Empty && decl.On == anyDir, words("mkdir")},
+		{decl.Empty && decl.On != anyDir, words("creat")},
+		{decl.On == plainFile, words("write creat")},
+		{decl.Removes != "", g.makers(decl.Removes)},
+	} {
+		if need.applies {
+			groups = append(groups, need.group)
+		}
+	}
+	return groups
 }
 
 func (g *Generator) canRun(name string, out []string) bool {
-	return !slices.Contains(out, name) && !slices.ContainsFunc(g.needs(name), func(group []string) bool {
+	if decl, isCall := g.calls[name]; slices.Contains(out, name) || isCall && !decl.Available(g.profile) {
+		return false
+	}
+	out = append(slices.Clip(out), name) // nothing can be its own prerequisite
+	return !slices.ContainsFunc(g.needs(name), func(group []string) bool {
 		return !slices.ContainsFunc(group, func(other string) bool { return g.canRun(other, out) })
 	})
 }
@@ -111,7 +151,11 @@ func (g *Generator) provideFor(name string, out []string) {
 		g.provide(group, out)
 	}
 	g.provide(words("mkdir"), out)
-	if v := workload.Verb(name); v == workload.Truncate || v == workload.Falloc || v == workload.Fdatasync {
+	decl, isCall := g.calls[name]
+	if isCall && volumeOf(decl) != "" {
+		g.provide(g.makers(volumeOf(decl)), out)
+	}
+	if isCall || slices.Contains(words("truncate falloc fdatasync"), name) {
 		g.provide(words("write append swrite"), out)
 	}
 	g.provide(words("creat write append swrite"), out)

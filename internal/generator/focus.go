@@ -1,8 +1,10 @@
 package generator
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -14,6 +16,9 @@ const largeScale = 16
 type focus struct {
 	verbs []weighted[workload.Verb]
 	large bool
+
+	ioctls       []weighted[specs.Ioctl]
+	ioctlPercent int // of the proposals for a change
 }
 
 func (b *builder) newFocus() focus {
@@ -43,5 +48,47 @@ func (b *builder) newFocus() focus {
 			f.verbs = append(f.verbs, weighted[workload.Verb]{w.value, 1 + total/10})
 		}
 	}
+	switch f.ioctls = b.ioctlWeights(); {
+	case len(f.ioctls) == 0:
+	case total == 0:
+		f.ioctlPercent = 60
+	default:
+		f.ioctlPercent = pick(b.random, 0, 0, 10, 25, 45, 65)
+	}
 	return f
+}
+
+// ioctlWeights favours one call, and those that have to do with it.
+func (b *builder) ioctlWeights() (weights []weighted[specs.Ioctl]) {
+	for _, name := range sortedKeys(b.from.calls) {
+		if decl := b.from.calls[name]; b.from.uses[name] == wanted {
+			weights = append(weights, weighted[specs.Ioctl]{decl, max(decl.Weight, 1)})
+		}
+	}
+	if len(weights) == 0 {
+		return nil
+	}
+	favourite := pickWeighted(b.random, weights)
+	for i, w := range weights {
+		if related(w.value, favourite) {
+			weights[i].weight *= len(weights)
+		}
+	}
+	return weights
+}
+
+func related(a, b specs.Ioctl) bool {
+	volume := volumeOf(a)
+	return volume != "" && volume == volumeOf(b) ||
+		slices.ContainsFunc(append([]string{a.Name}, a.After...), func(name string) bool {
+			return name == b.Name || slices.Contains(b.After, name)
+		})
+}
+
+// volumeOf gives the kind of volume that a call makes, removes or is issued on, or "".
+func volumeOf(decl specs.Ioctl) string {
+	if slices.Contains([]string{anyFile, plainFile, anyDir, rootDir}, decl.On) {
+		return cmp.Or(decl.Makes, decl.Removes)
+	}
+	return decl.On
 }

@@ -19,7 +19,9 @@ import (
 // A Generator never changes, and is safe for concurrent use. Every operation of
 // the workloads that it returns has "?", and Ops[i] is on line i+1.
 type Generator struct {
-	ioctls workload.Ioctls
+	spec    *specs.Spec
+	profile *specs.Profile
+	calls   map[string]specs.Ioctl // all that the spec describes
 	// uses holds the operations that may be generated, as Name spells them.
 	uses map[string]use
 }
@@ -31,7 +33,10 @@ type Generator struct {
 // What the listed operations need is added unless it is left out: files,
 // directories, handles, earlier ioctls, and a persistence operation to end with.
 func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, error) {
-	g := &Generator{ioctls: spec.Ioctls()}
+	g := &Generator{spec: spec, profile: profile, calls: map[string]specs.Ioctl{}}
+	for _, decl := range spec.Generation().Calls {
+		g.calls[decl.Name] = decl
+	}
 	if err := g.choose(only); err != nil {
 		return nil, err
 	}
@@ -40,6 +45,9 @@ func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, e
 
 // Name gives the verb of op, or the declared name of its ioctl, also for a short name.
 func (g *Generator) Name(op workload.Op) string {
+	if words := g.spec.Expand(op); words != nil {
+		return string(words[0])
+	}
 	return string(op.Verb)
 }
 
@@ -64,18 +72,31 @@ func (g *Generator) Generate(random *rand.Rand, base []workload.Op, ops int) *wo
 
 func (g *Generator) worldAfter(base []workload.Op) *world {
 	w := newWorld()
+	failed := failedIn(base)
 	for _, op := range base {
-		g.apply(w, op)
+		if !failed(op) {
+			g.apply(w, op)
+		}
 	}
 	clear(w.handles)
 	return w
+}
+
+// failedIn tells which of ops failed when they ran. A campaign takes "?" off the
+// others, so if every one has it, they have not run.
+func failedIn(ops []workload.Op) func(workload.Op) bool {
+	ran := slices.ContainsFunc(ops, func(op workload.Op) bool { return !op.MayFail })
+	return func(op workload.Op) bool {
+		return ran && op.MayFail && op.Verb != workload.Freeze && op.Verb != workload.Thaw
+	}
 }
 
 // apply is world.apply for every operation.
 func (g *Generator) apply(w *world, op workload.Op) bool {
 	switch op.Verb {
 	case workload.Ioctl:
-		return true
+		c, ok := g.callOf(op)
+		return ok && c.Available(g.profile) && w.applyCall(c, op)
 	case workload.Remount:
 		return len(w.handles) == 0
 	}
@@ -83,7 +104,7 @@ func (g *Generator) apply(w *world, op workload.Op) bool {
 }
 
 func (g *Generator) parse(ops []workload.Op) (*workload.Workload, error) {
-	return workload.Parse("generated.pcw", []byte(optionalText(ops)), g.ioctls)
+	return workload.Parse("generated.pcw", []byte(optionalText(ops)), g.spec.Ioctls())
 }
 
 // optionalText spells ops with "?" on every line.

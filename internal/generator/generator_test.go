@@ -115,3 +115,155 @@ func TestAnyWorkloadCanBeASeedOrABase(t *testing.T) {
 }
 
 func plain(w *workload.Workload) string { return strings.ReplaceAll(w.String(), "? ", "") }
+
+// evolve returns generated workloads, each followed by a line of its descendants.
+func evolve(g *generator.Generator, lines, generations int) (all []*workload.Workload) {
+	for seed := range lines {
+		random := seeded(seed)
+		all = append(all, g.Generate(random, nil, 6+seed%15))
+		for range generations {
+			all = append(all, g.Mutate(random, nil, all[len(all)-1], all[random.IntN(len(all))]))
+		}
+	}
+	return all
+}
+
+func TestAFifthAreIoctlsInSomeWorkloads(t *testing.T) {
+	for _, fs := range systems() {
+		g, _ := newGenerator(t, fs, "")
+		var ops, ioctls, without, heavy int
+		for _, w := range evolve(g, 400, 0) {
+			n := len(slices.DeleteFunc(slices.Clone(w.Ops), func(op workload.Op) bool { return op.Call == nil }))
+			ops, ioctls = ops+len(w.Ops), ioctls+n
+			if n == 0 {
+				without++
+			} else if 3*n >= len(w.Ops) {
+				heavy++
+			}
+		}
+		t.Logf("%s: %d of %d operations; %d workloads without, %d heavy", fs, ioctls, ops, without, heavy)
+		if percent := 100 * ioctls / ops; percent < 12 || percent > 28 || without < 80 || heavy < 20 {
+			t.Errorf("%s: want about a fifth, unevenly spread", fs)
+		}
+	}
+}
+
+func TestHalfOfTheMutantsKeepALongPrefix(t *testing.T) {
+	g, _ := newGenerator(t, "btrfs", "")
+	const generations = 30
+	all, kept, ops := evolve(g, 30, generations), 0, 0
+	for i, w := range all {
+		if ops += len(w.Ops); i%(generations+1) == 0 {
+			continue
+		}
+		seed := all[i-1].Ops
+		if strings.HasPrefix(w.String(), (&workload.Workload{Ops: seed[:len(seed)*3/4]}).String()) {
+			kept++
+		}
+	}
+	t.Logf("%d of %d keep three quarters; %d operations on average", kept, len(all), ops/len(all))
+	if percent := 100 * kept / len(all); percent < 40 || percent > 70 || ops/len(all) > 30 {
+		t.Error("want about half, and no drift to the limit")
+	}
+}
+
+func TestOnly(t *testing.T) {
+	for only, want := range map[string]string{
+		"rename link fsync": "creat fsync link mkdir rename",
+		"RENAME -mkdir":     "creat fsync rename",
+		"linkfd sync":       "creat linkfd mkdir sync tmpfile",
+		"mwrite -fsync":     "mkdir mwrite sync write",
+		"snapshot":          "BTRFS_IOC_SNAP_CREATE_V2 fsync mkdir write",
+		"btrfs_ioc_sync":    "BTRFS_IOC_SYNC fsync mkdir write",
+	} {
+		if g, _ := newGenerator(t, "btrfs", only); strings.Join(g.Names(), " ") != want {
+			t.Errorf("%s gives %v, want %s", only, g.Names(), want)
+		}
+	}
+	if g, _ := newGenerator(t, "btrfs", "-ioctl"); !slices.Equal(g.Names(), names(allVerbs())) {
+		t.Errorf("-ioctl gives %v, want every verb", g.Names())
+	}
+	spec, profile := load(t, "btrfs")
+	for only, want := range map[string]string{
+		"renam":                   "rename, rmdir",
+		"-":                       "snapshot",
+		"link -link":              "nothing that can run",
+		"rmdir -mkdir":            "nothing that can run",
+		"-fsync -fdatasync -sync": "must end with one",
+	} {
+		if _, err := generator.New(spec, profile, strings.Fields(only)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v, want an error with %q", only, err, want)
+		}
+	}
+}
+
+func names(verbs []workload.Verb) (list []string) {
+	for _, verb := range verbs {
+		list = append(list, string(verb))
+	}
+	return slices.Sorted(slices.Values(list))
+}
+
+func TestEachOperationWorksAlone(t *testing.T) {
+	for _, fs := range systems() {
+		all, _ := newGenerator(t, fs, "")
+		for _, name := range all.Names() {
+			if fs != "btrfs" && workload.IsBuiltIn(name) {
+				continue
+			}
+			g, ioctls := newGenerator(t, fs, name)
+			seen := 0
+			for _, w := range evolve(g, 10, 1) {
+				checkShape(t, w, ioctls)
+				for _, op := range w.Ops {
+					if !slices.Contains(g.Names(), g.Name(op)) {
+						t.Fatalf("%s, only %s: got %s", fs, name, op)
+					} else if g.Name(op) == name {
+						seen++
+					}
+				}
+			}
+			if seen < 10 {
+				t.Errorf("%s, only %s: 20 workloads have it %d times", fs, name, seen)
+			}
+		}
+	}
+}
+
+func TestUsesShortNames(t *testing.T) {
+	g, _ := newGenerator(t, "btrfs", "subvol snapshot subvol-delete")
+	var text strings.Builder
+	for _, w := range evolve(g, 50, 0) {
+		text.WriteString(w.String())
+	}
+	for _, want := range []string{"? subvol ", "? snapshot ", " ro\n", "? subvol-delete "} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("no workload has %q", want)
+		}
+	}
+}
+
+func TestMutantsAndWhatFollowsABaseSucceed(t *testing.T) {
+	g, _ := newGenerator(t, "ext4", "-ioctl")
+	var succeeded, total int
+	for i, base := range evolve(g, 30, 2) {
+		t.Run("", func(t *testing.T) {
+			h, random := newHost(t), seeded(i)
+			run := func(w *workload.Workload) {
+				for _, op := range w.Ops {
+					if total++; h.run(op) == nil {
+						succeeded++
+					}
+				}
+			}
+			run(base)
+			for handle := range h.handles {
+				_ = h.run(workload.Op{Verb: workload.Close, Handle: handle})
+			}
+			run(g.Mutate(random, base.Ops, g.Generate(random, base.Ops, 15), base))
+		})
+	}
+	if t.Logf("%d of %d", succeeded, total); 100*succeeded < 93*total {
+		t.Error("want at least 93% to succeed")
+	}
+}

@@ -33,14 +33,21 @@ func (g *Generator) Mutate(random *rand.Rand, base []workload.Op, seed, other *w
 }
 
 func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
-	keep := b.random.IntN(len(rest) + 1)
-	if b.chance(40) {
-		keep = len(rest) - b.random.IntN(min(len(rest)/4, 3)+1)
+	failed := failedIn(rest)
+	keep := len(rest) - b.random.IntN(min(len(rest)/4, 3)+1)
+	if b.chance(60) {
+		rest = slices.DeleteFunc(slices.Clone(rest), failed)
+		keep = b.random.IntN(len(rest) + 1)
 	}
 	for _, op := range rest[:keep] {
-		b.carry(op)
+		// What is known of a prefix is found by its text, so even a failure stays.
+		if c, isCall := b.from.callOf(op); failed(op) && b.remaining() > 1 && (!isCall || c.Available(b.from.profile)) {
+			b.ops = append(b.ops, op)
+		} else {
+			b.carry(op)
+		}
 	}
-	rest = b.edit(rest[keep:], other)
+	rest = b.edit(slices.DeleteFunc(slices.Clone(rest[keep:]), failed), other)
 	for len(rest) > 0 {
 		if b.random.IntN(2*len(rest)+8) == 0 {
 			rest = b.edit(rest, other)
@@ -67,8 +74,9 @@ func (b *builder) edit(rest []workload.Op, other *workload.Workload) []workload.
 		return rest[1:]
 	case other != nil && len(other.Ops) > 0 && b.chance(25):
 		lent := other.Ops[b.random.IntN(len(other.Ops)):]
+		lent = slices.DeleteFunc(slices.Clone(lent[:min(len(lent), maxMutant/3)]), failedIn(other.Ops))
 		if b.chance(50) {
-			return lent[:min(len(lent), maxMutant/3)]
+			return lent
 		}
 		return slices.Concat(lent[:min(len(lent), 1+b.random.IntN(4))], rest)
 	}
@@ -95,7 +103,10 @@ func (b *builder) vary(op workload.Op) {
 }
 
 func (b *builder) addVariant(old workload.Op) bool {
-	if old.Verb == workload.Ioctl || old.Verb == workload.Thaw {
+	switch old.Verb {
+	case workload.Ioctl:
+		return b.addIoctlVariant(old)
+	case workload.Thaw:
 		return false
 	}
 	op, ok := b.propose(old.Verb)

@@ -17,7 +17,8 @@ const (
 	regular
 	directory
 	fifo
-	symlink // always dangling
+	symlink     // always dangling
+	placeholder // what the copy of a volume has in place of a nested one; nothing works on it
 )
 
 // inodeID is an index into world.inodes.
@@ -31,6 +32,10 @@ type inode struct {
 	size     size
 	xattrs   []string // shared between worlds, so replaced and never changed
 	linkable bool     // made by tmpfile, and never named yet
+
+	volume   inodeID // that it was made in
+	resource string  // set if it is itself a volume
+	locked   bool    // an ioctl may have made it refuse changes
 }
 
 // A world is one possible tree, with the handles open on it.
@@ -38,6 +43,7 @@ type world struct {
 	inodes  []inode
 	names   map[workload.Path]inodeID
 	handles map[workload.Handle]inodeID
+	issued  []issue // shared between worlds, like xattrs
 }
 
 func newWorld() *world {
@@ -47,7 +53,7 @@ func newWorld() *world {
 }
 
 func (w *world) clone() *world {
-	return &world{inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles)}
+	return &world{inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles), issued: w.issued}
 }
 
 func (w *world) sameNames(other *world) bool {
@@ -84,7 +90,7 @@ func (w *world) apply(op workload.Op) bool {
 	case workload.Tmpfile:
 		ok := w.kindAt(op.Path) == directory
 		if ok {
-			w.handles[op.Handle] = w.add(inode{kind: regular, linkable: true})
+			w.handles[op.Handle] = w.add(inode{kind: regular, linkable: true, volume: w.volumeAt(op.Path)})
 		}
 		return ok
 	case workload.Close:
@@ -140,7 +146,7 @@ func (w *world) vacant(p workload.Path) bool {
 func (w *world) create(p workload.Path, k kind) bool {
 	ok := w.vacant(p)
 	if ok {
-		w.names[p] = w.add(inode{kind: k})
+		w.names[p] = w.add(inode{kind: k, volume: w.volumeAt(parent(p))})
 	}
 	return ok
 }
@@ -168,13 +174,11 @@ func (w *world) removable(p workload.Path, asDirectory bool) bool {
 	return p != "." && w.names[p] != none && (w.kindAt(p) == directory) == asDirectory
 }
 
-func (w *world) named(id inodeID) bool {
-	return slices.Contains(slices.Collect(maps.Values(w.names)), id)
-}
+func (w *world) named(id inodeID) bool { return w.pathOf(id) != "" }
 
 func (w *world) link(id inodeID, to workload.Path) bool {
 	n := &w.inodes[id]
-	if n.kind == directory || !w.named(id) && !n.linkable || !w.vacant(to) {
+	if n.kind == directory || n.kind == placeholder || !w.named(id) && !n.linkable || !w.vacant(to) || !w.mayHold(to, id) {
 		return false
 	}
 	w.names[to], n.linkable = id, false
@@ -197,6 +201,9 @@ func (w *world) rename(from, to workload.Path) bool {
 // swap exchanges two subtrees, unless one holds the other.
 func (w *world) swap(a, b workload.Path) bool {
 	if a == "." || b == "." || below(a, b) || below(b, a) {
+		return false
+	}
+	if !w.mayHold(b, w.names[a]) || w.names[b] != none && !w.mayHold(a, w.names[b]) {
 		return false
 	}
 	swapped := make(map[workload.Path]inodeID, len(w.names))

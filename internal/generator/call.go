@@ -1,0 +1,169 @@
+package generator
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/specs/syzlang"
+	"github.com/powercut/powercut/workload"
+)
+
+// The resources whose meaning docs/specs.md fixes. Any other descriptor is a volume.
+const (
+	anyFile   = "fd"
+	plainFile = "fd_file"
+	anyDir    = "fd_dir"
+	rootDir   = "fd_root"
+
+	fileOffset  = "file_offset"
+	fileLength  = "file_length"
+	blockOffset = "block_offset"
+	blockCount  = "block_count"
+)
+
+// A call is an ioctl in its long spelling.
+type call struct {
+	specs.Ioctl
+	on     workload.Word
+	fields []field
+}
+
+type field struct{ name, value string }
+
+// issue records a call, for those that must come after it.
+type issue struct {
+	name   string
+	inode  inodeID
+	handle workload.Handle
+}
+
+// callOf returns false unless op is an ioctl that the spec describes.
+func (g *Generator) callOf(op workload.Op) (call, bool) {
+	words := g.spec.Expand(op)
+	if words == nil {
+		return call{}, false
+	}
+	c := call{Ioctl: g.calls[string(words[0])], on: words[1]}
+	for _, word := range words[2:] {
+		name, value, _ := strings.Cut(string(word), "=")
+		c.fields = append(c.fields, field{name, value})
+	}
+	return c, true
+}
+
+func (c call) words() []workload.Word {
+	words := []workload.Word{workload.Word(c.Name), c.on}
+	for _, f := range c.fields {
+		words = append(words, workload.Word(f.name+"="+f.value))
+	}
+	return words
+}
+
+func (c call) value(name string) string {
+	if i := slices.IndexFunc(c.fields, func(f field) bool { return f.name == name }); i >= 0 {
+		return c.fields[i].value
+	}
+	return ""
+}
+
+// filenameField is the name of the field that Makes and Removes refer to.
+func filenameField(decl specs.Ioctl) string {
+	for _, f := range decl.Fields() {
+		if text, ok := f.Type.(*syzlang.String); ok && text.Filename {
+			return f.Name
+		}
+	}
+	return ""
+}
+
+// locks takes it that a call with flags locks only by setting some.
+func (c call) locks() bool {
+	flags := slices.DeleteFunc(slices.Clone(c.Fields()), func(f syzlang.Field) bool {
+		_, ok := f.Type.(*syzlang.Flags)
+		return !ok
+	})
+	return c.Locks && (len(flags) == 0 || slices.ContainsFunc(flags, func(f syzlang.Field) bool {
+		return c.value(f.Name) != "" && c.value(f.Name) != "0"
+	}))
+}
+
+// applyCall is apply for an ioctl, which op spells.
+func (w *world) applyCall(c call, op workload.Op) bool {
+	id := w.subject(op)
+	if !w.is(id, c.On) || !w.hasBefore(c.Ioctl, op.Handle) {
+		return false
+	}
+	for _, f := range op.Call.Files {
+		if !w.is(w.subject(workload.Op{Path: f.Path, Handle: f.Handle}), anyFile) {
+			return false
+		}
+	}
+	changed := id
+	if c.Makes != "" || c.Removes != "" {
+		entry, ok := w.applyToEntry(c, w.pathOf(id))
+		if changed = w.names[entry]; !ok {
+			return false
+		}
+	}
+	if c.Locks && changed != none {
+		w.inodes[changed].locked = c.locks()
+	}
+	w.issued = append(slices.Clip(w.issued), issue{c.Name, id, op.Handle})
+	return true
+}
+
+func (w *world) applyToEntry(c call, dir workload.Path) (entry workload.Path, ok bool) {
+	name := c.value(filenameField(c.Ioctl))
+	if dir == "" || slices.Contains([]string{"", ".", ".."}, name) || strings.Contains(name, "/") {
+		return "", false
+	}
+	entry = child(dir, workload.Path(name))
+	switch {
+	case c.Removes != "":
+		return entry, w.removeVolume(entry, c.Removes)
+	case c.Copies == "":
+		return entry, w.makeVolume(entry, c.Makes, "")
+	}
+	source := w.inodeOf(workload.Word(c.value(c.Copies)))
+	like := w.pathOf(source)
+	return entry, like != "" && w.is(source, c.Makes) && w.makeVolume(entry, c.Makes, like)
+}
+
+// hasBefore reports whether all that decl must come after has been issued.
+func (w *world) hasBefore(decl specs.Ioctl, h workload.Handle) bool {
+	return !slices.ContainsFunc(decl.After, func(name string) bool {
+		return !slices.ContainsFunc(w.issued, func(i issue) bool {
+			return i.name == name && (!decl.Handle || i.handle == h && i.inode == w.handles[h])
+		})
+	})
+}
+
+// is reports whether a descriptor of the inode is such a resource.
+func (w *world) is(id inodeID, resource string) bool {
+	switch n := w.inodes[id]; resource {
+	case anyFile:
+		return n.kind == regular || n.kind == directory
+	case plainFile:
+		return n.kind == regular
+	case anyDir:
+		return n.kind == directory
+	default:
+		return id == w.names["."] || n.resource == resource
+	}
+}
+
+func (w *world) inodeOf(file workload.Word) inodeID {
+	p, h, _ := file.File() // what is not a file names none
+	return w.subject(workload.Op{Path: p, Handle: h})
+}
+
+// pathOf gives the inode's first name, or "".
+func (w *world) pathOf(id inodeID) (first workload.Path) {
+	for p, other := range w.names {
+		if other == id && (first == "" || p < first) {
+			first = p
+		}
+	}
+	return first
+}

@@ -106,6 +106,11 @@ func (b *builder) change() bool {
 // persist always ends: one of sync, fsync and fdatasync is in use, and the root can be synced.
 func (b *builder) persist() {
 	verbs := slices.DeleteFunc(b.persistences(), func(w weighted[workload.Verb]) bool { return !b.may(w.value) })
+	for i, w := range verbs {
+		if b.from.uses[string(w.value)] == wanted {
+			verbs[i].weight *= 20
+		}
+	}
 	for done := false; !done; {
 		done = b.addVerb(pickWeighted(b.random, verbs))
 	}

@@ -53,7 +53,7 @@ func (g *Generator) callOf(op workload.Op) (call, bool) {
 }
 
 func (c call) words() []workload.Word {
-	words := []workload.Word{workload.Word(c.Name), c.on}
+	words := []workload.Word{workload.Word(workload.Ioctl), workload.Word(c.Name), c.on}
 	for _, f := range c.fields {
 		words = append(words, workload.Word(f.name+"="+f.value))
 	}

@@ -173,8 +173,8 @@ func TestOnly(t *testing.T) {
 		"RENAME -mkdir":     "creat fsync rename",
 		"linkfd sync":       "creat linkfd mkdir sync tmpfile",
 		"mwrite -fsync":     "mkdir mwrite sync write",
-		"snapshot":          "BTRFS_IOC_SNAP_CREATE_V2 fsync mkdir write",
-		"btrfs_ioc_sync":    "BTRFS_IOC_SYNC fsync mkdir write",
+		"snapshot":          "BTRFS_IOC_SNAP_CREATE_V2 creat fsync mkdir write",
+		"btrfs_ioc_sync":    "BTRFS_IOC_SYNC creat fsync mkdir write",
 	} {
 		if g, _ := newGenerator(t, "btrfs", only); strings.Join(g.Names(), " ") != want {
 			t.Errorf("%s gives %v, want %s", only, g.Names(), want)

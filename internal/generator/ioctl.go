@@ -25,7 +25,7 @@ func (b *builder) addIoctl(decl specs.Ioctl, on workload.Word) bool {
 }
 
 func (b *builder) addCall(c call) bool {
-	op, err := b.from.spec.Spell(c.words())
+	op, err := workload.ReadIoctl(b.from.spec.Shorten(c.words()), b.from.spec.Ioctls())
 	// A field can refuse a name that the tree offers, such as one that is too long.
 	return err == nil && b.add(op)
 }

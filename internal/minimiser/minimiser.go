@@ -1,17 +1,24 @@
-// Package minimiser shrinks a workload for as long as a predicate holds for it.
+// Package minimiser shrinks a workload, or any list, for as long as a predicate holds for it.
 package minimiser
 
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/powercut/powercut/workload"
 )
 
-// Minimise removes operations from w, in chunks and then one at a time, until
-// no single one can go: without it the text does not parse, or shows is false.
-// The result has Ops[i] on line i+1, and w is left as it is.
+// The most calls of shows that go on rewriting operations away, and on plainer arguments.
+const (
+	maxShortcuts = 6
+	maxPlainer   = 10
+)
+
+// Minimise removes operations from w and makes the rest plainer. No single
+// operation of the result can go: without it the text does not parse, or shows
+// is false. The result has Ops[i] on line i+1, and w is left as it is.
 //
 // shows is taken to be true of w. It is called only on workloads that parse
 // with ioctls, and at most once for each text. It must answer false, not with an
@@ -26,74 +33,110 @@ func Minimise(ctx context.Context, w *workload.Workload, ioctls workload.Ioctls,
 	if err != nil {
 		return nil, fmt.Errorf("reading the workload to minimise: %w", err)
 	}
-	s := search{best: start, ioctls: ioctls, shows: shows, rejected: map[string]bool{}}
-	for chunk := len(start.Ops) / 2; chunk > 1; chunk = min(chunk, len(s.best.Ops)) / 2 {
-		if err := s.sweep(ctx, chunk); err != nil {
-			return s.best, err
-		}
-	}
-	// One removal can free an operation that was needed when its turn came.
-	for {
-		before := len(s.best.Ops)
-		if err := s.sweep(ctx, 1); err != nil {
-			return s.best, err
-		}
-		if err := s.sweepFreezes(ctx); err != nil || len(s.best.Ops) == before {
-			return s.best, err
-		}
-	}
+	s := &search{best: start, ioctls: ioctls, shows: shows, answers: map[string]bool{start.String(): true}}
+	err = s.run(ctx)
+	return s.best, err
 }
 
 type search struct {
-	best   *workload.Workload
-	ioctls workload.Ioctls
-	shows  func(context.Context, *workload.Workload) (bool, error)
-	// rejected holds texts. An accepted one cannot come up again, since candidates only shrink.
-	rejected map[string]bool
+	best    *workload.Workload
+	ioctls  workload.Ioctls
+	shows   func(context.Context, *workload.Workload) (bool, error)
+	answers map[string]bool // by text
 }
 
-// sweep tries to remove each run of chunk operations. It starts at the end,
-// so that an operation goes before those that it depends on.
-func (s *search) sweep(ctx context.Context, chunk int) error {
-	for end := len(s.best.Ops); end > 0; end -= chunk {
-		if err := s.tryWithout(ctx, max(0, end-chunk), end); err != nil {
+// run leaves the proof that every operation is needed to the end, since each rewrite would void it.
+func (s *search) run(ctx context.Context) error {
+	first := newShrinker(s.best.Ops, s.try)
+	if err := first.halve(ctx); err != nil {
+		return err
+	}
+	if err := first.sweep(ctx); err != nil {
+		return err
+	}
+	if err := s.rewrite(ctx, maxShortcuts, shortcuts); err != nil {
+		return err
+	}
+	plainer := func(ops []workload.Op) iter.Seq[[]workload.Op] { return plainerForms(ops, s.ioctls) }
+	if err := s.rewrite(ctx, maxPlainer, plainer); err != nil {
+		return err
+	}
+	for {
+		before := len(s.best.Ops)
+		if err := newShrinker(s.best.Ops, s.try).sweep(ctx); err != nil {
+			return err
+		}
+		if err := s.rewrite(ctx, before, withoutFreezes); err != nil || len(s.best.Ops) == before {
 			return err
 		}
 	}
-	return nil
 }
 
-// sweepFreezes tries to remove each freeze with the thaw right after it, since
-// neither parses alone in the middle of a workload.
-func (s *search) sweepFreezes(ctx context.Context) error {
-	for i := len(s.best.Ops) - 2; i >= 0; i-- {
-		if ops := s.best.Ops[i:]; len(ops) >= 2 && ops[0].Verb == workload.Freeze && ops[1].Verb == workload.Thaw {
-			if err := s.tryWithout(ctx, i, i+2); err != nil {
-				return err
+// rewrite takes the first of the best workload's forms that shows, over and over, within calls of shows.
+// Each form is simpler than what it is made from. An edit that was refused is not offered again.
+func (s *search) rewrite(ctx context.Context, calls int, forms func([]workload.Op) iter.Seq[[]workload.Op]) (err error) {
+	limit, refused := len(s.answers)+calls, map[string]bool{}
+	for changed := true; changed; {
+		changed = false
+		for form := range forms(s.best.Ops) {
+			edit := difference(s.best.Ops, form)
+			if len(s.answers) >= limit {
+				return nil
+			} else if refused[edit] {
+				continue
 			}
+			if changed, err = s.try(ctx, form); err != nil {
+				return err
+			} else if changed {
+				break
+			}
+			refused[edit] = true
 		}
 	}
 	return nil
 }
 
-// tryWithout removes best.Ops[from:to] if what is left still shows.
-func (s *search) tryWithout(ctx context.Context, from, to int) error {
+// difference spells where two lists of operations part, and what each has from there until they meet again.
+func difference(a, b []workload.Op) string {
+	same := func(x, y workload.Op) bool { return x.String() == y.String() }
+	at := 0
+	for ; len(a) > 0 && len(b) > 0 && same(a[0], b[0]); at++ {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && same(a[len(a)-1], b[len(b)-1]) {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return fmt.Sprint(at, a, b)
+}
+
+// withoutFreezes drops a freeze with the thaw right after it, since neither parses alone in the middle of a workload.
+func withoutFreezes(ops []workload.Op) iter.Seq[[]workload.Op] {
+	return func(yield func([]workload.Op) bool) {
+		for i := len(ops) - 2; i >= 0; i-- {
+			if ops[i].Verb == workload.Freeze && ops[i+1].Verb == workload.Thaw && !yield(slices.Concat(ops[:i], ops[i+2:])) {
+				return
+			}
+		}
+	}
+}
+
+// try makes ops the best workload if they show.
+func (s *search) try(ctx context.Context, ops []workload.Op) (bool, error) {
 	if err := ctx.Err(); err != nil {
-		return err
+		return false, err
 	}
-	text := (&workload.Workload{Ops: slices.Concat(s.best.Ops[:from], s.best.Ops[to:])}).String()
+	text := (&workload.Workload{Ops: ops}).String()
 	candidate, parseErr := workload.Parse(s.best.Name, []byte(text), s.ioctls)
-	if parseErr != nil || s.rejected[text] {
-		return nil
+	shown, asked := s.answers[text]
+	if parseErr == nil && !asked {
+		var err error
+		if shown, err = s.shows(ctx, candidate); err != nil {
+			return false, err
+		}
+		s.answers[text] = shown
 	}
-	shown, err := s.shows(ctx, candidate)
-	switch {
-	case err != nil:
-		return err
-	case shown:
+	if shown {
 		s.best = candidate
-	default:
-		s.rejected[text] = true
 	}
-	return nil
+	return shown, nil
 }

@@ -29,6 +29,8 @@ need xz-utils xz
 need gcc gcc
 need libc6-dev /usr/include/stdio.h
 need linux-libc-dev /usr/include/linux/btrfs.h
+need xfslibs-dev /usr/include/xfs/xfs.h
+need uuid-dev /usr/include/uuid/uuid.h
 need libnbd-bin nbdinfo nbdcopy
 need dmsetup dmsetup
 need debian-archive-keyring /usr/share/keyrings/debian-archive-keyring.gpg

@@ -27,6 +27,7 @@ type document struct {
 	Ioctls     []ioctlTable     `toml:"ioctl"`
 	Operations []operationTable `toml:"operation"`
 	Variants   []variantTable   `toml:"variant"`
+	States     []stateTable     `toml:"state"`
 }
 
 type commandTable struct {
@@ -72,10 +73,17 @@ type modeTable struct {
 }
 
 type ioctlTable struct {
-	Name    string `toml:"name"`
-	Durable bool   `toml:"durable"`
-	Syncs   bool   `toml:"syncs"`
-	Source  string `toml:"source"`
+	Name       string `toml:"name"`
+	Durable    bool   `toml:"durable"`
+	Syncs      bool   `toml:"syncs"`
+	Fdatasyncs bool   `toml:"fdatasyncs"`
+	Source     string `toml:"source"`
+
+	ReadOnly  bool   `toml:"read_only"`
+	Partial   bool   `toml:"partial"`
+	Begins    bool   `toml:"begins"`
+	Ends      bool   `toml:"ends"`
+	Undefines string `toml:"undefines"`
 
 	After   []string `toml:"after"`
 	Handle  bool     `toml:"handle"`
@@ -88,6 +96,14 @@ type ioctlTable struct {
 	Weight  *int     `toml:"weight"`
 	Mkfs    []string `toml:"mkfs"`
 	Mount   []string `toml:"mount"`
+}
+
+type stateTable struct {
+	Name   string `toml:"name"`
+	Ioctl  string `toml:"ioctl"`
+	Field  string `toml:"field"`
+	Mask   uint64 `toml:"mask"`
+	Opaque uint64 `toml:"opaque"`
 }
 
 type variantTable struct {

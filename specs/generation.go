@@ -12,6 +12,7 @@ import (
 const (
 	defaultWeight = 10
 	maxWeight     = 1000
+	ownFile       = "fd"
 )
 
 // Generation is what a generator needs to know of a file system. It must not be changed.
@@ -86,14 +87,12 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 		text, ok := f.Type.(*syzlang.String)
 		return ok && text.Filename
 	})
-	copied := slices.ContainsFunc(fields, func(f syzlang.Field) bool {
-		_, ok := f.Type.(*syzlang.File)
-		return ok && f.Name == t.Copies
-	})
+	_, copied := descriptor(fields, t.Copies)
+	_, undefined := descriptor(fields, t.Undefines)
 	switch {
 	case slices.ContainsFunc(earlier, func(e ioctlTable) bool { return strings.EqualFold(e.Name, t.Name) }):
 		return fmt.Errorf("the ioctl %s has two tables", t.Name)
-	case (t.Durable || t.Syncs) && blank(t.Source):
+	case (t.Durable || t.Syncs || t.Fdatasyncs || t.Undefines != "") && blank(t.Source):
 		return fmt.Errorf("the ioctl %s has no source; say where its promise is made", t.Name)
 	case t.Weight != nil && (*t.Weight < 0 || *t.Weight > maxWeight):
 		return fmt.Errorf("the weight of %s must be from 0 to %d", t.Name, maxWeight)
@@ -101,8 +100,20 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 		return fmt.Errorf("the ioctl %s makes or removes an entry, but has no filename field", t.Name)
 	case t.Copies != "" && (t.Makes == "" || !copied):
 		return fmt.Errorf("%s: copies goes with makes, and names a descriptor field", t.Name)
+	case t.Undefines != "" && t.Undefines != ownFile && !undefined:
+		return fmt.Errorf("%s: undefines names a descriptor field, or %s for the file that the call is issued on", t.Name, ownFile)
 	}
 	return nil
+}
+
+// descriptor finds the descriptor field of a name.
+func descriptor(fields []syzlang.Field, name string) (offset int, ok bool) {
+	for _, f := range fields {
+		if _, isFile := f.Type.(*syzlang.File); isFile && f.Name == name {
+			return f.Offset, true
+		}
+	}
+	return 0, false
 }
 
 func (v variantTable) validate(mkfs *mkfsTable) error {

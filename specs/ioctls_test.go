@@ -61,7 +61,7 @@ func TestIoctlRefusals(t *testing.T) {
 	}{
 		{"ext4", "SNAPSHOT . S", "snapshot is not supported by this file system (ext4), only by btrfs", true},
 		{"xfs", "ioctl BTRFS_IOC_SYNC .", "BTRFS_IOC_SYNC is not supported", true},
-		{"xfs", "ioctl FS_IOC_SETFLAG .", `unknown ioctl "FS_IOC_SETFLAG"; xfs has [FS_IOC_SETFLAGS`, false},
+		{"xfs", "ioctl FS_IOC_SETFLAG .", `unknown ioctl "FS_IOC_SETFLAG"; xfs has [FS_IOC_GETFLAGS FS_IOC_SETFLAGS`, false},
 		{"btrfs", "snapshto . S", `did you mean "snapshot"?`, false},
 		{"btrfs", "snapshot .", `DST is missing from "snapshot SRC DST [ro]"`, false},
 		{"btrfs", "snapshot . S rw", `"rw" does not belong`, false},

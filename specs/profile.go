@@ -45,6 +45,9 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 	for _, promise := range d.Promises {
 		p.Promises[Rule(promise.Rule)] = Promise{Level(promise.Level), promise.Source}
 	}
+	for _, state := range d.States {
+		p.States = append(p.States, state.resolve(s.ioctls))
+	}
 	args, features, err := d.Mkfs.withOptions(options.Mkfs)
 	if err != nil {
 		return nil, fmt.Errorf("mkfs options %q: %w", options.Mkfs, err)

@@ -45,6 +45,9 @@ func (d *document) validate(ioctls *syzlang.Description) *fault {
 	for i, op := range d.Operations {
 		faults = append(faults, fault{op.validate(d.Operations[:i], ioctls), func(p *document) bool { return len(p.Operations) > i }})
 	}
+	for i, state := range d.States {
+		faults = append(faults, fault{state.validate(d.States[:i], ioctls), func(p *document) bool { return len(p.States) > i }})
+	}
 	for i, variant := range d.Variants {
 		faults = append(faults, fault{variant.validate(d.Mkfs), func(p *document) bool { return len(p.Variants) > i }})
 	}

@@ -74,6 +74,11 @@ func diffInodes(name string, want, got *Inode) []Difference {
 	compare("link count", fmt.Sprint(want.Links), fmt.Sprint(got.Links))
 	compare("link target", fmt.Sprintf("%q", want.Target), fmt.Sprintf("%q", got.Target))
 	compare("extended attributes", fmt.Sprintf("%q", want.Xattrs), fmt.Sprintf("%q", got.Xattrs))
+	states := slices.AppendSeq(slices.Collect(maps.Keys(want.States)), maps.Keys(got.States))
+	slices.Sort(states)
+	for _, key := range slices.Compact(states) {
+		compare(Aspect(key), fmt.Sprintf("%#x", want.States[key]), fmt.Sprintf("%#x", got.States[key]))
+	}
 	for _, b := range slices.Concat(want.Blocks, got.Blocks) {
 		if w, g := want.Block(b.Index), got.Block(b.Index); w.Sum != g.Sum {
 			compare(Contents, w.String(), g.String())

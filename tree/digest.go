@@ -10,7 +10,7 @@ import (
 )
 
 // Digest covers names, which of them share an inode, types, modes, owners, link
-// counts, sizes, extended attributes, link targets and contents. It does not
+// counts, sizes, extended attributes, states, link targets and contents. It does not
 // depend on IDs or layout, so trees from different runs compare.
 func (t *Tree) Digest() digest.Digest {
 	d := digest.SHA256.Digester()
@@ -26,6 +26,9 @@ func (t *Tree) Digest() digest.Digest {
 		fmt.Fprintf(h, "%q %o %d:%d %d %d %q\n", name, n.Mode, n.UID, n.GID, n.Links, n.Size, n.Target)
 		for _, key := range slices.Sorted(maps.Keys(n.Xattrs)) {
 			fmt.Fprintf(h, "x %q %q\n", key, n.Xattrs[key])
+		}
+		for _, key := range slices.Sorted(maps.Keys(n.States)) {
+			fmt.Fprintf(h, "s %q %x\n", key, n.States[key])
 		}
 		for _, b := range n.Blocks {
 			fmt.Fprintf(h, "b %d %x\n", b.Index, b.Sum)

@@ -40,6 +40,7 @@ type Attributes struct {
 	Size     int64 // of a File
 	Target   string
 	Xattrs   map[string]string
+	States   map[string]uint64 // what only an ioctl shows, by the spec's names; zeros are left out
 }
 
 // Inode is one file, directory or other object, under however many names.

@@ -41,6 +41,7 @@ func (b *builder) add(op workload.Op, result Result) *Step {
 		Gradual:   op.Verb != workload.Truncate,
 		Shifts:    result.Errno == 0 && (op.Falloc == workload.Collapse || op.Falloc == workload.Insert),
 		ShiftFrom: op.Offset,
+		Partial:   op.Call != nil && op.Call.Partial,
 		Promise:   promiseOf(op, result),
 	})
 	step := &b.Steps[len(b.Steps)-1]
@@ -120,11 +121,11 @@ func (b *builder) seeInode(step *Step, id tree.ID, seen *tree.Inode, read, asked
 	}
 }
 
-// sameAttributes takes no extended attributes and an empty set of them for the same.
+// sameAttributes takes a nil map and an empty one for the same.
 func sameAttributes(a, b tree.Attributes) bool {
-	sameXattrs := maps.Equal(a.Xattrs, b.Xattrs)
-	a.Xattrs, b.Xattrs = nil, nil
-	return sameXattrs && reflect.DeepEqual(a, b)
+	sameMaps := maps.Equal(a.Xattrs, b.Xattrs) && maps.Equal(a.States, b.States)
+	a.Xattrs, b.Xattrs, a.States, b.States = nil, nil, nil, nil
+	return sameMaps && reflect.DeepEqual(a, b)
 }
 
 // blocksWithin lists the blocks that overlap r, in time bounded by both the range and the file.

@@ -26,9 +26,10 @@ type Guest interface {
 type Result struct {
 	Errno syscall.Errno
 	// Reached is, for an operation that failed, a measure of how far it got. It is equal in runs that agree.
-	Reached int64
-	Subject tree.ID // the inode whose data or attributes it concerned, if any
-	Names   []Name  // what each of its paths leads to afterwards
+	Reached   int64
+	Subject   tree.ID   // the inode whose data or attributes it concerned, if any
+	Names     []Name    // what each of its paths leads to afterwards
+	Arguments []tree.ID // of an ioctl: the inode of each of its Files, as far as they could be opened
 
 	// The rest is filled in only by Observe.
 	Inodes map[tree.ID]*tree.Inode // those of Touched, without entries
@@ -64,7 +65,7 @@ func Find(ctx context.Context, guest Guest, ops []workload.Op, splits int) (*His
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &finder{guest: guest, ops: ops, builder: newBuilder(initial)}
+	f := &finder{guest: guest, ops: ops, builder: newBuilder(initial), files: newFiles()}
 	if err := f.runAll(ctx, splitPoints(ops, splits)); err != nil {
 		return nil, nil, err
 	}
@@ -102,6 +103,7 @@ type finder struct {
 	*builder
 	guest    Guest
 	ops      []workload.Op
+	files    *files
 	held     []heldPoint
 	unstable *Unstable
 }
@@ -114,21 +116,16 @@ type heldPoint struct {
 }
 
 func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
-	open := map[workload.Handle]bool{}
 	for i, op := range f.ops {
 		result, err := f.guest.Observe(ctx, i, op)
 		if err != nil {
 			return err
 		}
 		step := f.add(op, result)
-		switch {
-		case result.Errno != 0:
-		case op.Verb == workload.Open || op.Verb == workload.Tmpfile:
-			open[op.Handle] = true
-		case op.Verb == workload.Close:
-			delete(open, op.Handle)
-		}
-		if !splits[i] && !result.Wider {
+		discarded := f.files.follow(op, result, step)
+		// An unmount would discard provisional data, so there is no valid state to take.
+		split := splits[i] && len(step.Provisional) == 0
+		if !split && !result.Wider && !discarded {
 			continue
 		}
 		live, err := f.guest.Walk(ctx)
@@ -136,9 +133,9 @@ func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
 			return err
 		}
 		f.seeTree(step, live)
-		if splits[i] && len(open) > 0 {
+		if split && len(f.files.handles) > 0 {
 			f.held = append(f.held, heldPoint{i + 1, live})
-		} else if splits[i] {
+		} else if split {
 			if err := f.settle(ctx, i+1, live); err != nil {
 				return err
 			}
@@ -179,7 +176,10 @@ func (f *finder) settle(ctx context.Context, time int, live *tree.Tree) error {
 		return err
 	}
 	step := &f.Steps[time-1]
-	if step.Valid = valid.Digest(); step.Valid != live.Digest() || len(valid.Faults) > 0 {
+	if step.Valid = valid.Digest(); step.Valid == live.Digest() && len(valid.Faults) == 0 {
+		return nil
+	}
+	if live, valid = f.files.defined(live), f.files.defined(valid); valid.Digest() != live.Digest() || len(valid.Faults) > 0 {
 		f.unstable = &Unstable{Time: time, Before: live, After: valid}
 	}
 	return nil

@@ -37,6 +37,12 @@ type Step struct {
 	// Shifts says that the operation moves the data of Touched[0] from ShiftFrom on.
 	Shifts    bool
 	ShiftFrom int64
+	// Partial says that each block that the operation changed may have been a hole on the way.
+	Partial bool
+	// Provisional lists the files whose latest data would be discarded if they were closed now.
+	Provisional []tree.ID
+	// Undefined lists the files that may hold any data from this operation on.
+	Undefined []tree.ID
 
 	Promise Promise
 	// Valid is the digest of the tree after a sync and a clean unmount here, where the workload was split here.

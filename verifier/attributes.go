@@ -17,6 +17,11 @@ type mode uint32
 
 func (m mode) String() string { return fmt.Sprintf("%#o", uint32(m)) }
 
+// A state is a value that only an ioctl shows.
+type state uint64
+
+func (s state) String() string { return fmt.Sprintf("%#x", uint64(s)) }
+
 // An xattr is the value of an extended attribute. The zero one is absent.
 type xattr struct {
 	value   string
@@ -46,6 +51,14 @@ func (n *life) setAttributes(t int, a tree.Attributes) {
 		value, present := a.Xattrs[key]
 		setChanged(values, t, xattr{value, present})
 	}
+	for key := range a.States {
+		if n.states[key] == nil {
+			n.states[key] = &timeline[state]{}
+		}
+	}
+	for key, values := range n.states {
+		setChanged(values, t, state(a.States[key]))
+	}
 }
 
 func setChanged[V comparable](l *timeline[V], t int, value V) {
@@ -70,7 +83,7 @@ func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string
 	}
 }
 
-// judgeAttributes judges mode, owner, link target and each extended attribute on its own.
+// judgeAttributes judges mode, owner, link target, each extended attribute and each state on its own.
 func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 	judgeAttribute(j, n, name, "the mode", "mode", n.modes, mode(got.Mode))
 	judgeAttribute(j, n, name, "the owner", "owner", n.owners, owner{got.UID, got.GID})
@@ -84,6 +97,7 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 		value, present := got.Xattrs[key]
 		judgeAttribute(j, n, name, "an extended attribute", key, values, xattr{value, present})
 	}
+	j.judgeStates(n, got, name)
 	if got.Target == n.target {
 		return
 	}
@@ -99,6 +113,19 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 	}
 }
 
+// judgeStates holds states to what holds for the mode: xfstests generic/507 expects inode flags to outlast an fsync.
+func (j *judgement) judgeStates(n *life, got *tree.Inode, name string) {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(got.States)), maps.Keys(n.states))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		var values timeline[state]
+		if known := n.states[key]; known != nil {
+			values = *known
+		}
+		judgeAttribute(j, n, name, "the value of the "+key, key, values, state(got.States[key]))
+	}
+}
+
 // judgeSize returns how much of the file is left to judge: what lies past a wrong size is no finding of its own.
 func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
 	var next size // the version after the one being tried
@@ -107,6 +134,7 @@ func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
 		next = s
 		return s.bytes == got.Size || onTheWay
 	})
+	held = n.heldOnDisk(held)
 	v, ok := broken(held, j.Done, j.syncs, n.dataVows)
 	if cut, undone := broken(held, j.Done, n.shrinkVows); !ok && undone && got.Size > n.sizes.at(cut.made).bytes {
 		v, ok = cut, true

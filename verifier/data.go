@@ -11,6 +11,9 @@ import (
 
 // judgeData judges each block of the first size bytes, and reports the first of each kind that is wrong.
 func (j *judgement) judgeData(n *life, got *tree.Inode, name string, size int64) {
+	if n.undefined != 0 && n.undefined <= j.Started {
+		return
+	}
 	indexes := slices.Collect(maps.Keys(n.blocks))
 	for _, b := range got.Blocks {
 		if n.blocks[b.Index] == nil {
@@ -38,11 +41,11 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 	if history == nil {
 		history = &blockLife{}
 	}
-	held := history.values.lastHeld(j.Started, func(b tree.Block) bool { return b.Sum == got.Sum })
+	held := n.heldOnDisk(history.values.lastHeld(j.Started, func(b tree.Block) bool { return b.Sum == got.Sum }))
 	v, wrong := broken(held, j.Done, j.syncs, n.dataVows, history.vows)
 	if wrong && got.Bytes() != nil {
 		// A block can mix versions: the size cuts it short, or the file system's own blocks are smaller.
-		held = max(held, history.values.lastHeld(j.Started, explains(got.Bytes()[:length])))
+		held = max(held, n.heldOnDisk(history.values.lastHeld(j.Started, explains(got.Bytes()[:length]))))
 		v, wrong = broken(held, j.Done, j.syncs, n.dataVows, history.vows)
 	}
 	if !wrong || history.vows.latest(j.Done).made <= j.lastShift(n) && shift.allows(got, length) {

@@ -40,12 +40,16 @@ type life struct {
 	modes    timeline[mode]
 	owners   timeline[owner]
 	xattrs   map[string]*timeline[xattr]
+	states   map[string]*timeline[state]
 	sizes    timeline[size]
 	reserved timeline[[]tree.Range]
 	blocks   map[int64]*blockLife
 	shifts   timeline[int64] // the offset from which an operation moved data
 	entries  map[string]*slot
 	links    []*link
+
+	provisional []span // when an ioctl held its data back
+	undefined   int    // the time from which it may hold any data, or 0
 
 	// What fsync and its kin promised for: all but data and size; size and all data; reserved space.
 	attributeVows, dataVows, reservedVows vows
@@ -164,7 +168,7 @@ func (o *Oracle) apply(t int, step *validfinder.Step) {
 	for _, change := range step.Inodes {
 		n := o.inodes[change.Inode]
 		if n == nil {
-			n = &life{kind: change.Type, born: t, target: change.Target, xattrs: map[string]*timeline[xattr]{},
+			n = &life{kind: change.Type, born: t, target: change.Target, xattrs: map[string]*timeline[xattr]{}, states: map[string]*timeline[state]{},
 				blocks: map[int64]*blockLife{}, entries: map[string]*slot{}, dirtyBlocks: map[int64]bool{}, dirtySlots: map[*slot]int{}}
 			o.inodes[change.Inode] = n
 		}
@@ -178,6 +182,9 @@ func (o *Oracle) apply(t int, step *validfinder.Step) {
 			if n.blocks[b.Index] == nil {
 				n.blocks[b.Index] = &blockLife{}
 			}
+			if step.Partial {
+				n.blocks[b.Index].values.set(t, tree.Block{Index: b.Index})
+			}
 			n.blocks[b.Index].values.set(t, b)
 			n.dirtyBlocks[b.Index] = true
 		}
@@ -187,6 +194,7 @@ func (o *Oracle) apply(t int, step *validfinder.Step) {
 			n.shifts.set(t, step.ShiftFrom)
 		}
 	}
+	o.applyExcuses(t, step)
 	o.applyNames(t, step.Names)
 }
 

@@ -112,6 +112,17 @@ type Call struct {
 	Durable bool
 	// Syncs says that the call promises as much as sync.
 	Syncs bool
+	// Fdatasyncs says that it promises as much as fdatasync of its file.
+	Fdatasyncs bool
+	// ReadOnly says that it fails on a descriptor that can write.
+	ReadOnly bool
+	// Partial says that a block which it changes may be a hole on the way.
+	Partial bool
+	// Begins says that its file's data is provisional from now on: until a call that
+	// Ends, or the closing of the file's last handle, commits or discards it.
+	Begins, Ends bool
+	// Undefines says that its file may hold any data afterwards.
+	Undefines bool
 }
 
 // Pointer asks for the 8-byte address of Buffers[To] at Buffers[Buffer][Offset:].
@@ -122,6 +133,7 @@ type FileArg struct {
 	Buffer, Offset, Size int
 	Path                 Path
 	Handle               Handle
+	Undefined            bool // the file may hold any data after the call
 }
 
 // Workload is a parsed file, with every repeat written out.

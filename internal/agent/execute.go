@@ -230,6 +230,7 @@ func (x *execution) call(c *workload.Call) error {
 		if err != nil {
 			return err
 		}
+		x.arguments = append(x.arguments, fd)
 		if value = uintptr(fd); len(c.Buffers) > 0 {
 			copy(c.Buffers[file.Buffer][file.Offset:][:file.Size], binary.LittleEndian.AppendUint64(nil, uint64(fd)))
 		}
@@ -238,7 +239,11 @@ func (x *execution) call(c *workload.Call) error {
 		binary.LittleEndian.PutUint64(c.Buffers[p.Buffer][p.Offset:], uint64(uintptr(unsafe.Pointer(unsafe.SliceData(c.Buffers[p.To])))))
 	}
 	defer runtime.KeepAlive(c)
-	fd, err := x.openWidest(x.op.Path, x.op.Handle, 0)
+	open := x.openWidest
+	if c.ReadOnly {
+		open = x.open
+	}
+	fd, err := open(x.op.Path, x.op.Handle, unix.O_RDONLY)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 )
 
@@ -35,7 +37,10 @@ func identify(dir int, name string) (tree.ID, error) {
 type reader struct {
 	buffer    []byte
 	allowance int
+	states    []specs.State
 }
+
+func (a *agent) reader() reader { return reader{a.buffer, wholeBlocksPerWalk, a.mounted.States} }
 
 const (
 	wholeBlocksPerWalk = 1024
@@ -90,6 +95,10 @@ func (r *reader) readOpen(n *tree.Inode, fd int, part tree.Range) error {
 	err := r.xattrs(n,
 		func(p []byte) (int, error) { return unix.Flistxattr(fd, p) },
 		func(key string, p []byte) (int, error) { return unix.Fgetxattr(fd, key, p) })
+	if err != nil || n.Type != tree.File && n.Type != tree.Directory {
+		return err
+	}
+	opaque, err := r.readStates(n, fd)
 	if err != nil || n.Type != tree.File {
 		return err
 	}
@@ -100,7 +109,37 @@ func (r *reader) readOpen(n *tree.Inode, fd int, part tree.Range) error {
 	if part.End == math.MaxInt64 {
 		from = min(from, part.Start)
 	}
-	return refused("FIEMAP", "", r.layout(n, fd, from))
+	err = r.layout(n, fd, from)
+	if opaque {
+		n.Plain = nil
+	}
+	return refused("FIEMAP", "", err)
+}
+
+// readStates fills in States, and says whether one of them makes the file's data more than plain.
+func (r *reader) readStates(n *tree.Inode, fd int) (opaque bool, err error) {
+	var answer []byte
+	for i, s := range r.states {
+		if i == 0 || s.Request != r.states[i-1].Request {
+			answer = r.buffer[:s.Size+8]
+			clear(answer)
+			err := ioctl(fd, s.Request, unsafe.Pointer(&answer[0]))
+			// These are how a driver says that such an inode has no such state.
+			absent := errors.Is(err, unix.ENOTTY) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.ENODATA)
+			if err != nil && !absent {
+				return false, refused("reading the "+s.Name, "", err)
+			}
+		}
+		value := binary.LittleEndian.Uint64(answer[s.Offset:])
+		if opaque = opaque || value&s.Opaque != 0; value&s.Mask == 0 {
+			continue
+		}
+		if n.States == nil {
+			n.States = map[string]uint64{}
+		}
+		n.States[s.Name] = value & s.Mask
+	}
+	return opaque, nil
 }
 
 // xattrs asks for sizes first, because the kernel allocates and clears as much as it is offered.

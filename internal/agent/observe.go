@@ -15,11 +15,12 @@ import (
 // An execution is one operation under way.
 type execution struct {
 	*agent
-	op      *workload.Op
-	index   int
-	opened  []int // closed when the operation has been looked at
-	written int64
-	subject int // the last descriptor that it opened, or -1
+	op        *workload.Op
+	index     int
+	opened    []int // closed when the operation has been looked at
+	written   int64
+	subject   int   // the last descriptor that it opened, or -1
+	arguments []int // the descriptors in an ioctl's argument
 }
 
 // do runs an operation and says which inodes it named. That much is cheap and
@@ -57,6 +58,10 @@ func (a *agent) do(r *Request) (validfinder.Result, error) {
 			result.Reached = stat.Size + x.written
 		}
 	}
+	for _, fd := range x.arguments {
+		id, _ := identify(fd, "") // as for the subject
+		result.Arguments = append(result.Arguments, id)
+	}
 	for i, p := range []workload.Path{r.Op.Path, r.Op.Dest} {
 		name := validfinder.Name{Name: path.Base(string(p))}
 		if parents[i] >= 0 {
@@ -73,7 +78,7 @@ func (a *agent) do(r *Request) (validfinder.Result, error) {
 
 // observe reads the inodes that the operation named, and of its subject's data only what can have changed.
 func (x *execution) observe(result *validfinder.Result, parents []int) error {
-	r := reader{x.buffer, wholeBlocksPerWalk}
+	r := x.reader()
 	result.Inodes = map[tree.ID]*tree.Inode{}
 	result.Wider = x.op.Verb == workload.Ioctl
 	for i, name := range result.Names {

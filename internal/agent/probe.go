@@ -40,7 +40,7 @@ func (a *agent) tryFile() (written bool, err error) {
 		return err == nil, err
 	}
 	full := r.Errno == unix.ENOSPC && (int64(space.Bavail)*space.Bsize < roomy || space.Files > 0 && space.Ffree < 2)
-	locked := r.Errno == unix.EPERM || r.Errno == unix.EROFS && space.Flags&unix.ST_RDONLY == 0
+	locked := r.Errno == unix.EPERM || r.Errno == unix.ENOKEY || r.Errno == unix.EROFS && space.Flags&unix.ST_RDONLY == 0
 	if full || locked || r.Errno == unix.EDQUOT {
 		return false, nil
 	}

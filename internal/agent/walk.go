@@ -21,7 +21,7 @@ type walker struct {
 }
 
 func (a *agent) walk() (*tree.Tree, error) {
-	w := walker{reader{a.buffer, wholeBlocksPerWalk}, &tree.Tree{Inodes: map[tree.ID]*tree.Inode{}}}
+	w := walker{a.reader(), &tree.Tree{Inodes: map[tree.ID]*tree.Inode{}}}
 	root, err := w.visit("", ".", ".", 0)
 	if w.tree.Root = root; root == "" {
 		w.tree.Inodes[root] = &tree.Inode{}

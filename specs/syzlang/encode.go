@@ -11,7 +11,7 @@ import (
 
 // Encode lays out the call's argument from FIELD=VALUE words. The fields of a
 // struct that the argument points to go by their own names; any other argument
-// goes by the name that the call gives it. It leaves Text, Durable and Syncs unset.
+// goes by the name that the call gives it. It sets only the request and the argument.
 func (c *Call) Encode(fields []workload.Word) (*workload.Call, error) {
 	root, err := parseValues(fields)
 	if err != nil {

@@ -1,0 +1,90 @@
+package validfinder
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/workload"
+)
+
+// files follows what no walk shows: which files are open, and whose data an ioctl has made provisional or undefined.
+type files struct {
+	handles     map[workload.Handle]tree.ID
+	provisional map[tree.ID]bool
+	undefined   map[tree.ID]bool
+}
+
+func newFiles() *files {
+	return &files{map[workload.Handle]tree.ID{}, map[tree.ID]bool{}, map[tree.ID]bool{}}
+}
+
+// follow completes the step of an operation. It says whether the operation,
+// by closing a file, discarded its provisional data.
+func (f *files) follow(op workload.Op, result Result, step *Step) (discarded bool) {
+	step.Undefined = f.undefine(op, result)
+	switch {
+	case result.Errno != 0:
+	case op.Verb == workload.Open || op.Verb == workload.Tmpfile:
+		f.handles[op.Handle] = result.Subject
+	case op.Verb == workload.Close:
+		delete(f.handles, op.Handle)
+	case op.Call != nil && op.Call.Begins:
+		f.provisional[result.Subject] = true
+	case op.Call != nil && op.Call.Ends:
+		delete(f.provisional, result.Subject)
+	}
+	for _, id := range slices.Sorted(maps.Keys(f.provisional)) {
+		if slices.Contains(slices.Collect(maps.Values(f.handles)), id) {
+			step.Provisional = append(step.Provisional, id)
+		} else {
+			delete(f.provisional, id)
+			discarded = true
+		}
+	}
+	if f.provisional[step.Promise.Inode] {
+		step.Promise = Promise{}
+	}
+	return discarded
+}
+
+// undefine returns the files whose data the operation leaves undefined: those that its spec names, and
+// those that it may have given such data. A call that fails may have done part of its work.
+func (f *files) undefine(op workload.Op, result Result) []tree.ID {
+	var ids []tree.ID
+	switch op.Verb {
+	case workload.Clone, workload.Copy:
+		if f.undefined[f.handles[op.Handle]] || len(result.Names) > 0 && f.undefined[result.Names[0].Inode] {
+			ids = append(ids, result.Subject)
+		}
+	case workload.Ioctl:
+		if op.Call.Undefines && result.Errno == 0 {
+			ids = append(ids, result.Subject)
+		}
+		for i, id := range result.Arguments {
+			if op.Call.Files[i].Undefined {
+				ids = append(ids, id)
+			} else if f.undefined[id] || f.undefined[result.Subject] {
+				ids = append(ids, id, result.Subject)
+			}
+		}
+	}
+	ids = slices.DeleteFunc(ids, func(id tree.ID) bool { return id == "" })
+	for _, id := range ids {
+		f.undefined[id] = true
+	}
+	return ids
+}
+
+// defined returns t without the data that is undefined.
+func (f *files) defined(t *tree.Tree) *tree.Tree {
+	part := *t
+	part.Inodes = maps.Clone(t.Inodes)
+	for id := range f.undefined {
+		if n := t.Inodes[id]; n != nil {
+			emptied := *n
+			emptied.Blocks, part.Inodes[id] = nil, &emptied
+		}
+	}
+	return &part
+}

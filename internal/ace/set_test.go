@@ -47,7 +47,20 @@ func TestCountsAndRepeats(t *testing.T) {
 	}
 }
 
-func TestEveryWorkloadParses(t *testing.T) {
+func TestRepeatsOfTheDataSet(t *testing.T) {
+	// Of 22 choices, the two of mmapwrite ignore the 3, 3 and 2 ways to persist.
+	distinct, want := 0, (20*3+2)*(20*3+2)*(20*2+2)
+	for w := range newSet(t, whole(), ace.Paper(3, ace.Data)).All(0) {
+		if !w.Repeat {
+			distinct++
+		}
+	}
+	if distinct != want {
+		t.Errorf("%d workloads are not repeats, want %d", distinct, want)
+	}
+}
+
+func TestWorkloadsParse(t *testing.T) {
 	widest := ace.Widest()
 	widest.Seq, widest.Nested, widest.Sizes = 2, true, []int64{0, 2500}
 	deep := ace.Paper(3, "")

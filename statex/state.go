@@ -38,6 +38,15 @@ func (s State) Lost() []Loss {
 	return losses
 }
 
+// LosingOnly returns s with each write that Lost lists landed in full, but for those in lost.
+func (s State) LosingOnly(lost []Loss) State {
+	s.lost = slices.DeleteFunc(slices.Clone(s.lost), func(p int) bool {
+		entry := s.space.writes[s.space.pieces[p].write].entry
+		return !slices.ContainsFunc(lost, func(l Loss) bool { return l.Entry == entry })
+	})
+	return s
+}
+
 // Torn returns the write that the failure interrupted after its first blocks, if there is one.
 func (s State) Torn() (Loss, bool) {
 	if s.cut == len(s.space.pieces) {

@@ -14,8 +14,7 @@ import (
 // A printer keeps each workload's findings, has the console show its verdict, and works out the exit code.
 type printer struct {
 	*console
-	output  *report.Output
-	keepAll bool
+	output *report.Output
 
 	mu                                       sync.Mutex
 	clean, found, skipped, refused, failures int
@@ -27,14 +26,14 @@ func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
 	var keepErr error
 	switch {
 	case it.Err == nil:
-		text, line.Verdict, keepErr = p.keep(ctx, it.Result)
+		text, line.Verdict, keepErr = p.output.Conclude(ctx, it.Result)
 	case it.Skipped():
 		line.Skipped, text = it.Err.Error(), fmt.Sprintf("%s: skipped; %s\n", it.Name, report.Printable(it.Err.Error()))
 	default:
 		line.Error = it.Err.Error()
 		fmt.Fprintf(p.console, "powercut: no verdict on %s: %s\n", it.Name, report.Printable(line.Error))
 		if it.Result != nil && len(it.Result.Findings) > 0 {
-			text, line.Verdict, keepErr = p.keep(ctx, it.Result)
+			text, line.Verdict, keepErr = p.output.Conclude(ctx, it.Result)
 		}
 	}
 	p.count(it)
@@ -46,19 +45,6 @@ func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
 		text = string(encoded) + "\n"
 	}
 	return errors.Join(p.show(index, text), keepErr)
-}
-
-// keep words a result even if it cannot be kept, since a finding outweighs its folder.
-func (p *printer) keep(ctx context.Context, r *pipeline.Result) (string, *report.Verdict, error) {
-	dirs, err := p.output.Keep(r)
-	text, verdict := report.Text(r, dirs), report.NewVerdict(r, dirs)
-	if err == nil && p.keepAll && r.Recording != nil {
-		var kept int
-		if verdict.StatesDir, kept, err = p.output.KeepStates(ctx, r); err == nil {
-			text += fmt.Sprintf("  %d in-order states kept in %s\n", kept, verdict.StatesDir)
-		}
-	}
-	return text, verdict, err
 }
 
 func (p *printer) count(it pipeline.Item) {

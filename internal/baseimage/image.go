@@ -28,6 +28,9 @@ type Image struct {
 	size int64
 }
 
+// Temporary makes an image of a raw file of a size, which needs no name. It has no Path and no ID.
+func Temporary(f *os.File, size int64) *Image { return &Image{File: f, size: size} }
+
 // Size returns the disk's size in bytes.
 func (i *Image) Size() int64 { return i.size }
 

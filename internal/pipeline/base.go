@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,12 +35,12 @@ func openImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Ima
 }
 
 // format returns the result of mkfs, which runs in a guest once for each set of options.
-func (s *Session) format(ctx context.Context, root cache.Key) (*baseimage.Image, error) {
+func (s *Session) format(ctx context.Context) (*baseimage.Image, error) {
 	const name = "image"
 	p := s.config.Profile
-	key := cache.KeyOf(slices.Concat([]string{root.String(), fmt.Sprint(p.DiskSize)}, p.Mkfs.Args, p.Mkfs.Env)...)
+	key := cache.KeyOf(slices.Concat([]string{s.root.String(), fmt.Sprint(p.DiskSize)}, p.Mkfs.Args, p.Mkfs.Env)...)
 	dir, err := s.cache.Entry(ctx, baseKind, key, func(dir string) error {
-		return s.pool.with(ctx, func(g *guest) error {
+		return s.with(ctx, func(g *guest) error {
 			g.Load(nil)
 			exit, output, err := g.run(ctx, p.Mkfs, workloadClock)
 			if err != nil {
@@ -52,7 +53,11 @@ func (s *Session) format(ctx context.Context, root cache.Key) (*baseimage.Image,
 				}
 				return InputError{err}
 			}
-			return writeSparse(filepath.Join(dir, name), g.After(g.Writes()), p.DiskSize)
+			f, err := os.Create(filepath.Join(dir, name))
+			if err != nil {
+				return err
+			}
+			return errors.Join(writeSparse(f, g.After(g.Writes()), p.DiskSize), f.Close())
 		})
 	})
 	if err != nil {
@@ -61,22 +66,24 @@ func (s *Session) format(ctx context.Context, root cache.Key) (*baseimage.Image,
 	return baseimage.Open(ctx, s.cache, filepath.Join(dir, name))
 }
 
-func writeSparse(path string, disk statex.Overlay, size int64) error {
-	f, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	zeros := make([]byte, statex.BlockSize)
-	for number, data := range disk.Blocks {
-		if bytes.Equal(data, zeros) {
-			continue
-		}
-		if _, err := f.WriteAt(data, number*statex.BlockSize); err != nil {
+// writeSparse copies a disk into an empty file, and leaves holes for its blocks of zeros.
+func writeSparse(f *os.File, disk io.ReaderAt, size int64) error {
+	chunk, zeros := make([]byte, 1<<20), make([]byte, statex.BlockSize)
+	for off := int64(0); off < size; {
+		n, err := disk.ReadAt(chunk[:min(int64(len(chunk)), size-off)], off)
+		if err != nil {
 			return err
 		}
+		for block := range slices.Chunk(chunk[:n], statex.BlockSize) {
+			if !bytes.Equal(block, zeros[:len(block)]) {
+				if _, err := f.WriteAt(block, off); err != nil {
+					return err
+				}
+			}
+			off += int64(len(block))
+		}
 	}
-	return errors.Join(f.Truncate(size), f.Close())
+	return f.Truncate(size)
 }
 
 // checkBase recovers the base image. What is wrong there, with no crash, is a wrong option or image and no finding.

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/powercut/powercut/internal/minimiser"
+	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
 )
 
@@ -16,13 +18,13 @@ type trial func(context.Context, lender) ([]verifier.Finding, error)
 // unlessStalled runs a trial, and once more in a fresh guest if it hangs. A stall
 // of the host looks the same as a hang, so it takes two to make a bug.
 func (s *Session) unlessStalled(ctx context.Context, try trial) ([]verifier.Finding, error) {
-	findings, err := try(ctx, s.pool.with)
+	findings, err := try(ctx, s.with)
 	hang := slices.IndexFunc(findings, func(f verifier.Finding) bool { return f.Kind == verifier.Hang })
 	if err != nil || hang < 0 {
 		return findings, err
 	}
 	s.config.Log.Warnf("a %s; trying again in a fresh guest", findings[hang].Title)
-	return try(ctx, s.pool.withFresh)
+	return try(ctx, s.withFresh)
 }
 
 // repeat runs a trial Config.Confirm times, once in a fresh guest, and counts for each finding how often it shows.
@@ -31,9 +33,9 @@ func (s *Session) repeat(ctx context.Context, findings []*Finding, workers int, 
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(workers)
 	for i := range runs {
-		lend := s.pool.with
+		lend := s.with
 		if i == 0 {
-			lend = s.pool.withFresh
+			lend = s.withFresh
 		}
 		running.Go(func() (err error) {
 			// An operation that fails this time has not shown the finding.
@@ -79,16 +81,44 @@ func (x *exploration) confirm(ctx context.Context, workers int) error {
 		}
 		groups[same] = append(groups[same], f)
 	}
+	for _, group := range groups {
+		if err := x.repeat(ctx, group, workers, x.again(*group[0].State)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// again is the trial that recovers and judges one state.
+func (x *exploration) again(state statex.State) trial {
 	plan := x.plan
 	plan.Memo = nil
-	for _, group := range groups {
-		state := *group[0].State
-		err := x.repeat(ctx, group, workers, func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
-			outcome, err := x.recoverOn(ctx, lend, state, plan)
-			if err != nil {
-				return nil, err
+	return func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
+		outcome, err := x.recoverOn(ctx, lend, state, plan)
+		if err != nil {
+			return nil, err
+		}
+		return x.judge(&recovered{Outcome: outcome, state: state}, state)
+	}
+}
+
+// shrinkLosses gives back to each finding's state the lost writes that the finding does not need.
+// Like the reruns, it is left out of a quick look.
+func (x *exploration) shrinkLosses(ctx context.Context) error {
+	for i := range x.result.Findings {
+		f := &x.result.Findings[i]
+		state := *f.State
+		if x.config.Confirm == 0 || len(state.Lost()) < 2 || f.Kind == verifier.Hang {
+			continue
+		}
+		_, err := minimiser.Shrink(ctx, state.Lost(), func(ctx context.Context, lost []statex.Loss) (bool, error) {
+			fewer := state.LosingOnly(lost)
+			findings, err := x.again(fewer)(ctx, x.with)
+			same := slices.IndexFunc(findings, func(g verifier.Finding) bool { return titleOf(g) == titleOf(f.Finding) })
+			if same >= 0 {
+				f.Finding, f.State = findings[same], &fewer
 			}
-			return x.judge(&recovered{Outcome: outcome, state: state}, state)
+			return same >= 0, err
 		})
 		if err != nil {
 			return err

@@ -63,6 +63,9 @@ func (s *Session) explore(ctx context.Context, result *Result, history *validfin
 	if err := errors.Join(err, x.err); err != nil {
 		return err
 	}
+	if err := x.shrinkLosses(ctx); err != nil {
+		return err
+	}
 	if err := x.confirm(ctx, workers); err != nil {
 		return err
 	}
@@ -141,7 +144,7 @@ func (x *exploration) Visit(class *statex.Class, r *recovered, so statex.Progres
 		x.progress(so)
 	}
 	x.result.StoppedByHang = r.Hung
-	return x.err == nil && !r.Hung
+	return x.err == nil && !r.Hung && !slices.ContainsFunc(x.result.Findings, func(f Finding) bool { return f.Title == x.seek })
 }
 
 // note keeps the first finding of each title. States come likeliest first, so that is also the simplest.

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -24,6 +23,7 @@ type guest struct {
 	profile *specs.Profile
 	log     logrus.FieldLogger
 	stats   *meter
+	loans   int
 	timed   bool // its requests count as a recovery's
 	spoilt  bool // its kernel has complained or stopped
 }
@@ -50,6 +50,7 @@ func (g *guest) act(ctx context.Context, action agent.Action) (*tree.Fault, erro
 const (
 	workloadClock = 2_000_000_000
 	recoveryClock = workloadClock + 24*60*60
+	baseClock     = workloadClock - 24*60*60
 )
 
 func (g *guest) mount(ctx context.Context, disk agent.Disk, options string, clock int64) (*tree.Fault, error) {
@@ -97,29 +98,3 @@ func (g *guest) do(ctx context.Context, index int, op workload.Op, observe bool)
 	reply, err := g.call(ctx, agent.Request{Action: agent.Do, Op: &op, Index: index, Observe: observe})
 	return reply.Result, must(reply.Fault, err)
 }
-
-// A rerunner is a guest as validfinder sees it.
-type rerunner struct {
-	*guest
-	base io.ReaderAt
-}
-
-func (r rerunner) Start(ctx context.Context) error {
-	r.Load(r.base)
-	return must(r.mount(ctx, agent.Exported, r.profile.MountOptions, workloadClock))
-}
-
-func (r rerunner) Observe(ctx context.Context, index int, op workload.Op) (validfinder.Result, error) {
-	return r.do(ctx, index, op, true)
-}
-
-func (r rerunner) Remount(ctx context.Context) error {
-	for _, verb := range []workload.Verb{workload.Sync, workload.Remount} {
-		if _, err := r.do(ctx, 0, workload.Op{Verb: verb}, false); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r rerunner) Stop(ctx context.Context) error { return must(r.Unmount(ctx)) }

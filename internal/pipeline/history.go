@@ -20,16 +20,17 @@ const splits = 32
 // rerun finds the valid states of w. If the file system misbehaves even so, it returns findings instead.
 func (s *Session) rerun(ctx context.Context, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
 	findings, err = s.unlessStalled(ctx, func(ctx context.Context, lend lender) (findings []verifier.Finding, err error) {
-		history, findings, err = s.rerunOn(ctx, lend, w)
+		history, findings, err = s.rerunOn(ctx, lend, w, s.prefixes)
 		return findings, err
 	})
 	return history, findings, err
 }
 
-func (s *Session) rerunOn(ctx context.Context, lend lender, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
+func (s *Session) rerunOn(ctx context.Context, lend lender, w *workload.Workload, prefixes *prefixCache) (history *validfinder.History, findings []verifier.Finding, err error) {
 	err = lend(ctx, func(g *guest) error {
 		g.KernelLog()
-		found, unstable, err := validfinder.Find(ctx, rerunner{g, s.base}, w.Ops, s.splits(w))
+		r := s.newRerunner(g, w, prefixes)
+		found, unstable, err := validfinder.Find(ctx, r, w.Ops, s.splits(w))
 		history = found
 		if findings, err = g.blame(err); unstable != nil {
 			for _, f := range verifier.Unstable(unstable.Before, unstable.After) {
@@ -42,6 +43,9 @@ func (s *Session) rerunOn(ctx context.Context, lend lender, w *workload.Workload
 			if len(findings) == 0 {
 				return errors.New("two trees differ in their digests only")
 			}
+		}
+		if err == nil && len(findings) == 0 {
+			prefixes.add(r.reached)
 		}
 		return err
 	})
@@ -57,7 +61,7 @@ func (s *Session) splits(w *workload.Workload) int {
 
 // history is rerun through the cache. The key covers the executable, so the encoding needs no version.
 func (s *Session) history(ctx context.Context, w *workload.Workload) (history *validfinder.History, findings []verifier.Finding, err error) {
-	if s.config.AlwaysRerun {
+	if s.config.AlwaysRerun || s.config.PrefixCache > 0 {
 		return s.rerun(ctx, w)
 	}
 	const name = "history.gob"

@@ -14,6 +14,9 @@ import (
 // attempts is how often a piece of work is tried when QEMU is lost under it.
 const attempts = 3
 
+// mostLoans retires a guest, whose QEMU grows with the code that it translates and the memory that the guest touches.
+const mostLoans = 2000
+
 // A pool lends out at most Config.Jobs guests, and starts each when it is first needed.
 type pool struct {
 	config Config
@@ -29,17 +32,8 @@ func newPool(config Config, start func(context.Context) (*vm.Guest, error)) *poo
 	return &pool{config: config, start: start, tokens: make(chan struct{}, config.Jobs)}
 }
 
-// with runs work on a guest, and again on another if that one is lost.
+// lend runs work on a guest, and again on another if that one is lost.
 // A guest is used again only if work succeeds and has not spoilt it.
-func (p *pool) with(ctx context.Context, work func(*guest) error) error {
-	return p.lend(ctx, false, work)
-}
-
-// withFresh is with, on a guest that has done nothing since it booted.
-func (p *pool) withFresh(ctx context.Context, work func(*guest) error) error {
-	return p.lend(ctx, true, work)
-}
-
 func (p *pool) lend(ctx context.Context, fresh bool, work func(*guest) error) (err error) {
 	select {
 	case p.tokens <- struct{}{}:
@@ -67,10 +61,10 @@ func (p *pool) try(ctx context.Context, fresh bool, work func(*guest) error) err
 		if err != nil {
 			return err
 		}
-		g = &guest{Guest: machine, Export: machine.Export, profile: p.config.Profile, log: p.config.Log, stats: &p.stats}
+		g = &guest{Guest: machine, Export: machine.Export, log: p.config.Log, stats: &p.stats}
 	}
 	err := work(g)
-	if err != nil || g.spoilt {
+	if g.loans++; err != nil || g.spoilt || g.loans == mostLoans {
 		g.Close()
 		return err
 	}

@@ -44,6 +44,9 @@ func (r *Recording) touched() (ids [][]tree.ID) {
 	return ids
 }
 
+// Succeeded says whether the index-th operation did.
+func (r *Recording) Succeeded(index int) bool { return r.results[index].Errno == 0 }
+
 // Count returns how many entries of a kind the workload caused. What the mount before it wrote is left out.
 func (r *Recording) Count(kind statex.EntryKind) int { return r.count(kind, len(r.Log)) }
 
@@ -74,8 +77,6 @@ func (s *Session) record(ctx context.Context, lend lender, w *workload.Workload)
 	})
 	return r, findings, errors.Join(err, failure)
 }
-
-type lender func(context.Context, func(*guest) error) error
 
 func (s *Session) recordOn(ctx context.Context, g *guest, w *workload.Workload, r *Recording) error {
 	overlay, err := s.cache.Temp()

@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"time"
 
+	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/validfinder"
@@ -30,6 +31,10 @@ type Result struct {
 	Audited                     int
 	Disagreements               []string
 	Took                        time.Duration
+	// Hits is the code that no earlier workload of the session has run, with Config.Cover.
+	Hits []coverage.Hit
+	// Resumed counts the operations whose valid states the prefix cache had.
+	Resumed int
 }
 
 // Finding is a verifier's finding with where it was first seen, and how reliably.
@@ -58,7 +63,8 @@ func (r *Result) Failed() bool {
 // Run takes one workload through the pipeline, on up to workers guests at once.
 // With an error, the result still has the findings up to there. progress, if not nil, is called as states are decided.
 func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, progress func(statex.Progress)) (*Result, error) {
-	began := time.Now()
+	began, counted := time.Now(), *s
+	s, counted.tally = &counted, &tally{}
 	result := &Result{Workload: w, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
 	recording, history, err := s.prepare(ctx, result, workers)
 	if err == nil && len(result.Findings) == 0 {
@@ -66,6 +72,7 @@ func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, pr
 		err = s.explore(ctx, result, history, workers, progress)
 	}
 	result.Exhaustive, result.Took = result.Exhaustive && err == nil, time.Since(began)
+	result.Hits, result.Resumed = s.tally.hits, s.tally.resumed
 	return result, err
 }
 
@@ -110,7 +117,7 @@ func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Re
 	}
 	if len(unstable) > 0 {
 		return nil, nil, s.confirmWithoutCrash(ctx, result, unstable, workers, func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
-			_, findings, err := s.rerunOn(ctx, lend, w)
+			_, findings, err := s.rerunOn(ctx, lend, w, nil)
 			return findings, err
 		})
 	}

@@ -43,6 +43,11 @@ type Config struct {
 	Audit     int // skipped states to recover after all, per workload
 	Seed      uint64
 
+	Cover bool // measure coverage
+	// PrefixCache, if not 0, is how many bytes of memory hold the valid states of prefixes.
+	// It replaces the cache on disk, which serves only a workload that comes again whole.
+	PrefixCache int64
+
 	// ColdBoot boots every guest, and AlwaysRerun finds valid states anew. Benchmarks compare with them.
 	ColdBoot, AlwaysRerun bool
 	Log                   logrus.FieldLogger
@@ -67,6 +72,12 @@ type Session struct {
 	pool   *pool
 	base   *baseimage.Image
 	plan   verifier.Plan
+	// seek, if set, is the one title that is looked for.
+	seek     string
+	prefixes *prefixCache // may be nil
+	tally    *tally       // during Run
+	root     cache.Key    // of the initramfs
+	machine  string       // its identity
 	// identity covers all that a rerun or a recovery depends on, but the workload.
 	identity string
 }
@@ -74,14 +85,9 @@ type Session struct {
 // Open gets ready what all workloads share, and checks that the base image passes without any crash.
 // The running executable becomes the guests' /init, so it has to call agent.Main.
 func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err error) {
-	s := &Session{config: config, cache: c, plan: verifier.Plan{Profile: config.Profile, FsckFirst: config.FsckFirst, Recrash: config.Recrash}}
-	if config.Strict {
-		// That oracle judges the tree as a whole, so it needs every combination of data blocks, not just every version.
-		whole := *config.Profile
-		whole.PlainData, s.plan.Profile = false, &whole
-	}
-	if !config.NoPrune {
-		s.plan.Memo = &verifier.Memo{}
+	s := &Session{config: config, cache: c}
+	if config.PrefixCache > 0 {
+		s.prefixes = newPrefixCache(config.PrefixCache)
 	}
 	defer func() {
 		if err != nil {
@@ -104,14 +110,51 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 	if err != nil {
 		return nil, err
 	}
-	s.pool = newPool(config, start)
+	s.pool, s.root, s.machine = newPool(config, start), root.Key, machine.Identity()
+	return s, s.settle(ctx)
+}
+
+// settle makes what follows from the profile: the plan and, unless there is one, the base image.
+func (s *Session) settle(ctx context.Context) (err error) {
+	config := s.config
+	s.plan = verifier.Plan{Profile: config.Profile, FsckFirst: config.FsckFirst, Recrash: config.Recrash}
+	if config.Strict {
+		// That oracle judges the tree as a whole, so it needs every combination of data blocks, not just every version.
+		whole := *config.Profile
+		whole.PlainData, s.plan.Profile = false, &whole
+	}
+	if !config.NoPrune {
+		s.plan.Memo = &verifier.Memo{}
+	}
 	if s.base == nil {
-		if s.base, err = s.format(ctx, root.Key); err != nil {
-			return nil, err
+		if s.base, err = s.format(ctx); err != nil {
+			return err
 		}
 	}
-	s.identity = cache.KeyOf(machine.Identity(), s.base.ID, config.Profile.MountOptions).String()
-	return s, s.checkBase(ctx)
+	s.identity = cache.KeyOf(s.machine, s.base.ID, config.Profile.MountOptions, fmt.Sprint(config.Profile.States)).String()
+	return s.checkBase(ctx)
+}
+
+// A lender runs work on a guest.
+type lender func(context.Context, func(*guest) error) error
+
+func (s *Session) with(ctx context.Context, work func(*guest) error) error {
+	return s.lend(ctx, false, work)
+}
+
+// withFresh lends a guest that has done nothing since it booted.
+func (s *Session) withFresh(ctx context.Context, work func(*guest) error) error {
+	return s.lend(ctx, true, work)
+}
+
+func (s *Session) lend(ctx context.Context, fresh bool, work func(*guest) error) error {
+	return s.pool.lend(ctx, fresh, func(g *guest) error {
+		g.profile = s.config.Profile
+		if err := work(g); err != nil {
+			return err
+		}
+		return s.collect(ctx, g)
+	})
 }
 
 // Close ends the guests.

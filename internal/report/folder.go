@@ -29,22 +29,10 @@ type Output struct {
 	Setting Setting
 	Profile *specs.Profile
 	Recipe  Recipe
+	KeepAll bool // every in-order state too
 
 	mu    sync.Mutex
 	store *snapshots.Store
-}
-
-// Recipe is the flags, as they were given, that a finding depends on.
-type Recipe struct {
-	Kernel      string `json:"kernel,omitempty"`
-	Image       string `json:"image,omitempty"`
-	MkfsOpts    string `json:"mkfs_opts,omitempty"`
-	MountOpts   string `json:"mount_opts,omitempty"`
-	RecoverOpts string `json:"recover_opts,omitempty"`
-	Oracle      string `json:"oracle"`
-	FsckFirst   bool   `json:"fsck_first,omitempty"`
-	Overlap     bool   `json:"overlap,omitempty"`
-	Recrash     int    `json:"recrash,omitempty"`
 }
 
 // stored is finding.json.
@@ -95,8 +83,21 @@ func (o *Output) stem(r *pipeline.Result, what string) string {
 	return fmt.Sprintf("%.40s-%s-%s", strings.TrimLeft(strings.TrimSuffix(name, filepath.Ext(name)), "."), o.Setting.FS, what)
 }
 
-// Keep gives each finding a folder of its own, and returns their paths. Those that it could not make are empty.
-func (o *Output) Keep(r *pipeline.Result) ([]string, error) {
+// Conclude keeps a result and words it. It does the latter even after an error, since a finding outweighs its folder.
+func (o *Output) Conclude(ctx context.Context, r *pipeline.Result) (string, *Verdict, error) {
+	dirs, err := o.keep(r)
+	text, verdict := Text(r, dirs), NewVerdict(r, dirs)
+	if err == nil && o.KeepAll && r.Recording != nil {
+		var kept int
+		if verdict.StatesDir, kept, err = o.keepStates(ctx, r); err == nil {
+			text += fmt.Sprintf("  %d in-order states kept in %s\n", kept, verdict.StatesDir)
+		}
+	}
+	return text, verdict, err
+}
+
+// keep gives each finding a folder of its own, and returns their paths. Those that it could not make are empty.
+func (o *Output) keep(r *pipeline.Result) ([]string, error) {
 	dirs := make([]string, len(r.Findings))
 	for i, f := range r.Findings {
 		store, err := o.open()
@@ -166,7 +167,7 @@ func (o *Output) reportText(r *pipeline.Result, f pipeline.Finding) string {
 		fmt.Fprintf(&b, "%6d  %s\n", op.Line, op)
 	}
 	if more := len(r.Workload.Ops) - mostOps; more > 0 {
-		fmt.Fprintf(&b, "        and %s, in workload.pcw\n", plural(more, "more operation"))
+		fmt.Fprintf(&b, "        and %s, in workload.pcw\n", Plural(more, "more operation"))
 	}
 	if len(f.Words) > 0 {
 		fmt.Fprintf(&b, "\nIn the kernel's or the checker's words:\n\n  %s\n", strings.Join(f.Words, "\n  "))
@@ -174,8 +175,8 @@ func (o *Output) reportText(r *pipeline.Result, f pipeline.Finding) string {
 	return Printable(b.String())
 }
 
-// KeepStates keeps every in-order state of a result, as powercut states does, with the log beside them.
-func (o *Output) KeepStates(ctx context.Context, r *pipeline.Result) (dir string, kept int, err error) {
+// keepStates keeps every in-order state of a result, as powercut states does, with the log beside them.
+func (o *Output) keepStates(ctx context.Context, r *pipeline.Result) (dir string, kept int, err error) {
 	if err := os.MkdirAll(o.Dir, 0o777); err != nil {
 		return "", 0, err
 	}

@@ -20,7 +20,8 @@ func Count(n *big.Int) string {
 	return strings.NewReplacer("e+0", "e", "e+", "e").Replace(new(big.Float).SetInt(n).Text('e', 1))
 }
 
-func plural(n int, noun string) string {
+// Plural spells a count and its noun.
+func Plural(n int, noun string) string {
 	switch {
 	case n == 1:
 		return "1 " + noun
@@ -47,7 +48,7 @@ func Text(r *pipeline.Result, dirs []string) string {
 	var b strings.Builder
 	verdict := "clean"
 	if len(r.Findings) > 0 {
-		verdict = plural(len(r.Findings), "finding")
+		verdict = Plural(len(r.Findings), "finding")
 	} else if len(r.Disagreements) > 0 {
 		verdict = "no verdict, since the audit disagrees"
 	}
@@ -80,8 +81,8 @@ func coverage(r *pipeline.Result) string {
 	if !r.Exhaustive {
 		decided = Count(r.Decided) + " of " + Count(r.States)
 	}
-	return fmt.Sprintf("%s, %s; %s states decided in %s", plural(r.Recording.Count(statex.Write), "write"),
-		plural(r.Recording.Count(statex.Flush), "flush"), decided, plural(r.Recoveries, "recovery"))
+	return fmt.Sprintf("%s, %s; %s states decided in %s", Plural(r.Recording.Count(statex.Write), "write"),
+		Plural(r.Recording.Count(statex.Flush), "flush"), decided, Plural(r.Recoveries, "recovery"))
 }
 
 func notes(r *pipeline.Result) []string {
@@ -93,13 +94,13 @@ func notes(r *pipeline.Result) []string {
 		notes = append(notes, left+" states left out, the least likely ones; --budget sets how far to go")
 	}
 	if r.Omitted > 0 {
-		notes = append(notes, plural(r.Omitted, "further finding")+" neither confirmed nor shown")
+		notes = append(notes, Plural(r.Omitted, "further finding")+" neither confirmed nor shown")
 	}
 	if r.Recrashes+r.RecrashesLeftOut > 0 {
-		notes = append(notes, fmt.Sprintf("%s during recovery tried, %d left out", plural(r.Recrashes, "second failure"), r.RecrashesLeftOut))
+		notes = append(notes, fmt.Sprintf("%s during recovery tried, %d left out", Plural(r.Recrashes, "second failure"), r.RecrashesLeftOut))
 	}
 	if r.Audited > 0 {
-		notes = append(notes, fmt.Sprintf("audit: %s recovered after all, %d of them with another outcome", plural(r.Audited, "skipped state"), len(r.Disagreements)))
+		notes = append(notes, fmt.Sprintf("audit: %s recovered after all, %d of them with another outcome", Plural(r.Audited, "skipped state"), len(r.Disagreements)))
 	}
 	return append(notes, r.Disagreements...)
 }
@@ -153,7 +154,7 @@ func cut(r *pipeline.Result, f pipeline.Finding) string {
 	} else if f.Moment.Done > 0 {
 		when = "after " + line(r.Workload.Ops[f.Moment.Done-1])
 	}
-	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(f.State.Position()), plural(r.Recording.Count(statex.Write), "write"))
+	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(f.State.Position()), Plural(r.Recording.Count(statex.Write), "write"))
 }
 
 func losses(recording *pipeline.Recording, state statex.State) []row {
@@ -176,7 +177,7 @@ func losses(recording *pipeline.Recording, state statex.State) []row {
 		rows = append(rows, row{"lost", word(l)})
 	}
 	if len(lost) > most {
-		rows = append(rows, row{"lost", "and " + plural(len(lost)-most, "more write")})
+		rows = append(rows, row{"lost", "and " + Plural(len(lost)-most, "more write")})
 	}
 	if torn, ok := state.Torn(); ok {
 		rows = append(rows, row{"torn", "the last " + word(torn)})

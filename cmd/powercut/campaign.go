@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	"github.com/spf13/pflag"
+
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/campaign"
+	"github.com/powercut/powercut/internal/work"
+)
+
+// prefixCache is the memory for the valid states of prefixes.
+const prefixCache = 96 << 20
+
+// campaignOptions is what fuzz and ace share.
+type campaignOptions struct {
+	target
+	dir, knownFile string
+	duration       time.Duration
+
+	known campaign.Known // set by load
+}
+
+func (o *campaignOptions) addFlags(f *pflag.FlagSet) {
+	f.StringVar(&o.dir, "dir", "", "the campaign's folder, `DIR`; the same command resumes it")
+	f.DurationVar(&o.duration, "for", 0, "stop after this long, such as 8h (default: at Ctrl-C)")
+	f.StringVar(&o.knownFile, "known", "", "leave out the bugs listed in `FILE`")
+	o.target.addFlags(f)
+}
+
+func (o *campaignOptions) load(args []string) (err error) {
+	switch {
+	case len(args) > 0:
+		return fmt.Errorf("this command takes only flags, but got %q", args[0])
+	case o.duration < 0 || o.duration == 0 && o.flags.Changed("for"):
+		return fmt.Errorf("--for is %v, and must be more than 0", o.duration)
+	case o.knownFile != "":
+		if o.known, err = campaign.ReadKnown(o.knownFile); err != nil {
+			return err
+		}
+	}
+	o.PrefixCache = prefixCache
+	return o.target.load()
+}
+
+func digestOf(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", usageError{err}
+	}
+	defer f.Close()
+	sum, err := digest.FromReader(f)
+	if err != nil {
+		return "", usageError{err}
+	}
+	return sum.String(), nil
+}
+
+// A programme is what a command has a campaign run.
+type programme struct {
+	name  string // as campaign.Subject has it
+	total int64  // of workloads, or 0 if there is no end
+	// keeping is for workloads that keep their own findings.
+	keeping keeping
+	source  func(*liveLine) campaign.Source
+}
+
+// conduct runs a campaign, and returns how it stands. It has a status even after an error, unless it could not start.
+func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stderr io.Writer) (*campaign.Status, error) {
+	c, err := o.prepare(ctx, stderr)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	subject := campaign.Subject{Source: p.name, FS: o.Profile.Name, Kernel: o.Kernel.Release, Flags: o.recipe}
+	if subject.KernelDigest, err = digestOf(o.Kernel.BzImage); err != nil {
+		return nil, err
+	}
+	if subject.ImageDigest, err = digestOf(o.Image); err != nil {
+		return nil, err
+	}
+	folder, err := campaign.Open(o.dir, subject, o.known)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	line := newLiveLine(stdout, stderr, p.total, time.Minute)
+	defer line.close()
+	runner, err := o.startRunner(ctx, c, folder, p.keeping, line)
+	if err != nil {
+		return nil, err
+	}
+	defer runner.Session.Close()
+	err = folder.Run(ctx, p.source(line), runner, campaign.Options{
+		Slots: func() int { return o.Jobs },
+		For:   o.duration,
+		News:  func(g campaign.Group) { fmt.Fprint(line, g.Text()) },
+		Tick: func(s campaign.Status) {
+			line.set(s.Line())
+			line.advanceTo(min(s.Done, p.total))
+		},
+	})
+	status, statusErr := folder.Reader().Status()
+	if status.Running = false; statusErr != nil {
+		return nil, errors.Join(err, statusErr, runner.Close())
+	}
+	return &status, errors.Join(err, runner.Close())
+}
+
+func (o *campaignOptions) startRunner(ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine) (*work.Runner, error) {
+	session, err := o.open(ctx, c, line)
+	if err != nil {
+		return nil, err
+	}
+	if o.Cover {
+		signal, err := session.Signal(ctx)
+		if err == nil {
+			err = folder.SetSignal(signal)
+		}
+		if err != nil {
+			session.Close()
+			return nil, err
+		}
+		fmt.Fprintln(line, "Coverage:", campaign.Subject{Signal: signal}.Measure())
+	}
+	return &work.Runner{Session: session, Spec: o.spec, Recipe: o.recipe, Setting: o.setting(),
+		Out: k.out, KeepAll: k.keep == "all", Incoming: folder.Incoming()}, nil
+}

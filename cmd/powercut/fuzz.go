@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/powercut/powercut/internal/campaign"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+)
+
+type fuzzOptions struct {
+	campaignOptions
+	only, corpus   []string
+	vary, feedback string
+}
+
+func newFuzzCommand() *cobra.Command {
+	o := fuzzOptions{campaignOptions: campaignOptions{target: newTarget()}}
+	// More workloads find more than further states of each.
+	o.Budget, o.Cover = 4, true
+	cmd := &cobra.Command{
+		Use:   "fuzz --fs NAME --dir CAMPAIGN --for 8h",
+		Short: "Run a campaign of generated workloads; the same command resumes it",
+		Long: `Generate and mutate workloads, ioctls included, guided by the file system's coverage. Each finding is
+confirmed, minimised and grouped with others of its cause. All is kept in --dir as it happens.
+
+Exit codes, also after Ctrl-C: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,
+		Example: `  powercut fuzz --fs btrfs --dir night --for 8h
+  powercut fuzz --fs btrfs --dir snaps --for 1h --ops snapshot,subvol,rename,link,write,fsync`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			fuzzer, err := o.read(args, cmd.ErrOrStderr())
+			if err != nil {
+				return usageError{err}
+			}
+			return o.run(cmd.Context(), fuzzer, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	f := cmd.Flags()
+	o.addFlags(f)
+	f.StringSliceVar(&o.only, "ops", nil, "generate only these operations, a `LIST`; ioctl stands for all ioctls, and -X leaves X out")
+	f.StringArrayVar(&o.corpus, "corpus", nil, "first run the .pcw files in `DIR`, and add them to the corpus")
+	f.StringVar(&o.vary, "vary", "on", "on, or off: do not vary the mkfs and mount options")
+	f.StringVar(&o.feedback, "feedback", "on", "on, or off: measure coverage, but only generate afresh")
+	return cmd
+}
+
+func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, error) {
+	if err := errors.Join(o.load(args), either("vary", o.vary, "on", "off"), either("feedback", o.feedback, "on", "off")); err != nil {
+		return nil, err
+	}
+	if o.dir == "" {
+		return nil, errors.New("--dir is missing: name a folder for the campaign")
+	}
+	config := campaign.Fuzzing{Spec: o.spec, Recipe: o.recipe, Only: o.only, Seed: o.Seed, Vary: o.vary == "on", Feedback: o.feedback == "on"}
+	seeds, err := pipeline.Load(o.corpus, o.spec.Ioctls())
+	if err != nil {
+		return nil, err
+	}
+	for _, it := range seeds {
+		if it.Skipped() {
+			fmt.Fprintln(stderr, "skipped:", report.Printable(it.Err.Error()))
+		} else {
+			config.Seeds = append(config.Seeds, it.Workload)
+		}
+	}
+	return campaign.NewFuzzer(config)
+}
+
+func (o *fuzzOptions) run(ctx context.Context, fuzzer *campaign.Fuzzer, stdout, stderr io.Writer) error {
+	status, err := o.conduct(ctx, programme{name: "fuzz", source: func(*liveLine) campaign.Source { return fuzzer }}, stdout, stderr)
+	if status == nil {
+		return err
+	}
+	// Ctrl-C is how a campaign without --for ends.
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	if err := errors.Join(err, printStatus(stdout, *status, o.asJSON)); err != nil {
+		return err
+	}
+	switch {
+	case status.Found():
+		return exitCode(exitFindings)
+	case status.Workloads == 0:
+		fmt.Fprintln(stderr, "powercut: no workload has got a verdict")
+		return exitCode(exitFailure)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/powercut/powercut/internal/campaign"
+)
+
+func newStatusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status CAMPAIGN",
+		Short: "Sum up a campaign, running or not",
+		Long: `Show a campaign's time, rate, coverage and findings.
+
+Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageError{fmt.Errorf("status takes one campaign's folder, not %d", len(args))}
+			}
+			reader, err := campaign.Read(args[0])
+			if err != nil {
+				return err
+			}
+			defer reader.Close()
+			status, err := reader.Status()
+			if err == nil {
+				err = printStatus(cmd.OutOrStdout(), status, asJSON)
+			}
+			if err == nil && status.Found() {
+				return exitCode(exitFindings)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+func printStatus(w io.Writer, status campaign.Status, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(w).Encode(status)
+	}
+	_, err := io.WriteString(w, status.Text())
+	return err
+}

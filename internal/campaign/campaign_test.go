@@ -1,0 +1,296 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/verifier"
+)
+
+// A plantedBug shows in any workload that has all of its verbs.
+type plantedBug struct {
+	kind    verifier.Kind
+	title   string
+	verbs   string
+	elusive bool // it never shows in triage
+}
+
+// A model is an executor whose workloads are lists of verbs, each of which covers a point.
+type model struct {
+	bugs     []plantedBug
+	incoming string
+
+	mu      sync.Mutex
+	triaged int
+	left    int // if not 0, the job at which it breaks down
+}
+
+var errBroken = errors.New("broken down")
+
+func (m *model) Do(_ context.Context, job work.Job) (work.Outcome, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.left--; m.left == 0 {
+		return work.Outcome{}, errBroken
+	}
+	verbs := strings.Fields(job.Text)
+	if slices.Contains(verbs, "fail") {
+		return work.Outcome{Trouble: work.Failed, Error: "QEMU is gone"}, nil
+	}
+	o := work.Outcome{Input: job.Input, Verdict: &report.Verdict{Recoveries: 2, States: 4, Decided: 2}}
+	for _, bug := range m.bugs {
+		f := report.Finding{Level: specs.Bug, Kind: bug.kind, Title: bug.title}
+		if !within(strings.Fields(bug.verbs), verbs) || job.Task == work.Triage && (bug.title != job.Title || bug.elusive) {
+			continue
+		}
+		if o.Verdict.Findings = append(o.Verdict.Findings, f); job.Task == work.Triage {
+			m.triaged++
+			verbs, o.Verdict.Findings[0].Dir = strings.Fields(bug.verbs), filepath.Join(m.incoming, fmt.Sprint(m.triaged))
+			if err := os.MkdirAll(o.Verdict.Findings[0].Dir, 0o777); err != nil {
+				return o, err
+			}
+			break
+		}
+	}
+	o.Input.Text = strings.Join(verbs, "\n") + "\n"
+	for _, verb := range verbs {
+		o.Operations = append(o.Operations, work.Operation{Name: verb, Succeeded: verb != "chown"})
+		o.Hits = append(o.Hits, coverage.Hit{Point: coverage.Point(1<<63 + uint64(verb[0])), Function: verb[:1]})
+	}
+	return o, nil
+}
+
+// A list is a source of given workloads.
+type list []string
+
+func (l list) Plan(number int64, _ []Entry) (Plan, bool) {
+	if number >= int64(len(l)) {
+		return Plan{}, false
+	}
+	return Plan{Job: work.Job{Task: work.Screen, Input: work.Input{Text: l[number]}}}, true
+}
+
+func (list) Done(Plan, work.Outcome) error { return nil }
+
+type failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+func check(t failer, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func subject() Subject {
+	return Subject{Source: "fuzz", FS: "ext4", Kernel: "6.12", KernelDigest: "sha256:aa"}
+}
+
+// conduct runs the campaign in dir once, and reads it as another process would.
+func conduct(t failer, dir string, m *model, source Source, slots int, known Known) (Status, error) {
+	t.Helper()
+	c, err := Open(dir, subject(), known)
+	check(t, err)
+	m.incoming = c.Incoming()
+	runErr := c.Run(context.Background(), source, m, Options{Slots: func() int { return slots }})
+	check(t, c.Close())
+	r, err := Read(dir)
+	check(t, err)
+	defer r.Close()
+	status, err := r.Status()
+	check(t, err)
+	return status, runErr
+}
+
+func summary(groups []Group) (lines []string) {
+	for _, g := range groups {
+		lines = append(lines, fmt.Sprintf("%s x%d", g.Signature(), g.Count))
+	}
+	return lines
+}
+
+func TestGrouping(t *testing.T) {
+	for name, c := range map[string]struct {
+		bugs      []plantedBug
+		workloads list
+		want      []string
+	}{
+		"one title, two causes": {
+			[]plantedBug{{kind: verifier.LostName, title: "gone", verbs: "link unlink"}, {kind: verifier.LostName, title: "gone", verbs: "rename"}},
+			list{"link chmod unlink", "write", "unlink link", "rename truncate", "falloc link unlink"},
+			[]string{"gone <- link unlink x3", "gone <- rename x1"},
+		},
+		"two of the oracle's titles stay apart": {
+			[]plantedBug{{kind: verifier.BrokenRename, title: "both", verbs: "rename fsync"}, {kind: verifier.BrokenRename, title: "neither", verbs: "rename sync"}},
+			list{"rename fsync", "rename sync"},
+			[]string{"both <- rename x1", "neither <- rename x1"},
+		},
+		"two symptoms of one damage are one bug": {
+			[]plantedBug{{kind: verifier.Checker, title: "bitmap", verbs: "falloc fsync"}, {kind: verifier.Unmountable, title: "mount", verbs: "write falloc"}},
+			list{"falloc fsync link", "write falloc", "write falloc fsync"},
+			[]string{"bitmap <- falloc x3"},
+		},
+		"a cause that hides behind another comes out at the fourth": {
+			[]plantedBug{{kind: verifier.LostName, title: "gone", verbs: "link mkdir"}, {kind: verifier.LostName, title: "gone", verbs: "rename"}},
+			list{"link mkdir", "link mkdir", "link mkdir", "link rename"},
+			[]string{"gone <- link x3", "gone <- rename x1"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, err := conduct(t, t.TempDir(), &model{bugs: c.bugs}, c.workloads, 1, nil)
+			check(t, err)
+			if got := summary(s.Findings); !slices.Equal(got, c.want) || !s.Found() {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestWhatHasNoVerdictIsCountedApart(t *testing.T) {
+	m := &model{bugs: []plantedBug{{kind: verifier.LostData, title: "racy", verbs: "clone", elusive: true}}}
+	s, err := conduct(t, t.TempDir(), m, list{"fail", "write chown", "write", "clone"}, 1, nil)
+	check(t, err)
+	got := fmt.Sprint(s.Done, s.Workloads, s.Failures, s.Recoveries, s.Decided, s.Coverage, s.Corpus, s.Unreproduced, len(s.Findings), s.Found(), s.Operations)
+	if want := "4 3 1 6 0.5 2 1 1 0 false [{chown 1 0} {clone 1 1} {write 2 2}]"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	for _, part := range []string{"QEMU is gone", "not again   racy", "never succeeded: chown"} {
+		if !strings.Contains(s.Text(), part) {
+			t.Errorf("%q is missing from:\n%s", part, s.Text())
+		}
+	}
+}
+
+func TestAToolThatAlwaysFailsStops(t *testing.T) {
+	s, err := conduct(t, t.TempDir(), &model{}, slices.Repeat(list{"fail"}, 100), 1, nil)
+	if err == nil || !strings.Contains(err.Error(), "QEMU is gone") || s.Failures != mostFailures {
+		t.Errorf("got %v after %d failures", err, s.Failures)
+	}
+}
+
+func TestKnownBugsAreLeftOutUntilTheFileChanges(t *testing.T) {
+	dir, m := t.TempDir(), &model{bugs: []plantedBug{{kind: verifier.LostName, title: "a name is gone", verbs: "link unlink"}}}
+	for _, c := range []struct {
+		text  string
+		found bool
+	}{{"name is gone <- link", false}, {"a name is gone <- link rename", true}, {"\ufeff# mine\r\n  a  name\r\n", false}, {"", true}} {
+		known, err := parseKnown("known", []byte(c.text))
+		check(t, err)
+		s, err := conduct(t, dir, m, list{"link unlink"}, 1, known)
+		check(t, err)
+		if s.Found() != c.found || len(s.Known)+len(s.Findings) != 1 {
+			t.Errorf("with %q: findings %q, known %q", c.text, summary(s.Findings), summary(s.Known))
+		}
+	}
+}
+
+func TestBadKnownFiles(t *testing.T) {
+	for text, want := range map[string]string{"ok\n<- link": "known:2: a title", "# known-bugs 2": "version 2", "a\x00b": "NUL"} {
+		if _, err := parseKnown("known", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", text, err, want)
+		}
+	}
+}
+
+func FuzzKnown(f *testing.F) {
+	f.Add("a name is gone <- link unlink\n# comment\nWARNING in x")
+	f.Fuzz(func(t *testing.T, text string) {
+		known, _ := parseKnown("known", []byte(text))
+		for _, c := range known {
+			if c.Title == "" || !known.covers(Group{Causes: []Cause{c}}) {
+				t.Errorf("the line %q does not cover its own cause, or covers all", c.Signature())
+			}
+		}
+	})
+}
+
+// However often it breaks off, a campaign counts each workload once, and keeps each group with its folder.
+func TestResume(t *testing.T) {
+	root := t.TempDir()
+	bugs := []plantedBug{{kind: verifier.LostName, title: "gone", verbs: "link unlink"}, {kind: verifier.Checker, title: "bitmap", verbs: "falloc"}}
+	verbs := rapid.SliceOfN(rapid.SampledFrom([]string{"link", "unlink", "falloc", "write"}), 1, 3)
+	rapid.Check(t, func(t *rapid.T) {
+		dir, err := os.MkdirTemp(root, "")
+		check(t, err)
+		var source list
+		shown := map[string]bool{}
+		for _, w := range rapid.SliceOfN(verbs, 1, 12).Draw(t, "workloads") {
+			source = append(source, strings.Join(w, " "))
+			for _, bug := range bugs {
+				if within(strings.Fields(bug.verbs), w) {
+					shown[bug.title] = true
+					break
+				}
+			}
+		}
+		var s Status
+		for _, left := range append(rapid.SliceOfN(rapid.IntRange(1, 6), 0, 2).Draw(t, "breaks"), 0) {
+			before := len(s.Findings)
+			if s, err = conduct(t, dir, &model{bugs: bugs, left: left}, source, rapid.IntRange(1, 3).Draw(t, "slots"), nil); !errors.Is(err, errBroken) {
+				check(t, err)
+			}
+			if len(s.Findings) < before {
+				t.Fatalf("%d findings are left of %d", len(s.Findings), before)
+			}
+		}
+		for _, g := range s.Findings {
+			_, err := os.Stat(g.Dir)
+			check(t, err)
+			delete(shown, g.Title)
+		}
+		if s.Workloads != int64(len(source)) || s.Done != s.Workloads || len(shown) > 0 || len(s.Suspects) > 0 {
+			t.Fatalf("of %d workloads, not found: %v\n%s", len(source), shown, s.Text())
+		}
+	})
+}
+
+func TestRefusals(t *testing.T) {
+	dir := t.TempDir()
+	refused := func(s Subject, want string) {
+		t.Helper()
+		if _, err := Open(dir, s, nil); !errors.As(err, new(pipeline.InputError)) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	c, err := Open(dir, subject(), nil)
+	check(t, err)
+	refused(subject(), "another process")
+	if !running(dir) {
+		t.Error("an open campaign is not running")
+	}
+	if check(t, c.Close()); running(dir) {
+		t.Error("a closed campaign is running")
+	}
+	for want, change := range map[string]func(*Subject){
+		"tests ext4, not xfs": func(s *Subject) { s.FS = "xfs" },
+		"sha256:bb":           func(s *Subject) { s.KernelDigest = "sha256:bb" },
+		"fast_commit":         func(s *Subject) { s.Flags.MkfsOpts = "-O fast_commit" },
+	} {
+		other := subject()
+		change(&other)
+		refused(other, want)
+	}
+	db, _, err := openDB(dir, "")
+	check(t, err)
+	_, err = db.Exec("PRAGMA user_version = 99")
+	check(t, errors.Join(err, db.Close()))
+	refused(subject(), "version 99")
+	check(t, os.WriteFile(filepath.Join(dir, dbFile), []byte(strings.Repeat("not a database\n", 100)), 0o666))
+	refused(subject(), "damaged")
+}

@@ -1,0 +1,217 @@
+package campaign
+
+import (
+	"database/sql"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+)
+
+// A campaign's folder:
+//
+//	campaign.db   see schema.sql
+//	lock          held by the process that runs the campaign
+//	findings/     a folder for each group
+//	.incoming/    findings that triage has kept, until the database has them
+const (
+	dbFile      = "campaign.db"
+	lockFile    = "lock"
+	findingsDir = "findings"
+	incomingDir = ".incoming"
+
+	formatVersion = 1
+)
+
+//go:embed schema.sql
+var schema string
+
+// Subject is what a campaign tests. It cannot change, since the corpus and the findings hold for nothing else.
+type Subject struct {
+	Source string `json:"source"` // "fuzz", or ACE's bounds
+	FS     string `json:"fs"`
+	Kernel string `json:"kernel"`
+	// KernelDigest and ImageDigest are of the files' contents.
+	KernelDigest string        `json:"kernel_digest"`
+	ImageDigest  string        `json:"image_digest,omitempty"`
+	Flags        report.Recipe `json:"flags"`
+	// Signal is not compared: it follows from the kernel.
+	Signal coverage.Signal `json:"signal"`
+}
+
+// refusal explains how the subject of a command differs from that of the campaign, if it does.
+func (s Subject) refusal(dir string, wanted Subject) error {
+	quoted := func(r report.Recipe) string {
+		r.Kernel, r.Image = "", "" // their digests count, not their names
+		text, _ := json.Marshal(r)
+		return string(text)
+	}
+	kernel := func(s Subject) string { return fmt.Sprintf("Linux %s (%.19s)", s.Kernel, s.KernelDigest) }
+	for _, c := range []struct{ what, has, wanted string }{
+		{"runs", s.Source, wanted.Source}, {"tests", s.FS, wanted.FS}, {"tests", kernel(s), kernel(wanted)},
+		{"starts from the image", fmt.Sprintf("%.19q", s.ImageDigest), fmt.Sprintf("%.19q", wanted.ImageDigest)},
+		{"has the flags", quoted(s.Flags), quoted(wanted.Flags)},
+	} {
+		if c.has != c.wanted {
+			return badInput("the campaign in %s %s %s, not %s; resume it as it was started, or choose another --dir", dir, c.what, c.has, c.wanted)
+		}
+	}
+	return nil
+}
+
+func badInput(format string, args ...any) error {
+	return pipeline.InputError{Err: fmt.Errorf(format, args...)}
+}
+
+// claim makes dir a campaign's folder if it is none yet, and locks it until the file is closed.
+func claim(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, badInput("cannot keep a campaign in %s: %w", dir, err)
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, badInput("cannot keep a campaign in %s: %w", dir, err)
+	}
+	err = unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+	if errors.Is(err, unix.EAGAIN) {
+		err = badInput("another process is running the campaign in %s; powercut status shows how it goes", dir)
+	}
+	if err == nil {
+		err = os.RemoveAll(filepath.Join(dir, incomingDir))
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+// running looks at the lock without taking it.
+func running(dir string) bool {
+	lock, err := os.Open(filepath.Join(dir, lockFile))
+	if err != nil {
+		return false
+	}
+	defer lock.Close()
+	holder := unix.Flock_t{Type: unix.F_RDLCK}
+	return unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK
+}
+
+// openDB opens the database in dir, or with no dir one in memory. It returns its version, which is 0 if it is new.
+func openDB(dir, parameters string) (*sql.DB, int, error) {
+	name := ":memory:"
+	if dir != "" {
+		path, err := filepath.Abs(filepath.Join(dir, dbFile))
+		if err != nil {
+			return nil, 0, err
+		}
+		name = (&url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(10000)&" + parameters}).String()
+	}
+	db, err := sql.Open("sqlite", name)
+	if err != nil {
+		return nil, 0, err
+	}
+	db.SetMaxOpenConns(1)
+	var version int
+	if err = db.QueryRow("PRAGMA user_version").Scan(&version); err == nil && version > formatVersion {
+		err = badInput("the campaign in %s is in format version %d and this powercut reads only version %d; use a newer powercut", dir, version, formatVersion)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(explain(dir, err), db.Close())
+	}
+	return db, version, nil
+}
+
+// explain words the database's errors that a user can do something about.
+func explain(dir string, err error) error {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch e.Code() & 0xff {
+		case sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT:
+			return badInput("%s is damaged: %w", filepath.Join(dir, dbFile), err)
+		case sqlite3.SQLITE_FULL:
+			return diskFull(dir)
+		}
+	}
+	return err
+}
+
+// reserve is the free space at which a campaign stops, while its database can still be written.
+const reserve = 32 << 20
+
+func diskFull(dir string) error {
+	return fmt.Errorf("the disk that holds %s is full, so the campaign has stopped; free some space, and the same command resumes it", dir)
+}
+
+func checkSpace(dir string) error {
+	var space unix.Statfs_t
+	if dir != "" && unix.Statfs(dir, &space) == nil && space.Blocks > 0 && int64(space.Bavail)*space.Bsize < reserve {
+		return diskFull(dir)
+	}
+	return nil
+}
+
+// A transaction keeps its first error, and does nothing after it.
+type transaction struct {
+	tx  *sql.Tx
+	err error
+}
+
+// transact commits what use does, unless that fails.
+func transact(db *sql.DB, use func(*transaction)) error {
+	tx, err := db.Begin()
+	if err != nil {
+		return err
+	}
+	t := &transaction{tx: tx}
+	if use(t); t.err != nil {
+		_ = tx.Rollback() // SQLite may have done so itself
+		return t.err
+	}
+	return tx.Commit()
+}
+
+func (t *transaction) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+// exec returns the id of the row that it inserts, if it does.
+func (t *transaction) exec(query string, args ...any) (id int64) {
+	if t.err != nil {
+		return 0
+	}
+	var result sql.Result
+	if result, t.err = t.tx.Exec(query, args...); t.err == nil {
+		id, t.err = result.LastInsertId()
+	}
+	return id
+}
+
+// each scans every row into columns, and calls row after each.
+func (t *transaction) each(query string, row func(), columns ...any) {
+	if t.err != nil {
+		return
+	}
+	rows, err := t.tx.Query(query)
+	if t.fail(err); err != nil {
+		return
+	}
+	defer rows.Close()
+	for t.err == nil && rows.Next() {
+		if t.err = rows.Scan(columns...); t.err == nil {
+			row()
+		}
+	}
+	t.fail(rows.Err())
+}

@@ -1,0 +1,149 @@
+package campaign
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/powercut/powercut/internal/generator"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/workload"
+)
+
+// Fuzzing says how workloads are made.
+type Fuzzing struct {
+	Spec   *specs.Spec
+	Recipe report.Recipe
+	Only   []string // as generator.New takes it
+	Seed   uint64
+	// Seeds run first.
+	Seeds []*workload.Workload
+	// Vary tries the options that the spec lists. Feedback mutates what covered something new.
+	Vary, Feedback bool
+}
+
+// A Fuzzer is the Source that generates and mutates. What it makes of a number depends only on the seed and the corpus.
+type Fuzzer struct {
+	Fuzzing
+	variants   []work.Variant // the first is the user's options alone
+	generators map[work.Variant]*generator.Generator
+}
+
+const (
+	// burst is how many workloads in a row come from one choice. They share a variant and a
+	// parent, and so the cached valid states of its prefixes and the checker's remembered answers.
+	burst = 4
+
+	// Of 100 bursts, once there is a corpus. The rest are generated afresh.
+	mutated, truncated = 50, 8
+
+	shortest, longest = 6, 24
+	longestBase       = 80
+)
+
+// NewFuzzer checks the list of operations.
+func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
+	f := &Fuzzer{Fuzzing: config, generators: map[work.Variant]*generator.Generator{}}
+	variants := []work.Variant{{}}
+	for _, o := range config.Spec.Generation().Variants {
+		if config.Vary && (o.Mkfs == "" || config.Recipe.Image == "") {
+			variants = append(variants, work.Variant{Mkfs: o.Mkfs, Mount: o.Mount})
+		}
+	}
+	var first error
+	for _, v := range variants {
+		profile, err := config.Spec.Profile(v.Options(config.Recipe))
+		if err != nil {
+			return nil, err
+		}
+		// The operations that a user asks for may be those of one variant.
+		if g, err := generator.New(config.Spec, profile, config.Only); err == nil {
+			f.variants, f.generators[v] = append(f.variants, v), g
+		} else if first == nil {
+			first = err
+		}
+	}
+	if len(f.variants) == 0 {
+		return nil, fmt.Errorf("--ops: %w", first)
+	}
+	return f, nil
+}
+
+// Plan implements Source.
+func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
+	plan := Plan{Job: work.Job{Task: work.Screen, Name: fmt.Sprintf("workload-%d.pcw", number)}}
+	if len(f.Seeds) > 0 {
+		plan.Seed, plan.Job.Name, plan.Job.Text, f.Seeds = true, f.Seeds[0].Name, f.Seeds[0].String(), f.Seeds[1:]
+		return plan, true
+	}
+	shared := rand.New(rand.NewPCG(f.Seed, 1<<63|uint64(number/burst)))
+	random := rand.New(rand.NewPCG(f.Seed, uint64(number)))
+	if kind := shared.IntN(100); f.Feedback && kind < mutated+truncated && len(corpus) > 0 {
+		if in, ok := f.descend(random, parentOf(shared, corpus), corpus[random.IntN(len(corpus))], kind < truncated); ok {
+			plan.Job.Input = in
+			return plan, true
+		}
+	}
+	// The user's own options get a third of the time.
+	v := f.variants[0]
+	if shared.IntN(3) > 0 {
+		v = f.variants[shared.IntN(len(f.variants))]
+	}
+	// Short workloads are the likelier, since they cost less.
+	length := shortest + min(random.IntN(longest-shortest+1), random.IntN(longest-shortest+1))
+	plan.Job.Input = work.Input{Variant: v, Text: f.generators[v].Generate(random, nil, length).String()}
+	return plan, true
+}
+
+// parentOf favours the later entries, whose points were the harder to reach.
+// It draws among all places, so that a corpus which grows during a burst seldom changes the choice.
+func parentOf(random *rand.Rand, corpus []Entry) Entry {
+	draw := func() int {
+		for {
+			if i := random.IntN(max(maxCorpus, len(corpus))); i < len(corpus) {
+				return i
+			}
+		}
+	}
+	return corpus[max(draw(), draw())]
+}
+
+// descend mutates parent, or makes it the base image of a new workload. It fails if the spec no longer allows the entry.
+func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, truncate bool) (work.Input, bool) {
+	parse := func(text string) *workload.Workload {
+		w, _ := workload.Parse("", []byte(text), f.Spec.Ioctls()) // nil for no text
+		return w
+	}
+	in, g, seed := parent.Input, f.generators[parent.Variant], parse(parent.Text)
+	if g == nil || seed == nil {
+		return in, false
+	}
+	var base []workload.Op
+	if w := parse(in.Base); w != nil {
+		base = w.Ops
+	}
+	if !truncate || len(base)+len(seed.Ops) > longestBase {
+		in.Text = g.Mutate(random, base, seed, parse(other.Text)).String()
+		return in, true
+	}
+	if base != nil {
+		base = work.Unmounted(base).Ops
+	}
+	base = append(base, seed.Ops...)
+	in.Base, in.Text = (&workload.Workload{Ops: base}).String(), g.Generate(random, base, shortest+random.IntN(shortest)).String()
+	return in, true
+}
+
+// Done gives up a variant that does not work.
+func (f *Fuzzer) Done(p Plan, o work.Outcome) error {
+	if o.Trouble != work.Unusable {
+		return nil
+	}
+	delete(f.generators, p.Job.Variant)
+	if f.variants = slices.DeleteFunc(f.variants, func(v work.Variant) bool { return v == p.Job.Variant }); len(f.variants) == 0 {
+		return badInput("no options are left under which the operations can run: %s", o.Error)
+	}
+	return nil
+}

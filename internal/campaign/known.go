@@ -1,0 +1,84 @@
+package campaign
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/powercut/powercut/workload"
+)
+
+// needs separates a title from its ingredients.
+const needs = " <- "
+
+const maxKnownSize = 1 << 20
+
+var knownVersion = regexp.MustCompile(`(?i)^#\s*known-bugs\s+(\d+)$`)
+
+// Known is the bugs that a user does not want to hear of again. docs/campaigns.md describes its text.
+type Known []Cause
+
+// ReadKnown reads a file of known bugs. Every error is a *workload.Error.
+func ReadKnown(path string) (Known, error) {
+	info, err := os.Stat(path)
+	var text []byte
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = errors.New("not a regular file")
+	case info.Size() > maxKnownSize:
+		err = errors.New("the file is larger than the limit of 1 MiB")
+	default:
+		text, err = os.ReadFile(path)
+	}
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, &workload.Error{File: path, Cause: err}
+	}
+	return parseKnown(path, text)
+}
+
+func parseKnown(file string, text []byte) (known Known, err error) {
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, &workload.Error{File: file, Cause: err}
+	}
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+		line = strings.Join(strings.Fields(line), " ")
+		title, ingredients, _ := strings.Cut(" "+line+" ", needs)
+		version := knownVersion.FindStringSubmatch(line)
+		switch {
+		case version != nil && version[1] != "1":
+			err = fmt.Errorf("the file is in format version %.20s and this powercut reads only version 1", version[1])
+		case strings.Contains(line, "\x00"):
+			err = errors.New("the line holds a NUL byte; the file must be UTF-8, or UTF-16 with a byte-order mark")
+		case line == "" || line[0] == '#':
+			continue
+		case strings.TrimSpace(title) == "":
+			err = errors.New(`a title must come before the "<-"`)
+		}
+		if err != nil {
+			return nil, &workload.Error{File: file, Line: i + 1, Cause: err}
+		}
+		var c Cause
+		c.Title, c.Ingredients = strings.TrimSpace(title), strings.Fields(ingredients)
+		known = append(known, c)
+	}
+	return known, nil
+}
+
+// covers says whether some line has part of a title of the group, and no ingredient that this cause lacks.
+func (k Known) covers(g Group) bool {
+	return slices.ContainsFunc(g.Causes, func(c Cause) bool {
+		return slices.ContainsFunc(k, func(line Cause) bool {
+			return strings.Contains(c.Title, line.Title) && within(line.Ingredients, c.Ingredients)
+		})
+	})
+}

@@ -1,0 +1,120 @@
+package campaign
+
+import (
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+
+	"github.com/powercut/powercut/internal/work"
+)
+
+// Group is one bug: the findings that have one cause, and the smallest of them.
+type Group struct {
+	ID int `json:"id"`
+	Cause
+	Path string `json:"path"`
+	// Dir is the smallest finding's folder. In the database it is relative to the campaign's.
+	Dir        string `json:"dir"`
+	Workload   string `json:"workload"`
+	Operations int    `json:"operations"`
+	MkfsOpts   string `json:"mkfs_opts,omitempty"` // of the variant that it needs
+	MountOpts  string `json:"mount_opts,omitempty"`
+	Reproduced int    `json:"reproduced"`
+	Reruns     int    `json:"reruns"`
+	Flaky      bool   `json:"flaky"`
+
+	Count     int64   `json:"count"` // of workloads that showed it
+	FirstSeen float64 `json:"first_seen"`
+	// Causes has each that was minimised and taken for this one.
+	Causes []Cause `json:"causes"`
+	Known  bool    `json:"known"`
+}
+
+// Entry is a workload of the corpus.
+type Entry struct {
+	ID int64
+	work.Input
+	Points int     // that it was the first to cover
+	Time   float64 // seconds into the campaign
+}
+
+// A suspect is a finding that has not been confirmed. Its cause has the ingredients of its whole workload.
+type suspect struct {
+	id int64
+	work.Input
+	cause Cause
+	// counted says that a group explains it, and that it is minimised only to check on that.
+	counted      bool
+	unreproduced bool
+}
+
+// A counter names a row of the table counters.
+type counter string
+
+const (
+	cursor     counter = "cursor"
+	seconds    counter = "seconds"
+	lastNews   counter = "last_news"
+	workloads  counter = "workloads"
+	recoveries counter = "recoveries"
+	exhaustive counter = "exhaustive"
+	decided    counter = "decided" // the sum of each workload's share of decided states
+	alarms     counter = "alarms"
+	unsorted   counter = "unsorted"
+	lost       counter = "unreproduced"
+	repeats    counter = "repeats"
+	refusals   counter = "refused"
+	failures   counter = "failures"
+	needed     counter = "needed"
+	resumed    counter = "resumed"
+)
+
+// asJSON is a column that holds a value as JSON.
+type asJSON[T Subject | Group | Cause] struct{ value *T }
+
+func (c asJSON[T]) Value() (driver.Value, error) {
+	text, err := json.Marshal(c.value)
+	return string(text), err
+}
+
+func (c asJSON[T]) Scan(column any) error {
+	*c.value = *new(T)
+	return json.Unmarshal([]byte(fmt.Sprint(column)), c.value)
+}
+
+func (t *transaction) subject() (s Subject) {
+	t.each("SELECT json FROM subject", func() {}, asJSON[Subject]{&s})
+	return s
+}
+
+func (t *transaction) counters() map[counter]float64 {
+	all := map[counter]float64{}
+	var name counter
+	var value float64
+	t.each("SELECT name, value FROM counters", func() { all[name] = value }, &name, &value)
+	return all
+}
+
+func (t *transaction) groups() (all []Group) {
+	var g Group
+	t.each("SELECT json FROM groups ORDER BY id", func() { all = append(all, g) }, asJSON[Group]{&g})
+	return all
+}
+
+func (t *transaction) saveGroup(g Group) {
+	t.exec("REPLACE INTO groups VALUES (?, ?)", g.ID, asJSON[Group]{&g})
+}
+
+func (t *transaction) corpus() (all []Entry) {
+	var e Entry
+	t.each("SELECT id, mkfs, mount, base, text, points, time FROM corpus ORDER BY id", func() { all = append(all, e) },
+		&e.ID, &e.Variant.Mkfs, &e.Variant.Mount, &e.Base, &e.Text, &e.Points, &e.Time)
+	return all
+}
+
+func (t *transaction) suspects() (all []suspect) {
+	var s suspect
+	t.each("SELECT id, mkfs, mount, base, text, cause, counted, unreproduced FROM suspects ORDER BY id", func() { all = append(all, s) },
+		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Base, &s.Text, asJSON[Cause]{&s.cause}, &s.counted, &s.unreproduced)
+	return all
+}

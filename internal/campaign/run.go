@@ -1,0 +1,218 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/powercut/powercut/internal/work"
+)
+
+// Source makes a campaign's workloads. One goroutine calls it.
+type Source interface {
+	// Plan returns the workload with a number, or false past the last. Numbers rise, and skip those that are done.
+	Plan(number int64, corpus []Entry) (Plan, bool)
+	// Done is told of each outcome before it is recorded. An error ends the campaign.
+	Done(Plan, work.Outcome) error
+}
+
+// Plan is a workload that is to be run.
+type Plan struct {
+	Number int64
+	Job    work.Job
+	Seed   bool // it joins the corpus whatever it covers
+	Repeat bool // it equals an earlier one, so it is only counted
+}
+
+// Options say how a campaign runs this time.
+type Options struct {
+	// Slots returns how many jobs may be under way at once.
+	Slots func() int
+	// For, if not 0, is when to start no more. Triage that is under way may then still finish.
+	For time.Duration
+	// News, if not nil, is told of each new group that is no known bug.
+	News func(Group)
+	// Tick, if not nil, is told the status every second.
+	Tick func(Status)
+}
+
+const (
+	ticksASample  = 10
+	mostFailures  = 20 // in a row
+	triageOverrun = 5 * time.Minute
+)
+
+// A run is one call of Run.
+type run struct {
+	*Campaign
+	Options
+	source   Source
+	executor work.Executor
+
+	next     int64
+	dry      bool // the source has no more
+	finished chan finished
+	underWay int
+	busy     map[string]bool // the titles under triage
+	failures int
+
+	screening, triaging time.Duration
+}
+
+// finished is a job that has come back.
+type finished struct {
+	plan    Plan
+	suspect suspect // for triage
+	outcome work.Outcome
+	err     error
+	took    time.Duration
+}
+
+// Run goes on until the source has no more, the time is up or ctx ends, of which only the last is an error.
+func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executor, options Options) error {
+	c.began = time.Now().Add(-time.Duration(c.counters[seconds] * float64(time.Second)))
+	r := &run{Campaign: c, Options: options, source: source, executor: executor, next: int64(c.counters[cursor]),
+		finished: make(chan finished), busy: map[string]bool{}}
+	triage, cancel := context.WithCancel(ctx)
+	defer cancel()
+	screen := triage
+	if options.For > 0 {
+		var cancelTriage, cancelScreen context.CancelFunc
+		triage, cancelTriage = context.WithTimeout(triage, options.For+triageOverrun)
+		defer cancelTriage()
+		screen, cancelScreen = context.WithTimeout(triage, options.For)
+		defer cancelScreen()
+	}
+	err := r.loop(screen, triage)
+	for cancel(); r.underWay > 0; r.underWay-- {
+		<-r.finished
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return fmt.Errorf("%w; free some space, and the same command resumes the campaign", err)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.change(c.sample), ctx.Err())
+}
+
+func (r *run) loop(screen, triage context.Context) error {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	err := r.tick(true)
+	for ticks := 0; err == nil; {
+		if err = r.fill(screen, triage); err != nil || r.underWay == 0 && (screen.Err() != nil || r.dry && r.Slots() > 0) {
+			break
+		}
+		select {
+		case f := <-r.finished:
+			r.underWay--
+			if f.err == nil {
+				err = r.record(f)
+			} else if screen.Err() == nil {
+				err = f.err
+			}
+		case <-ticker.C:
+			ticks++
+			err = r.tick(ticks%ticksASample == 0)
+		}
+	}
+	return err
+}
+
+func (r *run) tick(sample bool) error {
+	if err := checkSpace(r.dir); err != nil {
+		return err
+	}
+	err := r.change(func(t *transaction) {
+		if sample {
+			r.sample(t)
+		}
+	})
+	if err != nil || r.Tick == nil {
+		return err
+	}
+	status, err := r.Reader().Status()
+	r.Tick(status)
+	return err
+}
+
+// fill starts jobs until the slots are taken. A finding of a new title is triaged at once, and others in up to half of the time.
+func (r *run) fill(screen, triage context.Context) error {
+	for r.underWay < r.Slots() && screen.Err() == nil {
+		if s, ok := r.nextSuspect(r.busy, !r.dry && (r.triaging > r.screening || 2*len(r.busy) >= r.Slots())); ok {
+			r.busy[s.cause.Title] = true
+			job := work.Job{Task: work.Triage, Name: "minimised.pcw", Input: s.Input, Title: s.cause.Title}
+			r.start(triage, finished{plan: Plan{Job: job}, suspect: s})
+			continue
+		}
+		if r.dry {
+			return nil
+		}
+		for r.done[r.next] || r.next < int64(r.counters[cursor]) {
+			r.next++
+		}
+		plan, ok := r.source.Plan(r.next, r.corpus)
+		plan.Number, r.dry = r.next, !ok
+		if r.next++; plan.Repeat {
+			if err := r.record(finished{plan: plan}); err != nil {
+				return err
+			}
+		} else if ok {
+			r.start(screen, finished{plan: plan})
+		}
+	}
+	return nil
+}
+
+func (r *run) start(ctx context.Context, f finished) {
+	r.underWay++
+	go func() {
+		began := time.Now()
+		f.outcome, f.err = r.executor.Do(ctx, f.plan.Job)
+		f.took = time.Since(began)
+		r.finished <- f
+	}()
+}
+
+func (r *run) record(f finished) error {
+	if f.plan.Job.Task == work.Triage {
+		return r.recordTriage(f)
+	}
+	if err := r.source.Done(f.plan, f.outcome); err != nil {
+		return err
+	}
+	r.screening += f.took
+	err := r.change(func(t *transaction) {
+		if f.plan.Repeat {
+			r.counters[repeats]++
+			r.finish(t, f.plan.Number)
+		} else {
+			r.takeIn(t, f.plan, f.outcome)
+		}
+	})
+	if r.failures++; f.outcome.Trouble != work.Failed {
+		r.failures = 0
+	}
+	if err == nil && r.failures == mostFailures {
+		return fmt.Errorf("the tool failed on %d workloads in a row, the last time with: %s", mostFailures, f.outcome.Error)
+	}
+	return err
+}
+
+func (r *run) recordTriage(f finished) error {
+	r.triaging += f.took
+	delete(r.busy, f.suspect.cause.Title)
+	var news *Group
+	var spare string
+	if err := r.change(func(t *transaction) { news, spare = r.settle(t, f.suspect, f.outcome) }); err != nil {
+		return err
+	}
+	if news != nil && !news.Known && r.News != nil {
+		r.News(news.in(r.dir))
+	}
+	return os.RemoveAll(spare)
+}

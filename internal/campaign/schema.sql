@@ -1,0 +1,36 @@
+-- campaign.db. Its user_version is the format's version. Times are seconds for which the campaign has run.
+
+-- One row: what the campaign tests, as JSON.
+CREATE TABLE subject (json TEXT NOT NULL);
+
+CREATE TABLE counters (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID;
+
+-- Workloads are numbered. All below the counter "cursor" are done, and so are these.
+CREATE TABLE done (number INTEGER PRIMARY KEY);
+
+CREATE TABLE corpus (
+	id INTEGER PRIMARY KEY,
+	mkfs TEXT NOT NULL, mount TEXT NOT NULL, base TEXT NOT NULL, text TEXT NOT NULL,
+	points INTEGER NOT NULL, -- that it was the first to cover
+	time REAL NOT NULL
+);
+
+CREATE TABLE points (point INTEGER PRIMARY KEY, function TEXT NOT NULL);
+
+CREATE TABLE operations (name TEXT PRIMARY KEY, tried INTEGER NOT NULL, succeeded INTEGER NOT NULL) WITHOUT ROWID;
+
+-- Findings that await triage, or that it could not show again.
+CREATE TABLE suspects (
+	id INTEGER PRIMARY KEY,
+	mkfs TEXT NOT NULL, mount TEXT NOT NULL, base TEXT NOT NULL, text TEXT NOT NULL,
+	cause TEXT NOT NULL, -- JSON
+	counted INTEGER NOT NULL, -- a group has it in its count already
+	unreproduced INTEGER NOT NULL
+);
+
+CREATE TABLE groups (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
+
+-- The latest messages about workloads that got no verdict.
+CREATE TABLE troubles (id INTEGER PRIMARY KEY, trouble TEXT NOT NULL, message TEXT NOT NULL);
+
+CREATE TABLE samples (time REAL PRIMARY KEY, workloads INTEGER NOT NULL, recoveries INTEGER NOT NULL, coverage INTEGER NOT NULL) WITHOUT ROWID;

@@ -1,0 +1,188 @@
+package campaign
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/specs"
+)
+
+// Status is how a campaign stands. docs/campaigns.md describes its fields.
+type Status struct {
+	Subject
+	Running  bool    `json:"running"`
+	Seconds  float64 `json:"seconds"`
+	LastNews float64 `json:"last_news"`
+
+	// Done counts the workloads that have had their turn, and Workloads those that got a verdict.
+	Done       int64   `json:"done"`
+	Workloads  int64   `json:"workloads"`
+	Recoveries int64   `json:"recoveries"`
+	Exhaustive int64   `json:"exhaustive"`
+	Decided    float64 `json:"decided_share"`
+	Resumed    float64 `json:"cached_share"`
+	Coverage   int     `json:"coverage"`
+	Corpus     int     `json:"corpus"`
+
+	Alarms int64 `json:"alarms"`
+	// Findings has the gravest first, and then the most frequent. Known has the groups that the file of known bugs covers.
+	Findings []Group   `json:"findings"`
+	Known    []Group   `json:"known"`
+	Suspects []Suspect `json:"suspects"`
+
+	Unreproduced int64 `json:"unreproduced"`
+	Unsorted     int64 `json:"unsorted"`
+	Repeats      int64 `json:"repeats"`
+	Refused      int64 `json:"refused"`
+	Failures     int64 `json:"failures"`
+
+	Troubles   []Trouble   `json:"troubles"`
+	Operations []Operation `json:"operations"`
+}
+
+// Suspect is a finding that awaits triage, or that triage could not show again.
+type Suspect struct {
+	work.Symptom
+	Unreproduced bool   `json:"unreproduced"`
+	MkfsOpts     string `json:"mkfs_opts,omitempty"`
+	MountOpts    string `json:"mount_opts,omitempty"`
+	Base         string `json:"base,omitempty"`
+	Workload     string `json:"workload"`
+}
+
+// Trouble is why a workload got no verdict.
+type Trouble struct {
+	Trouble work.Trouble `json:"trouble"`
+	Message string       `json:"message"`
+}
+
+// Operation says how often a verb or an ioctl succeeded.
+type Operation struct {
+	Name      string `json:"name"`
+	Tried     int64  `json:"tried"`
+	Succeeded int64  `json:"succeeded"`
+}
+
+// Sample is the counters at one time.
+type Sample struct {
+	Seconds               float64
+	Workloads, Recoveries int64
+	Coverage              int
+}
+
+// Function is how many points of a function have run.
+type Function struct {
+	Name   string
+	Points int
+}
+
+// Found says whether the campaign has something for the exit code to tell of. What awaits triage is not yet cleared.
+func (s Status) Found() bool {
+	return slices.ContainsFunc(s.Findings, func(g Group) bool { return g.Level != specs.Advisory }) ||
+		slices.ContainsFunc(s.Suspects, func(s Suspect) bool { return s.Level != specs.Advisory && !s.Unreproduced })
+}
+
+// Reader reads a campaign, whether or not it is running. It is safe for concurrent use.
+type Reader struct {
+	dir string
+	db  *sql.DB
+}
+
+// Read opens the campaign in dir. The caller closes it.
+func Read(dir string) (*Reader, error) {
+	if _, err := os.Stat(filepath.Join(dir, dbFile)); err != nil || dir == "" {
+		return nil, badInput("%s is no campaign's folder: it has no %s", dir, dbFile)
+	}
+	db, version, err := openDB(dir, "mode=ro")
+	if err != nil {
+		return nil, err
+	}
+	if version == 0 {
+		return nil, errors.Join(badInput("the campaign in %s has not started yet", dir), db.Close())
+	}
+	return &Reader{dir, db}, nil
+}
+
+// Reader reads through the campaign's own connection. It is not to be closed.
+func (c *Campaign) Reader() *Reader { return &Reader{c.dir, c.db} }
+
+// Close ends the use of r.
+func (r *Reader) Close() error { return r.db.Close() }
+
+func (r *Reader) read(use func(*transaction)) error { return explain(r.dir, transact(r.db, use)) }
+
+// in returns g with the whole path of its folder.
+func (g Group) in(dir string) Group {
+	g.Dir = filepath.Join(dir, g.Dir)
+	return g
+}
+
+// Status is one consistent view.
+func (r *Reader) Status() (s Status, err error) {
+	err = r.read(func(t *transaction) {
+		n := t.counters()
+		s = Status{Subject: t.subject(), Running: running(r.dir), Seconds: n[seconds], LastNews: n[lastNews],
+			Workloads: int64(n[workloads]), Recoveries: int64(n[recoveries]), Exhaustive: int64(n[exhaustive]),
+			Decided: n[decided] / max(n[workloads], 1), Resumed: n[resumed] / max(n[needed], 1),
+			Alarms: int64(n[alarms]), Unreproduced: int64(n[lost]), Unsorted: int64(n[unsorted]),
+			Repeats: int64(n[repeats]), Refused: int64(n[refusals]), Failures: int64(n[failures]),
+			Findings: []Group{}, Known: []Group{}, Suspects: []Suspect{}, Troubles: []Trouble{}, Operations: []Operation{}}
+		t.each("SELECT (SELECT count(*) FROM points), (SELECT count(*) FROM corpus)", func() {}, &s.Coverage, &s.Corpus)
+		t.each("SELECT count(*) FROM done", func() { s.Done += int64(n[cursor]) }, &s.Done)
+		var trouble Trouble
+		t.each("SELECT trouble, message FROM troubles ORDER BY id DESC", func() { s.Troubles = append(s.Troubles, trouble) }, &trouble.Trouble, &trouble.Message)
+		var op Operation
+		t.each("SELECT name, tried, succeeded FROM operations ORDER BY name", func() { s.Operations = append(s.Operations, op) }, &op.Name, &op.Tried, &op.Succeeded)
+		s.addFindings(r.dir, t.groups(), t.suspects())
+	})
+	return s, err
+}
+
+func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
+	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
+	slices.SortStableFunc(groups, func(a, b Group) int {
+		return cmp.Or(slices.Index(levels, a.Level)-slices.Index(levels, b.Level), cmp.Compare(b.Count, a.Count))
+	})
+	for _, g := range groups {
+		if g.Known {
+			s.Known = append(s.Known, g.in(dir))
+		} else {
+			s.Findings = append(s.Findings, g.in(dir))
+		}
+	}
+	for _, u := range suspects {
+		if !u.counted {
+			s.Suspects = append(s.Suspects, Suspect{u.cause.Symptom, u.unreproduced, u.Variant.Mkfs, u.Variant.Mount, u.Base, u.Text})
+		}
+	}
+}
+
+// Samples returns the counters through time, at most maxSamples or so.
+func (r *Reader) Samples() (all []Sample, err error) {
+	var s Sample
+	err = r.read(func(t *transaction) {
+		t.each("SELECT time, workloads, recoveries, coverage FROM samples ORDER BY time", func() { all = append(all, s) },
+			&s.Seconds, &s.Workloads, &s.Recoveries, &s.Coverage)
+	})
+	return all, err
+}
+
+// Corpus returns the corpus, oldest first.
+func (r *Reader) Corpus() (all []Entry, err error) {
+	err = r.read(func(t *transaction) { all = t.corpus() })
+	return all, err
+}
+
+// Functions returns the coverage by function, in the order of their names.
+func (r *Reader) Functions() (all []Function, err error) {
+	var f Function
+	err = r.read(func(t *transaction) {
+		t.each("SELECT function, count(*) FROM points GROUP BY function ORDER BY function", func() { all = append(all, f) }, &f.Name, &f.Points)
+	})
+	return all, err
+}

@@ -1,0 +1,124 @@
+package campaign
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
+)
+
+// Clock spells a number of seconds as 1h2m3s.
+func Clock(seconds float64) string { return (time.Duration(seconds) * time.Second).String() }
+
+// Rate is workloads a second.
+func (s Status) Rate() float64 { return float64(s.Workloads) / max(s.Seconds, 1) }
+
+// Line is the status in one line.
+func (s Status) Line() string {
+	text := fmt.Sprintf("%s, %s, %.1f/s", Clock(s.Seconds), report.Plural(int(s.Workloads), "workload"), s.Rate())
+	if s.Coverage > 0 {
+		text += fmt.Sprintf(", coverage %d, last news %s ago", s.Coverage, Clock(s.Seconds-s.LastNews))
+	}
+	text += ", " + report.Plural(len(s.Findings), "finding")
+	if waiting := s.waiting(); waiting > 0 {
+		text += fmt.Sprintf(" and %d to triage", waiting)
+	}
+	if s.Failures > 0 {
+		text += ", " + report.Plural(int(s.Failures), "tool failure")
+	}
+	return text
+}
+
+func (s Status) waiting() int {
+	return len(slices.DeleteFunc(slices.Clone(s.Suspects), func(s Suspect) bool { return s.Unreproduced }))
+}
+
+// Measure says what coverage counts.
+func (s Subject) Measure() string {
+	switch s.Signal {
+	case coverage.KCOV:
+		return "basic blocks, by KCOV"
+	case coverage.Functions:
+		return "functions, by the function tracer; a kernel from powercut kernel build tells more"
+	}
+	return "not measured"
+}
+
+// Text is the status in full.
+func (s Status) Text() string {
+	var b strings.Builder
+	row := func(label, format string, args ...any) {
+		fmt.Fprintf(&b, "%-12s%s\n", label, fmt.Sprintf(format, args...))
+	}
+	state := map[bool]string{true: "running", false: "not running"}[s.Running]
+	row("campaign", "%s on %s, Linux %s; %s", s.Source, s.FS, s.Kernel, state)
+	row("time", "%s; last news %s ago", Clock(s.Seconds), Clock(s.Seconds-s.LastNews))
+	row("workloads", "%d, %.1f a second; %d with every crash state decided; %s", s.Workloads, s.Rate(), s.Exhaustive, report.Plural(int(s.Recoveries), "recovery"))
+	if s.Coverage > 0 {
+		row("coverage", "%d %s", s.Coverage, s.Measure())
+		row("corpus", "%d", s.Corpus)
+	}
+	var tried, succeeded int64
+	var never []string
+	for _, op := range s.Operations {
+		if tried, succeeded = tried+op.Tried, succeeded+op.Succeeded; op.Succeeded == 0 {
+			never = append(never, op.Name)
+		}
+	}
+	if tried > 0 {
+		row("operations", "%d, of which %d%% succeeded", tried, 100*succeeded/tried)
+	}
+	if len(never) > 0 {
+		row("", "never succeeded: %s", strings.Join(never, " "))
+	}
+	for _, left := range []struct {
+		count   int64
+		label   string
+		trouble work.Trouble
+	}{{s.Refused, "refused", work.Refused}, {s.Refused, "", work.Unusable}, {s.Failures, "tool failed", work.Failed}} {
+		if left.count > 0 && left.label != "" {
+			row(left.label, "%s, which got no verdict", report.Plural(int(left.count), "workload"))
+		}
+		if i := slices.IndexFunc(s.Troubles, func(t Trouble) bool { return t.Trouble == left.trouble }); i >= 0 {
+			row("", "such as: %.200s", strings.Join(strings.Fields(s.Troubles[i].Message), " "))
+		}
+	}
+	if s.Repeats > 0 {
+		row("repeats", "%s left out, each equal to an earlier one", report.Plural(int(s.Repeats), "workload"))
+	}
+	row("findings", "%d, and %d known, from %s", len(s.Findings), len(s.Known), report.Plural(int(s.Alarms), "alarm"))
+	if s.Unsorted+s.Unreproduced > 0 {
+		row("", "alarms left out of a full queue: %d; that did not show again: %d", s.Unsorted, s.Unreproduced)
+	}
+	for _, u := range s.Suspects {
+		row(map[bool]string{true: "not again", false: "to triage"}[u.Unreproduced], "%s", u.Title)
+	}
+	for _, g := range s.Findings {
+		b.WriteString("\n" + g.Text())
+	}
+	return report.Printable(b.String())
+}
+
+// Text is a group's entry in the list of findings.
+func (g Group) Text() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "#%d %s (%s): %s\n", g.ID, g.Level, g.Kind, g.Signature())
+	for _, c := range g.Causes {
+		if c.Title != g.Title {
+			fmt.Fprintf(&b, "    also: %s\n", c.Title)
+		}
+	}
+	fmt.Fprintf(&b, "    seen in %s, first after %s; shown in %d of %d reruns", report.Plural(int(g.Count), "workload"), Clock(g.FirstSeen), g.Reproduced, g.Reruns)
+	if g.Flaky {
+		b.WriteString(": FLAKY")
+	}
+	if options := strings.TrimSpace(g.MkfsOpts + " " + g.MountOpts); options != "" {
+		fmt.Fprintf(&b, "; needs %s", options)
+	}
+	fmt.Fprintf(&b, "\n    %s: %.300s\n    %s\n", report.Plural(g.Operations, "operation"), strings.ReplaceAll(strings.TrimSpace(g.Workload), "\n", "; "), g.Dir)
+	return report.Printable(b.String())
+}

@@ -1,0 +1,29 @@
+package report
+
+import (
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/specs"
+)
+
+// Recipe is the flags, as they were given, that a finding depends on.
+type Recipe struct {
+	Kernel      string `json:"kernel,omitempty"`
+	Image       string `json:"image,omitempty"`
+	MkfsOpts    string `json:"mkfs_opts,omitempty"`
+	MountOpts   string `json:"mount_opts,omitempty"`
+	RecoverOpts string `json:"recover_opts,omitempty"`
+	Oracle      string `json:"oracle"`
+	FsckFirst   bool   `json:"fsck_first,omitempty"`
+	Overlap     bool   `json:"overlap,omitempty"`
+	Recrash     int    `json:"recrash,omitempty"`
+	// BaseOps is no flag: it is the operations with which a campaign made the base image out of a fresh one.
+	BaseOps string `json:"base_ops,omitempty"`
+}
+
+// Apply sets all in config that follows from the recipe, but for the kernel.
+func (r Recipe) Apply(spec *specs.Spec, config *pipeline.Config) (err error) {
+	config.Image, config.FsckFirst, config.Recrash, config.Overlap = r.Image, r.FsckFirst, r.Recrash, r.Overlap
+	config.Strict = r.Oracle == "strict"
+	config.Profile, err = spec.Profile(specs.Options{Mkfs: r.MkfsOpts, Mount: r.MountOpts, Recover: r.RecoverOpts})
+	return err
+}

@@ -1,0 +1,157 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/powercut/powercut/internal/minimiser"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/workload"
+)
+
+const (
+	// recordings is how often a workload is tried for its finding, since which writes it causes can depend on a race.
+	recordings = 3
+	// minimiseTime bounds the search, above all for a hang, where each try costs the timeout.
+	minimiseTime = 4 * time.Minute
+)
+
+// A lead is an input that has shown the title, and the result in which it did.
+type lead struct {
+	Input
+	result *pipeline.Result
+}
+
+// triage leaves the outcome without a verdict if the title does not show again.
+func (x *execution) triage(ctx context.Context) error {
+	effort := x.Session.Effort()
+	confirm := effort.Confirm
+	effort.Confirm, effort.Seek = 0, x.job.Title
+	best, err := x.simplestDisk(ctx, effort)
+	if best == nil || err != nil {
+		return err
+	}
+	f := best.result.Findings[x.sought(best.result)]
+	if f.State != nil && len(f.State.Lost()) == 0 {
+		effort.Budget = 0
+	}
+	return x.on(ctx, best.Input, func(s *stage) error {
+		trail, err := x.minimise(ctx, s, best.result.Workload, effort)
+		if err != nil {
+			return err
+		}
+		effort.Confirm = confirm
+		// The smallest may have shown it by luck.
+		for _, w := range slices.Backward(trail[max(len(trail)-recordings, 0):]) {
+			for range recordings {
+				result, err := x.run(ctx, s, w, effort)
+				if err != nil && !refused(err) {
+					return err
+				}
+				if i := x.sought(result); i >= 0 {
+					result.Findings = result.Findings[i : i+1]
+					return x.conclude(ctx, s, best.Input, result)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (x *execution) sought(result *pipeline.Result) int {
+	return slices.IndexFunc(result.Findings, func(f pipeline.Finding) bool { return f.Title == x.job.Title })
+}
+
+// simplestDisk finds the title again, if it can without the base image and without the variant's options.
+func (x *execution) simplestDisk(ctx context.Context, effort pipeline.Effort) (best *lead, err error) {
+	try := func(in Input) {
+		if err != nil {
+			return
+		}
+		var found *lead
+		if found, err = x.look(ctx, in, effort); found != nil {
+			best = found
+		}
+	}
+	for i := 0; i < recordings && best == nil; i++ {
+		if try(x.flatten(x.job.Input)); best == nil && x.job.Base != "" {
+			try(x.job.Input)
+		}
+	}
+	if best != nil && best.Variant != (Variant{}) {
+		try(Input{Base: best.Base, Text: best.Text})
+	}
+	return best, err
+}
+
+// look returns nil if an input does not show the title.
+func (x *execution) look(ctx context.Context, in Input, effort pipeline.Effort) (found *lead, err error) {
+	w, err := x.parse(in.Text)
+	if err == nil {
+		err = x.on(ctx, in, func(s *stage) error {
+			result, err := x.run(ctx, s, w, effort)
+			if x.sought(result) >= 0 {
+				found = &lead{in, result}
+			}
+			return err
+		})
+	}
+	if refused(err) || errors.Is(err, pipeline.ErrBadBase) {
+		return nil, nil
+	}
+	return found, err
+}
+
+// minimise returns w and then each smaller workload that has shown the title.
+func (x *execution) minimise(ctx context.Context, s *stage, w *workload.Workload, effort pipeline.Effort) ([]*workload.Workload, error) {
+	errLate := errors.New("out of time")
+	trail, deadline := []*workload.Workload{w}, time.Now().Add(minimiseTime)
+	_, err := minimiser.Minimise(ctx, w, x.Spec.Ioctls(), func(ctx context.Context, candidate *workload.Workload) (bool, error) {
+		if time.Now().After(deadline) {
+			return false, errLate
+		}
+		result, err := x.run(ctx, s, candidate, effort)
+		if refused(err) {
+			return false, nil
+		}
+		shows := x.sought(result) >= 0
+		if shows {
+			trail = append(trail, candidate)
+		}
+		return shows, err
+	})
+	if errors.Is(err, errLate) {
+		err = nil
+	}
+	return trail, err
+}
+
+// flatten makes the operations of an input's base image the start of its workload.
+func (x *execution) flatten(in Input) Input {
+	base, err := x.parse(in.Base)
+	if err != nil { // there is none
+		return in
+	}
+	return Input{Variant: in.Variant, Text: Unmounted(base.Ops).String() + in.Text}
+}
+
+// Unmounted returns ops, then the closing of each handle that they leave open, then a remount.
+func Unmounted(ops []workload.Op) *workload.Workload {
+	open := map[workload.Handle]bool{}
+	for _, op := range ops {
+		if op.Verb == workload.Open || op.Verb == workload.Tmpfile {
+			open[op.Handle] = true
+		} else if op.Verb == workload.Close {
+			delete(open, op.Handle)
+		}
+	}
+	w := &workload.Workload{Ops: slices.Clone(ops)}
+	for _, handle := range slices.Sorted(maps.Keys(open)) {
+		w.Ops = append(w.Ops, workload.Op{Verb: workload.Close, Handle: handle, MayFail: true})
+	}
+	w.Ops = append(w.Ops, workload.Op{Verb: workload.Remount})
+	return w
+}

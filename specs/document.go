@@ -38,6 +38,8 @@ type commandTable struct {
 	ToolFailure []uint8   `toml:"tool_failure"`
 	Damage      []pattern `toml:"damage"`
 	Noise       []pattern `toml:"noise"`
+	Excuses     []pattern `toml:"excuses"`
+	Excused     []pattern `toml:"excused"`
 	Inode       pattern   `toml:"inode"`
 }
 
@@ -73,11 +75,10 @@ type modeTable struct {
 }
 
 type ioctlTable struct {
-	Name       string `toml:"name"`
-	Durable    bool   `toml:"durable"`
-	Syncs      bool   `toml:"syncs"`
-	Fdatasyncs bool   `toml:"fdatasyncs"`
-	Source     string `toml:"source"`
+	Name    string `toml:"name"`
+	Durable bool   `toml:"durable"`
+	Syncs   bool   `toml:"syncs"`
+	Source  string `toml:"source"`
 
 	ReadOnly  bool   `toml:"read_only"`
 	Partial   bool   `toml:"partial"`
@@ -137,7 +138,7 @@ func (d *document) checkPatterns() error {
 	}
 	for _, c := range commands {
 		if c != nil {
-			patterns = slices.Concat(patterns, c.Damage, c.Noise, []pattern{c.Inode})
+			patterns = slices.Concat(patterns, c.Damage, c.Noise, c.Excuses, c.Excused, []pattern{c.Inode})
 		}
 	}
 	for _, p := range patterns {

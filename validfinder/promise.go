@@ -31,9 +31,6 @@ func promiseOf(op workload.Op, result Result) Promise {
 		if op.Call.Syncs {
 			return Promise{Scope: Everything}
 		}
-		if op.Call.Fdatasyncs {
-			return Promise{Scope: Data, Inode: result.Subject}
-		}
 		if op.Call.Durable {
 			return Promise{Scope: Effects}
 		}

@@ -31,7 +31,15 @@ func readChecker(command specs.Command, exit int, output string) (f Finding, dam
 		if slices.Contains(command.Clean, exit) {
 			return f, false, nil
 		}
-		first = slices.IndexFunc(lines, func(line string) bool { return line != "" && !matchesAny(command.Noise, line) })
+		harmless := command.Noise
+		excused := exit > 0 && slices.ContainsFunc(lines, func(line string) bool { return matchesAny(command.Excuses, line) })
+		if excused {
+			harmless = slices.Concat(harmless, command.Excuses, command.Excused)
+		}
+		first = slices.IndexFunc(lines, func(line string) bool { return line != "" && !matchesAny(harmless, line) })
+		if first < 0 && excused {
+			return f, false, nil
+		}
 	}
 	f = Finding{Level: specs.Bug, Kind: Checker, Title: fmt.Sprintf("%s exits with %d", program, exit)}
 	if first >= 0 {

@@ -112,8 +112,6 @@ type Call struct {
 	Durable bool
 	// Syncs says that the call promises as much as sync.
 	Syncs bool
-	// Fdatasyncs says that it promises as much as fdatasync of its file.
-	Fdatasyncs bool
 	// ReadOnly says that it fails on a descriptor that can write.
 	ReadOnly bool
 	// Partial says that a block which it changes may be a hole on the way.

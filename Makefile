@@ -4,7 +4,7 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
 .NOTPARALLEL:
-.PHONY: build setup demo test lint dist known-bugs bench sweep clean
+.PHONY: build setup demo test lint dist known-bugs bench sweep kernel clean
 
 build:
 	$(GO) build -trimpath -o bin/powercut ./cmd/powercut
@@ -39,6 +39,10 @@ bench: setup
 
 sweep: setup
 	$(GO) run ./bench/sweep
+
+kernel: build
+	bin/powercut kernel build
+	POWERCUT_KCOV_KERNEL=$(CURDIR)/powercut-kernel $(GO) test -count=1 -run 'TestCoverage$$' ./e2e
 
 clean:
 	rm -rf bin dist

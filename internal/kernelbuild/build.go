@@ -42,6 +42,10 @@ func Build(ctx context.Context, r Request) error {
 	if err := checkTools(ctx); err != nil {
 		return err
 	}
+	return build(ctx, r)
+}
+
+func build(ctx context.Context, r Request) error {
 	b, err := open(r)
 	if err != nil {
 		return err
@@ -69,6 +73,9 @@ func open(r Request) (b *builder, err error) {
 	}
 	if err := checkPath(r.Out); err != nil {
 		return nil, err
+	}
+	if source, err := filepath.Abs(r.Source); err == nil && strings.HasPrefix(r.Out, source+"/") {
+		return nil, fmt.Errorf("%w: %s lies in the source, which is to stay unchanged; choose another --out", kernel.ErrBadKernel, r.Out)
 	}
 	b = &builder{Request: r, own: filepath.Join(r.Out, "powercut")}
 	logName := filepath.Join(b.own, "build.log")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 
@@ -63,6 +64,9 @@ func (b *builder) unpacked(ctx context.Context, identity string, get func(scratc
 	}
 	b.Progress("unpacking " + filepath.Base(tarball))
 	if err := b.run(ctx, "tar", "--extract", "--no-same-owner", "--strip-components=1", "--file", tarball, "--directory", draft); err != nil {
+		if exec.CommandContext(ctx, "tar", "--list", "--file", tarball).Run() != nil { // or else the disk is at fault
+			return "", fmt.Errorf("%w: tar cannot unpack %s: %w", kernel.ErrBadKernel, b.Source, err)
+		}
 		return "", err
 	}
 	if err := b.checkSource(draft); err != nil {

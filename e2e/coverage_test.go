@@ -97,8 +97,7 @@ func hitsOf(t *testing.T, g *vm.Guest, requests ...agent.Request) []coverage.Hit
 			t.Fatalf("%s: %v, fault %v, overflow %v, output %q", request.Action, err, reply.Fault, reply.Overflow, reply.Output)
 		}
 	}
-	hits, err := g.Hits(t.Context())
-	check(t, err)
+	hits := g.Hits()
 	return hits
 }
 

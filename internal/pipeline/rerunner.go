@@ -52,10 +52,10 @@ func (s *Session) newRerunner(g *guest, w *workload.Workload, prefixes *prefixCa
 			r.keys = append(r.keys, key)
 		}
 		if from, ok := prefixes.longest(r.keys); ok {
+			s.tally.resumed = from.done
 			r.from, r.answers, r.reached.bytes = from, slices.Clip(from.answers), int64(len(from.blocks))*statex.BlockSize
 		}
 	}
-	s.tally.add(nil, r.from.done)
 	return r
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/powercut/powercut/internal/accel"
 	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/internal/initramfs"
 	"github.com/powercut/powercut/internal/kernel"
 	"github.com/powercut/powercut/internal/vm"
@@ -67,11 +68,12 @@ func (e InputError) Unwrap() error { return e.Err }
 
 // Session is a set of guests and the base image. It is safe for concurrent use.
 type Session struct {
-	config Config
-	cache  *cache.Cache
-	pool   *pool
-	base   *baseimage.Image
-	plan   verifier.Plan
+	config  Config
+	cache   *cache.Cache
+	pool    *pool
+	harvest *harvest
+	base    *baseimage.Image
+	plan    verifier.Plan
 	// seek, if set, is the one title that is looked for.
 	seek     string
 	prefixes *prefixCache // may be nil
@@ -85,7 +87,7 @@ type Session struct {
 // Open gets ready what all workloads share, and checks that the base image passes without any crash.
 // The running executable becomes the guests' /init, so it has to call agent.Main.
 func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err error) {
-	s := &Session{config: config, cache: c}
+	s := &Session{config: config, cache: c, harvest: &harvest{seen: map[coverage.Point]bool{}}}
 	if config.PrefixCache > 0 {
 		s.prefixes = newPrefixCache(config.PrefixCache)
 	}
@@ -100,6 +102,9 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 	}
 	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, Overlap: config.Overlap,
 		DiskSize: config.Profile.DiskSize, Type: config.Profile.Type, Timeout: config.Timeout}
+	if config.Cover {
+		machine.Cover = append([]string{}, config.Profile.Modules...)
+	}
 	if config.Image != "" {
 		if s.base, err = openImage(ctx, c, config.Image); err != nil {
 			return nil, err
@@ -150,10 +155,8 @@ func (s *Session) withFresh(ctx context.Context, work func(*guest) error) error 
 func (s *Session) lend(ctx context.Context, fresh bool, work func(*guest) error) error {
 	return s.pool.lend(ctx, fresh, func(g *guest) error {
 		g.profile = s.config.Profile
-		if err := work(g); err != nil {
-			return err
-		}
-		return s.collect(ctx, g)
+		defer s.collect(g)
+		return work(g)
 	})
 }
 

@@ -14,11 +14,11 @@ func (g *Guest) Signal(ctx context.Context) (coverage.Signal, error) {
 }
 
 // Hits returns the points that the guest has run for the first time since the last call.
-// They come with the agent's replies, so this asks nothing of the guest and does not fail.
-func (g *Guest) Hits(context.Context) ([]coverage.Hit, error) {
+// They come with the agent's replies, so this asks nothing of the guest.
+func (g *Guest) Hits() []coverage.Hit {
 	hits := g.hits
 	g.hits = nil
-	return hits, nil
+	return hits
 }
 
 // Overflows counts the requests, since the last call, that ran more code than the kernel could

@@ -34,6 +34,9 @@ func (r *Recording) MomentAt(pos int) verifier.Moment {
 	return verifier.Moment{Done: passed / 2, Started: (passed + 1) / 2}
 }
 
+// Span returns the positions of the marks at which the index-th operation starts and returns.
+func (r *Recording) Span(index int) (start, end int) { return r.marks[2*index], r.marks[2*index+1] }
+
 // returned gives the position at which t operations have just returned.
 func (r *Recording) returned(t int) int { return r.marks[2*t-1] + 1 }
 

@@ -21,6 +21,8 @@ type Result struct {
 	Recording *Recording
 	Space     *statex.Space
 	statex.Progress
+	// Budget is the one that the exploration had.
+	Budget int
 
 	Findings []Finding
 	// Omitted counts further titles, past the most that one workload reports.
@@ -65,7 +67,7 @@ func (r *Result) Failed() bool {
 func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, progress func(statex.Progress)) (*Result, error) {
 	began, counted := time.Now(), *s
 	s, counted.tally = &counted, &tally{}
-	result := &Result{Workload: w, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
+	result := &Result{Workload: w, Budget: s.config.Budget, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
 	recording, history, err := s.prepare(ctx, result, workers)
 	if err == nil && len(result.Findings) == 0 {
 		result.Recording = recording

@@ -19,9 +19,6 @@ import (
 	"github.com/powercut/powercut/specs"
 )
 
-// formatVersion is that of finding.json, which docs/findings.md describes.
-const formatVersion = 1
-
 // Output keeps findings in a folder, which it makes when there is first something to keep. It is safe for concurrent use.
 type Output struct {
 	Dir     string
@@ -33,23 +30,6 @@ type Output struct {
 
 	mu    sync.Mutex
 	store *snapshots.Store
-}
-
-// stored is finding.json.
-type stored struct {
-	Version int `json:"version"`
-	Finding
-	Setting
-	Flags Recipe `json:"flags"`
-	Crash *crash `json:"crash,omitempty"`
-}
-
-type crash struct {
-	Position int   `json:"position"`
-	Done     int   `json:"operations_done"`
-	Started  int   `json:"operations_started"`
-	Lost     []int `json:"lost_entries"`
-	Torn     bool  `json:"torn"`
 }
 
 // Close removes all that Output made but the kept folders.
@@ -124,13 +104,8 @@ func (o *Output) keep(r *pipeline.Result) ([]string, error) {
 
 // describeIn writes finding.json last, so that a folder which has it is whole.
 func (o *Output) describeIn(dir string, r *pipeline.Result, f pipeline.Finding) error {
-	s := stored{Version: formatVersion, Finding: newFinding(f, ""), Setting: o.Setting, Flags: o.Recipe}
+	s := o.newKept(r, f)
 	if f.State != nil {
-		_, torn := f.State.Torn()
-		s.Crash = &crash{Position: f.State.Position(), Done: f.Moment.Done, Started: f.Moment.Started, Lost: []int{}, Torn: torn}
-		for _, l := range f.State.Lost() {
-			s.Crash.Lost = append(s.Crash.Lost, l.Entry)
-		}
 		if err := writeFile(dir, "writes.log", func(w io.Writer) error { return qemuhook.WriteLog(w, r.Recording.Log) }); err != nil {
 			return err
 		}

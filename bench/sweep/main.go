@@ -28,8 +28,8 @@ type options struct {
 	seed, random                 int
 	budget, audit, confirm, jobs int
 	overlap, strict              bool
-	only                         string
-	minimise                     bool
+	only, ops                    string
+	minimise, success            bool
 }
 
 func main() {
@@ -49,9 +49,15 @@ func main() {
 		flag.StringVar(&o.only, "only", "", "run just the workloads with these comma-separated names")
 		flag.BoolVar(&o.strict, "strict", false, "judge with the strict oracle")
 		flag.StringVar(&o.mkfs, "mkfs-opts", "", "added to every mkfs")
+		flag.BoolVar(&o.success, "success", false, "only count how many of a campaign's operations succeed")
+		flag.StringVar(&o.ops, "ops", "", "with -success, as for powercut fuzz")
 		flag.Parse()
+		measure := sweep
+		if o.success {
+			measure = success
+		}
 		for fs := range strings.SplitSeq(o.systems, ",") {
-			if err := sweep(ctx, r, o, fs); err != nil {
+			if err := measure(ctx, r, o, fs); err != nil {
 				return err
 			}
 		}

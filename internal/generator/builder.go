@@ -125,10 +125,15 @@ func (b *builder) addVerb(verb workload.Verb) bool {
 	return b.addAllowed(op)
 }
 
-// addAllowed is add for a new operation. It lets a few through to what may be
-// locked, since the same ioctl often sets harmless flags too.
+// addAllowed is add for a new operation.
 func (b *builder) addAllowed(op workload.Op) bool {
-	return b.may(op.Verb) && (!b.world().mayRefuse(op) || b.chance(20)) && b.add(op)
+	return b.may(op.Verb) && b.dares(op) && b.add(op)
+}
+
+// dares keeps nearly all operations off what may be locked. The hint is not
+// certain, but a refusal that the model did not expect makes later operations fail too.
+func (b *builder) dares(op workload.Op) bool {
+	return !b.world().mayRefuse(op) || b.from.mayUnlock(op) || b.chance(2)
 }
 
 // aim moves some of what draft.propose chose to where bugs are more often found.

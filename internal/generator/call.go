@@ -88,6 +88,12 @@ func (c call) locks() bool {
 	}))
 }
 
+// mayUnlock reports whether op is a call that locks its own file, or follows one that does.
+func (g *Generator) mayUnlock(op workload.Op) bool {
+	c, ok := g.callOf(op)
+	return ok && slices.ContainsFunc(g.chain(c.Ioctl), func(decl specs.Ioctl) bool { return decl.Locks && decl.Makes == "" })
+}
+
 // applyCall is apply for an ioctl, which op spells.
 func (w *world) applyCall(c call, op workload.Op) bool {
 	id := w.subject(op)

@@ -27,7 +27,7 @@ func (b *builder) addIoctl(decl specs.Ioctl, on workload.Word) bool {
 func (b *builder) addCall(c call) bool {
 	op, err := workload.ReadIoctl(b.from.spec.Shorten(c.words()), b.from.spec.Ioctls())
 	// A field can refuse a name that the tree offers, such as one that is too long.
-	return err == nil && b.add(op)
+	return err == nil && b.dares(op) && b.add(op)
 }
 
 // target returns the file to issue decl on, or "". It prefers one that an earlier call has prepared.
@@ -50,6 +50,9 @@ func (b *builder) target(decl specs.Ioctl) workload.Word {
 		p = b.empty(decl.On)
 	} else {
 		p = b.file(decl.On, "")
+	}
+	if p == "." && decl.Locks && decl.Makes == "" && decl.On != rootDir && b.chance(90) {
+		return "" // it would leave the rest of the workload little to do
 	}
 	if p == "" || !decl.Handle {
 		return pathWord(p)

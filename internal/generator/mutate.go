@@ -53,7 +53,7 @@ func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
 			rest = b.edit(rest, other)
 			continue
 		}
-		if !b.carry(rest[0]) {
+		if !b.dares(rest[0]) || !b.carry(rest[0]) {
 			b.vary(rest[0])
 		}
 		rest = rest[1:]
@@ -123,7 +123,7 @@ func (b *builder) addVariant(old workload.Op) bool {
 		op.Path, op.Handle = p, h
 	}
 	op.MayFail = old.MayFail
-	return op.String() != old.String() && b.add(op)
+	return op.String() != old.String() && b.dares(op) && b.add(op)
 }
 
 func persists(verb workload.Verb) bool {

@@ -78,6 +78,9 @@ func (w *world) mayRefuse(op workload.Op) bool {
 	if !op.Modifies() {
 		return false
 	}
+	if op.Verb == workload.Clone || op.Verb == workload.Copy {
+		op.Path, op.Handle = "", "" // the source is only read
+	}
 	touched := []inodeID{w.subject(op), w.names[op.Dest]}
 	for _, p := range []workload.Path{op.Path, op.Dest} {
 		if p != "" {

@@ -54,15 +54,19 @@ func success(ctx context.Context, r *rig.Rig, o options, fs string) error {
 	defer session.Close()
 
 	byOrigin, byName := map[string]share{}, map[string]share{}
-	run := func(origin string, w *workload.Workload) error {
+	run := func(origin string, seed int, w *workload.Workload) error {
+		w.Name = fmt.Sprint(origin, "-", seed)
 		errnos, err := session.Errnos(ctx, w)
 		if err != nil {
 			return fmt.Errorf("%s: %w\n%s", fs, err, w)
 		}
+		if slices.Contains(errnos, unix.EIO) {
+			fmt.Printf("%s, %s has an I/O error with no crash:\n%s", fs, w.Name, w)
+		}
 		for i, errno := range errnos {
 			op := &w.Ops[i]
 			if op.MayFail = errno != 0; op.MayFail {
-				fmt.Printf("%s %s: %.150s\n", fs, unix.ErrnoName(errno), op)
+				fmt.Printf("%s, %s, %s: %.150s\n", fs, w.Name, unix.ErrnoName(errno), op)
 			}
 			byOrigin[origin], byName[g.Name(*op)] = byOrigin[origin].and(errno == 0), byName[g.Name(*op)].and(errno == 0)
 		}
@@ -72,10 +76,10 @@ func success(ctx context.Context, r *rig.Rig, o options, fs string) error {
 	for seed := o.seed; seed < o.seed+o.random; seed++ {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		w := g.Generate(random, nil, 20)
-		if err := run("generated", w); err != nil {
+		if err := run("generated", seed, w); err != nil {
 			return err
 		}
-		if err := run("mutants", g.Mutate(random, nil, w, previous)); err != nil {
+		if err := run("mutants", seed, g.Mutate(random, nil, w, previous)); err != nil {
 			return err
 		}
 		previous = w

@@ -29,7 +29,7 @@ type rangeField struct{ name, resource string }
 func (a *arguments) choose() bool {
 	a.files = []workload.Word{a.call.on}
 	for _, f := range a.call.Fields() {
-		if a.call.value(f.Name) == "" {
+		if p, ok := a.call.Arg.Type.(*syzlang.Pointer); (!ok || !p.Output) && a.call.value(f.Name) == "" {
 			a.walk(f.Name, f.Type)
 		}
 	}

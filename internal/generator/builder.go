@@ -7,6 +7,9 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
+// proposals bounds the search for one operation.
+const proposals = 50
+
 // A builder is a draft for one file system. Its model holds only the expected world.
 type builder struct {
 	draft
@@ -85,23 +88,31 @@ func (b *builder) fill() {
 
 // step adds an operation, after those that it needs.
 func (b *builder) step() {
-	if !b.wantsPersistence() || b.remaining() == 2 && b.chance(75) {
-		for range attempts {
-			if b.attempt(b.change) {
-				return
-			}
+	hurried := b.focus.eager && len(b.ops) > 0 && b.ops[len(b.ops)-1].Modifies() && b.chance(60)
+	if !hurried && !b.wantsPersistence() || b.remaining() == 2 && b.chance(75) {
+		if b.chance(b.focus.ioctlPercent) && b.insist(b.anyIoctl) || len(b.focus.verbs) > 0 && b.insist(b.anyVerb) {
+			return
 		}
 	}
 	b.persist()
 }
 
-func (b *builder) change() bool {
-	if b.chance(b.focus.ioctlPercent) {
-		b.depth = 0
-		return b.addIoctl(pickWeighted(b.random, b.focus.ioctls), "")
+// insist attempts step until it succeeds, or seems unable to.
+func (b *builder) insist(step func() bool) bool {
+	for range proposals {
+		if b.attempt(step) {
+			return true
+		}
 	}
-	return len(b.focus.verbs) > 0 && b.addVerb(pickWeighted(b.random, b.focus.verbs))
+	return false
 }
+
+func (b *builder) anyIoctl() bool {
+	b.depth = 0
+	return b.addIoctl(pickWeighted(b.random, b.focus.ioctls), "")
+}
+
+func (b *builder) anyVerb() bool { return b.addVerb(pickWeighted(b.random, b.focus.verbs)) }
 
 // persist always ends: one of sync, fsync and fdatasync is in use, and the root can be synced.
 func (b *builder) persist() {
@@ -122,7 +133,9 @@ func (b *builder) addVerb(verb workload.Verb) bool {
 		return false
 	}
 	b.aim(&op)
-	return b.addAllowed(op)
+	w := b.world()
+	idle := verb == workload.Truncate && op.Length == w.inodes[w.subject(op)].size.likely
+	return (!idle || b.chance(10)) && b.addAllowed(op)
 }
 
 // addAllowed is add for a new operation.
@@ -145,7 +158,7 @@ func (b *builder) aim(op *workload.Op) {
 		switch last := b.recent(); {
 		case h != "" && b.chance(30), h != "" && !w.named(w.handles[h]) && b.chance(60):
 			op.Path, op.Handle = "", h
-		case last.Dest != "" && b.chance(25):
+		case last.Dest != "" && b.chance(30):
 			op.Path, op.Handle = parent(pick(b.random, last.Dest, last.Dest, last.Path)), ""
 		}
 	case workload.Mkdir:
@@ -161,7 +174,7 @@ func (b *builder) aim(op *workload.Op) {
 			op.Path = last.Path
 		}
 	case workload.Truncate:
-		if b.chance(20) {
+		if b.chance(30) {
 			op.Length = 0
 		}
 	case workload.Write, workload.Swrite, workload.Dwrite, workload.Append, workload.Falloc:

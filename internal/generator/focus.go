@@ -11,35 +11,30 @@ import (
 // largeScale takes a range past the sizes at which extents are split and compressed.
 const largeScale = 16
 
+// themeWeight gives a theme about four fifths of the proposals, however many verbs it has.
+const themeWeight = 50
+
 // A focus is what one workload is heavy in. A bug needs several operations of a
 // few kinds, which an even mix of all kinds seldom brings together.
 type focus struct {
 	verbs []weighted[workload.Verb]
-	large bool
+	large bool // half of the ranges are scaled up
+	eager bool // most changes are synced at once
 
 	ioctls       []weighted[specs.Ioctl]
-	ioctlPercent int // of the proposals for a change
+	ioctlPercent int // of the changes
 }
 
 func (b *builder) newFocus() focus {
-	theme := pick(b.random,
-		"",
-		"mkdir link unlink rename",
-		"mkdir rmdir rename exchange creat",
-		"link unlink rename truncate write",
-		"open link unlink mkdir",
-		"open tmpfile linkfd close unlink rmdir rename write",
-		"write dwrite mwrite append truncate falloc clone copy",
-		"setxattr removexattr chmod chown link rename",
-	)
-	f := focus{large: b.chance(6)}
+	theme := b.theme()
+	f := focus{large: b.chance(6), eager: b.chance(30)}
 	total := 0
 	for _, w := range b.changes() {
 		if b.from.uses[string(w.value)] != wanted {
 			continue
 		}
-		if slices.Contains(words(theme), string(w.value)) {
-			w.weight = 8 * max(w.weight, 25)
+		if slices.Contains(theme, string(w.value)) {
+			w.weight = themeWeight * max(w.weight, 40) / len(theme)
 		}
 		f.verbs, total = append(f.verbs, w), total+w.weight
 	}
@@ -51,11 +46,28 @@ func (b *builder) newFocus() focus {
 	switch f.ioctls = b.ioctlWeights(); {
 	case len(f.ioctls) == 0:
 	case total == 0:
-		f.ioctlPercent = 60
+		f.ioctlPercent = 70
 	default:
-		f.ioctlPercent = pick(b.random, 0, 0, 10, 25, 45, 65)
+		f.ioctlPercent = pick(b.random, 0, 0, 20, 45, 70, 90)
 	}
 	return f
+}
+
+// theme returns the verbs to favour, if any.
+func (b *builder) theme() []string {
+	// Most reported bugs need only two or three of these.
+	common := words("link link unlink rename rename truncate truncate write falloc mkdir creat rmdir open")
+	b.random.Shuffle(len(common), func(i, j int) { common[i], common[j] = common[j], common[i] })
+	return pickWeighted(b.random, []weighted[[]string]{
+		{nil, 4},
+		{common[:2], 3},
+		{common[:3], 4},
+		{words("mkdir rmdir link unlink rename exchange creat"), 2},
+		{words("open link unlink mkdir"), 1},
+		{words("open tmpfile linkfd close unlink rmdir rename write"), 2},
+		{words("write dwrite swrite mwrite append truncate falloc clone copy"), 3},
+		{words("setxattr removexattr chmod chown link rename"), 1},
+	})
 }
 
 // ioctlWeights favours one call, and those that have to do with it.

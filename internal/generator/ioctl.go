@@ -26,15 +26,26 @@ func (b *builder) addIoctl(decl specs.Ioctl, on workload.Word) bool {
 
 func (b *builder) addCall(c call) bool {
 	op, err := workload.ReadIoctl(b.from.spec.Shorten(c.words()), b.from.spec.Ioctls())
-	// A field can refuse a name that the tree offers, such as one that is too long.
-	return err == nil && b.dares(op) && b.add(op)
+	if err != nil {
+		return false // a field can refuse a name that the tree offers, such as one that is too long
+	}
+	// To repeat a step in setting up the whole file system is refused, or does nothing.
+	again := c.On == rootDir && (len(c.After) > 0 || b.from.isPrerequisite(c.Name)) &&
+		slices.ContainsFunc(b.ops, func(earlier workload.Op) bool { return earlier.Call != nil && earlier.Call.Text == op.Call.Text })
+	return (!again || b.chance(1)) && b.dares(op) && b.add(op)
+}
+
+func (g *Generator) isPrerequisite(name string) bool {
+	return slices.ContainsFunc(sortedKeys(g.calls), func(other string) bool { return slices.Contains(g.calls[other].After, name) })
 }
 
 // target returns the file to issue decl on, or "". It prefers one that an earlier call has prepared.
 func (b *builder) target(decl specs.Ioctl) workload.Word {
 	w := b.world()
 	for _, earlier := range slices.Backward(w.issued) {
-		if !slices.Contains(decl.After, earlier.name) || !w.is(earlier.inode, decl.On) || decl.Empty || b.chance(10) {
+		// A second call on the same file mostly finds its work done.
+		done := slices.ContainsFunc(w.issued, func(i issue) bool { return i.name == decl.Name && i.inode == earlier.inode })
+		if !slices.Contains(decl.After, earlier.name) || !w.is(earlier.inode, decl.On) || decl.Empty || done || b.chance(10) {
 			continue
 		}
 		if decl.Handle && w.handles[earlier.handle] == earlier.inode {
@@ -87,7 +98,13 @@ func (b *builder) addEarlier(c call) bool {
 		w, decl := b.world(), b.from.calls[name]
 		id := w.inodeOf(c.on)
 		sameFile := w.is(id, decl.On) && decl.On != rootDir
-		if slices.ContainsFunc(w.issued, func(i issue) bool {
+		since := w.issued
+		for i, earlier := range w.issued {
+			if sameFile && earlier.name == c.Name && earlier.inode == id {
+				since = w.issued[i+1:] // that call used up what came before it
+			}
+		}
+		if slices.ContainsFunc(since, func(i issue) bool {
 			return i.name == name && (!sameFile || i.inode == id) && (!c.Handle || i.handle == h)
 		}) {
 			continue
@@ -102,7 +119,10 @@ func (b *builder) addEarlier(c call) bool {
 		// One call often opens a phase that the other closes; there should be data between them.
 		if sameFile && !c.Empty && b.world().is(id, plainFile) && b.chance(85) {
 			offset, length := b.span(b.chance(70))
-			b.addAllowed(workload.Op{Verb: workload.Write, Path: p, Handle: h, Offset: offset, Length: length + pick[int64](b.random, 0, 4*block)})
+			if b.chance(60) {
+				offset, length = 0, 8*block
+			}
+			b.addAllowed(workload.Op{Verb: workload.Write, Path: p, Handle: h, Offset: offset, Length: length})
 		}
 	}
 	return true

@@ -95,11 +95,7 @@ func (b *builder) carry(op workload.Op) bool {
 
 // vary adds op with some other arguments, if it finds any that succeed.
 func (b *builder) vary(op workload.Op) {
-	for range mutationTries {
-		if b.attempt(func() bool { return b.addVariant(op) }) {
-			return
-		}
-	}
+	b.insist(func() bool { return b.addVariant(op) })
 }
 
 func (b *builder) addVariant(old workload.Op) bool {

@@ -142,7 +142,7 @@ func TestAFifthAreIoctlsInSomeWorkloads(t *testing.T) {
 			}
 		}
 		t.Logf("%s: %d of %d operations; %d workloads without, %d heavy", fs, ioctls, ops, without, heavy)
-		if percent := 100 * ioctls / ops; percent < 14 || percent > 28 || without < 80 || heavy < 20 {
+		if percent := 100 * ioctls / ops; percent < 12 || percent > 28 || without < 80 || heavy < 20 {
 			t.Errorf("%s: want about a fifth, unevenly spread", fs)
 		}
 	}

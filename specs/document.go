@@ -38,7 +38,6 @@ type commandTable struct {
 	ToolFailure []uint8   `toml:"tool_failure"`
 	Damage      []pattern `toml:"damage"`
 	Noise       []pattern `toml:"noise"`
-	Excuses     []pattern `toml:"excuses"`
 	Excused     []pattern `toml:"excused"`
 	Inode       pattern   `toml:"inode"`
 }
@@ -138,7 +137,7 @@ func (d *document) checkPatterns() error {
 	}
 	for _, c := range commands {
 		if c != nil {
-			patterns = slices.Concat(patterns, c.Damage, c.Noise, c.Excuses, c.Excused, []pattern{c.Inode})
+			patterns = slices.Concat(patterns, c.Damage, c.Noise, c.Excused, []pattern{c.Inode})
 		}
 	}
 	for _, p := range patterns {

@@ -106,7 +106,6 @@ func (c *commandTable) command() Command {
 		ToolFailure: convert(c.ToolFailure, code),
 		Damage:      regexps(c.Damage),
 		Noise:       regexps(c.Noise),
-		Excuses:     regexps(c.Excuses),
 		Excused:     regexps(c.Excused),
 		Inode:       inode,
 	}

@@ -75,8 +75,8 @@ type Command struct {
 	Damage []*regexp.Regexp
 	// Noise matches output lines that say nothing about damage. The first other line titles a finding.
 	Noise []*regexp.Regexp
-	// Excuses match output lines that explain the complaints which match Excused.
-	Excuses, Excused []*regexp.Regexp
+	// Excused matches complaints that fail the program but are no damage.
+	Excused []*regexp.Regexp
 	// Inode, if not nil, captures an inode number in a complaint.
 	Inode *regexp.Regexp
 }

@@ -31,13 +31,9 @@ func readChecker(command specs.Command, exit int, output string) (f Finding, dam
 		if slices.Contains(command.Clean, exit) {
 			return f, false, nil
 		}
-		harmless := command.Noise
-		excused := exit > 0 && slices.ContainsFunc(lines, func(line string) bool { return matchesAny(command.Excuses, line) })
-		if excused {
-			harmless = slices.Concat(harmless, command.Excuses, command.Excused)
-		}
+		harmless := slices.Concat(command.Noise, command.Excused)
 		first = slices.IndexFunc(lines, func(line string) bool { return line != "" && !matchesAny(harmless, line) })
-		if first < 0 && excused {
+		if first < 0 && exit > 0 && slices.ContainsFunc(lines, func(line string) bool { return matchesAny(command.Excused, line) }) {
 			return f, false, nil
 		}
 	}

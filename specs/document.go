@@ -70,6 +70,7 @@ type modeTable struct {
 	Withdraw    []ruleName `toml:"withdraw"`
 	Steps       []stepName `toml:"steps"`
 	PlainData   *bool      `toml:"plain_data"`
+	Excused     []pattern  `toml:"excused"`
 	SkipsReplay bool       `toml:"skips_replay"`
 }
 
@@ -131,6 +132,9 @@ func (p pattern) compile() *regexp.Regexp { return regexp.MustCompile(string(p))
 
 func (d *document) checkPatterns() error {
 	patterns := slices.Concat(d.Errors, d.Harmless)
+	for _, mode := range d.Modes {
+		patterns = append(patterns, mode.Excused...)
+	}
 	commands := []*commandTable{d.Check, d.Repair}
 	if d.Mkfs != nil {
 		commands = append(commands, &d.Mkfs.commandTable)

@@ -74,6 +74,7 @@ func (p *Profile) apply(mode modeTable) {
 	if mode.PlainData != nil {
 		p.PlainData = *mode.PlainData
 	}
+	p.Check.Excused = append(p.Check.Excused, regexps(mode.Excused)...)
 	p.SkipsReplay = p.SkipsReplay || mode.SkipsReplay
 }
 

@@ -77,3 +77,22 @@ func TestReadCheckerBelievesDamageOverExitCode(t *testing.T) {
 		t.Errorf("got %q, %t, %v; want %q", finding.Title, damaged, err, f.titles[0])
 	}
 }
+
+func TestReadCheckerExcusesOnlyWhatTheSpecLists(t *testing.T) {
+	command, f := checkerNamed(t, "btrfs-clean")
+	const counts = "Counts for qgroup id: 0/5 are different\nour:\t\treferenced 36864\ndisk:\t\treferenced 32768\n"
+	for _, c := range []struct {
+		exit    int
+		output  string
+		damaged bool
+	}{
+		{1, counts, false},
+		{1, counts + "ERROR: errors found in fs roots\n", true},
+		{1, "", true},
+		{-int(syscall.SIGSEGV), counts, true},
+	} {
+		if _, damaged, err := readChecker(command, c.exit, c.output+f.text); err != nil || damaged != c.damaged {
+			t.Errorf("exit %d after %q: damaged is %t, with the error %v", c.exit, c.output, damaged, err)
+		}
+	}
+}

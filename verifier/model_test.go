@@ -8,6 +8,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -298,7 +299,14 @@ func (n *node) setXattr(name, value string) {
 	}
 }
 
-// ioctl knows the short names of the btrfs spec. Any other call changes nothing.
+func (n *node) setFlags(number string) {
+	n.States = nil
+	if flags, _ := strconv.ParseUint(number, 0, 64); flags != 0 {
+		n.States = map[string]uint64{"inode flags": flags}
+	}
+}
+
+// ioctl knows the short names of the btrfs spec, flags given as a number, and FICLONE. Any other call changes nothing.
 func (m *model) ioctl(parent *node, words []string) {
 	name := path.Base(words[len(words)-1])
 	switch words[0] {
@@ -308,6 +316,12 @@ func (m *model) ioctl(parent *node, words []string) {
 		delete(parent.entries, name)
 	case "snapshot":
 		parent.entries[name] = m.copyOf(m.lookup(words[1]))
+	case "ioctl":
+		if _, flags, ok := strings.Cut(name, "flags="); ok {
+			parent.setFlags(flags)
+		} else if words[1] == "FICLONE" {
+			parent.data = m.volume[m.lookup(strings.TrimPrefix(name, "src="))].data
+		}
 	}
 }
 

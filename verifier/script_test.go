@@ -154,6 +154,8 @@ func (r *trial) alter(t *testing.T, n *node, id tree.ID, change string) {
 	case key == "owner":
 		_, err := fmt.Sscanf(value, "%d:%d", &n.UID, &n.GID)
 		noError(t, err)
+	case key == "flags":
+		n.setFlags(value)
 	case key == "target":
 		n.Target = value
 	case change == "reserved=":

@@ -62,7 +62,11 @@ func newTrial(t failer, lines []string) *trial {
 	t.Helper()
 	const short = 200
 	ctx, guest := context.Background(), &model{}
-	w, err := workload.Parse("workload", []byte(strings.Join(lines, "\n")+"\n"), specOf(t, "btrfs").Ioctls())
+	text, system := strings.Join(lines, "\n")+"\n", "btrfs"
+	if strings.Contains(text, "F2FS_") {
+		system = "f2fs"
+	}
+	w, err := workload.Parse("workload", []byte(text), specOf(t, system).Ioctls())
 	noError(t, err)
 	splits := len(w.Ops)
 	if splits > short {

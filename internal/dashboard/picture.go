@@ -1,0 +1,218 @@
+package dashboard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/powercut/powercut/internal/report"
+)
+
+// A picture has two lanes, and time runs down: each row is an operation beside what the disk was asked meanwhile.
+// Rows and not one drawing, so that long names and many writes wrap on a narrow screen.
+type picture struct {
+	Before, After []row // the cut
+	Cut           string
+	Legend        []mark
+	// Losses are the requests that are lost or torn, in words.
+	Losses []string
+}
+
+type row struct {
+	// Operation is nil for a stretch in which none ran. Note says what that stretch is, or what is special about the operation.
+	Operation *report.Operation
+	Note      string
+	Promises  bool
+	Marks     []mark
+}
+
+// A look is a way to draw a mark, and its class in the style sheet. Each differs from the others in shape.
+type look string
+
+const (
+	flushed   look = "flushed"
+	unflushed look = "unflushed"
+	lost      look = "lost"
+	torn      look = "torn"
+	unsent    look = "unsent"
+	flush     look = "flush"
+)
+
+// A mark stands for a request, or for a run of writes that are alike.
+type mark struct {
+	Look        look
+	Label, Says string
+}
+
+// Width is in pixels.
+func (m mark) Width() int { return max(28, 14+7*len([]rune(m.Label))) }
+
+// A request has its look, which depends on those after it.
+type request struct {
+	report.Request
+	look look
+}
+
+// harm is the look of each fate that the finding may be due to.
+func harm(fate report.Fate) look {
+	return map[report.Fate]look{report.Lost: lost, report.PartlyLost: torn, report.Torn: torn}[fate]
+}
+
+func looks(all []report.Request) []request {
+	requests, landed := make([]request, len(all)), unflushed
+	for i, r := range slices.Backward(all) {
+		if r.Fate == report.Landed && (r.Kind == report.Flush || r.FUA) {
+			landed = flushed
+		}
+		switch requests[i] = (request{r, landed}); {
+		case r.Fate == report.AfterCut:
+			requests[i].look = unsent
+		case r.Fate != report.Landed:
+			requests[i].look = harm(r.Fate)
+		case r.Kind == report.Flush:
+			requests[i].look = flush
+		}
+	}
+	return requests
+}
+
+// A drawing is a picture in the making. It hands out the requests in their order.
+type drawing struct {
+	picture
+	left []request
+	// cut is the first position that is drawn below the cut.
+	cut int
+}
+
+func newPicture(k *report.Kept) picture {
+	d := drawing{cut: 1}
+	if k.Crash != nil {
+		d.left, d.cut, d.Cut = looks(k.Crash.Requests), k.Crash.Position, cutWords(k.Crash)
+		if k.Crash.Torn {
+			d.cut++
+		}
+		d.explain()
+	}
+	gap := "mount"
+	for i, op := range k.Operations {
+		if i == 0 && op.Number > 1 {
+			gap = "earlier"
+		}
+		d.add(row{Note: gap}, 0, op.Start)
+		d.add(row{Operation: &op, Promises: k.PromisedBy != nil && k.PromisedBy.Number == op.Number}, op.Start, op.Return)
+		gap = "between calls"
+	}
+	if k.Crash != nil {
+		d.add(row{Note: "later"}, 0, k.Crash.Entries)
+	}
+	return d.picture
+}
+
+// add draws a row with the requests up to a position, in two parts if the cut goes through it.
+func (d *drawing) add(r row, start, end int) {
+	above, below := r, r
+	above.Marks = d.take(min(end, d.cut))
+	below.Marks = d.take(end)
+	started := r.Operation != nil && start < d.cut
+	if started && end >= d.cut {
+		above.Note, below.Note, below.Promises = "does not return", "the rest of it", false
+	}
+	if started || above.Marks != nil {
+		d.Before = append(d.Before, above)
+	}
+	if r.Operation != nil && !started || below.Marks != nil {
+		d.After = append(d.After, below)
+	}
+}
+
+// take returns the marks for the requests before a position.
+func (d *drawing) take(end int) (marks []mark) {
+	const longRun = 7
+	for len(d.left) > 0 && d.left[0].Position < end {
+		first, n := d.left[0], 1
+		for n < len(d.left) && d.left[n].Position < end && first.alike(d.left[n]) {
+			n++
+		}
+		if n < longRun {
+			n, marks = 1, append(marks, first.mark())
+		} else {
+			marks = append(marks, runMark(d.left[:n]))
+		}
+		d.left = d.left[n:]
+	}
+	return marks
+}
+
+func (r request) alike(other request) bool {
+	return r.look == other.look && r.Kind == other.Kind && r.Kind != report.Flush && !r.FUA && !other.FUA
+}
+
+func runMark(run []request) mark {
+	first, last := run[0], run[len(run)-1]
+	m := mark{first.look, fmt.Sprintf("%d %ss", len(run), first.Kind), ""}
+	if m.Says = m.Label; first.Number > 0 {
+		m.Label, m.Says = fmt.Sprintf("%d to %d", first.Number, last.Number), fmt.Sprintf("writes %d to %d", first.Number, last.Number)
+	}
+	m.Says += ": " + first.look.meaning()
+	return m
+}
+
+func (r request) mark() mark {
+	m := mark{r.look, string(r.Kind), r.words()}
+	if r.Number > 0 {
+		m.Label = fmt.Sprint(r.Number)
+	}
+	if r.FUA {
+		m.Label += " FUA"
+	}
+	return m
+}
+
+func (r request) words() string {
+	name, fate := string(r.Kind), r.look.meaning()
+	if r.Number > 0 {
+		name += fmt.Sprint(" ", r.Number)
+	}
+	if r.Kind != report.Flush {
+		name += fmt.Sprintf(" (%s at sector %d)", size(r.Length), r.Sector)
+	}
+	if r.look == torn {
+		fate = fmt.Sprintf("torn, with %d of its %d blocks missing", r.Missing, r.Blocks)
+	}
+	return name + ": " + fate
+}
+
+func (l look) meaning() string {
+	return map[look]string{flushed: "on the disk, flushed", unflushed: "on the disk, not yet flushed", lost: "lost from the disk’s cache",
+		torn: "torn: only a part is on the disk", unsent: "after the cut, so never done", flush: "makes all before it durable"}[l]
+}
+
+// explain words the losses, and gives the legend one example of each look that is in use.
+func (d *drawing) explain() {
+	for _, l := range []look{flushed, unflushed, lost, torn, unsent, flush} {
+		if slices.ContainsFunc(d.left, func(r request) bool { return r.look == l }) {
+			d.Legend = append(d.Legend, mark{l, map[bool]string{true: "flush", false: "n"}[l == flush], l.meaning()})
+		}
+	}
+	for _, r := range d.left {
+		if harm(r.Fate) != "" {
+			d.Losses = append(d.Losses, r.words())
+		}
+	}
+}
+
+func cutWords(c *report.Crash) string {
+	when := "before the first operation"
+	if c.Started > c.Done {
+		when = fmt.Sprint("during operation ", c.Started)
+	} else if c.Done > 0 {
+		when = fmt.Sprint("after operation ", c.Done)
+	}
+	what := "no completed write is lost"
+	if len(c.Lost) > 0 {
+		what = "the disk’s cache loses " + report.Plural(len(c.Lost), "write")
+	}
+	if c.Torn {
+		what += ", and the write under way is torn"
+	}
+	return when + "; " + what
+}

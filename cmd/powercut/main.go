@@ -87,6 +87,6 @@ func newRootCommand() *cobra.Command {
 		root.Version = info.Main.Version
 	}
 	root.AddCommand(newRunCommand(), newAceCommand(), newFuzzCommand(), newStatusCommand(), newStatesCommand(), newDoctorCommand())
-	root.AddCommand(newKernelCommand())
+	root.AddCommand(newServeCommand(), newKernelCommand())
 	return root
 }

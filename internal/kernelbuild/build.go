@@ -58,6 +58,7 @@ func build(ctx context.Context, r Request) error {
 	if err := errors.Join(b.checkSource(tree), checkPath(tree)); err != nil {
 		return err
 	}
+	b.Progress("configuring " + tree)
 	common := []string{"-C", tree, "O=" + b.Out, "ARCH=x86_64", fmt.Sprint("-j", b.Jobs)}
 	if err := b.configure(ctx, common); err != nil {
 		return err
@@ -116,7 +117,6 @@ func (r Request) wanted() config {
 }
 
 func (b *builder) configure(ctx context.Context, makeArgs []string) error {
-	b.Progress("configuring")
 	wanted, file := b.wanted(), filepath.Join(b.own, "wanted.config")
 	if err := os.WriteFile(file, []byte(wanted.fragment()), 0o644); err != nil {
 		return err

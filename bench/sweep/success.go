@@ -60,9 +60,6 @@ func success(ctx context.Context, r *rig.Rig, o options, fs string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w\n%s", fs, err, w)
 		}
-		if slices.Contains(errnos, unix.EIO) {
-			fmt.Printf("%s, %s has an I/O error with no crash:\n%s", fs, w.Name, w)
-		}
 		for i, errno := range errnos {
 			op := &w.Ops[i]
 			if op.MayFail = errno != 0; op.MayFail {

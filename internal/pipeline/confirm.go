@@ -73,8 +73,7 @@ func (s *Session) confirmWithoutCrash(ctx context.Context, result *Result, findi
 // confirm recovers each finding's own state again, with no step taken from memory. Findings of one state share the reruns.
 func (x *exploration) confirm(ctx context.Context, workers int) error {
 	var groups [][]*Finding
-	for i := range x.result.Findings {
-		f := &x.result.Findings[i]
+	for _, f := range x.pursued() {
 		same := slices.IndexFunc(groups, func(g []*Finding) bool { return g[0].Moment == f.Moment && g[0].State.Key() == f.State.Key() })
 		if same < 0 {
 			same, groups = len(groups), append(groups, nil)
@@ -91,32 +90,39 @@ func (x *exploration) confirm(ctx context.Context, workers int) error {
 
 // again is the trial that recovers and judges one state.
 func (x *exploration) again(state statex.State) trial {
+	return func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
+		_, findings, err := x.examine(ctx, lend, state)
+		return findings, err
+	}
+}
+
+func (x *exploration) examine(ctx context.Context, lend lender, state statex.State) (*recovered, []verifier.Finding, error) {
 	plan := x.plan
 	plan.Memo = nil
-	return func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
-		outcome, err := x.recoverOn(ctx, lend, state, plan)
-		if err != nil {
-			return nil, err
-		}
-		return x.judge(&recovered{Outcome: outcome, state: state}, state)
+	outcome, err := x.recoverOn(ctx, lend, state, plan)
+	if err != nil {
+		return nil, nil, err
 	}
+	r := &recovered{Outcome: outcome, state: state}
+	findings, err := x.judge(r, state)
+	return r, findings, err
 }
 
 // shrinkLosses gives back to each finding's state the lost writes that the finding does not need.
 // Like the reruns, it is left out of a quick look.
 func (x *exploration) shrinkLosses(ctx context.Context) error {
-	for i := range x.result.Findings {
-		f := &x.result.Findings[i]
+	for _, f := range x.pursued() {
 		state := *f.State
 		if x.config.Confirm == 0 || len(state.Lost()) < 2 || f.Kind == verifier.Hang {
 			continue
 		}
 		_, err := minimiser.Shrink(ctx, state.Lost(), func(ctx context.Context, lost []statex.Loss) (bool, error) {
 			fewer := state.LosingOnly(lost)
-			findings, err := x.again(fewer)(ctx, x.with)
-			same := slices.IndexFunc(findings, func(g verifier.Finding) bool { return titleOf(g) == titleOf(f.Finding) })
+			r, findings, err := x.examine(ctx, x.with, fewer)
+			same := indexOfTitle(findings, f.Finding)
 			if same >= 0 {
-				f.Finding, f.State = findings[same], &fewer
+				smaller := x.place(findings[same], r, fewer)
+				f.Finding, f.State, f.Differences = smaller.Finding, smaller.State, smaller.Differences
 			}
 			return same >= 0, err
 		})

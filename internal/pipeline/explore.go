@@ -21,9 +21,11 @@ const maxFindings = 10
 type exploration struct {
 	*Session
 	result   *Result
+	history  *validfinder.History
 	oracle   *verifier.Oracle
 	progress func(statex.Progress)
 	titles   map[title]bool
+	clean    []statex.State // in order, and judged so
 	auditor  auditor
 	err      error
 }
@@ -35,6 +37,10 @@ type title struct {
 }
 
 func titleOf(f verifier.Finding) title { return title{f.Level, f.Kind, f.Title} }
+
+func indexOfTitle(findings []verifier.Finding, f verifier.Finding) int {
+	return slices.IndexFunc(findings, func(g verifier.Finding) bool { return titleOf(g) == titleOf(f) })
+}
 
 // A recovered is an outcome, and the state that it came from.
 type recovered struct {
@@ -50,7 +56,7 @@ func (s *Session) explore(ctx context.Context, result *Result, history *validfin
 		return err
 	}
 	result.Space = space.After(recording.marks[0])
-	x := &exploration{Session: s, result: result, progress: progress, titles: map[title]bool{},
+	x := &exploration{Session: s, result: result, history: history, progress: progress, titles: map[title]bool{},
 		oracle:  verifier.NewOracle(history, recording.touched(), s.config.Profile.Promises),
 		auditor: auditor{random: s.random(), want: s.config.Audit}}
 	limits := statex.Limits{Lose: s.config.Lose, Budget: s.config.Budget, NoPrune: s.config.NoPrune, Workers: workers}
@@ -58,7 +64,13 @@ func (s *Session) explore(ctx context.Context, result *Result, history *validfin
 	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
 	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
 	if len(result.Findings) > maxFindings {
+		if sought := slices.IndexFunc(result.Findings, func(f Finding) bool { return f.Title == s.seek }); sought >= maxFindings {
+			result.Findings[maxFindings-1] = result.Findings[sought]
+		}
 		result.Findings, result.Omitted = result.Findings[:maxFindings], len(result.Findings)-maxFindings
+	}
+	for i, f := range result.Findings {
+		result.Findings[i].Good = x.lastGood(*f.State)
 	}
 	if err := errors.Join(err, x.err); err != nil {
 		return err
@@ -69,7 +81,30 @@ func (s *Session) explore(ctx context.Context, result *Result, history *validfin
 	if err := x.confirm(ctx, workers); err != nil {
 		return err
 	}
+	if err := x.findPlainCuts(ctx); err != nil {
+		return err
+	}
 	return x.audit(ctx, workers)
+}
+
+// pursued returns the findings that are worth more recoveries: the one that is sought, or else all.
+func (x *exploration) pursued() (findings []*Finding) {
+	for i, f := range x.result.Findings {
+		if x.seek == "" || f.Title == x.seek {
+			findings = append(findings, &x.result.Findings[i])
+		}
+	}
+	return findings
+}
+
+// lastGood returns the latest clean state that is no later than bad, or nil.
+func (x *exploration) lastGood(bad statex.State) (good *statex.State) {
+	for _, s := range x.clean {
+		if s.Compare(bad) <= 0 && (good == nil || s.Compare(*good) > 0) {
+			good = &s
+		}
+	}
+	return good
 }
 
 // recover is verifier.Recover on some guest. If the first try hung and the second did not, stalled is that hang.
@@ -153,12 +188,34 @@ func (x *exploration) note(r *recovered, state statex.State) {
 	if err != nil {
 		x.err = err
 	}
+	if err == nil && len(findings) == 0 && len(state.Lost()) == 0 {
+		x.clean = append(x.clean, state)
+	}
 	for _, f := range findings {
 		if !x.titles[titleOf(f)] {
 			x.titles[titleOf(f)] = true
-			x.result.Findings = append(x.result.Findings, Finding{Finding: f, State: &state, Moment: x.result.Recording.MomentAt(state.Position())})
+			x.result.Findings = append(x.result.Findings, x.place(f, r, state))
 		}
 	}
+}
+
+// place adds to one of judge's findings where it was seen, and what else differs in the tree that shows it.
+func (x *exploration) place(f verifier.Finding, r *recovered, state statex.State) Finding {
+	placed := Finding{Finding: f, State: &state, Moment: x.result.Recording.MomentAt(state.Position())}
+	views, _ := r.viewsOf(state) // judge has had any error
+	f.Title = strings.TrimSuffix(f.Title, verifier.AgainSuffix)
+	showing := slices.IndexFunc(views, func(v verifier.View) bool { return indexOfTitle(x.judgeTree(v.Tree, state), f) >= 0 })
+	if len(views) > 0 {
+		placed.Differences = differences(x.history, placed.Moment, views[max(showing, 0)].Tree)
+	}
+	return placed
+}
+
+func (x *exploration) judgeTree(t *tree.Tree, state statex.State) []verifier.Finding {
+	if x.config.Strict {
+		return x.oracle.JudgeStrictly(t)
+	}
+	return x.oracle.Judge(t, x.result.Recording.MomentAt(state.Position()))
 }
 
 // viewsOf returns the trees for a state that r stands for.
@@ -177,14 +234,8 @@ func (x *exploration) judge(r *recovered, state statex.State) ([]verifier.Findin
 	views, err := r.viewsOf(state)
 	findings := slices.Clone(r.Findings)
 	for _, view := range views {
-		var more []verifier.Finding
-		if x.config.Strict {
-			more = x.oracle.JudgeStrictly(view.Tree)
-		} else {
-			more = x.oracle.Judge(view.Tree, x.result.Recording.MomentAt(state.Position()))
-		}
-		for _, f := range more {
-			known := slices.ContainsFunc(findings, func(k verifier.Finding) bool { return titleOf(k) == titleOf(f) })
+		for _, f := range x.judgeTree(view.Tree, state) {
+			known := indexOfTitle(findings, f) >= 0
 			if view.Again {
 				f.Title += verifier.AgainSuffix
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/validfinder"
 	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
@@ -21,8 +22,8 @@ type Result struct {
 	Recording *Recording
 	Space     *statex.Space
 	statex.Progress
-	// Budget is the one that the exploration had.
-	Budget int
+	// Budget and Lose are the limits that the exploration had.
+	Budget, Lose int
 
 	Findings []Finding
 	// Omitted counts further titles, past the most that one workload reports.
@@ -47,6 +48,14 @@ type Finding struct {
 	Moment verifier.Moment
 	// It showed again in Reproduced of Reruns reruns.
 	Reproduced, Reruns int
+
+	// Differences are those of the recovered tree from the one that the workload had at Moment.
+	Differences []tree.Difference
+	// Good, if not nil, is the latest in-order state up to the cut that was judged clean.
+	Good *statex.State
+	// Plain is nil unless a plain cut shows it. PlainTried has the times at which one was recovered to find out.
+	Plain      *PlainCut
+	PlainTried []int
 }
 
 // Flaky says that some rerun did not show it.
@@ -67,7 +76,7 @@ func (r *Result) Failed() bool {
 func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, progress func(statex.Progress)) (*Result, error) {
 	began, counted := time.Now(), *s
 	s, counted.tally = &counted, &tally{}
-	result := &Result{Workload: w, Budget: s.config.Budget, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
+	result := &Result{Workload: w, Budget: s.config.Budget, Lose: s.config.Lose, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
 	recording, history, err := s.prepare(ctx, result, workers)
 	if err == nil && len(result.Findings) == 0 {
 		result.Recording = recording

@@ -1,17 +1,23 @@
 package report
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/tree"
 )
 
 // newKept gathers what finding.json says.
 func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
-	k := &Kept{Version: formatVersion, Finding: newFinding(f, ""), Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Name: r.Workload.Name,
+	k := &Kept{Version: formatVersion, Finding: newFinding(f, ""), Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Name: filepath.Base(r.Workload.Name), Tools: o.tools(),
 		Mount: mountCommand(o.Profile.Type, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: r.Workload.String()}
 	if !utf8.ValidString(f.Path) {
 		k.ExactPath = []byte(f.Path)
@@ -25,14 +31,37 @@ func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 	if f.PromisedAt > 0 {
 		k.PromisedBy = new(operation(r, f, f.PromisedAt-1))
 	}
-	if f.Expected != "" {
-		k.Differences = []Difference{{Path: Verbatim(f.Path), Expected: f.Expected, Found: f.Found, Own: true}}
+	if r.Lose != statex.AnyLoss {
+		k.Lose = new(r.Lose)
 	}
+	// A replay may run from another folder.
+	if _, err := os.Stat(k.Flags.Kernel); err == nil {
+		if abs, err := filepath.Abs(k.Flags.Kernel); err == nil {
+			k.Flags.Kernel = abs
+		}
+	}
+	k.Differences, k.DifferencesLeftOut = differences(f)
 	k.Operations, k.OperationsLeftOut = operations(r, f)
 	if f.State != nil {
 		k.Crash = newCrash(r.Recording, f)
 	}
 	return k
+}
+
+func differences(f pipeline.Finding) (listed []Difference, leftOut int) {
+	others := f.Differences
+	if f.Expected != "" {
+		listed = []Difference{{Path: Verbatim(f.Path), Expected: f.Expected, Found: f.Found, Own: true}}
+		// The only difference at its path is the finding in other words.
+		if rest := slices.DeleteFunc(slices.Clone(others), func(d tree.Difference) bool { return d.Path == f.Path }); len(rest) == len(others)-1 {
+			others = rest
+		}
+	}
+	shown := min(len(others), maxDifferences)
+	for _, d := range others[:shown] {
+		listed = append(listed, Difference{Path: Verbatim(d.Path), Aspect: d.Aspect, Expected: fmt.Sprintf("%.500s", d.Want), Found: fmt.Sprintf("%.500s", d.Got)})
+	}
+	return listed, len(others) - shown
 }
 
 func mountCommand(fsType, options string) string {

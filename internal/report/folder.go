@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,6 +18,8 @@ import (
 	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/snapshots"
 	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/workload"
 )
 
 // Output keeps findings in a folder, which it makes when there is first something to keep. It is safe for concurrent use.
@@ -28,8 +31,9 @@ type Output struct {
 	Recipe  Recipe
 	KeepAll bool // every in-order state too
 
-	mu    sync.Mutex
-	store *snapshots.Store
+	mu       sync.Mutex
+	store    *snapshots.Store
+	versions []Tool
 }
 
 // Close removes all that Output made but the kept folders.
@@ -93,7 +97,7 @@ func (o *Output) keep(r *pipeline.Result) ([]string, error) {
 			return err
 		})
 		if err == nil {
-			err = o.describeIn(dirs[i], r, f)
+			err = o.fill(store, dirs[i], r, f)
 		}
 		if err != nil {
 			return dirs, err
@@ -102,21 +106,47 @@ func (o *Output) keep(r *pipeline.Result) ([]string, error) {
 	return dirs, nil
 }
 
-// describeIn writes finding.json last, so that a folder which has it is whole.
-func (o *Output) describeIn(dir string, r *pipeline.Result, f pipeline.Finding) error {
-	s := o.newKept(r, f)
+// fill adds the rest to a folder that has the crash image. finding.json comes last, so that a folder which has it is whole.
+func (o *Output) fill(store *snapshots.Store, dir string, r *pipeline.Result, f pipeline.Finding) error {
+	r = renumbered(r)
 	if f.State != nil {
-		if err := writeFile(dir, "writes.log", func(w io.Writer) error { return qemuhook.WriteLog(w, r.Recording.Log) }); err != nil {
+		before, after := f.State.Split(r.Recording.Log)
+		log := slices.Concat(before, []statex.Entry{{Kind: statex.Mark, Label: crashMark}}, after)
+		if err := writeFile(dir, logFile, func(w io.Writer) error { return qemuhook.WriteLog(w, log) }); err != nil {
 			return err
 		}
 	}
-	err := errors.Join(
-		os.WriteFile(filepath.Join(dir, "workload.pcw"), []byte(r.Workload.String()), 0o666),
-		os.WriteFile(filepath.Join(dir, "report.txt"), []byte(o.reportText(r, f)), 0o666))
-	if err != nil {
-		return err
+	if f.Good != nil {
+		if err := store.Add(dir, goodFile, f.Good, f.Good.Changed()); err != nil {
+			return err
+		}
 	}
-	return writeFile(dir, "finding.json", func(w io.Writer) error { return json.NewEncoder(w).Encode(s) })
+	k := o.newKept(r, f)
+	files, notes := o.reproducers(r, f)
+	files = append(files, textFile{WorkloadFile, []byte(k.Workload), 0o666}, textFile{reportFile, []byte(mail(k, r, f, notes)), 0o666})
+	for _, file := range files {
+		path := filepath.Join(dir, file.name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, file.text, file.mode)); err != nil {
+			return err
+		}
+	}
+	return writeFile(dir, findingFile, func(w io.Writer) error { return json.NewEncoder(w).Encode(k) })
+}
+
+type textFile struct {
+	name string
+	text []byte
+	mode fs.FileMode
+}
+
+// renumbered returns r with the line numbers of workload.pcw.
+func renumbered(r *pipeline.Result) *pipeline.Result {
+	other := *r
+	other.Workload = &workload.Workload{Name: r.Workload.Name, Ops: slices.Clone(r.Workload.Ops)}
+	for i := range other.Workload.Ops {
+		other.Workload.Ops[i].Line = i + 1
+	}
+	return &other
 }
 
 func writeFile(dir, name string, write func(io.Writer) error) error {
@@ -125,29 +155,6 @@ func writeFile(dir, name string, write func(io.Writer) error) error {
 		return err
 	}
 	return errors.Join(write(f), f.Close())
-}
-
-func (o *Output) reportText(r *pipeline.Result, f pipeline.Finding) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %s\n\n", o.Setting.FS, f.Title)
-	rows := []row{{"level", string(f.Level)}, {"kind", string(f.Kind)}, {"kernel", o.Setting.Kernel}, {"image", o.Recipe.Image}}
-	if o.Recipe.Image == "" {
-		rows = append(rows, row{"mkfs", strings.ReplaceAll(strings.Join(o.Profile.Mkfs.Args, " "), specs.Device, "DEVICE")})
-	}
-	rows = append(rows, row{"mount", o.Profile.MountOptions}, row{"recovery", o.Recipe.RecoverOpts}, row{"workload", r.Workload.Name})
-	writeRows(&b, "", append(rows, describe(r, f)...))
-	const mostOps = 60
-	b.WriteString("\nThe workload, with its line numbers:\n\n")
-	for _, op := range r.Workload.Ops[:min(len(r.Workload.Ops), mostOps)] {
-		fmt.Fprintf(&b, "%6d  %s\n", op.Line, op)
-	}
-	if more := len(r.Workload.Ops) - mostOps; more > 0 {
-		fmt.Fprintf(&b, "        and %s, in workload.pcw\n", Plural(more, "more operation"))
-	}
-	if len(f.Words) > 0 {
-		fmt.Fprintf(&b, "\nIn the kernel's or the checker's words:\n\n  %s\n", strings.Join(f.Words, "\n  "))
-	}
-	return Printable(b.String())
 }
 
 // keepStates keeps every in-order state of a result, as powercut states does, with the log beside them.
@@ -160,7 +167,7 @@ func (o *Output) keepStates(ctx context.Context, r *pipeline.Result) (dir string
 		return os.Mkdir(dir, 0o777)
 	})
 	if err == nil {
-		err = writeFile(dir, "writes.log", func(w io.Writer) error { return qemuhook.WriteLog(w, r.Recording.Log) })
+		err = writeFile(dir, logFile, func(w io.Writer) error { return qemuhook.WriteLog(w, r.Recording.Log) })
 	}
 	if err != nil {
 		return "", 0, err

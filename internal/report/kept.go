@@ -14,8 +14,13 @@ const formatVersion = 1
 const (
 	findingFile  = "finding.json"
 	reportFile   = "report.txt"
+	logFile      = "writes.log"
+	goodFile     = "good.qcow2"
 	WorkloadFile = "workload.pcw"
 )
+
+// crashMark ends the part of writes.log that gives the crash state.
+const crashMark = "crash"
 
 // Kept is what a finding's folder says. All but the last fields are finding.json.
 // Every string in it may hold any bytes, since the folder may be a stranger's.
@@ -26,8 +31,9 @@ type Kept struct {
 	ExactPath []byte `json:"path_base64,omitempty"`
 	Setting
 	Flags Recipe `json:"flags"`
-	// Budget is the --budget of the run that found it.
-	Budget int `json:"budget"`
+	// Budget and Lose are the limits of the run that found it. Lose is nil for any blocks.
+	Budget int  `json:"budget"`
+	Lose   *int `json:"lose,omitempty"`
 	// Name is that of the workload's original file.
 	Name string `json:"workload"`
 
@@ -101,6 +107,10 @@ type Crash struct {
 	Started int   `json:"operations_started"`
 	Lost    []int `json:"lost_entries"`
 	Torn    bool  `json:"torn"`
+	// Good is the position of good.qcow2, if there is one.
+	Good *int `json:"good_position,omitempty"`
+	// PlainAfter, if not 0, is the operation after which a cut that loses no completed write shows the finding too.
+	PlainAfter int `json:"plain_cut_after,omitempty"`
 
 	// Requests are in order. Of a long log they are the lost ones and those around the cut.
 	Requests        []Request `json:"requests"`

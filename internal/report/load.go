@@ -122,8 +122,8 @@ func (k *Kept) check() error {
 		return fmt.Errorf("there is no level %q", k.Level)
 	case len(k.Operations) > maxOperations || k.Crash != nil && len(k.Crash.Requests) > maxRequests:
 		return errors.New("it lists too many operations or requests")
-	case k.Budget < 0 || k.Flags.Recrash < 0:
-		return errors.New("budget or recrash is negative")
+	case k.Budget < 0 || k.Flags.Recrash < 0 || k.Lose != nil && *k.Lose < 0:
+		return errors.New("budget, lose or recrash is negative")
 	case k.Crash == nil:
 		return nil
 	case k.Crash.Position < 0 || k.Crash.Position > k.Crash.Entries:

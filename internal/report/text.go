@@ -4,6 +4,7 @@ package report
 import (
 	"fmt"
 	"math/big"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -41,6 +42,14 @@ func Printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// quoted keeps a name on one line and loses none of its bytes.
+func quoted(name string) string {
+	if q := strconv.Quote(name); q[1:len(q)-1] != name || strings.TrimSpace(name) != name {
+		return q
+	}
+	return name
 }
 
 // Text is the verdict on one workload: a line, what was left out, and each finding. dirs has the findings' folders.
@@ -117,16 +126,16 @@ func writeRows(b *strings.Builder, indent string, rows []row) {
 		if label == previous {
 			label = ""
 		}
-		fmt.Fprintf(b, "%s%-12s%s\n", indent, label, r.text)
+		fmt.Fprintf(b, "%s%-12s%s\n", indent, label, strings.ReplaceAll(r.text, "\n", `\n`))
 		previous = r.label
 	}
 }
 
 // describe says where the power failed, what was lost, what was promised and what was found.
 func describe(r *pipeline.Result, f pipeline.Finding) []row {
-	rows := []row{{"path", f.Path}, {"power cut", "none is needed"}}
+	rows := []row{{"path", quoted(f.Path)}, {"power cut", "none is needed"}}
 	if f.State != nil {
-		rows[1].text = cut(r, f)
+		rows[1].text = cut(r, *f.State)
 		rows = append(rows, losses(r.Recording, *f.State)...)
 	}
 	if f.PromisedAt > 0 {
@@ -147,14 +156,15 @@ func describe(r *pipeline.Result, f pipeline.Finding) []row {
 
 func line(op workload.Op) string { return fmt.Sprintf("line %d, %.100s", op.Line, op) }
 
-func cut(r *pipeline.Result, f pipeline.Finding) string {
+func cut(r *pipeline.Result, state statex.State) string {
+	at := r.Recording.MomentAt(state.Position())
 	when := "before the first operation"
-	if f.Moment.Started > f.Moment.Done {
-		when = "during " + line(r.Workload.Ops[f.Moment.Done])
-	} else if f.Moment.Done > 0 {
-		when = "after " + line(r.Workload.Ops[f.Moment.Done-1])
+	if at.Started > at.Done {
+		when = "during " + line(r.Workload.Ops[at.Done])
+	} else if at.Done > 0 {
+		when = "after " + line(r.Workload.Ops[at.Done-1])
 	}
-	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(f.State.Position()), Plural(r.Recording.Count(statex.Write), "write"))
+	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(state.Position()), Plural(r.Recording.Count(statex.Write), "write"))
 }
 
 func losses(recording *pipeline.Recording, state statex.State) []row {

@@ -9,8 +9,9 @@ import (
 
 // The most that finding.json lists.
 const (
-	maxOperations = 500
-	maxRequests   = 2000
+	maxOperations  = 500
+	maxRequests    = 2000
+	maxDifferences = 100
 )
 
 // window returns the bounds of at most size of n items, most of them before the one at centre.
@@ -41,6 +42,12 @@ func newCrash(recording *pipeline.Recording, f pipeline.Finding) *Crash {
 	_, c.Torn = f.State.Torn()
 	for _, l := range f.State.Lost() {
 		c.Lost = append(c.Lost, l.Entry)
+	}
+	if f.Good != nil {
+		c.Good = new(f.Good.Position())
+	}
+	if f.Plain != nil {
+		c.PlainAfter = f.Plain.After
 	}
 	first, _ := recording.Span(0)
 	all := requests(recording.Log, first, *f.State)

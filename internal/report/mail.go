@@ -1,0 +1,100 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/internal/pipeline"
+)
+
+// mail is report.txt: a subject, an empty line and a body, as git send-email takes it. reproducers describes those files.
+func mail(k *Kept, r *pipeline.Result, f pipeline.Finding, reproducers []row) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Subject: [%s] %s\n\n", strings.ToUpper(string(k.Level)), strings.Join(strings.Fields(k.FS+": "+k.Title), " "))
+	when := "after a simulated power failure"
+	if f.State == nil {
+		when = "with no power failure"
+	}
+	fmt.Fprintf(&b, "powercut, a crash-consistency tester, found this on Linux %s\nin QEMU, %s.\n\nThe workload:\n\n", k.Kernel, when)
+	writeOperations(&b, r, f)
+	b.WriteString("\nWhat went wrong:\n\n")
+	writeRows(&b, "  ", append([]row{{"kind", string(k.Kind)}}, describe(r, f)...))
+	if len(k.Words) > 0 {
+		fmt.Fprintf(&b, "\nIn the kernel's or the checker's words:\n\n  %s\n", strings.Join(k.Words, "\n  "))
+	}
+	writeDifferences(&b, k)
+	b.WriteString("\nThe set-up:\n\n")
+	writeRows(&b, "  ", setUp(k))
+	b.WriteString("\nThe files that come with this report:\n\n")
+	writeRows(&b, "  ", append(reproducers, images(r, f)...))
+	b.WriteString("\nTo try another kernel: powercut replay FOLDER --kernel KERNEL\n")
+	return Printable(b.String())
+}
+
+func writeOperations(b *strings.Builder, r *pipeline.Result, f pipeline.Finding) {
+	const most = 60
+	ops := r.Workload.Ops
+	from, to := window(len(ops), max(f.Moment.Done, f.PromisedAt), most)
+	for _, op := range ops[from:to] {
+		fmt.Fprintf(b, "%6d  %s\n", op.Line, op)
+	}
+	if more := len(ops) - (to - from); more > 0 {
+		fmt.Fprintf(b, "        and %s, in %s\n", Plural(more, "more operation"), WorkloadFile)
+	}
+}
+
+func writeDifferences(b *strings.Builder, k *Kept) {
+	const most = 10
+	others := slices.DeleteFunc(slices.Clone(k.Differences), func(d Difference) bool { return d.Own })
+	if len(others) == 0 {
+		return
+	}
+	b.WriteString("\nOther differences from the tree at the cut, which may be legal:\n\n")
+	shown := min(len(others), most)
+	for _, d := range others[:shown] {
+		fmt.Fprintf(b, "  %s, %s: had %s, has %s\n", quoted(string(d.Path)), d.Aspect, d.Expected, d.Found)
+	}
+	if more := len(others) - shown + k.DifferencesLeftOut; more > 0 {
+		fmt.Fprintf(b, "  and %d more\n", more)
+	}
+}
+
+func setUp(k *Kept) []row {
+	rows := []row{{"kernel", k.Kernel}, {"mkfs", k.Mkfs}}
+	if k.Flags.Image != "" {
+		rows = append(rows, row{"image", "base.qcow2, which powercut did not make"})
+	}
+	if k.Flags.BaseOps != "" {
+		rows = append(rows, row{"then", Plural(strings.Count(k.Flags.BaseOps, "\n"), "operation") + " (base_ops in finding.json), which give base.qcow2"})
+	}
+	rows = append(rows, row{"mount", k.Mount})
+	if k.Flags.FsckFirst {
+		rows = append(rows, row{"recovery", "fsck repairs before the first mount"})
+	}
+	disk := "virtio-blk with a volatile cache, one request at a time"
+	if k.Flags.Overlap {
+		disk = "virtio-blk with a volatile cache, several requests at a time"
+	}
+	rows = append(rows, row{"recovery", k.Recover}, row{"disk", disk})
+	for _, t := range k.Tools {
+		rows = append(rows, row{"tools", t.Name + ": " + t.Version})
+	}
+	return rows
+}
+
+func images(r *pipeline.Result, f pipeline.Finding) []row {
+	rows := []row{{"base.qcow2", "the disk before the workload"}}
+	if f.State == nil {
+		return rows
+	}
+	good := "none: no earlier state was judged clean"
+	if f.Good != nil {
+		good = "the last state that was judged clean: " + cut(r, *f.Good)
+	}
+	rows = append(rows, row{"crash.qcow2", "the disk after the power failure, before any recovery"}, row{goodFile, good})
+	if f.Good != nil && f.Good.Key() == f.State.Key() {
+		rows = append(rows, row{goodFile, "it has the same bytes, but less had been promised by then"})
+	}
+	return append(rows, row{logFile, fmt.Sprintf("for replay-log: up to the mark %q, it turns base.qcow2 into crash.qcow2", crashMark)})
+}

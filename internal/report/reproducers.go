@@ -1,0 +1,71 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/repro"
+	"github.com/powercut/powercut/verifier"
+)
+
+// reproducers returns the C program and the xfstests test, and for report.txt what each is or why there is none.
+func (o *Output) reproducers(r *pipeline.Result, f pipeline.Finding) (files []textFile, notes []row) {
+	c := o.newCase(r, f)
+	if program, err := repro.C(c); err != nil {
+		notes = append(notes, row{"repro.c", whyNone(err)})
+	} else {
+		files = append(files, textFile{"repro.c", program, 0o666})
+		notes = append(notes, row{"repro.c", "the workload and the check in C; its first comment says how to run it"})
+	}
+	if c.Cut == repro.ExactCut {
+		return files, append(notes, row{"xfstests/", "none: " + o.whyNotPlain(f)})
+	}
+	test, out, err := repro.Xfstest(c)
+	if err != nil {
+		return files, append(notes, row{"xfstests/", whyNone(err)})
+	}
+	return append(files, textFile{"xfstests/test", test, 0o777}, textFile{"xfstests/test.out", out, 0o666}),
+		append(notes, row{"xfstests/", fmt.Sprint("a test that cuts the power with dm-flakey after line ", c.Moment.Done)})
+}
+
+func (o *Output) newCase(r *pipeline.Result, f pipeline.Finding) repro.Case {
+	c := repro.Case{Workload: r.Workload, Profile: o.Profile, Kernel: o.Setting.Kernel, Finding: f.Finding, Moment: f.Moment, Mark: crashMark}
+	if o.Recipe.Image != "" || o.Recipe.BaseOps != "" {
+		c.Image = "base.qcow2"
+	}
+	for i := range r.Workload.Ops {
+		if r.Recording != nil && !r.Recording.Succeeded(i) {
+			c.Failed = append(c.Failed, i)
+		}
+	}
+	switch {
+	case f.State == nil:
+		c.Cut = repro.NoCut
+	case f.Plain == nil || o.Recipe.FsckFirst:
+		c.Cut = repro.ExactCut
+	default:
+		c.Cut, c.Finding, c.Moment = repro.PlainCut, f.Plain.Finding, verifier.Moment{Done: f.Plain.After, Started: f.Plain.After}
+	}
+	return c
+}
+
+func (o *Output) whyNotPlain(f pipeline.Finding) string {
+	switch {
+	case o.Recipe.FsckFirst:
+		return "dm-flakey's remount runs no fsck first"
+	case len(f.PlainTried) == 0:
+		return "no plain cut between two calls was tried"
+	}
+	lines := strings.ReplaceAll(strings.Trim(fmt.Sprint(f.PlainTried), "[]"), " ", " or ")
+	return "a plain cut after line " + lines + " does not show it"
+}
+
+// whyNone also words a failure of the generator, since the finding outweighs its reproducer.
+func whyNone(err error) string {
+	if errors.Is(err, repro.ErrNotPossible) {
+		return "none: " + strings.TrimPrefix(err.Error(), repro.ErrNotPossible.Error()+": ")
+	}
+	return "none, since powercut failed to write it: " + err.Error()
+}

@@ -1,0 +1,75 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/specs"
+)
+
+// tools returns the versions of powercut, QEMU and the spec's programs, which it looks up once.
+func (o *Output) tools() []Tool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.versions != nil {
+		return o.versions
+	}
+	own := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		own = info.Main.Version
+	}
+	qemu, _, _ := strings.Cut(strings.TrimPrefix(outputOf(vm.Program, "--version"), "QEMU emulator version "), "\n")
+	o.versions = []Tool{{"powercut", cmp.Or(own, "unknown")}, {"QEMU", cmp.Or(qemu, "unknown")}}
+	for _, p := range o.Profile.Programs() {
+		if o.Recipe.Image == "" || p.Name != o.Profile.Mkfs.Args[0] {
+			o.versions = append(o.versions, Tool{filepath.Base(p.Name), versionOf(p)})
+		}
+	}
+	return o.versions
+}
+
+// versionOf names the Debian package of a program, if the one in use is that package's, and otherwise its digest.
+func versionOf(p specs.Program) string {
+	path, err := initramfs.LookPath(p.Name)
+	if err != nil {
+		return "unknown"
+	}
+	if p.Package != "" && owns(p.Package, path) {
+		return outputOf("dpkg-query", "--show", "--showformat=${Package} ${Version}", "--", p.Package)
+	}
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("from no known package, SHA-256 %.8x", sha256.Sum256(program))
+}
+
+func owns(pkg, path string) bool {
+	used, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	for file := range strings.SplitSeq(outputOf("dpkg-query", "--listfiles", "--", pkg), "\n") {
+		if info, err := os.Stat(file); err == nil && os.SameFile(info, used) {
+			return true
+		}
+	}
+	return false
+}
+
+// outputOf returns nothing for a program that is missing or fails: a version is not worth a finding's folder.
+func outputOf(program string, args ...string) string {
+	out, err := exec.Command(program, args...).Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(out))
+}

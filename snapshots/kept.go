@@ -1,0 +1,56 @@
+package snapshots
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Add stores one more state in a folder that Keep has made, as a layer over the base in a new file.
+func (s *Store) Add(dir, file string, state Image, changed []int64) error {
+	s.life.RLock()
+	defer s.life.RUnlock()
+	err := s.check(file, state, changed)
+	if err == nil {
+		err = writeCrash(filepath.Join(dir, file), s.base, state, changed)
+	}
+	if err != nil {
+		return fmt.Errorf("keep %s in %s: %w", file, dir, err)
+	}
+	return nil
+}
+
+// Images returns the paths of a kept folder's two images. It refuses those that would have QEMU open any other file.
+func Images(dir string) (base, crash string, err error) {
+	base, crash = filepath.Join(dir, baseFile), filepath.Join(dir, crashFile)
+	if err := checkBacking(base, ""); err != nil {
+		return "", "", err
+	}
+	return base, crash, checkBacking(crash, baseFile)
+}
+
+func checkBacking(path, want string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	const externalData = 1 << 2 // among the incompatible features
+	var header [80]byte
+	if _, err := io.ReadFull(f, header[:]); err != nil || string(header[:4]) != "QFI\xfb" {
+		return fmt.Errorf("%s is damaged: it is no qcow2 image", path)
+	}
+	be := binary.BigEndian
+	offset, length := be.Uint64(header[8:]), be.Uint32(header[16:])
+	backing := make([]byte, min(length, 1024))
+	if _, err = f.ReadAt(backing, int64(offset)); err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if string(backing) != want || be.Uint64(header[72:])&externalData != 0 {
+		return fmt.Errorf("%s is not as it was kept: it depends on other files", path)
+	}
+	return nil
+}

@@ -43,16 +43,15 @@ func flatten(t *testing.T, image string) []byte {
 	return []byte(contents(t, raw))
 }
 
-// replay applies a kept log up to a position, but for the lost entries.
-func replay(t *testing.T, base, log string, position int, lost []int) []byte {
+// replayed applies a kept log up to the mark "crash".
+func replayed(t *testing.T, base, log string) []byte {
 	t.Helper()
 	disk := []byte(contents(t, base))
 	entries, err := qemuhook.ParseLog([]byte(contents(t, log)))
 	check(t, err)
-	for i, e := range entries[:position] {
-		if e.Kind == statex.Write && !slices.Contains(lost, i) {
-			copy(disk[e.Offset:], e.Data)
-		}
+	for _, e := range entries[:slices.IndexFunc(entries, func(e statex.Entry) bool { return e.Label == "crash" })] {
+		clear(disk[e.Offset:][:e.Length])
+		copy(disk[e.Offset:], e.Data)
 	}
 	return disk
 }
@@ -65,7 +64,6 @@ func digestOf(t *testing.T, path string) [sha256.Size]byte {
 func TestKeptStateIsTheOneThatWasJudged(t *testing.T) {
 	base := smallImage(t)
 	before := digestOf(t, base)
-	// With no block written twice, the loss of a write is just its absence from a replay.
 	w := written(t, "write a 0 4k;fsync a")
 	f := run(t, 1, w, "--fs", "ext4", "--image", base, "--mount-opts", "barrier=0", "--lose", "1", "--confirm", "1").find(t, "lost-data")
 	if digestOf(t, base) != before {
@@ -87,12 +85,14 @@ func TestKeptStateIsTheOneThatWasJudged(t *testing.T) {
 		t.Fatalf("want version 1 and one lost write: %+v", stored)
 	}
 	log, kept := filepath.Join(dir, "writes.log"), flatten(t, filepath.Join(dir, "crash.qcow2"))
-	if !bytes.Equal(kept, replay(t, base, log, stored.Crash.Position, stored.Crash.Lost)) {
-		t.Error("the kept state is not the log's")
+	if !bytes.Equal(kept, replayed(t, base, log)) {
+		t.Error("the kept state is not the log's marked prefix")
 	}
-	if bytes.Equal(kept, replay(t, base, log, stored.Crash.Position, nil)) {
-		t.Error("the kept state has lost nothing")
+	if good := flatten(t, filepath.Join(dir, "good.qcow2")); bytes.Equal(good, kept) || bytes.Equal(good, []byte(contents(t, base))) {
+		t.Error("the good state is the bad one, or the base")
 	}
+	wantText(t, contents(t, filepath.Join(dir, "report.txt")), "Subject: [BUG] ext4: "+f.Title+"\n\n", "QEMU: ", "e2fsck: ",
+		"a plain cut after line 2 does not show it")
 }
 
 func TestKeepAllAgreesWithStates(t *testing.T) {

@@ -39,6 +39,7 @@ type Spec struct {
 	ioctls *syzlang.Description
 	kernel KernelConfig
 	set    *Set
+	texts  map[string]string // of spec.toml and ioctls.txt; nil for a built-in spec
 }
 
 // Load reads the built-in specs and then those in dirs. Each of dirs holds one
@@ -48,6 +49,9 @@ func Load(dirs ...string) (*Set, error) {
 	set := &Set{specs: map[string]*Spec{}}
 	if err := set.addAll(builtIn, "specs"); err != nil {
 		return nil, err
+	}
+	for _, spec := range set.specs {
+		spec.texts = nil
 	}
 	for _, dir := range dirs {
 		if err := set.addAll(os.DirFS(dir), dir); err != nil {
@@ -116,6 +120,7 @@ func (s *Set) add(folder fs.FS, dir string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fileError(file, err)
 	}
+	spec.texts = map[string]string{ioctlsFile: text}
 	if spec.ioctls, err = syzlang.Parse(file, text); err != nil {
 		return err
 	}
@@ -124,6 +129,7 @@ func (s *Set) add(folder fs.FS, dir string) error {
 	if text, err = readText(folder, specFile); err != nil {
 		return fileError(file, err)
 	}
+	spec.texts[specFile] = text
 	if spec.doc, err = parseDocument(file, text, spec.ioctls); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package specs
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 	recovery := mountOptions(d.MountOptions, options.Mount, options.Recover)
 	p := &Profile{
 		Name:           s.name,
+		Files:          maps.Clone(s.texts),
 		Type:           d.Type,
 		Modules:        slices.Clone(d.Modules),
 		DiskSize:       d.DiskMiB << 20,

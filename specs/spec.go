@@ -40,6 +40,9 @@ type Profile struct {
 	Promises map[Rule]Promise
 	States   []State
 
+	// Files has the texts of the spec by their names, unless it is built in.
+	Files map[string]string
+
 	features []string // what the mkfs options select
 }
 

@@ -20,6 +20,7 @@ type aceOptions struct {
 	campaignOptions
 	bounds  aceBounds
 	keeping keeping
+	junit   junitFile
 	list    string
 	count   bool
 }
@@ -50,6 +51,7 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 	o.addFlags(f)
 	f.BoolVar(&o.Cover, "coverage", false, "measure coverage, as fuzz does")
 	o.keeping.addFlags(f)
+	o.junit.addFlag(f)
 	return cmd
 }
 
@@ -76,6 +78,10 @@ func (o *aceOptions) run(ctx context.Context, set *ace.Set, stdout, stderr io.Wr
 		_, err := fmt.Fprintln(stdout, set.Count())
 		return err
 	}
+	return o.junit.during(ctx, "powercut."+o.Profile.Name, func() error { return o.explore(ctx, set, stdout, stderr) })
+}
+
+func (o *aceOptions) explore(ctx context.Context, set *ace.Set, stdout, stderr io.Writer) error {
 	source := &aceSource{options: o, set: set}
 	defer source.close()
 	status, err := o.conduct(ctx, programme{name: "ace " + set.String(), total: set.Count(), keeping: o.keeping,
@@ -87,6 +93,7 @@ func (o *aceOptions) run(ctx context.Context, set *ace.Set, stdout, stderr io.Wr
 	left := set.Count() - status.Done
 	if left > 0 {
 		fmt.Fprintf(stderr, "%d of the %d workloads have not run\n", left, set.Count())
+		o.junit.add(report.Line{Workload: "the rest", Skipped: fmt.Sprint(left, " workloads have not run")}, "")
 	}
 	switch {
 	case err != nil:
@@ -137,6 +144,7 @@ func (s *aceSource) Done(p campaign.Plan, o work.Outcome) error {
 	if o.Error != "" {
 		fmt.Fprintf(s.line, "powercut: no verdict on %s: %s\n", line.Workload, report.Printable(o.Error))
 	}
+	s.options.junit.add(line, text)
 	if s.options.asJSON {
 		return json.NewEncoder(s.line.stdout).Encode(line)
 	}

@@ -87,6 +87,6 @@ func newRootCommand() *cobra.Command {
 		root.Version = info.Main.Version
 	}
 	root.AddCommand(newRunCommand(), newAceCommand(), newFuzzCommand(), newStatusCommand(), newStatesCommand(), newDoctorCommand())
-	root.AddCommand(newServeCommand(), newKernelCommand())
+	root.AddCommand(newServeCommand(), newReplayCommand(), newKernelCommand())
 	return root
 }

@@ -15,8 +15,10 @@ import (
 type printer struct {
 	*console
 	output *report.Output
+	junit  *junitFile
 
 	mu                                       sync.Mutex
+	kept                                     map[int][]string // the folders of each workload's findings
 	clean, found, skipped, refused, failures int
 }
 
@@ -37,6 +39,10 @@ func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
 		}
 	}
 	p.count(it)
+	p.junit.add(line, text)
+	if keepErr == nil && line.Verdict != nil {
+		p.noteFolders(index, line.Findings)
+	}
 	if p.asJSON {
 		encoded, err := json.Marshal(line)
 		if err != nil {
@@ -45,6 +51,22 @@ func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
 		text = string(encoded) + "\n"
 	}
 	return errors.Join(p.show(index, text), keepErr)
+}
+
+func (p *printer) noteFolders(index int, findings []report.Finding) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, f := range findings {
+		p.kept[index] = append(p.kept[index], f.Dir)
+	}
+}
+
+// folders lists those of all findings, in the order of the workloads.
+func (p *printer) folders() (dirs []string) {
+	for i := range p.names {
+		dirs = append(dirs, p.kept[i]...)
+	}
+	return dirs
 }
 
 func (p *printer) count(it pipeline.Item) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,8 @@ import (
 type runOptions struct {
 	target
 	keeping keeping
+	junit   junitFile
+	html    string
 }
 
 func newRunCommand() *cobra.Command {
@@ -32,11 +35,15 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 			if err != nil {
 				return usageError{err}
 			}
-			return o.run(cmd.Context(), items, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return o.junit.during(cmd.Context(), "powercut."+o.Profile.Name, func() error {
+				return o.run(cmd.Context(), items, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			})
 		},
 	}
 	o.addFlags(cmd.Flags())
 	o.keeping.addFlags(cmd.Flags())
+	o.junit.addFlag(cmd.Flags())
+	cmd.Flags().StringVar(&o.html, "html", "", "also write the findings' pages to `FILE`")
 	return cmd
 }
 
@@ -51,7 +58,14 @@ func (o *runOptions) read(args []string) ([]pipeline.Item, error) {
 	return pipeline.Load(args, o.spec.Ioctls())
 }
 
-func (o *runOptions) run(ctx context.Context, items []pipeline.Item, stdout, stderr io.Writer) error {
+func (o *runOptions) run(ctx context.Context, items []pipeline.Item, stdout, stderr io.Writer) (err error) {
+	var page *os.File
+	if o.html != "" {
+		if page, err = createPage(o.html); err != nil {
+			return err
+		}
+		defer page.Close()
+	}
 	c, err := o.prepare(ctx, stderr)
 	if err != nil {
 		return err
@@ -64,9 +78,14 @@ func (o *runOptions) run(ctx context.Context, items []pipeline.Item, stdout, std
 		return err
 	}
 	defer session.Close()
-	printer := &printer{console: console, output: &report.Output{Dir: o.keeping.out, KeepAll: o.keeping.keep == "all",
-		Base: session.Base(), Profile: o.Profile, Recipe: o.recipe, Setting: o.setting()}}
-	if err := errors.Join(session.RunAll(ctx, items, printer), printer.output.Close()); err != nil {
+	printer := &printer{console: console, junit: &o.junit, kept: map[int][]string{},
+		output: &report.Output{Dir: o.keeping.out, KeepAll: o.keeping.keep == "all",
+			Base: session.Base(), Profile: o.Profile, Recipe: o.recipe, Setting: o.setting()}}
+	err = errors.Join(session.RunAll(ctx, items, printer), printer.output.Close())
+	if page != nil {
+		err = errors.Join(err, writePage(page, printer.folders(), console))
+	}
+	if err != nil {
 		return err
 	}
 	return printer.finish()

@@ -112,6 +112,8 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 	case Run:
 		reply.Exit, reply.Output, err = a.run(r)
 		return err
+	case Shell:
+		return a.shell(r)
 	case Do:
 		reply.Result, err = a.do(r)
 		return err

@@ -44,6 +44,7 @@ const (
 	Walk    Action = "walk"
 	Probe   Action = "write probe" // remount read-write; create, write, and remove everything
 	Run     Action = "program"     // Command on Disk, from cold caches
+	Shell   Action = "shell"       // on the console, with Disk and Env
 	Do      Action = "operation"   // Op, the Index-th of its workload; with Observe, look at what it named
 )
 

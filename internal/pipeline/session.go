@@ -193,13 +193,13 @@ func (s *Session) Stats() Stats { return s.pool.stats.snapshot() }
 
 func (s *Session) random() *rand.Rand { return rand.New(rand.NewPCG(s.config.Seed, 0)) }
 
-func (s *Session) buildRoot(ctx context.Context) (initramfs.Image, error) {
+func (s *Session) buildRoot(ctx context.Context, more ...string) (initramfs.Image, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return initramfs.Image{}, err
 	}
 	p := s.config.Profile
-	contents := initramfs.Contents{Agent: self, Kernel: s.config.Kernel,
+	contents := initramfs.Contents{Agent: self, Kernel: s.config.Kernel, Programs: more,
 		Modules: append([]string{"virtio_pci", "virtio_blk", "virtio_console"}, p.Modules...),
 		// File systems ask for checksums by name, with no dependency that says so.
 		OptionalModules: []string{"crc32c_generic", "crc32c_intel", "crc32_generic"}}

@@ -124,6 +124,9 @@ func (o *Output) fill(store *snapshots.Store, dir string, r *pipeline.Result, f 
 	k := o.newKept(r, f)
 	files, notes := o.reproducers(r, f)
 	files = append(files, textFile{WorkloadFile, []byte(k.Workload), 0o666}, textFile{reportFile, []byte(mail(k, r, f, notes)), 0o666})
+	for name, text := range o.Profile.Files {
+		files = append(files, textFile{filepath.Join(SpecsDir, o.Profile.Name, name), []byte(text), 0o666})
+	}
 	for _, file := range files {
 		path := filepath.Join(dir, file.name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, file.text, file.mode)); err != nil {

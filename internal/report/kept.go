@@ -16,6 +16,7 @@ const (
 	reportFile   = "report.txt"
 	logFile      = "writes.log"
 	goodFile     = "good.qcow2"
+	SpecsDir     = "specs" // for --specs; only there if the spec is not built in
 	WorkloadFile = "workload.pcw"
 )
 

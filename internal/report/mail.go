@@ -90,11 +90,14 @@ func images(r *pipeline.Result, f pipeline.Finding) []row {
 	}
 	good := "none: no earlier state was judged clean"
 	if f.Good != nil {
-		good = "the last state that was judged clean: " + cut(r, *f.Good)
+		good = "the last state in order that was judged clean:"
 	}
 	rows = append(rows, row{"crash.qcow2", "the disk after the power failure, before any recovery"}, row{goodFile, good})
-	if f.Good != nil && f.Good.Key() == f.State.Key() {
-		rows = append(rows, row{goodFile, "it has the same bytes, but less had been promised by then"})
+	if f.Good != nil {
+		rows = append(rows, row{goodFile, cut(r, *f.Good)})
+		if f.Good.Key() == f.State.Key() {
+			rows = append(rows, row{goodFile, "it has the same bytes, but less had been promised by then"})
+		}
 	}
 	return append(rows, row{logFile, fmt.Sprintf("for replay-log: up to the mark %q, it turns base.qcow2 into crash.qcow2", crashMark)})
 }

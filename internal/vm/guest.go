@@ -31,7 +31,7 @@ type Guest struct {
 // start runs QEMU with a memory backend and any further arguments.
 func start(config Config, ram string, state *os.File, more ...string) (*Guest, error) {
 	args := append(config.args(), "-object", fmt.Sprintf("%s,id=ram,size=%dM", ram, memoryMiB))
-	p, err := startProcess(append(args, more...), state)
+	p, err := startProcess(append(args, more...), state, config.console)
 	if err != nil {
 		return nil, err
 	}

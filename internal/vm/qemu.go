@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -37,6 +38,8 @@ type Config struct {
 	Timeout  time.Duration // a guest that neither answers nor uses a disk for this long has hung
 	// Cover names the file system's modules. If it is not nil, the guest measures coverage.
 	Cover []string
+
+	console *Terminal // if not nil, it is connected to the serial port
 }
 
 const memoryMiB = 512
@@ -97,7 +100,7 @@ type process struct {
 }
 
 // startProcess starts QEMU so that it dies with this program, however that ends. state, if not nil, becomes stateFD.
-func startProcess(args []string, state *os.File) (_ *process, err error) {
+func startProcess(args []string, state *os.File, console *Terminal) (_ *process, err error) {
 	p := &process{cmd: exec.Command(Program, args...), exited: make(chan struct{})}
 	theirs := make([]*os.File, 3)
 	defer func() {
@@ -118,6 +121,9 @@ func startProcess(args []string, state *os.File) (_ *process, err error) {
 		return nil, err
 	}
 	p.cmd.ExtraFiles, p.cmd.Stdout, p.cmd.Stderr = slices.Concat(theirs, []*os.File{state}), &p.console, &p.stderr
+	if console != nil {
+		p.cmd.Stdin, p.cmd.Stdout = console.In, io.MultiWriter(&p.console, console.Out)
+	}
 	// In a group of its own, QEMU does not get the terminal's Ctrl-C before this program has decided what to do.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	started := make(chan error)

@@ -1,0 +1,234 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/snapshots"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/workload"
+)
+
+// What git bisect run takes for a commit that cannot be tested, and for an order to stop.
+const (
+	bisectSkip  = 125
+	bisectAbort = 128
+)
+
+type replayOptions struct {
+	target
+	kernel, html  string
+	recordings    int
+	bisect, shell bool
+
+	// set by read
+	kept       *report.Kept
+	workload   *workload.Workload
+	crashImage string
+}
+
+func newReplayCommand() *cobra.Command {
+	o := replayOptions{target: newTarget()}
+	cmd := &cobra.Command{
+		Use:   "replay FINDING",
+		Short: "Run a finding's folder again, and say whether a kernel has the bug",
+		Long: `Run a finding's workload again on its base image, with its flags and spec. The folder is never changed.
+
+Exit codes: 0 the finding does not show, 1 it does, 2 bad usage or input, 3 the tool or its environment failed.
+With --bisect, a kernel that cannot be tested gives 125, and bad usage 128.`,
+		Example: `  powercut replay powercut-out/w-btrfs-lost-name --kernel ~/linux
+  git bisect run sh -c 'make -j8 || exit 125; powercut replay ~/finding --kernel . --bisect'`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stderr := cmd.ErrOrStderr()
+			if err := o.read(args, stderr); err != nil {
+				return o.exit(usageError{err}, bisectAbort, stderr)
+			}
+			err := o.run(cmd.Context(), cmd.OutOrStdout(), stderr)
+			if cmd.Context().Err() != nil || errors.Is(err, accel.ErrUnknown) {
+				return o.exit(err, bisectAbort, stderr)
+			}
+			return o.exit(err, bisectSkip, stderr)
+		},
+	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		// Parsing has stopped at the bad flag.
+		o.bisect = o.bisect || slices.Contains(os.Args, "--bisect")
+		return o.exit(err, bisectAbort, cmd.ErrOrStderr())
+	})
+	f := cmd.Flags()
+	o.flags, f.SortFlags = f, false
+	f.StringVar(&o.kernel, "kernel", "", "a kernel image, a build tree, a .deb or a Debian package's name (default: the finding's)")
+	f.IntVar(&o.recordings, "recordings", 3, "run the workload up to `N` times, since its writes can depend on a race")
+	f.BoolVar(&o.bisect, "bisect", false, "exit as git bisect run wants it")
+	f.BoolVar(&o.shell, "shell", false, "instead, open a shell in a guest that has the crash image attached")
+	f.StringVar(&o.html, "html", "", "also write the finding's page to `FILE`")
+	o.addMachineFlags(f)
+	f.BoolVar(&o.asJSON, "json", false, "print JSON on standard output")
+	return cmd
+}
+
+// exit gives a failure one of git's codes, with --bisect.
+func (o *replayOptions) exit(err error, code exitCode, stderr io.Writer) error {
+	if !o.bisect || err == nil || errors.As(err, new(exitCode)) {
+		return err
+	}
+	fmt.Fprintln(stderr, "powercut:", report.Printable(err.Error()))
+	return code
+}
+
+// read takes from the folder all that run would take from its flags.
+func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
+	switch {
+	case len(args) != 1:
+		return errors.New("name one finding's folder: powercut replay FINDING")
+	case o.recordings < 1:
+		return fmt.Errorf("--recordings is %d, and must be 1 or more", o.recordings)
+	case o.bisect && o.kernel == "":
+		return errors.New("--bisect needs --kernel, such as the build tree")
+	case o.shell && (o.bisect || o.asJSON):
+		return errors.New("--shell gives no verdict, so it goes with neither --bisect nor --json")
+	}
+	dir := args[0]
+	if o.kept, err = report.Load(dir); err != nil {
+		return err
+	}
+	o.fs, o.recipe, o.prune, o.Lose = o.kept.FS, o.kept.Flags, "on", 0 // as the flags of run start out
+	if o.recipe.Image, o.crashImage, err = snapshots.Images(dir); err != nil {
+		return err
+	}
+	if own := filepath.Join(dir, report.SpecsDir); isDir(own) {
+		o.specDirs = []string{own}
+	}
+	if err := o.load(); err != nil {
+		return err
+	}
+	o.Budget, o.Confirm = max(o.Budget, o.kept.Budget), 1
+	if o.kept.Lose != nil {
+		o.Lose = *o.kept.Lose
+	}
+	if o.workload, err = workload.Parse(filepath.Join(dir, report.WorkloadFile), []byte(o.kept.Workload), o.spec.Ioctls()); err != nil || o.html == "" {
+		return err
+	}
+	page, err := createPage(o.html)
+	if err != nil {
+		return err
+	}
+	return writePage(page, args, stderr)
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func (o *replayOptions) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
+	if o.recipe.Kernel = o.kernel; o.kernel == "" {
+		if o.recipe.Kernel, err = recordedKernel(ctx, o.kept); err != nil {
+			return err
+		}
+	}
+	c, err := o.prepare(ctx, stderr)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if o.kernel == "" && o.Kernel.Release != o.kept.Kernel {
+		fmt.Fprintf(stderr, "The finding is from Linux %s, which is not at hand, so Linux %s is used; --kernel names another\n",
+			report.Printable(o.kept.Kernel), o.Kernel.Release)
+	}
+	if o.shell {
+		return o.openShell(ctx, c, stdout, stderr)
+	}
+	line, text, err := o.seek(ctx, c, stdout, stderr)
+	if err != nil {
+		return err
+	}
+	if o.asJSON {
+		err = json.NewEncoder(stdout).Encode(line)
+	} else {
+		_, err = io.WriteString(stdout, text+line.conclusion(o.kept))
+	}
+	switch {
+	case err != nil:
+		return err
+	case line.Error != "":
+		return errors.New(line.Error)
+	case line.Shows:
+		return exitCode(exitFindings)
+	}
+	return nil
+}
+
+// A replayLine is what --json prints. Its verdict is that of the recording which tells most.
+type replayLine struct {
+	report.Line
+	Shows          bool   `json:"shows"`
+	Recordings     int    `json:"recordings"`
+	RecordedKernel string `json:"recorded_kernel"`
+}
+
+// seek runs the workload until the finding shows, or the recordings are used up.
+func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr io.Writer) (line replayLine, text string, err error) {
+	console := newConsole(stdout, stderr, slices.Repeat([]pipeline.Item{{Name: o.workload.Name}}, o.recordings), o.asJSON)
+	defer console.close()
+	session, err := o.open(ctx, c, console)
+	if err != nil {
+		return line, "", err
+	}
+	defer session.Close()
+	effort := session.Effort()
+	effort.Seek = o.kept.Title
+	line = replayLine{Line: report.Line{Workload: o.workload.Name, Setting: o.setting()}, RecordedKernel: o.kept.Kernel}
+	var telling *pipeline.Result
+	tested := false
+	for ; line.Recordings < o.recordings && !line.Shows; line.Recordings++ {
+		console.Progress(line.Recordings, statex.Progress{})
+		result, err := session.With(effort).Run(ctx, o.workload, o.Jobs, func(so statex.Progress) { console.Progress(line.Recordings, so) })
+		if err := errors.Join(err, console.show(line.Recordings, "")); err != nil {
+			return line, "", err
+		}
+		if line.Shows = shows(result, o.kept); line.Shows || telling == nil || len(result.Findings) > len(telling.Findings) {
+			telling = result
+		}
+		tested = tested || line.Shows || result.Recording != nil && !result.StoppedByHang
+	}
+	if !tested {
+		line.Error = "no verdict: on this kernel another finding ends each run early"
+	}
+	nowhere := make([]string, len(telling.Findings))
+	line.Verdict = report.NewVerdict(telling, nowhere)
+	return line, report.Text(telling, nowhere), nil
+}
+
+// shows says whether a result has the kept finding. A hang that was only a stall of the host does not stand for a real one.
+func shows(r *pipeline.Result, kept *report.Kept) bool {
+	return slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool {
+		return f.Kind == kept.Kind && f.Title == kept.Title && (f.Level != specs.Advisory || kept.Level == specs.Advisory)
+	})
+}
+
+func (l replayLine) conclusion(kept *report.Kept) string {
+	text := fmt.Sprintf("Linux %s does not show the finding in %s", l.Kernel, report.Plural(l.Recordings, "recording"))
+	switch {
+	case l.Error != "":
+		return ""
+	case l.Shows:
+		text = fmt.Sprintf("Linux %s shows the finding, in recording %d", l.Kernel, l.Recordings)
+	case len(l.Findings) > 0:
+		text += ", but " + report.Plural(len(l.Findings), "other one") + ", above"
+	}
+	return report.Printable(fmt.Sprintf("%s\n  %s (%s): %s\n", text, kept.Level, kept.Kind, kept.Title))
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/report"
+)
+
+// recordedKernel returns the --kernel for a finding's own release, if that needs no download.
+// Otherwise it is what the finding's flag names today or, if that is gone, the default.
+func recordedKernel(ctx context.Context, kept *report.Kept) (name string, err error) {
+	c, err := cache.Open()
+	if err != nil {
+		return "", err
+	}
+	defer c.Close()
+	for _, candidate := range []string{kept.Flags.Kernel, "linux-image-" + kept.Kernel + "-unsigned", "linux-image-" + kept.Kernel} {
+		if kernel.NeedsFetch(c, candidate) {
+			continue
+		}
+		k, err := kernel.Resolve(ctx, c, candidate)
+		switch {
+		case errors.Is(err, kernel.ErrBadKernel):
+		case err != nil:
+			return "", err
+		case k.Release == kept.Kernel:
+			return candidate, nil
+		case candidate == kept.Flags.Kernel:
+			name = candidate
+		}
+	}
+	return name, nil
+}

@@ -1,0 +1,25 @@
+package agent
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// shell gives the serial console to an interactive shell until that ends. $DEV is the request's disk.
+func (a *agent) shell(r *Request) error {
+	console, err := os.OpenFile("/dev/ttyS0", os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return err
+	}
+	defer console.Close()
+	// The end of a session drops the output that is not yet sent, and stty waits for that.
+	cmd := exec.Command("/bin/sh", "-c", "sh -i; stty sane")
+	cmd.Env = append([]string{"PATH=/bin", "TERM=vt100", "DEV=" + a.disks[r.Disk]}, r.Env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = console, console, console
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
+	}
+	return nil
+}

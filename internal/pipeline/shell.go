@@ -1,0 +1,36 @@
+package pipeline
+
+import (
+	"context"
+	"strings"
+
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/vm"
+)
+
+// handyPrograms are in a shell's guest if the host has them.
+const handyPrograms = "bash cat chmod cmp cp dd df dmesg du filefrag find getfattr grep head ln ls lsattr mkdir mv od " +
+	"readlink rm rmdir sed sha256sum sort stat sync tail touch truncate uname wc"
+
+// Shell boots a guest with Config.Image as its disk, not yet mounted, and runs the host's sh on its console.
+func Shell(ctx context.Context, c *cache.Cache, config Config, terminal vm.Terminal) error {
+	programs := []string{"sh", "stty", "mount", "umount"}
+	for name := range strings.FieldsSeq(handyPrograms) {
+		if _, err := initramfs.LookPath(name); err == nil {
+			programs = append(programs, name)
+		}
+	}
+	root, err := (&Session{config: config, cache: c}).buildRoot(ctx, programs...)
+	if err != nil {
+		return err
+	}
+	image, err := openImage(ctx, c, config.Image)
+	if err != nil {
+		return err
+	}
+	defer image.Close()
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, DiskSize: image.Size(), Type: config.Profile.Type}
+	return vm.Shell(ctx, machine, image, agent.Request{Clock: recoveryClock, Env: config.Profile.Check.Env}, terminal)
+}

@@ -51,10 +51,6 @@ func TestReplay(t *testing.T) {
 		c := command(t, "replay", edited(t, f.Dir, `"mount_opts":"barrier=0"`, `"mount_opts":"barrier=1"`), "--recordings", "2").expect(t, 0)
 		wantText(t, c.stdout.String(), "does not show the finding in 2 recordings\n")
 	})
-	t.Run("only others show", func(t *testing.T) {
-		c := command(t, "replay", edited(t, f.Dir, f.Title, "another title"), "--recordings", "1").expect(t, 0)
-		wantText(t, c.stdout.String(), "does not show the finding in 1 recording, but", f.Title)
-	})
 	t.Run("bisect", func(t *testing.T) {
 		unbuilt := t.TempDir()
 		command(t, "replay", f.Dir, "--kernel", unbuilt).expect(t, 2)

@@ -179,7 +179,8 @@ func (x *exploration) Visit(class *statex.Class, r *recovered, so statex.Progres
 		x.progress(so)
 	}
 	x.result.StoppedByHang = r.Hung
-	return x.err == nil && !r.Hung && !slices.ContainsFunc(x.result.Findings, func(f Finding) bool { return f.Title == x.seek })
+	x.result.StoppedBySeek = slices.ContainsFunc(x.result.Findings, func(f Finding) bool { return f.Title == x.seek })
+	return x.err == nil && !r.Hung && !x.result.StoppedBySeek
 }
 
 // note keeps the first finding of each title. States come likeliest first, so that is also the simplest.

@@ -29,7 +29,9 @@ type Result struct {
 	// Omitted counts further titles, past the most that one workload reports.
 	Omitted int
 	// StoppedByHang says that exploration ended early, since each hang costs the whole timeout.
-	StoppedByHang               bool
+	StoppedByHang bool
+	// StoppedBySeek says that it ended at the title that was sought.
+	StoppedBySeek               bool
 	Recrashes, RecrashesLeftOut int
 	Audited                     int
 	Disagreements               []string

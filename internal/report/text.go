@@ -97,9 +97,12 @@ func coverage(r *pipeline.Result) string {
 func notes(r *pipeline.Result) []string {
 	var notes []string
 	left := Count(new(big.Int).Sub(r.States, r.Decided))
-	if r.StoppedByHang {
+	switch {
+	case r.StoppedByHang:
 		notes = append(notes, left+" states left out: exploring stops at the first hang")
-	} else if r.Recording != nil && !r.Exhaustive {
+	case r.StoppedBySeek:
+		notes = append(notes, left+" states left out: exploring stops at the finding that is sought")
+	case r.Recording != nil && !r.Exhaustive:
 		notes = append(notes, left+" states left out, the least likely ones; --budget sets how far to go")
 	}
 	if r.Omitted > 0 {

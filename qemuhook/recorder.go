@@ -37,30 +37,42 @@ type mark struct {
 // under a node made with RecorderArgs. overlay and log are empty files, which need
 // no name; the caller closes them after Stop. The guest must not be using the disk.
 func Record(ctx context.Context, monitor *Monitor, node string, base, overlay, log *os.File) (*Recorder, error) {
-	size, err := base.Seek(0, io.SeekEnd)
+	graph, err := hookGraph(fmt.Sprintf(`"node-name":"%s-hook"`, node), base, overlay, log)
 	if err != nil {
 		return nil, err
 	}
-	if err := snapshots.WriteEmptyLayer(overlay, size); err != nil {
+	if _, err := monitor.Run(ctx, "blockdev-add", []byte(graph), nil); err != nil {
 		return nil, err
 	}
-	// The files die with the recording, so QEMU need not sync them.
+	r := &Recorder{monitor: monitor, node: node, log: log}
+	return r, r.attach(ctx, "hook")
+}
+
+// Filename returns what another QEMU can open, in place of a file, as the disk that Record
+// makes. The files must stay open meanwhile. The log is whole after each write, however that QEMU ends.
+func Filename(base, overlay, log *os.File) (string, error) {
+	graph, err := hookGraph(`"log-super-update-interval":1`, base, overlay, log)
+	return `json:{"driver":"raw","file":` + graph + "}", err
+}
+
+// hookGraph prepares overlay, and returns the options of the logging filter and all below it. more is further members.
+func hookGraph(more string, base, overlay, log *os.File) (string, error) {
+	size, err := base.Seek(0, io.SeekEnd)
+	if err != nil {
+		return "", err
+	}
+	// No power failure of the host is simulated, so QEMU need not sync the files.
 	file := func(f *os.File, readOnly bool) string {
 		driver := "file"
 		if info, err := f.Stat(); err == nil && info.Mode()&os.ModeDevice != 0 {
 			driver = "host_device"
 		}
-		return fmt.Sprintf(`{"driver":%q,"filename":"/proc/%d/fd/%d","read-only":%t,"locking":"off","cache":{"no-flush":true}}`,
+		return fmt.Sprintf(`{"driver":%q,"filename":"/proc/%d/fd/%d","read-only":%t,"locking":"off","cache":{"no-flush":true,"direct":false}}`,
 			driver, os.Getpid(), f.Fd(), readOnly)
 	}
-	graph := fmt.Appendf(nil, `{"driver":"blklogwrites","node-name":"%s-hook","discard":"unmap","log-sector-size":512,"log":%s,
-		"file":{"driver":"qcow2","discard":"unmap","file":%s,"backing":{"driver":"raw","file":%s}}}`,
-		node, file(log, false), file(overlay, false), file(base, true))
-	if _, err := monitor.Run(ctx, "blockdev-add", graph, nil); err != nil {
-		return nil, err
-	}
-	r := &Recorder{monitor: monitor, node: node, log: log}
-	return r, r.attach(ctx, "hook")
+	return fmt.Sprintf(`{"driver":"blklogwrites",%s,"discard":"unmap","log-sector-size":512,"log":%s,`+
+		`"file":{"driver":"qcow2","discard":"unmap","file":%s,"backing":{"driver":"raw","file":%s}}}`,
+		more, file(log, false), file(overlay, false), file(base, true)), snapshots.WriteEmptyLayer(overlay, size)
 }
 
 func (r *Recorder) attach(ctx context.Context, child string) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -27,7 +28,10 @@ write, in the middle of each write of several blocks, and with up to --lose unfl
 lost. Equal states are kept once. Each is a folder in DIR whose crash.qcow2 plain QEMU can
 use, and DIR/states.jsonl says for each where the power failed and what was lost.
 
-Exit codes: 0 done, 2 bad usage or input, 3 the tool or its environment failed.`,
+With --check, a shell command of yours judges each state. It gets a copy of the image, which it may
+change, as $1 and $POWERCUT_IMAGE, and exits with 0 if the state is good.
+
+Exit codes: 0 done, 1 some state failed the check, 2 bad usage or input, 3 the tool or its environment failed.`,
 		Example: "  powercut states writes.log --base before.img --out states --lose 1",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkStatesUsage(args, opts); err != nil {
@@ -47,9 +51,13 @@ Exit codes: 0 done, 2 bad usage or input, 3 the tool or its environment failed.`
 				return err
 			}
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(sum)
+				err = json.NewEncoder(cmd.OutOrStdout()).Encode(sum)
+			} else {
+				_, err = io.WriteString(cmd.OutOrStdout(), describeStates(sum, opts))
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), describeStates(sum, opts))
+			if err == nil && len(sum.Failed) > 0 {
+				return exitCode(exitFindings)
+			}
 			return err
 		},
 	}
@@ -58,6 +66,8 @@ Exit codes: 0 done, 2 bad usage or input, 3 the tool or its environment failed.`
 	flags.StringVar(&opts.Out, "out", "", "keep the states in `DIR`")
 	flags.IntVar(&opts.Lose, "lose", 0, "also keep states in which up to `K` unflushed writes are lost")
 	flags.IntVar(&opts.Budget, "budget", 10000, "keep at most `N` states beyond the in-order ones")
+	flags.StringVar(&opts.Check, "check", "", "judge each state with this shell `COMMAND`")
+	flags.DurationVar(&opts.Timeout, "timeout", 10*time.Minute, "a check that takes longer has failed")
 	flags.BoolVar(&asJSON, "json", false, "print the summary as one JSON object")
 	return cmd
 }
@@ -72,6 +82,8 @@ func checkStatesUsage(args []string, opts logstates.Options) error {
 		return errors.New("--out is missing: name a folder for the states")
 	case opts.Lose < 0:
 		return fmt.Errorf("--lose is %d, and must be 0 or more", opts.Lose)
+	case opts.Timeout <= 0:
+		return fmt.Errorf("--timeout is %v, and must be more than 0", opts.Timeout)
 	case opts.Budget < 0:
 		return fmt.Errorf("--budget is %d, and must be 0 or more", opts.Budget)
 	}
@@ -99,6 +111,13 @@ func describeStates(sum logstates.Summary, opts logstates.Options) string {
 	}
 	if sum.LeftOut.Sign() > 0 {
 		fmt.Fprintf(&b, "left out  %d, beyond --budget %d\n", sum.LeftOut, opts.Budget)
+	}
+	if sum.Checked > 0 {
+		fmt.Fprintf(&b, "checked   %d, of which %d failed\n", sum.Checked, len(sum.Failed))
+	}
+	const shown = 10
+	for _, dir := range sum.Failed[:min(len(sum.Failed), shown)] {
+		fmt.Fprintf(&b, "failed    %s\n", filepath.Join(dir, logstates.CheckOutput))
 	}
 	fmt.Fprintf(&b, "index     %s\n", sum.Index)
 	return b.String()

@@ -28,6 +28,7 @@ type record struct {
 	Mark     string `json:"mark,omitempty"`
 	Torn     *loss  `json:"torn,omitempty"`
 	Lost     []loss `json:"lost"`
+	Check    string `json:"check,omitempty"`
 }
 
 type loss struct {
@@ -82,8 +83,8 @@ func errOutput(err error) error {
 	return err
 }
 
-func (x *index) add(name string, state statex.State) error {
-	r := record{Version: indexVersion, Dir: name, Position: state.Position(), Lost: []loss{}}
+func (x *index) add(name string, state statex.State, check string) error {
+	r := record{Version: indexVersion, Dir: name, Position: state.Position(), Lost: []loss{}, Check: check}
 	if passed, _ := slices.BinarySearch(x.marks, r.Position); passed > 0 {
 		r.Mark = x.entries[x.marks[passed-1]].Label
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/big"
+	"time"
 
 	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
@@ -29,6 +30,9 @@ type Options struct {
 	// Lose is how many unflushed writes a state may lack, and Budget how many states that lack
 	// any are kept. Neither is negative.
 	Lose, Budget int
+	// Check, if set, is a shell command that judges each kept state, and Timeout how long it may take.
+	Check   string
+	Timeout time.Duration
 	// Progress, if set, is called after each state is kept.
 	Progress func(kept int)
 }
@@ -45,6 +49,9 @@ type Summary struct {
 	InOrder    int      `json:"in_order"`   // the kept states that lack no completed write
 	Duplicates int      `json:"duplicates"` // byte for byte a kept state
 	LeftOut    *big.Int `json:"left_out"`   // beyond the budget, and not compared
+
+	Checked int      `json:"checked,omitempty"`
+	Failed  []string `json:"failed,omitempty"` // the folders of those that failed the check
 
 	Storage snapshots.Kind `json:"storage"`
 	Index   string         `json:"index"`
@@ -120,14 +127,18 @@ func keepStates(ctx context.Context, o Options, space *statex.Space, store *snap
 		}
 
 		name := fmt.Sprintf("state-%06d", sum.Kept)
-		_, err := store.Keep(name, state, state.Changed())
+		dir, err := store.Keep(name, state, state.Changed())
 		if errors.Is(err, fs.ErrExist) {
 			return errTaken(o.Out, name)
 		}
 		if err != nil {
 			return err
 		}
-		if err := index.add(name, state); err != nil {
+		checked, err := sum.check(ctx, o, dir)
+		if err != nil {
+			return err
+		}
+		if err := index.add(name, state, checked); err != nil {
 			return err
 		}
 		sum.Kept++
@@ -141,6 +152,22 @@ func keepStates(ctx context.Context, o Options, space *statex.Space, store *snap
 	sum.States = space.Count(o.Lose)
 	sum.LeftOut = new(big.Int).Sub(sum.States, big.NewInt(int64(sum.Kept+sum.Duplicates)))
 	return nil
+}
+
+// check counts how the user's check, if there is one, goes for the next state.
+func (sum *Summary) check(ctx context.Context, o Options, dir string) (string, error) {
+	if o.Check == "" {
+		return "", nil
+	}
+	how, err := o.check(ctx, dir)
+	switch sum.Checked++; {
+	case err != nil || how == passed:
+	case sum.Kept == 0:
+		err = errCheckFailsAnyway(dir, how)
+	default:
+		sum.Failed = append(sum.Failed, dir)
+	}
+	return how, err
 }
 
 func countEntries(entries []statex.Entry) Summary {

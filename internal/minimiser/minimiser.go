@@ -66,7 +66,7 @@ func (s *search) run(ctx context.Context) error {
 		if err := newShrinker(s.best.Ops, s.try).sweep(ctx); err != nil {
 			return err
 		}
-		if err := s.rewrite(ctx, before, withoutFreezes); err != nil || len(s.best.Ops) == before {
+		if err := s.rewrite(ctx, before, withoutPairs); err != nil || len(s.best.Ops) == before {
 			return err
 		}
 	}
@@ -109,11 +109,13 @@ func difference(a, b []workload.Op) string {
 	return fmt.Sprint(at, a, b)
 }
 
-// withoutFreezes drops a freeze with the thaw right after it, since neither parses alone in the middle of a workload.
-func withoutFreezes(ops []workload.Op) iter.Seq[[]workload.Op] {
+// withoutPairs drops a freeze with its thaw, or an opening with its close. Alone, neither of the two may parse.
+func withoutPairs(ops []workload.Op) iter.Seq[[]workload.Op] {
+	ends := map[workload.Verb]workload.Verb{workload.Freeze: workload.Thaw, workload.Open: workload.Close, workload.Tmpfile: workload.Close}
 	return func(yield func([]workload.Op) bool) {
-		for i := len(ops) - 2; i >= 0; i-- {
-			if ops[i].Verb == workload.Freeze && ops[i+1].Verb == workload.Thaw && !yield(slices.Concat(ops[:i], ops[i+2:])) {
+		for i, first := range slices.Backward(ops) {
+			n := slices.IndexFunc(ops[i:], func(op workload.Op) bool { return op.Verb == ends[first.Verb] && op.Handle == first.Handle })
+			if n > 0 && !yield(slices.Concat(ops[:i], ops[i+1:i+n], ops[i+n+1:])) {
 				return
 			}
 		}

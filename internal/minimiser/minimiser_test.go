@@ -48,6 +48,7 @@ func TestKeepsOnlyWhatIsNeeded(t *testing.T) {
 		{"two among many", "repeat 200 creat f%d", []string{"creat f7", "creat f150"}, "creat f7\ncreat f150\n", 40},
 		{"a handle keeps its open", "sync\nopen @f a\nsync\nfsync @f\nclose @f", []string{"fsync @f"}, "open @f a\nfsync @f\n", 8},
 		{"freeze goes with thaw", "creat a\nfreeze\nthaw\ncreat b", []string{"creat a", "creat b"}, "creat a\ncreat b\n", 8},
+		{"tmpfile goes with close", "tmpfile @f .\ncreat a\nclose @f\nremount", []string{"creat a", "remount"}, "creat a\nremount\n", 8},
 		{"ioctls and ? survive", "sync\n? snap\nsync", []string{"? snap"}, "? snap\n", 3},
 		{"never empty", "# comment\nsync", nil, "sync\n", 0},
 	} {

@@ -1,10 +1,8 @@
 package dashboard
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/powercut/powercut/internal/campaign"
+	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -87,16 +85,12 @@ type coveragePage struct {
 	frame
 	campaign.Status
 	Functions paged[campaign.Function]
-	Most      int
+	Blocks    bool // a function has more points than one
 }
 
 func (coveragePage) template() string { return "coverage" }
 
 func (v *visit) coverage() (page, error) {
 	all, err := v.reader.Functions()
-	p := coveragePage{frame: v.frame("Coverage"), Status: v.status, Functions: paginate(v.URL, "functions", all, 600)}
-	if len(all) > 0 {
-		p.Most = slices.MaxFunc(all, func(a, b campaign.Function) int { return cmp.Compare(a.Points, b.Points) }).Points
-	}
-	return p, err
+	return coveragePage{v.frame("Coverage"), v.status, paginate(v.URL, "functions", all, 600), v.status.Signal == coverage.KCOV}, err
 }

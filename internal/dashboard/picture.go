@@ -183,7 +183,7 @@ func (r request) words() string {
 
 func (l look) meaning() string {
 	return map[look]string{flushed: "on the disk, flushed", unflushed: "on the disk, not yet flushed", lost: "lost from the disk’s cache",
-		torn: "torn: only a part is on the disk", unsent: "after the cut, so never done", flush: "makes all before it durable"}[l]
+		torn: "torn, so only partly on the disk", unsent: "after the cut, so never done", flush: "makes all before it durable"}[l]
 }
 
 // explain words the losses, and gives the legend one example of each look that is in use.

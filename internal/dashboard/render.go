@@ -39,6 +39,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"number":  number[int64],
 		"count":   number[int],
 		"percent": percent,
+		"label":   label,
 		"size":    size,
 		"join":    strings.Join,
 	}).ParseFS(sources, "web/*.html"))

@@ -37,7 +37,7 @@ func TestPages(t *testing.T) {
 		"/corpus?corpus=junk":  {"1 to 24 of 29", `href="?corpus=2#corpus"`},
 		"/corpus?corpus=99999": {"25 to 29 of 29", `href="?corpus=1#corpus"`},
 		"/operations":          {"73%", "FICLONE&lt;evil", "never</b>"},
-		"/coverage":            {"29 basic blocks", "function2&lt;evil"},
+		"/coverage":            {"29 basic blocks", "function2&lt;evil", "10 blocks"},
 	} {
 		w := s.get(t, path, http.StatusOK, parts...)
 		if wantInert(t, w.Body.String()); !strings.HasPrefix(w.Header().Get("Content-Security-Policy"), "default-src 'none'") {

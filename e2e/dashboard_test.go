@@ -29,7 +29,9 @@ type tab struct {
 func openTab(t *testing.T, site string) tab {
 	t.Helper()
 	path, err := exec.LookPath("chromium")
-	check(t, err)
+	if err != nil {
+		t.Fatalf("%v; scripts/setup.sh --browser installs it", err)
+	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
 	ctx, stop := context.WithTimeout(t.Context(), 5*time.Minute)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that powercut and its tests need and this machine lacks.
+# Chromium is large and only a test needs it, so it comes only with --browser.
 set -euo pipefail
 
 PATH=$PATH:/usr/sbin:/sbin
@@ -34,6 +35,9 @@ need uuid-dev /usr/include/uuid/uuid.h
 need libnbd-bin nbdinfo nbdcopy
 need dmsetup dmsetup
 need debian-archive-keyring /usr/share/keyrings/debian-archive-keyring.gpg
+if [[ ${1-} == --browser ]]; then
+	need chromium chromium
+fi
 
 if ((${#missing[@]} == 0)); then
 	exit 0

@@ -1,0 +1,205 @@
+package verifier
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/powercut/powercut/tree"
+)
+
+// Claim is a broken promise in a form that a small program can test: one of Paths exists and is as Aspect asks.
+// The tree of its finding fails it. Unless it is Loose, every tree that is allowed at that moment passes.
+type Claim struct {
+	Paths []string
+	// Absent turns it into: one of Paths does not exist.
+	Absent bool
+	// Guard, if not empty, is a name that need not survive. Without it, nothing is claimed.
+	Guard string
+	// Loose says that a path may rightly lead to another file, of which the claim is not true.
+	Loose bool
+
+	Aspect Aspect
+	Key    string
+	Values []string
+	Sizes  []tree.Range
+	// MayLack says that the extended attribute may be absent, or that the file may end before Bytes does.
+	MayLack bool
+	Bytes   tree.Range
+	// The byte of a pattern for the offset o is at o%8. Instead is the pattern of the wrong data.
+	Patterns []Pattern
+	Instead  Pattern
+}
+
+// Pattern is data that repeats.
+type Pattern [8]byte
+
+// Aspect is what a claim asks of a file, and says which of the claim's fields count.
+type Aspect uint8
+
+// The aspects.
+const (
+	OfName      Aspect = iota // nothing but that it exists
+	OfType                    // Values: each a tree.Type
+	OfMode                    // Values: the permission bits in octal
+	OfOwner                   // Values: UID:GID
+	OfTarget                  // Values
+	OfXattr                   // Key, Values, MayLack
+	OfState                   // Key, Values: in hexadecimal after 0x
+	OfSize                    // Sizes
+	OfData                    // each byte of Bytes is that of one of Patterns; MayLack
+	OfReserved                // the byte at Bytes.Start is allocated, or within the file
+	OfIdentity                // it is the inode that the path Key led to when the power failed
+	OfLinkCount               // its link count matches its names
+	OfReadable                // everything in and below it can be read
+)
+
+// allowed returns, newest first, the values up to now that ok accepts, given the last time at which each was held.
+func (l timeline[V]) allowed(now int, ok func(value V, held int) bool) (values []V) {
+	for _, v := range slices.Backward(l.upTo(now)) {
+		if ok(v.value, now) {
+			values = append(values, v.value)
+		}
+		now = v.since - 1
+	}
+	if zero := *new(V); now >= 0 && ok(zero, now) {
+		values = append(values, zero)
+	}
+	return values
+}
+
+// keeps says whether a value that was last held at a time breaks no vow.
+func (j *judgement) keeps(held int, lists ...vows) bool {
+	_, wrong := broken(held, j.Done, append(lists, j.syncs)...)
+	return !wrong
+}
+
+func attributeClaim[V attribute](j *judgement, n *life, key string, values timeline[V]) *Claim {
+	c := &Claim{}
+	for _, value := range values.allowed(j.Started, func(_ V, held int) bool { return j.keeps(held, n.attributeVows) }) {
+		value.allowIn(c, key)
+	}
+	slices.Sort(c.Values)
+	c.Values = slices.Compact(c.Values)
+	return c
+}
+
+func (o owner) allowIn(c *Claim, _ string) { c.Aspect, c.Values = OfOwner, append(c.Values, o.String()) }
+
+func (m mode) allowIn(c *Claim, _ string) {
+	if c.Aspect = OfMode; m != 0 {
+		c.Values = append(c.Values, fmt.Sprintf("%o", uint32(m)&0o7777))
+	}
+}
+
+func (s state) allowIn(c *Claim, key string) {
+	c.Aspect, c.Key, c.Values = OfState, key, append(c.Values, s.String())
+}
+
+func (x xattr) allowIn(c *Claim, key string) {
+	if c.Aspect, c.Key, c.MayLack = OfXattr, key, c.MayLack || !x.present; x.present {
+		c.Values = append(c.Values, x.value)
+	}
+}
+
+// allowedSizes returns, ascending and merged, the sizes that judgeSize accepts.
+func (j *judgement) allowedSizes(n *life) (merged []tree.Range) {
+	var ranges []tree.Range
+	var next size
+	_, shortest := j.shortestAllowed(n)
+	n.sizes.allowed(j.Started, func(s size, held int) bool {
+		r := tree.Range{Start: max(s.bytes, shortest), End: min(s.bytes, forever-1) + 1}
+		if next.gradual {
+			r.End = max(r.End, next.bytes)
+		}
+		next, held = s, n.heldOnDisk(held)
+		if cut, undone := broken(held, j.Done, n.shrinkVows); undone {
+			r.End = min(r.End-1, n.sizes.at(cut.made).bytes) + 1
+		}
+		if r.Start < r.End && j.keeps(held, n.dataVows) {
+			ranges = append(ranges, r)
+		}
+		return false
+	})
+	slices.SortFunc(ranges, func(a, b tree.Range) int { return cmp.Compare(a.Start, b.Start) })
+	for _, r := range ranges {
+		if last := len(merged) - 1; last >= 0 && r.Start <= merged[last].End {
+			merged[last].End = max(merged[last].End, r.End)
+		} else {
+			merged = append(merged, r)
+		}
+	}
+	return merged
+}
+
+// dataClaim is about the first stretch of a block that is wrong. It is nil where only the sums of blocks are known.
+func (j *judgement) dataClaim(n *life, got tree.Block, length int, shift *shifted) *Claim {
+	history := cmp.Or(n.blocks[got.Index], &blockLife{})
+	blocks := history.values.allowed(j.Started, func(_ tree.Block, held int) bool { return j.keeps(n.heldOnDisk(held), n.dataVows, history.vows) })
+	if shift != nil && got.Index >= shift.from && history.vows.latest(j.Done).made <= j.lastShift(n) {
+		blocks = slices.AppendSeq(blocks, maps.Values(shift.blocks))
+	}
+	var versions [][]byte
+	for _, b := range append(blocks, got) {
+		if versions = append(versions, b.Bytes()); versions[len(versions)-1] == nil {
+			return nil
+		}
+	}
+	right, wrong := versions[:len(blocks)], versions[len(blocks)]
+	start := 0
+	for start < length && slices.ContainsFunc(right, func(v []byte) bool { return v[start] == wrong[start] }) {
+		start++
+	}
+	if start == length {
+		return nil
+	}
+	const period = len(Pattern{})
+	end := min(start+period, length)
+	for end < length && !slices.ContainsFunc(versions, func(v []byte) bool { return v[end] != v[end-period] }) {
+		end++
+	}
+	pattern := func(v []byte) (p Pattern) {
+		for i := start; i < min(start+period, end); i++ {
+			p[i%period] = v[i]
+		}
+		return p
+	}
+	base := got.Index * tree.BlockSize
+	c := &Claim{Aspect: OfData, Bytes: tree.Range{Start: base + int64(start), End: base + int64(end)}, Instead: pattern(wrong)}
+	for _, v := range right {
+		c.Patterns = append(c.Patterns, pattern(v))
+	}
+	slices.SortFunc(c.Patterns, func(a, b Pattern) int { return bytes.Compare(a[:], b[:]) })
+	c.Patterns = slices.Compact(c.Patterns)
+	sizes := j.allowedSizes(n)
+	c.MayLack = len(sizes) == 0 || sizes[0].Start < c.Bytes.End
+	return c
+}
+
+// reservedClaim is about the last block of a range that is gone, if every allowed version has that block.
+func (j *judgement) reservedClaim(n *life, got *tree.Inode) *Claim {
+	versions := n.reserved.allowed(j.Started, func(_ []tree.Range, held int) bool { return j.keeps(held, n.reservedVows) })
+	for _, r := range slices.Concat(versions...) {
+		last := tree.Range{Start: (r.End - 1) / tree.BlockSize * tree.BlockSize, End: r.End}
+		lacks := func(ranges []tree.Range) bool { return !reserves(&tree.Inode{Reserved: ranges}, last) }
+		if !reserves(got, last) && !slices.ContainsFunc(versions, lacks) {
+			return &Claim{Aspect: OfReserved, Bytes: last}
+		}
+	}
+	return nil
+}
+
+// unstableClaim says that a path is as it was before a clean unmount, where a claim can say that.
+func unstableClaim(before *tree.Tree, d tree.Difference) *Claim {
+	c := &Claim{Paths: []string{d.Path}, Absent: d.Aspect == tree.Extra}
+	if d.Aspect == tree.Missing || d.Aspect == tree.Extra {
+		return c
+	}
+	if n := lookUp(before, d.Path); d.Aspect == "size" {
+		c.Aspect, c.Sizes = OfSize, []tree.Range{{Start: n.Size, End: n.Size + 1}}
+		return c
+	}
+	return nil
+}

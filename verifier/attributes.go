@@ -70,6 +70,7 @@ func setChanged[V comparable](l *timeline[V], t int, value V) {
 type attribute interface {
 	comparable
 	fmt.Stringer
+	allowIn(c *Claim, key string)
 }
 
 func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string, values timeline[V], found V) {
@@ -79,7 +80,8 @@ func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string
 		if held == never {
 			title = what + " is one that the file never had"
 		}
-		j.report(v.finding(WrongAttribute, title, name, label+" "+values.at(max(v.floor, n.born)).String(), label+" "+found.String()))
+		j.report(v.finding(WrongAttribute, title, name, label+" "+values.at(max(v.floor, n.born)).String(), label+" "+found.String()).
+			claiming(j.about(n, name, attributeClaim(j, n, label, values))))
 	}
 }
 
@@ -109,7 +111,8 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 		v, ok = vow{Promise: rule}, true
 	}
 	if ok {
-		j.report(v.finding(WrongAttribute, "a symbolic link has the wrong target", name, fmt.Sprintf("%q", n.target), fmt.Sprintf("%q", got.Target)))
+		j.report(v.finding(WrongAttribute, "a symbolic link has the wrong target", name, fmt.Sprintf("%q", n.target), fmt.Sprintf("%q", got.Target)).
+			claiming(j.about(n, name, &Claim{Aspect: OfTarget, Values: []string{n.target}})))
 	}
 }
 
@@ -144,15 +147,17 @@ func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
 		v, want = j.shortestAllowed(n)
 		ok = got.Size < want
 	}
-	switch expected, found := fmt.Sprint("size ", want), fmt.Sprint("size ", got.Size); {
-	case !ok:
+	if !ok {
 		return got.Size
+	}
+	claim := j.about(n, name, &Claim{Aspect: OfSize, Sizes: j.allowedSizes(n)})
+	switch expected, found := fmt.Sprint("size ", want), fmt.Sprint("size ", got.Size); {
 	case got.Size < want:
-		j.report(v.finding(LostData, "a file is shorter than was made durable", name, expected, found))
+		j.report(v.finding(LostData, "a file is shorter than was made durable", name, expected, found).claiming(claim))
 	case held == never:
-		j.report(v.finding(WrongAttribute, "the size is one that the file never had", name, expected, found))
+		j.report(v.finding(WrongAttribute, "the size is one that the file never had", name, expected, found).claiming(claim))
 	default:
-		j.report(v.finding(WrongAttribute, "the size is older than the one made durable", name, expected, found))
+		j.report(v.finding(WrongAttribute, "the size is older than the one made durable", name, expected, found).claiming(claim))
 	}
 	return min(got.Size, want)
 }
@@ -181,7 +186,7 @@ func (j *judgement) judgeReserved(n *life, got *tree.Inode, name string) {
 	})
 	if v, ok := broken(held, j.Done, j.syncs, n.reservedVows); ok {
 		j.layoutFindings = append(j.layoutFindings, v.finding(WrongAttribute, "space reserved past the end is gone", name,
-			fmt.Sprint("reserved ranges ", n.reserved.at(v.floor)), fmt.Sprint("reserved ranges ", got.Reserved)))
+			fmt.Sprint("reserved ranges ", n.reserved.at(v.floor)), fmt.Sprint("reserved ranges ", got.Reserved)).claiming(j.about(n, name, j.reservedClaim(n, got))))
 	}
 }
 

@@ -86,7 +86,9 @@ func attributeClaim[V attribute](j *judgement, n *life, key string, values timel
 	return c
 }
 
-func (o owner) allowIn(c *Claim, _ string) { c.Aspect, c.Values = OfOwner, append(c.Values, o.String()) }
+func (o owner) allowIn(c *Claim, _ string) {
+	c.Aspect, c.Values = OfOwner, append(c.Values, o.String())
+}
 
 func (m mode) allowIn(c *Claim, _ string) {
 	if c.Aspect = OfMode; m != 0 {

@@ -30,7 +30,7 @@ func (j *judgement) judgeData(n *life, got *tree.Inode, name string, size int64)
 		}
 		if f, wrong := j.judgeBlock(n, got.Block(index), int(length), shift); wrong && !reported[f.Title] {
 			reported[f.Title], f.Path = true, name
-			j.report(f)
+			j.report(f.claiming(j.about(n, name, j.dataClaim(n, got.Block(index), int(length), shift))))
 		}
 	}
 }

@@ -47,6 +47,8 @@ type Finding struct {
 	Source     string
 	// Words are the kernel's or the checker's own.
 	Words []string
+	// Claim is nil for what no look at the tree shows, and where no simple test tells right from wrong.
+	Claim *Claim
 }
 
 // Stopped is the error of a guest whose kernel panicked or hung. It is the

@@ -46,7 +46,7 @@ func (j *judgement) judgeAbsent(s *slot, full string) {
 		f = v.under(rule).finding(BrokenRename, "a name that a rename replaced is gone", full, "the old file or the new one", "no such name")
 	}
 	j.blamed[promised.inode] = true
-	j.report(f)
+	j.report(f.claiming(j.slotClaim(s, full)))
 }
 
 func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
@@ -55,7 +55,8 @@ func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
 	held := s.values.lastHeld(j.Started, func(l *link) bool { return l != nil && l.inode == n })
 	if held == never {
 		if rule, ok := j.rules[specs.NoForeignNames]; ok {
-			j.report(vow{Promise: rule}.finding(ForeignData, "a name leads to something that it never named", full, j.describe(s, j.Done), "another "+string(kind)))
+			j.report(vow{Promise: rule}.finding(ForeignData, "a name leads to something that it never named", full, j.describe(s, j.Done), "another "+string(kind)).
+				claiming(j.slotClaim(s, full)))
 		} else {
 			j.judgeAbsent(s, full) // whatever this is, it is not what was promised
 		}
@@ -66,10 +67,12 @@ func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
 	if v, ok := broken(held, j.Done, j.syncs, s.dir.entryVows, s.vows, s.effects, s.left[n]); ok {
 		j.blamed[n] = true
 		if want := s.values.at(v.floor); want == nil {
-			j.report(v.finding(NameComeBack, "a name whose removal was made durable is back", full, "no such name", "the old "+string(kind)))
+			j.report(v.finding(NameComeBack, "a name whose removal was made durable is back", full, "no such name", "the old "+string(kind)).
+				claiming(j.slotClaim(s, full)))
 		} else {
 			j.blamed[want.inode] = true
-			j.report(v.finding(LostName, "a name leads to the file that it named before", full, "the new "+string(want.inode.kind), "the old "+string(kind)))
+			j.report(v.finding(LostName, "a name leads to the file that it named before", full, "the new "+string(want.inode.kind), "the old "+string(kind)).
+				claiming(j.slotClaim(s, full)))
 		}
 	}
 	j.visit(n, id, full, s.values.at(held).places[0].since)
@@ -143,9 +146,9 @@ func (j *judgement) judgeLinksOf(n *life) []Finding {
 		switch names := j.found[head]; {
 		case len(names) > t.possible && atomic:
 			findings = append(findings, vow{Promise: rule}.finding(BrokenRename, "a renamed "+string(n.kind)+" has both its old and its new name",
-				names[0], "one of the names", strings.Join(names, " and ")))
+				names[0], "one of the names", strings.Join(names, " and ")).claiming(j.notAllClaim(n, names)))
 		case len(names) < len(t.required):
-			findings = append(findings, j.missing(t.required[0]))
+			findings = append(findings, j.missing(t.required[0]).claiming(j.missingClaim(t.required[0])))
 		}
 	}
 	if len(findings) == 0 {
@@ -252,5 +255,6 @@ func (j *judgement) judgeNamed(n *life) []Finding {
 	if named == nil {
 		return nil
 	}
-	return []Finding{j.missing(requirement{named, v})}
+	r := requirement{named, v}
+	return []Finding{j.missing(r).claiming(j.missingClaim(r))}
 }

@@ -12,7 +12,8 @@ import (
 func Structure(t *tree.Tree) []Finding {
 	var findings []Finding
 	for _, fault := range t.Faults {
-		f := Finding{Level: specs.Bug, Kind: LostData, Title: fmt.Sprintf("%s fails: %v", fault.Call, fault.Errno), Path: fault.Path}
+		f := Finding{Level: specs.Bug, Kind: LostData, Title: fmt.Sprintf("%s fails: %v", fault.Call, fault.Errno), Path: fault.Path,
+			Claim: &Claim{Paths: []string{"."}, Aspect: OfReadable}}
 		if fault.Call == "lookup" || fault.Call == "lstat" || fault.Call == "readdir" {
 			f.Kind = LostName
 		}
@@ -33,7 +34,8 @@ func Structure(t *tree.Tree) []Finding {
 		if n.Type == tree.Directory {
 			if want > 1 {
 				findings = append(findings, Finding{Level: specs.Bug, Kind: BrokenRename, Title: "a directory has two names",
-					Path: names[id][0], Expected: "one name", Found: names[id][0] + " and " + names[id][1]})
+					Path: names[id][0], Expected: "one name", Found: names[id][0] + " and " + names[id][1],
+					Claim: &Claim{Paths: names[id][:2], Absent: true, Loose: true}})
 			}
 			// A file system that does not count subdirectories says 1: see find(1), -noleaf.
 			if want = 2 + subdirectories(t, n); n.Links == 1 {
@@ -42,7 +44,8 @@ func Structure(t *tree.Tree) []Finding {
 		}
 		if int(n.Links) != want {
 			findings = append(findings, Finding{Level: specs.Bug, Kind: WrongAttribute, Title: "a link count does not match the names",
-				Path: names[id][0], Expected: fmt.Sprint("link count ", want), Found: fmt.Sprint("link count ", n.Links)})
+				Path: names[id][0], Expected: fmt.Sprint("link count ", want), Found: fmt.Sprint("link count ", n.Links),
+				Claim: &Claim{Paths: names[id][:1], Guard: names[id][0], Aspect: OfLinkCount}})
 		}
 	}
 	return findings
@@ -57,12 +60,14 @@ func subdirectories(t *tree.Tree, dir *tree.Inode) (count int) {
 	return count
 }
 
+// UnstablePrefix starts the title of what Unstable finds.
+const UnstablePrefix = "a clean unmount changes the tree: "
+
 // Unstable returns the finding for the first way in which a clean unmount changed a tree, if it did.
 func Unstable(before, after *tree.Tree) []Finding {
-	const title = "a clean unmount changes the tree: "
 	if len(after.Faults) > 0 {
 		f := Structure(after)[0]
-		f.Title = title + f.Title
+		f.Title = UnstablePrefix + f.Title
 		return []Finding{f}
 	}
 	diffs := tree.Diff(before, after)
@@ -70,12 +75,12 @@ func Unstable(before, after *tree.Tree) []Finding {
 		return nil
 	}
 	d := diffs[0]
-	f := Finding{Level: specs.Bug, Kind: WrongAttribute, Title: title + string(d.Aspect), Path: d.Path, Expected: d.Want, Found: d.Got}
+	f := Finding{Level: specs.Bug, Kind: WrongAttribute, Title: UnstablePrefix + string(d.Aspect), Path: d.Path, Expected: d.Want, Found: d.Got, Claim: unstableClaim(before, d)}
 	switch d.Aspect {
 	case tree.Missing:
-		f.Kind, f.Title = LostName, title+"a name is gone"
+		f.Kind, f.Title = LostName, UnstablePrefix+"a name is gone"
 	case tree.Extra:
-		f.Kind, f.Title = NameComeBack, title+"a name appears"
+		f.Kind, f.Title = NameComeBack, UnstablePrefix+"a name appears"
 	case tree.Contents:
 		f.Kind = LostData
 	}

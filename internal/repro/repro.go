@@ -5,6 +5,9 @@ package repro
 import (
 	"errors"
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/verifier"
@@ -34,9 +37,11 @@ type Case struct {
 	// Failed lists the indexes of the operations that failed in the recording, as their "?" allows.
 	Failed  []int
 	Profile *specs.Profile
+	// MkfsOptions are those of Profile.Mkfs that the user added, as specs.Options has them.
+	MkfsOptions string
 	// Kernel is the release that showed the finding.
 	Kernel string
-	// Image names the user's image that the workload started from. It is empty after mkfs.
+	// Image names the image in the folder that the workload started from, if mkfs alone does not give it.
 	Image string
 
 	Finding verifier.Finding
@@ -47,10 +52,104 @@ type Case struct {
 	Mark string
 }
 
-// C returns a program, to be saved as repro.c, that runs the workload up to the cut and checks the broken promise.
-func C(Case) ([]byte, error) { return nil, notPossible("the C reproducer is not written yet") }
+// ops returns the operations that had been called when the finding came about.
+func (c Case) ops() []workload.Op {
+	switch {
+	case c.Cut != NoCut:
+		return c.Workload.Ops[:c.Moment.Started]
+	case c.Finding.PromisedAt > 0:
+		return c.Workload.Ops[:c.Finding.PromisedAt]
+	}
+	return c.Workload.Ops
+}
 
-// Xfstest returns a test for xfstests and its expected output. It needs a PlainCut.
-func Xfstest(Case) (test, out []byte, err error) {
-	return nil, nil, notPossible("the xfstests test is not written yet")
+// fails says whether an operation is expected to fail. With no recording, any that may is.
+func (c Case) fails(index int) bool {
+	return c.Workload.Ops[index].MayFail && (c.Cut == NoCut || slices.Contains(c.Failed, index))
+}
+
+func (c Case) uses(verbs ...workload.Verb) bool {
+	return slices.ContainsFunc(c.ops(), func(op workload.Op) bool { return slices.Contains(verbs, op.Verb) })
+}
+
+// holdsOpen says whether a handle may be open after the last operation.
+func (c Case) holdsOpen() bool {
+	open := map[workload.Handle]bool{}
+	for _, op := range c.ops() {
+		if op.Verb == workload.Open || op.Verb == workload.Tmpfile {
+			open[op.Handle] = true
+		} else if op.Verb == workload.Close {
+			delete(open, op.Handle)
+		}
+	}
+	return len(open) > 0
+}
+
+// frozen says whether the last operation leaves the file system frozen.
+func (c Case) frozen() (frozen bool) {
+	for i, op := range c.ops() {
+		if !c.fails(i) && (op.Verb == workload.Freeze || op.Verb == workload.Thaw) {
+			frozen = op.Verb == workload.Freeze
+		}
+	}
+	return frozen
+}
+
+// unstable says that the finding is about what a clean unmount does.
+func (c Case) unstable() bool { return strings.HasPrefix(c.Finding.Title, verifier.UnstablePrefix) }
+
+// mayLeave says whether an operation may follow a symbolic link out of the file system,
+// which the agent's chroot rules out. It goes by the last parts of names, and errs towards yes.
+func (c Case) mayLeave() bool {
+	links := map[string]bool{}
+	through := func(p string) bool {
+		return slices.ContainsFunc(strings.Split(p, "/"), func(part string) bool { return links[part] })
+	}
+	outward := false
+	for _, op := range c.ops() {
+		name, dest := string(op.Path), string(op.Dest)
+		followed := []string{path.Dir(name), path.Dir(dest)}
+		switch op.Verb {
+		case workload.Mkdir, workload.Rmdir, workload.Unlink, workload.Mkfifo, workload.Symlink, workload.Linkfd:
+		case workload.Link, workload.Rename, workload.Exchange:
+			if links[path.Base(name)] || links[path.Base(dest)] {
+				links[path.Base(name)], links[path.Base(dest)] = true, true
+			}
+		case workload.Ioctl:
+			followed = []string{name}
+			for _, file := range op.Call.Files {
+				followed = append(followed, string(file.Path))
+			}
+		default:
+			followed = []string{name, dest}
+		}
+		if outward && slices.ContainsFunc(followed, through) {
+			return true
+		}
+		if op.Verb == workload.Symlink {
+			links[path.Base(name)] = true
+			outward = outward || path.IsAbs(op.Value) || slices.Contains(strings.Split(op.Value, "/"), "..")
+		}
+	}
+	return c.Image != ""
+}
+
+// handles gives each handle a variable, in C or in shell.
+type handles struct {
+	names map[workload.Handle]string
+	all   []string
+}
+
+func (h *handles) variable(handle workload.Handle) string {
+	if h.names[handle] == "" {
+		name := "handle_" + string(handle)
+		if !consistsOf(name, letters+digits+"_") {
+			name = fmt.Sprint("handle", len(h.all)+1)
+		}
+		if h.names == nil {
+			h.names = map[workload.Handle]string{}
+		}
+		h.names[handle], h.all = name, append(h.all, name)
+	}
+	return h.names[handle]
 }

@@ -1,0 +1,120 @@
+package repro
+
+import (
+	_ "embed"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/workload"
+)
+
+//go:embed parts/helpers.c
+var cHelpers string
+
+// C returns a program, to be saved as repro.c, that runs the workload up to the cut and checks the broken promise.
+func C(c Case) ([]byte, error) {
+	p := &program{Case: c, confined: c.mayLeave()}
+	p.line("static void run(void)\n{")
+	if c.uses(needDescriptor()...) {
+		p.line("\tint fd;\n")
+	}
+	for i, op := range c.ops() {
+		if i > 0 {
+			p.line("")
+		}
+		p.operation(i, op)
+	}
+	p.line("}\n")
+	if err := p.check(); err != nil {
+		return nil, err
+	}
+	p.main()
+
+	var out code
+	out.WriteString(c.header())
+	out.WriteString(helpersFor(cHelpers, p.String()))
+	for _, name := range p.handles.all {
+		out.line("static int %s = -1;", name)
+	}
+	if len(p.handles.all) > 0 {
+		out.line("")
+	}
+	return []byte(out.String() + p.String()), nil
+}
+
+// A program is the C file from run() on.
+type program struct {
+	Case
+	code
+	handles  handles
+	confined bool // it makes DIR its root
+}
+
+func (p *program) main() {
+	usage := "usage: repro run DIR [COMMAND...]"
+	if p.Finding.Claim != nil {
+		usage += " | repro check DIR"
+	}
+	p.line("int main(int argc, char **argv)\n{")
+	if p.Finding.Claim != nil {
+		count, inode := 3, ""
+		if p.needsInode() {
+			count, inode, usage = 4, "\t\tinode = strtoull(argv[3], NULL, 10);\n", usage+" INODE"
+		}
+		p.line("\tif (argc == %d && !strcmp(argv[1], \"check\")) {\n%s\t\tMUST(chdir(argv[2]));\n\t\treturn !check();\n\t}", count, inode)
+	}
+	p.line("\tif (argc < 3 || strcmp(argv[1], \"run\"))\n\t\terrx(2, %s);\n", cString(usage))
+	p.line("\tumask(022);\n\tstart = MUST(open(\".\", O_PATH));")
+	if p.uses(workload.Remount) {
+		p.line("\tmount_point = realpath(argv[2], NULL);")
+	}
+	p.enter("argv[2]")
+	p.line("\trun();")
+	if p.needsInode() {
+		p.line("\tprint_inode(%s);", cString(p.Finding.Claim.Key))
+	}
+	p.leave()
+	p.line("\tif (argc > 3)\n\t\tMUST(execvp(argv[3], argv + 3));\n\treturn 0;\n}")
+}
+
+func (p *program) enter(dir string) {
+	if p.confined {
+		p.line("\tconfine(%s);", dir)
+	} else {
+		p.line("\tMUST(chdir(%s));", dir)
+	}
+}
+
+func (p *program) leave() {
+	if p.confined {
+		p.line("\tunconfine();")
+	}
+	p.line("\tMUST(fchdir(start));")
+}
+
+// helpersFor returns the parts of a library that a text needs. Each part starts with a line
+// "@ NAME...", the first is always needed, and a part uses only those before it.
+func helpersFor(library, text string) string {
+	// Users' text is only ever in comments and quotes.
+	quoted := regexp.MustCompile(`(?ms)/\*.*?\*/|^\s*# .*?$|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\$SCRATCH_MNT/\S*`)
+	word := regexp.MustCompile(`\w+`)
+	used := map[string]bool{}
+	note := func(text string) {
+		for _, w := range word.FindAllString(quoted.ReplaceAllString(text, " "), -1) {
+			used[w] = true
+		}
+	}
+	note(text)
+	parts := strings.Split(library, "\n@ ")
+	var needed []string
+	for _, part := range slices.Backward(parts[1:]) {
+		names, body, _ := strings.Cut(part, "\n")
+		if slices.ContainsFunc(strings.Fields(names), func(name string) bool { return used[name] }) {
+			needed = append(needed, body+"\n")
+			note(body)
+		}
+	}
+	slices.Reverse(needed)
+	return parts[0] + "\n" + strings.Join(needed, "")
+}

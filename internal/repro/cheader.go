@@ -1,0 +1,206 @@
+package repro
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/verifier"
+)
+
+// A header is the first comment of the C file. Its commands are indented by a tab.
+type header struct {
+	Case
+	code
+}
+
+func (h *header) say(format string, args ...any) {
+	if h.Len() > 0 {
+		h.line(" *")
+	}
+	for _, line := range wrap(fmt.Sprintf(format, args...)) {
+		h.line(" * %s", line)
+	}
+}
+
+func (h *header) commands(lines ...string) {
+	h.line(" *")
+	for _, line := range lines {
+		h.line(" *\t%s", line)
+	}
+}
+
+func (c Case) header() string {
+	h := &header{Case: c}
+	for _, paragraph := range c.story() {
+		h.say("%s", paragraph)
+	}
+	switch c.Cut {
+	case NoCut:
+		h.withoutCut()
+	case PlainCut:
+		h.withFlakey()
+	case ExactCut:
+		h.withLog()
+	}
+	h.outcome()
+	return "/*\n" + h.String() + " */\n"
+}
+
+const (
+	compile = "gcc -Wall -Wextra -o repro repro.c"
+	setting = "as root, in bash, in a virtual machine, with a disk $DEV whose contents may be lost and an empty folder $MNT"
+)
+
+func (h *header) withoutCut() {
+	h.say("This needs no power failure. Run, %s:", setting)
+	h.commands(slices.Concat([]string{compile, h.format(), h.mount("$DEV", h.Profile.MountOptions), h.run("")},
+		h.unmount(), h.recovery("$DEV", h.Profile.MountOptions))...)
+	if h.unstable() {
+		h.say("powercut saw it with a sync and a remount after earlier operations too. If it does not show, add those to run().")
+	}
+}
+
+func (h *header) withFlakey() {
+	const device, linear = "/dev/mapper/cut", `--table "0 $size linear $DEV 0"`
+	h.say("To show it, run, %s:", setting)
+	h.commands(slices.Concat([]string{
+		compile, h.format(), "size=$(blockdev --getsz $DEV)", "dmsetup create cut " + linear,
+		h.mount(device, h.Profile.MountOptions), "sync",
+		`dmsetup load cut --table "0 $size flakey $DEV 0 0 180 1 drop_writes"`,
+		h.run(" dmsetup resume --nolockfs cut"),
+	}, h.unmount(), []string{"dmsetup load cut " + linear, "dmsetup resume cut"}, h.recovery(device, h.Profile.RecoverOptions))...)
+	h.say(`"repro run" ends by executing the rest of its arguments, with its files still open. Above, that makes dm-flakey drop all writes. ` +
+		`For a real crash, mount $DEV itself and pass sh -c 'echo b >/proc/sysrq-trigger'.`)
+}
+
+func (h *header) withLog() {
+	when := fmt.Sprint("after operation ", h.Moment.Done)
+	if h.Moment.Started > h.Moment.Done {
+		when = fmt.Sprint("inside operation ", h.Moment.Started)
+	}
+	h.say(`The power failed %s, and a plain cut between two calls is not known to show this. "repro run $MNT" makes the calls, `+
+		"but cannot choose which writes reach the disk. The log in this folder has those that did. "+
+		"With replay-log from xfstests' src/log-writes, run, %s:", when, setting)
+	h.commands(slices.Concat([]string{compile, restore("base.qcow2"), "replay-log --log writes.log --replay $DEV --end-mark " + shellWord(h.Mark)},
+		h.recovery("$DEV", h.Profile.RecoverOptions))...)
+	h.say("That tests recovery only. A fix to what the kernel writes needs a new log. The disk before the workload came from:")
+	h.commands(h.format(), h.mount("$DEV", h.Profile.MountOptions))
+}
+
+func restore(image string) string { return "qemu-img convert -n -O raw " + shellWord(image) + " $DEV" }
+
+func (h *header) format() string {
+	if h.Image != "" {
+		return restore(h.Image)
+	}
+	return commandLine(h.Profile.Mkfs, "$DEV")
+}
+
+func commandLine(c specs.Command, device string) string {
+	line := each(c.Args, func(arg string) string {
+		parts := strings.Split(arg, specs.Device)
+		for i, part := range parts {
+			if part != "" || arg == "" {
+				parts[i] = shellWord(part)
+			}
+		}
+		return strings.Join(parts, device)
+	}, " ")
+	if len(c.Env) > 0 {
+		return "env " + each(c.Env, shellWord, " ") + " " + line
+	}
+	return line
+}
+
+func (h *header) mount(device, options string) string {
+	if options != "" {
+		options = " -o " + shellWord(options)
+	}
+	return fmt.Sprintf("mount -t %s%s %s $MNT", shellWord(h.Profile.Type), options, device)
+}
+
+func (c Case) needsInode() bool {
+	return c.Finding.Claim != nil && c.Finding.Claim.Aspect == verifier.OfIdentity
+}
+
+func (h *header) run(cut string) string {
+	if h.needsInode() {
+		return "inode=$(./repro run $MNT" + cut + ")"
+	}
+	return "./repro run $MNT" + cut
+}
+
+func (h *header) unmount() []string {
+	if h.frozen() {
+		return []string{"fsfreeze --unfreeze $MNT", "umount $MNT"}
+	}
+	return []string{"umount $MNT"}
+}
+
+// recovery returns the commands from the cut on. The last is the one that shows the finding.
+func (h *header) recovery(device, options string) (lines []string) {
+	p := h.Profile
+	if h.Cut != NoCut && slices.Contains(p.Steps[:slices.Index(p.Steps, specs.Mount)], specs.Repair) {
+		lines = append(lines, commandLine(p.Repair, device))
+	}
+	lines = append(lines, h.mount(device, options))
+	if h.Cut != NoCut && (h.unstable() || p.SkipsReplay) {
+		lines = append(lines, "umount $MNT", h.mount(device, p.MountOptions))
+	}
+	exercise := []string{"dd if=/dev/zero of=$MNT/probe bs=5000 count=1 conv=fsync", "find $MNT -mindepth 1 -delete"}
+	switch kind := h.Finding.Kind; {
+	case h.needsInode():
+		return append(lines, "./repro check $MNT $inode")
+	case h.Finding.Claim != nil:
+		return append(lines, "./repro check $MNT")
+	case kind == verifier.Unmountable:
+		return lines
+	case kind == verifier.Checker && len(p.Check.Args) > 0:
+		return append(lines, "umount $MNT", commandLine(p.Check, device))
+	case kind == verifier.Unwritable:
+		return append(append(lines, exercise...), "umount $MNT")
+	case kind == verifier.KernelReport || kind == verifier.Hang:
+		return slices.Concat(lines, []string{"tar -c -C $MNT . | wc -c"}, exercise, []string{"umount $MNT", "dmesg"})
+	}
+	return append(lines, "ls -lR $MNT")
+}
+
+// outcome says what to look for.
+func (h *header) outcome() {
+	f := h.Finding
+	switch {
+	case f.Claim != nil:
+		h.say(`"repro check" exits with 1 if the promise is broken, and with 0 if it is kept.`)
+		if f.Claim.Loose {
+			h.say("In another run, a name that it looks at may rightly lead to another file. A failure then proves nothing.")
+		}
+		if h.needsInode() {
+			h.say(`$inode is the number that "repro run" prints.`)
+		}
+	case f.Kind == verifier.Unmountable:
+		h.say("The bug: the last mount fails.")
+	case f.Kind == verifier.Checker:
+		h.say("The bug: the checker complains.")
+	case f.Kind == verifier.Unwritable:
+		h.say("The bug: a command after the last mount fails.")
+	case f.Kind == verifier.KernelReport:
+		h.say("The bug: dmesg has the kernel's report.")
+	case f.Kind == verifier.Hang:
+		h.say("The bug: a command does not return.")
+	default:
+		h.say("No simple test tells right from wrong here, so this program has no check. Compare the tree with what was expected.")
+	}
+	if strings.HasSuffix(f.Title, verifier.AgainSuffix) {
+		h.say("It takes a second power failure, during the mount that recovers. The commands above do not make one.")
+	}
+	const mostWords = 8
+	if len(f.Words) > 0 {
+		h.say("It was reported as:")
+		h.line(" *")
+		for _, line := range f.Words[:min(len(f.Words), mostWords)] {
+			h.line(" * > %s", comment(line))
+		}
+	}
+}

@@ -1,0 +1,450 @@
+#define _GNU_SOURCE
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <mntent.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+
+#define MUST(call) must(call, #call)
+
+static long must(long result, const char *call)
+{
+	if (result < 0)
+		err(2, "%s", call);
+	return result;
+}
+
+static int start; /* the working directory at the start */
+
+@ MAY
+/* For a call that failed in the original run too. */
+#define MAY(call) may(call, #call)
+
+static long may(long result, const char *call)
+{
+	if (result < 0)
+		warn("as expected, %s", call);
+	return result;
+}
+
+@ root
+/* The real root, even after a chroot. */
+static int root(void)
+{
+	static int fd = -1;
+
+	if (fd < 0)
+		fd = MUST(open("/", O_PATH));
+	return fd;
+}
+
+@ confine unconfine
+/* Keeps symbolic links from leading out of the file system. */
+static void confine(const char *dir)
+{
+	root();
+	MUST(chroot(dir));
+	MUST(chdir("/"));
+}
+
+static void unconfine(void)
+{
+	MUST(fchdir(root()));
+	MUST(chroot("."));
+}
+
+@ remount mount_point
+static char *mount_point;
+
+static void spawn(const char *const argv[])
+{
+	int status;
+
+	if (MUST(fork()) == 0)
+		MUST(execvp(argv[0], (char *const *)argv));
+	if (wait(&status) < 0 || status != 0)
+		errx(2, "%s failed", argv[0]);
+}
+
+static void remount(const char *type, const char *options)
+{
+	FILE *mounts = setmntent("/proc/mounts", "r");
+	char device[4096] = "";
+	struct mntent *m;
+
+	while (mounts && (m = getmntent(mounts)))
+		if (!strcmp(m->mnt_dir, mount_point))
+			snprintf(device, sizeof(device), "%s", m->mnt_fsname);
+	if (!*device)
+		errx(2, "%s is no mount point", mount_point);
+	endmntent(mounts);
+	spawn((const char *[]){ "umount", mount_point, NULL });
+	spawn((const char *[]){ "mount", "-t", type, "-o", *options ? options : "defaults", device, mount_point, NULL });
+}
+
+@ drop_caches
+static int drop_caches(void)
+{
+	int fd = MUST(openat(root(), "proc/sys/vm/drop_caches", O_WRONLY));
+
+	return write(fd, "3", 1) < 0 ? -1 : close(fd);
+}
+
+@ open_widest
+/* Opens for writing where that is possible, and otherwise for reading. */
+static int open_widest(const char *path, int flags)
+{
+	int fd = open(path, O_RDWR | O_NONBLOCK | flags, 0644);
+
+	if (fd < 0 && (errno == EISDIR || errno == EROFS || errno == EPERM))
+		fd = open(path, O_RDONLY | O_NONBLOCK);
+	return fd;
+}
+
+@ replace_handle
+static void replace_handle(int *handle, int fd)
+{
+	if (fd < 0)
+		return;
+	if (*handle >= 0)
+		close(*handle);
+	*handle = fd;
+}
+
+@ reopen
+/* Opens a file again, whether or not it has a name. */
+static int reopen(int fd, int flags)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "proc/self/fd/%d", fd);
+	return openat(root(), path, flags);
+}
+
+@ set_times
+static int set_times(int fd, time_t seconds)
+{
+	const struct timespec times[2] = { { .tv_sec = seconds }, { .tv_sec = seconds } };
+
+	return futimens(fd, times);
+}
+
+@ buffer
+static _Alignas(4096) unsigned char buffer[4 << 20];
+
+@ fill
+/*
+ * Data is one byte repeated, or PATTERN(n): 8 bytes repeated, none of them
+ * zero, that are different for each operation n and each 4 KiB block.
+ */
+#define PATTERN(n) (-(n))
+
+static void fill(unsigned char *p, off_t off, off_t len, int data)
+{
+	static const int per_op[8] = { 37, 38, 59, 101, 151, 173, 199, 233 };
+	static const int per_block[8] = { 1, 1, 29, 53, 79, 107, 139, 191 };
+
+	for (; len > 0; len--, off++) {
+		off_t op = -data, block = off / 4096, k = off % 8;
+		off_t high = k < 2 ? 0 : k == 2 ? (op - 1) / 255 : block;
+
+		for (int i = 2; i < k; i++)
+			high /= 255;
+		*p++ = data >= 0 ? data : 1 + (per_op[k] * op + per_block[k] * block + high) % 255;
+	}
+}
+
+@ write_data
+static int write_data(int fd, off_t off, off_t len, int data)
+{
+	if (off < 0)
+		return -1;
+	for (ssize_t n; len > 0; off += n, len -= n) {
+		n = MIN(len, (off_t)sizeof(buffer));
+		fill(buffer, off, n, data);
+		n = pwrite(fd, buffer, n, off);
+		if (n < 0)
+			return -1;
+	}
+	return 0;
+}
+
+@ read_data
+static int read_data(int fd, off_t off, off_t len)
+{
+	for (ssize_t n; len > 0; off += n, len -= n) {
+		n = pread(fd, buffer, MIN(len, (off_t)sizeof(buffer)), off);
+		if (n <= 0)
+			return n;
+	}
+	return 0;
+}
+
+@ write_mapped
+static int write_mapped(int fd, off_t off, off_t len, int data)
+{
+	off_t skip = off % 4096, size = lseek(fd, 0, SEEK_END);
+	unsigned char *p;
+
+	if (size < 0 || len == 0)
+		return MIN(size, 0);
+	errno = ENXIO;
+	if (off + len > size)
+		return -1;
+	p = mmap(NULL, skip + len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, off - skip);
+	if (p == MAP_FAILED)
+		return -1;
+	fill(p + skip, off, len, data);
+	return munmap(p, skip + len);
+}
+
+@ sync_mapped
+static int sync_mapped(int fd, off_t off, off_t len)
+{
+	off_t skip = off % 4096;
+	void *p;
+	int result;
+
+	if (len == 0)
+		return 0;
+	p = mmap(NULL, skip + len, PROT_READ | PROT_WRITE, MAP_SHARED, fd, off - skip);
+	if (p == MAP_FAILED)
+		return -1;
+	result = msync(p, skip + len, MS_SYNC);
+	munmap(p, skip + len);
+	return result;
+}
+
+@ clone_range
+static int clone_range(int fd, off_t from, const char *path, off_t to, off_t len)
+{
+	struct file_clone_range range = { .src_fd = fd, .src_offset = from, .src_length = len, .dest_offset = to };
+	int result, dest = fd < 0 ? -1 : open(path, O_RDWR | O_CREAT | O_NONBLOCK, 0644);
+
+	if (dest < 0)
+		return -1;
+	result = ioctl(dest, FICLONERANGE, &range);
+	close(dest);
+	return result;
+}
+
+@ copy_range
+static int copy_range(int fd, off64_t from, const char *path, off64_t to, off_t len)
+{
+	int dest = fd < 0 ? -1 : open(path, O_RDWR | O_CREAT | O_NONBLOCK, 0644);
+	ssize_t n = 1;
+
+	if (dest < 0)
+		return -1;
+	if (len == 0)
+		len = lseek(fd, 0, SEEK_END) - from;
+	for (; len > 0 && n > 0; len -= n)
+		n = copy_file_range(fd, &from, dest, &to, MIN(len, 0x7ffff000), 0);
+	close(dest);
+	return MIN(n, 0);
+}
+
+@ put
+/* Sets a field of an ioctl's argument, which is laid out for x86-64. */
+static void put(char *field, uint64_t value, size_t size)
+{
+	memcpy(field, &value, size);
+}
+
+@ print_inode inode
+static unsigned long long inode;
+
+static void print_inode(const char *path)
+{
+	struct stat st;
+
+	MUST(lstat(path, &st));
+	dprintf(STDOUT_FILENO, "%llu\n", (unsigned long long)st.st_ino);
+}
+
+@ found
+__attribute__((format(printf, 2, 3)))
+static void found(const char *path, const char *format, ...)
+{
+	va_list args;
+
+	printf("found:    %s ", path);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	putchar('\n');
+}
+
+@ look_up
+static bool look_up(const char *path, struct stat *st)
+{
+	if (lstat(path, st) == 0)
+		return true;
+	if (errno != ENOENT && errno != ENOTDIR)
+		err(1, "%s", path);
+	found(path, "does not exist");
+	return false;
+}
+
+@ exists
+static bool exists(const char *path)
+{
+	struct stat st;
+
+	if (!look_up(path, &st))
+		return false;
+	found(path, "exists");
+	return true;
+}
+
+@ text text_length
+static char text[65536 + 1];
+static ssize_t text_length;
+
+@ text_is
+static bool text_is(const char *want, ssize_t length)
+{
+	return text_length == length && !memcmp(text, want, length);
+}
+
+@ found_text
+static void found_text(const char *path, const char *what)
+{
+	if (text_length < 0)
+		found(path, "does not give %s: %s", what, strerror(errno));
+	else
+		found(path, "has %s \"%.*s\", of %zd bytes", what, (int)MIN(text_length, 60), text, text_length);
+}
+
+@ open_to_check
+static int open_to_check(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW);
+
+	if (fd < 0)
+		err(1, "%s", path);
+	return fd;
+}
+
+@ has_data
+/* Says whether each byte of a range is that of one of count patterns of 8 bytes. */
+static bool has_data(const char *path, off_t off, size_t len, int count, const char *patterns)
+{
+	char data[4096];
+	ssize_t got = pread(open_to_check(path), data, len, off);
+
+	if (got < 0)
+		err(1, "%s", path);
+	for (ssize_t at = 0; at < got; at++) {
+		bool right = false;
+
+		for (int i = 0; i < count; i++)
+			right |= data[at] == patterns[8 * i + (off + at) % 8];
+		if (!right) {
+			found(path, "has %02hhx in byte %lld", data[at], (long long)(off + at));
+			return false;
+		}
+	}
+	found(path, "has the right data");
+	return true;
+}
+
+@ is_allocated
+static bool is_allocated(const char *path, off_t off)
+{
+	struct fiemap map = { .fm_start = off, .fm_length = 1 };
+
+	MUST(ioctl(open_to_check(path), FS_IOC_FIEMAP, &map));
+	found(path, "has %s there", map.fm_mapped_extents ? "an extent" : "no extent");
+	return map.fm_mapped_extents > 0;
+}
+
+@ read_state
+/* Returns the number at an offset in an ioctl's answer, or 0 if the file has no such state. */
+static uint64_t read_state(const char *path, unsigned long request, size_t offset)
+{
+	_Alignas(8) char answer[16384 + 8] = { 0 };
+	uint64_t value;
+
+	if (ioctl(open_to_check(path), request, answer) < 0 &&
+	    errno != ENOTTY && errno != EINVAL && errno != EOPNOTSUPP && errno != ENODATA)
+		err(1, "%s", path);
+	memcpy(&value, answer + offset, sizeof(value));
+	return value;
+}
+
+@ links_match
+static struct stat counted;
+static unsigned long links;
+
+static int count_link(const char *path, const struct stat *st, int type, struct FTW *at)
+{
+	(void)path;
+	if (S_ISDIR(counted.st_mode))
+		links += type == FTW_D && at->level == 1;
+	else
+		links += type != FTW_NS && st->st_dev == counted.st_dev && st->st_ino == counted.st_ino;
+	return 0;
+}
+
+static bool links_match(const char *path, const struct stat *st)
+{
+	bool dir = S_ISDIR(st->st_mode);
+
+	counted = *st;
+	links = dir ? 2 : 0;
+	MUST(nftw(dir ? path : ".", count_link, 64, FTW_PHYS));
+	found(path, "has the link count %lu, and its names give %lu", (unsigned long)st->st_nlink, links);
+	/* A file system that does not count subdirectories says 1. */
+	return st->st_nlink == links || (dir && st->st_nlink == 1);
+}
+
+@ is_readable
+static int read_one(const char *path, const struct stat *st, int type, struct FTW *at)
+{
+	static char names[65536];
+	ssize_t n = type == FTW_NS || type == FTW_DNR ? -1 : llistxattr(path, names, sizeof(names));
+
+	(void)at;
+	if (n < 0 && errno != EOPNOTSUPP)
+		err(1, "%s", path);
+	for (char *name = names; name < names + n; name += strlen(name) + 1)
+		if (lgetxattr(path, name, buffer, 65536) < 0)
+			err(1, "%s: %s", path, name);
+	if (S_ISLNK(st->st_mode) && readlink(path, names, sizeof(names)) < 0)
+		err(1, "%s", path);
+	if (S_ISREG(st->st_mode)) {
+		int fd = open_to_check(path);
+
+		for (off_t off = 0; (off = lseek(fd, off, SEEK_DATA)) >= 0; off += n)
+			if ((n = pread(fd, buffer, sizeof(buffer), off)) <= 0)
+				err(1, "%s", path);
+		if (errno != ENXIO)
+			err(1, "%s", path);
+		close(fd);
+	}
+	return 0;
+}
+
+static bool is_readable(const char *path)
+{
+	if (nftw(path, read_one, 64, FTW_PHYS) < 0)
+		err(1, "%s", path);
+	found(path, "can be read");
+	return true;
+}

@@ -1,0 +1,199 @@
+package repro
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/verifier"
+	"github.com/powercut/powercut/workload"
+)
+
+//go:embed parts/helpers.sh
+var shellHelpers string
+
+// testNumber stands in until xfstests' tools/mvtest gives the test its own.
+const testNumber = "999"
+
+// Xfstest returns a test for xfstests and its expected output. It needs a PlainCut.
+// What shell cannot do, such as an ioctl, the test leaves to the C reproducer.
+func Xfstest(c Case) (test, out []byte, err error) {
+	if err := c.fitsXfstests(); err != nil {
+		return nil, nil, err
+	}
+	s := &script{Case: c}
+	why := s.inShell()
+	if why != "" {
+		s = &script{Case: c}
+		s.throughC()
+	}
+	if c.Finding.Claim == nil {
+		s.withoutClaim()
+	}
+	s.line("\n_scratch_unmount")
+	if c.Finding.Kind == verifier.Checker {
+		s.line("_check_scratch_fs")
+	}
+	s.line("\n_exit 0")
+	return []byte(s.preamble(why) + s.String()), fmt.Appendf(nil, "QA output created by %s\n%s\n", testNumber, s.golden), nil
+}
+
+func (c Case) fitsXfstests() error {
+	f, p := c.Finding, c.Profile
+	needsClaim := !slices.Contains([]verifier.Kind{verifier.Unmountable, verifier.Checker, verifier.Unwritable, verifier.KernelReport, verifier.Hang}, f.Kind)
+	switch {
+	case c.Cut == NoCut:
+		return notPossible("the finding needs no power failure")
+	case c.Cut == ExactCut:
+		return notPossible("dm-flakey cuts only between two calls, and loses no completed write")
+	case strings.HasSuffix(f.Title, verifier.AgainSuffix):
+		return notPossible("the finding needs a second power failure, during recovery")
+	case c.Image != "":
+		return notPossible("the workload starts from an image, and xfstests from mkfs")
+	case p.Steps[0] != specs.Mount || p.RecoverOptions != p.MountOptions:
+		return notPossible("recovery is more than the plain mount of _flakey_drop_and_remount")
+	case !plainWord("-" + strings.ReplaceAll(c.MkfsOptions, " ", "") + p.MountOptions):
+		return notPossible("xfstests cannot pass on mkfs or mount options that need quotes")
+	case f.Claim == nil && needsClaim:
+		return notPossible("no simple test tells the wrong tree from the right ones")
+	case f.Claim != nil && f.Claim.Loose:
+		return notPossible("the name may rightly lead to another file, so the test could fail on a correct kernel")
+	}
+	return nil
+}
+
+// A script is the test from its workload on.
+type script struct {
+	Case
+	code
+	handles  handles
+	requires []string // lines of the preamble
+	golden   string
+}
+
+func (s *script) require(lines ...string) {
+	for _, line := range lines {
+		if !slices.Contains(s.requires, line) {
+			s.requires = append(s.requires, line)
+		}
+	}
+}
+
+// inShell writes the workload, the cut and the check, or says why shell cannot do them.
+func (s *script) inShell() (whyNot string) {
+	switch {
+	case s.uses(workload.Ioctl):
+		return "the workload has ioctls"
+	case s.mayLeave():
+		return "a symbolic link could lead out of the file system"
+	}
+	for i, op := range s.ops() {
+		s.operation(i, op)
+	}
+	if s.needsInode() {
+		s.line("inode=$(stat -c %%i %s)", scratch(s.Finding.Claim.Key))
+	}
+	s.cut()
+	if s.Finding.Claim == nil {
+		return ""
+	}
+	return s.check(s.Finding.Claim)
+}
+
+func (s *script) cut() {
+	s.line("\n# The power fails, and the next mount recovers.")
+	held := s.holdsOpen() && len(s.handles.all) > 0
+	if held || s.frozen() {
+		s.line("_load_flakey_table $FLAKEY_DROP_WRITES")
+	}
+	if s.frozen() {
+		s.line("xfs_freeze -u $SCRATCH_MNT")
+	}
+	if held {
+		for _, name := range s.handles.all {
+			s.line("close_handle %s", name)
+		}
+	}
+	s.line("_flakey_drop_and_remount")
+	if s.unstable() {
+		s.line("_scratch_cycle_mount")
+	}
+}
+
+const helperProgram = "powercut-repro"
+
+func (s *script) throughC() {
+	s.require("_require_test_program " + helperProgram)
+	run, inode := "$here/src/"+helperProgram+" run $SCRATCH_MNT", ""
+	if s.holdsOpen() {
+		s.line("# The program switches to this table before it closes its files.")
+		s.line(`$DMSETUP_PROG load $FLAKEY_NAME --table "$FLAKEY_TABLE_DROP"`)
+		run += " $DMSETUP_PROG resume --nolockfs $FLAKEY_NAME"
+	}
+	if run += " 2>>$seqres.full"; s.needsInode() {
+		run, inode = "inode=$("+run+")", " $inode"
+	}
+	s.line(`%s || _fail "the workload failed"`, run)
+	s.cut()
+	if c := s.Finding.Claim; c != nil {
+		s.golden = promise(c, patternWords(c))
+		s.line("\nif $here/src/%s check $SCRATCH_MNT%s >$tmp.found; then\n\techo %s\nelse\n\tcat $tmp.found\nfi", helperProgram, inode, shellWord(s.golden))
+	}
+}
+
+// withoutClaim leaves the verdict to what fails by itself: the mount, a command, or xfstests' look at dmesg.
+func (s *script) withoutClaim() {
+	if kind := s.Finding.Kind; kind != verifier.Unmountable && kind != verifier.Checker {
+		s.line("\n# Everything can be read and removed, and a new file can be written.")
+		s.line("find $SCRATCH_MNT -type f -exec cat {} + >/dev/null")
+		s.line(`$XFS_IO_PROG -f -c "pwrite 0 5000" -c fsync $SCRATCH_MNT/probe >>$seqres.full`)
+		s.line("find $SCRATCH_MNT -mindepth 1 -delete")
+	}
+	s.golden = "Silence is golden"
+	s.line("\necho %q", s.golden)
+}
+
+func (s *script) preamble(whyC string) string {
+	var out code
+	out.line("#! /bin/bash\n# SPDX-License-Identifier: GPL-2.0\n#\n# FS QA Test No. %s\n#", testNumber)
+	paragraphs := s.story()
+	if whyC != "" {
+		paragraphs = append(paragraphs, fmt.Sprintf("Since %s, this test runs repro.c. Save that as src/%s.c, and add it to LINUX_TARGETS in src/Makefile.", whyC, helperProgram))
+	}
+	for _, paragraph := range paragraphs {
+		out.line("# %s\n#", strings.Join(wrap(paragraph), "\n# "))
+	}
+	out.line(". ./common/preamble\n_begin_fstest auto quick log\n\n_cleanup()\n{")
+	if s.uses(workload.Freeze) {
+		s.require("_require_freeze")
+		out.line("\txfs_freeze -u $SCRATCH_MNT 2>/dev/null")
+	}
+	for _, name := range s.handles.all {
+		out.line("\tclose_handle %s", name)
+	}
+	out.line("\t_cleanup_flakey\n\tcd /\n\trm -r -f $tmp.*\n}\n\n. ./common/dmflakey")
+	lines := append([]string{"\n_require_scratch", "_require_dm_target flakey"}, s.requires...)
+	for _, sourced := range []bool{true, false} {
+		for _, line := range lines {
+			if strings.HasPrefix(line, ". ") == sourced {
+				out.line("%s", line)
+			}
+		}
+	}
+	out.WriteString(helpersFor(shellHelpers, out.String()+s.String()))
+	if s.MkfsOptions != "" || s.Profile.MountOptions != "" {
+		out.line(`if [ "$FSTYP" = %s ]; then`, shellWord(s.Profile.Type))
+		if s.MkfsOptions != "" {
+			out.line("\tMKFS_OPTIONS=\"$MKFS_OPTIONS %s\"", s.MkfsOptions)
+		}
+		if s.Profile.MountOptions != "" {
+			out.line("\tMOUNT_OPTIONS=\"$MOUNT_OPTIONS -o %s\"", s.Profile.MountOptions)
+		}
+		out.line("fi\n")
+	}
+	out.line(`_scratch_mkfs >>$seqres.full 2>&1 || _fail "mkfs failed"`)
+	out.line("_require_metadata_journaling $SCRATCH_DEV\n_init_flakey\n_scratch_mount\n_scratch_sync\numask 022\n")
+	return out.String()
+}

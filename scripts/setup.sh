@@ -34,6 +34,7 @@ need xfslibs-dev /usr/include/xfs/xfs.h
 need uuid-dev /usr/include/uuid/uuid.h
 need libnbd-bin nbdinfo nbdcopy
 need dmsetup dmsetup
+need attr setfattr getfattr
 need debian-archive-keyring /usr/share/keyrings/debian-archive-keyring.gpg
 if [[ ${1-} == --browser ]]; then
 	need chromium chromium

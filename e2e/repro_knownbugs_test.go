@@ -1,0 +1,47 @@
+//go:build knownbugs
+
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+)
+
+// The reproducers in these tests come from real findings' folders.
+
+func TestKnownBugsInC(t *testing.T) {
+	newest := packages[2].name
+	for _, row := range []struct{ workload, fs, mkfsOptions, mkfs, kind, output string }{
+		{"report-btrfs-link-newdir-unlink-fsync", "btrfs", "", "mkfs.btrfs", "lost-name", "found:    A/B/bar does not exist\nexit 1\n"},
+		{"xfstests-generic-764", "ext4", "-O fast_commit", "mke2fs", "unmountable", "exit 32\n"},
+	} {
+		t.Run(row.fs, func(t *testing.T) {
+			f := run(t, 1, shipped(t, row.workload), "--fs", row.fs, "--kernel", newest, "--mkfs-opts="+row.mkfsOptions, "--jobs=1").find(t, row.kind)
+			source := contents(t, filepath.Join(f.Dir, "repro.c"))
+			program := compiled(t, "repro", source)
+			out := newBench(t, newest, row.fs, row.mkfs, program).follow(source, program)
+			t.Logf("%s\n%s", source, out)
+			wantText(t, out, row.output)
+		})
+	}
+}
+
+func TestKnownBugsInXfstests(t *testing.T) {
+	buggy, fixed := packages[0].name, packages[1].name
+	f := run(t, 1, shipped(t, "xfstests-generic-789"), "--fs", "btrfs", "--kernel", buggy, "--jobs=1").find(t, "wrong-attribute")
+	test, source := contents(t, filepath.Join(f.Dir, "xfstests/test")), contents(t, filepath.Join(f.Dir, "repro.c"))
+	program := compiled(t, "repro", source)
+	t.Log(test)
+	for _, row := range []struct{ kernel, output, exit string }{
+		{buggy, "QA output created by 999\nbroken promise, found: 65536\n", "exit 1\n"},
+		{fixed, contents(t, filepath.Join(f.Dir, "xfstests/test.out")), "exit 0\n"},
+	} {
+		t.Run(row.kernel, func(t *testing.T) {
+			b := newBench(t, row.kernel, "btrfs", "mkfs.btrfs", program)
+			if got := b.xfstest(test); got != row.output {
+				t.Errorf("the test prints:\n%s\nwant:\n%s", got, row.output)
+			}
+			wantText(t, b.follow(source, program), row.exit)
+		})
+	}
+}

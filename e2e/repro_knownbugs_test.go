@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -19,9 +20,12 @@ func TestKnownBugsInC(t *testing.T) {
 			f := run(t, 1, shipped(t, row.workload), "--fs", row.fs, "--kernel", newest, "--mkfs-opts="+row.mkfsOptions, "--jobs=1").find(t, row.kind)
 			source := contents(t, filepath.Join(f.Dir, "repro.c"))
 			program := compiled(t, "repro", source)
-			out := newBench(t, newest, row.fs, row.mkfs, program).follow(source, program)
-			t.Logf("%s\n%s", source, out)
-			wantText(t, out, row.output)
+			b := newBench(t, newest, row.fs, row.mkfs, program)
+			wantText(t, b.follow(source, program), row.output)
+			if row.mkfsOptions != "" {
+				// Without the feature the same commands succeed, so they are not what breaks the mount.
+				wantText(t, b.follow(strings.ReplaceAll(source, ",fast_commit", ""), program), "exit 0\n")
+			}
 		})
 	}
 }
@@ -31,7 +35,6 @@ func TestKnownBugsInXfstests(t *testing.T) {
 	f := run(t, 1, shipped(t, "xfstests-generic-789"), "--fs", "btrfs", "--kernel", buggy, "--jobs=1").find(t, "wrong-attribute")
 	test, source := contents(t, filepath.Join(f.Dir, "xfstests/test")), contents(t, filepath.Join(f.Dir, "repro.c"))
 	program := compiled(t, "repro", source)
-	t.Log(test)
 	for _, row := range []struct{ kernel, output, exit string }{
 		{buggy, "QA output created by 999\nbroken promise, found: 65536\n", "exit 1\n"},
 		{fixed, contents(t, filepath.Join(f.Dir, "xfstests/test.out")), "exit 0\n"},

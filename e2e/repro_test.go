@@ -55,7 +55,7 @@ func newBench(t *testing.T, kernelName, fsType string, programs ...string) bench
 	check(t, err)
 	root, err := initramfs.Build(t.Context(), c, initramfs.Contents{Agent: self, Kernel: k,
 		Modules:  []string{fsType, "dm_flakey", "virtio_pci", "virtio_blk", "virtio_console"},
-		Programs: append(programs, strings.Fields("bash base64 blockdev dmsetup env ln mkdir mount rm stat sync umount unlink xfs_io")...)})
+		Programs: append(programs, strings.Fields("bash base64 blockdev dmsetup env ln mkdir mount rm stat sync umount unlink wipefs xfs_io")...)})
 	check(t, err)
 	kind, _, err := accel.Choose("auto")
 	check(t, err)

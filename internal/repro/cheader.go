@@ -55,7 +55,7 @@ const (
 
 func (h *header) withoutCut() {
 	h.say("This needs no power failure. Run, %s:", setting)
-	h.commands(slices.Concat([]string{compile, h.format(), h.mount("$DEV", h.Profile.MountOptions), h.run("")},
+	h.commands(slices.Concat([]string{compile}, h.format(), []string{h.mount("$DEV", h.Profile.MountOptions), h.run("")},
 		h.unmount(), h.recovery("$DEV", h.Profile.MountOptions))...)
 	if h.unstable() {
 		h.say("powercut saw it with a sync and a remount after earlier operations too. If it does not show, add those to run().")
@@ -65,8 +65,8 @@ func (h *header) withoutCut() {
 func (h *header) withFlakey() {
 	const device, linear = "/dev/mapper/cut", `--table "0 $size linear $DEV 0"`
 	h.say("To show it, run, %s:", setting)
-	h.commands(slices.Concat([]string{
-		compile, h.format(), "size=$(blockdev --getsz $DEV)", "dmsetup create cut " + linear,
+	h.commands(slices.Concat([]string{compile}, h.format(), []string{
+		"size=$(blockdev --getsz $DEV)", "dmsetup create cut " + linear,
 		h.mount(device, h.Profile.MountOptions), "sync",
 		`dmsetup load cut --table "0 $size flakey $DEV 0 0 180 1 drop_writes"`,
 		h.run(" dmsetup resume --nolockfs cut"),
@@ -86,16 +86,17 @@ func (h *header) withLog() {
 	h.commands(slices.Concat([]string{compile, restore("base.qcow2"), "replay-log --log writes.log --replay $DEV --end-mark " + shellWord(h.Mark)},
 		h.recovery("$DEV", h.Profile.RecoverOptions))...)
 	h.say("That tests recovery only. A fix to what the kernel writes needs a new log. The disk before the workload came from:")
-	h.commands(h.format(), h.mount("$DEV", h.Profile.MountOptions))
+	h.commands(append(h.format(), h.mount("$DEV", h.Profile.MountOptions))...)
 }
 
 func restore(image string) string { return "qemu-img convert -n -O raw " + shellWord(image) + " $DEV" }
 
-func (h *header) format() string {
+// format wipes first, since a mkfs may refuse the UUID that an earlier run left on the disk.
+func (h *header) format() []string {
 	if h.Image != "" {
-		return restore(h.Image)
+		return []string{restore(h.Image)}
 	}
-	return commandLine(h.Profile.Mkfs, "$DEV")
+	return []string{"wipefs -a -q $DEV", commandLine(h.Profile.Mkfs, "$DEV")}
 }
 
 func commandLine(c specs.Command, device string) string {
@@ -149,7 +150,7 @@ func (h *header) recovery(device, options string) (lines []string) {
 	if h.Cut != NoCut && (h.unstable() || p.SkipsReplay) {
 		lines = append(lines, "umount $MNT", h.mount(device, p.MountOptions))
 	}
-	exercise := []string{"dd if=/dev/zero of=$MNT/probe bs=5000 count=1 conv=fsync", "find $MNT -mindepth 1 -delete"}
+	exercise := []string{"dd if=/dev/zero of=${MNT:?}/probe bs=5000 count=1 conv=fsync", "find ${MNT:?} -mindepth 1 -delete"}
 	switch kind := h.Finding.Kind; {
 	case h.needsInode():
 		return append(lines, "./repro check $MNT $inode")

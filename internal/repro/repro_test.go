@@ -216,6 +216,25 @@ func TestWhatXfstestsCannotShow(t *testing.T) {
 	}
 }
 
+func TestFindingsWithNoCheckNameTheCommandThatShowsThem(t *testing.T) {
+	h := newHost(t)
+	for kind, command := range map[verifier.Kind]string{
+		verifier.Unmountable:  "/dev/mapper/cut $MNT",
+		verifier.Checker:      "btrfs check --readonly --check-data-csum /dev/mapper/cut",
+		verifier.Unwritable:   "-delete\n *\tumount $MNT",
+		verifier.KernelReport: "dmesg",
+	} {
+		c := h.newCase(t, "creat foo", nil)
+		c.Finding.Kind, c.MkfsOptions = kind, "-O ^no-holes"
+		if text := h.compile(t, c, "-fsyntax-only"); !strings.Contains(text, command+"\n *\n") || strings.Contains(text, "repro check") {
+			t.Errorf("%s: want %q last in:\n%s", kind, command, text)
+		}
+		if _, log, passed := h.xfstest(t, c); !passed || !strings.Contains(log, `"$MKFS_OPTIONS -O ^no-holes"`) {
+			t.Errorf("%s: %s", kind, log)
+		}
+	}
+}
+
 func TestStatesAreReadAsTheSpecSays(t *testing.T) {
 	h := newHost(t)
 	state := h.profile.States[0]

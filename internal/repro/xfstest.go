@@ -149,7 +149,7 @@ func (s *script) withoutClaim() {
 		s.line("\n# Everything can be read and removed, and a new file can be written.")
 		s.line("find $SCRATCH_MNT -type f -exec cat {} + >/dev/null")
 		s.line(`$XFS_IO_PROG -f -c "pwrite 0 5000" -c fsync $SCRATCH_MNT/probe >>$seqres.full`)
-		s.line("find $SCRATCH_MNT -mindepth 1 -delete")
+		s.line("find ${SCRATCH_MNT:?} -mindepth 1 -delete")
 	}
 	s.golden = "Silence is golden"
 	s.line("\necho %q", s.golden)
@@ -158,7 +158,7 @@ func (s *script) withoutClaim() {
 func (s *script) preamble(whyC string) string {
 	var out code
 	out.line("#! /bin/bash\n# SPDX-License-Identifier: GPL-2.0\n#\n# FS QA Test No. %s\n#", testNumber)
-	paragraphs := s.story()
+	paragraphs := append(s.story(), "The file system was made with: "+commandLine(s.Profile.Mkfs, "DEVICE"))
 	if whyC != "" {
 		paragraphs = append(paragraphs, fmt.Sprintf("Since %s, this test runs repro.c. Save that as src/%s.c, and add it to LINUX_TARGETS in src/Makefile.", whyC, helperProgram))
 	}

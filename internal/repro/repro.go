@@ -17,9 +17,7 @@ import (
 // ErrNotPossible says that a finding has no reproducer of the sort that was asked for. It is wrapped with the reason.
 var ErrNotPossible = errors.New("not possible")
 
-func notPossible(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrNotPossible, fmt.Sprintf(format, args...))
-}
+func notPossible(reason string) error { return fmt.Errorf("%w: %s", ErrNotPossible, reason) }
 
 // Cut is the sort of power failure that a finding needs.
 type Cut uint8
@@ -76,9 +74,10 @@ func (c Case) uses(verbs ...workload.Verb) bool {
 func (c Case) holdsOpen() bool {
 	open := map[workload.Handle]bool{}
 	for _, op := range c.ops() {
-		if op.Verb == workload.Open || op.Verb == workload.Tmpfile {
+		switch op.Verb {
+		case workload.Open, workload.Tmpfile:
 			open[op.Handle] = true
-		} else if op.Verb == workload.Close {
+		case workload.Close:
 			delete(open, op.Handle)
 		}
 	}

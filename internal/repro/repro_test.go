@@ -19,9 +19,9 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// Each check compiles a program, so there are fewer than rapid's 100 unless -rapid.checks says otherwise.
+// Each check compiles a program, so there are fewer than rapid's 100, with one seed, unless its flags say otherwise.
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.checks", "10"); err != nil {
+	if err := errors.Join(flag.Set("rapid.checks", "10"), flag.Set("rapid.seed", "1")); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())

@@ -62,7 +62,7 @@ func (s *script) aspect(c *verifier.Claim, fills []byte) {
 		s.require(". ./common/attr", "_require_attrs")
 		s.line("\tfound=\"no such attribute\"")
 		s.line("\t$GETFATTR_PROG -h --only-values -n %s \"$1\" >$tmp.value 2>>$seqres.full || return %d",
-			xattrName(c.Key), map[bool]int{true: 0, false: 1}[c.MayLack])
+			shellWord(c.Key), map[bool]int{true: 0, false: 1}[c.MayLack])
 		s.line("\tfound=$(to_hex <$tmp.value)")
 		anyOf(inHex)
 	case verifier.OfSize:

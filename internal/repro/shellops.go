@@ -26,7 +26,7 @@ func fillByte(index int, op workload.Op) byte {
 	return byte(1 + (0xa0+index)%255)
 }
 
-// xattrName is for setfattr and getfattr, which take a backslash in a name for the start of an escape.
+// xattrName is for setfattr, which, unlike getfattr, takes a backslash in a name for the start of an escape.
 func xattrName(name string) string { return shellWord(strings.ReplaceAll(name, `\`, `\134`)) }
 
 func (s *script) operation(index int, op workload.Op) {

@@ -91,6 +91,7 @@ func TestKeptStateIsTheOneThatWasJudged(t *testing.T) {
 	if good := flatten(t, filepath.Join(dir, "good.qcow2")); bytes.Equal(good, kept) || bytes.Equal(good, []byte(contents(t, base))) {
 		t.Error("the good state is the bad one, or the base")
 	}
+	wantText(t, contents(t, filepath.Join(dir, "repro.c")), "--end-mark crash")
 	wantText(t, contents(t, filepath.Join(dir, "report.txt")), "Subject: [BUG] ext4: "+f.Title+"\n\n", "QEMU: ", "e2fsck: ",
 		"a plain cut after line 2 does not show it")
 }

@@ -11,7 +11,8 @@ import (
 func TestKnownBugsReplay(t *testing.T) {
 	broken, fixed := packages[0].name, packages[1].name
 	f := run(t, 1, shipped(t, "xfstests-generic-789"), "--fs", "btrfs", "--kernel", broken).find(t, "wrong-attribute")
-	wantText(t, contents(t, filepath.Join(f.Dir, "finding.json")), `"plain_cut_after"`)
+	wantText(t, contents(t, filepath.Join(f.Dir, "xfstests/test")), "_flakey_drop_and_remount")
+	wantText(t, contents(t, filepath.Join(f.Dir, "repro.c")), "truncate")
 	command(t, "replay", f.Dir).expect(t, 1)
 	command(t, "replay", f.Dir, "--kernel", fixed, "--bisect").expect(t, 0)
 }

@@ -45,6 +45,8 @@ type Finding struct {
 	// number of its operation counted from 1, or 0. Source says who makes such promises.
 	PromisedAt int
 	Source     string
+	// Missing is how many of a program's bytes are lost. Of the states with one title, the report shows that with the most.
+	Missing int64
 	// Words are the kernel's or the checker's own.
 	Words []string
 	// Claim is nil for what no look at the tree shows, and where no simple test tells right from wrong.

@@ -44,6 +44,8 @@ type Plan struct {
 	Recrash int
 	// Memo, if not nil, spares checking a recovered disk that has been checked before.
 	Memo *Memo
+	// Inspect, if not nil, gets the recovered file system between Protect and Probe, and may change it. Its reads count.
+	Inspect func(context.Context, Guest) ([]Finding, error)
 }
 
 // Recover takes a state through the spec's steps:
@@ -64,7 +66,7 @@ func Recover(ctx context.Context, guest Guest, state io.ReaderAt, plan Plan) (*O
 			outcome.RecrashesLeftOut++
 			continue
 		}
-		second, err := Recover(ctx, guest, again, Plan{Profile: plan.Profile, FsckFirst: plan.FsckFirst, Memo: plan.Memo})
+		second, err := Recover(ctx, guest, again, Plan{Profile: plan.Profile, FsckFirst: plan.FsckFirst, Memo: plan.Memo, Inspect: plan.Inspect})
 		if err != nil {
 			return nil, err
 		}
@@ -151,6 +153,12 @@ func (r *recovery) replay(ctx context.Context, options string) (*tree.Tree, *sta
 	if err == nil && fault == nil {
 		disk := r.guest.After(r.guest.Writes())
 		settled = &disk
+		if r.plan.Inspect != nil && len(recovered.Faults) == 0 {
+			findings, err := r.plan.Inspect(ctx, r.guest)
+			if r.findings = append(r.findings, findings...); err != nil {
+				return nil, nil, err
+			}
+		}
 		fault, err = r.guest.Probe(ctx)
 	}
 	if err != nil {

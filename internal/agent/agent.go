@@ -41,7 +41,8 @@ type agent struct {
 	mounted *Request
 	handles map[workload.Handle]int
 	frozen  bool
-	buffer  []byte // page-aligned, for O_DIRECT
+	buffer  []byte  // page-aligned, for O_DIRECT
+	family  *family // the command under way
 }
 
 func serve() error {
@@ -114,6 +115,8 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 		return err
 	case Shell:
 		return a.shell(r)
+	case Launch, Resume, Tally, SyncFolders:
+		return a.answerForProgram(r, reply)
 	case Do:
 		reply.Result, err = a.do(r)
 		return err

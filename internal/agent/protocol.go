@@ -8,6 +8,7 @@ import (
 	"encoding/gob"
 	"io"
 
+	"github.com/powercut/powercut/internal/app"
 	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
@@ -65,6 +66,8 @@ type Request struct {
 	Op      *workload.Op
 	Index   int
 	Observe bool
+
+	Command Command
 }
 
 // Reply answers one Request.
@@ -84,6 +87,8 @@ type Reply struct {
 	Result validfinder.Result
 	Exit   int // of the program; minus the signal, if one ended it
 	Output string
+	Event  Event
+	Files  app.Tree
 }
 
 // Wire is one end of the port.

@@ -44,7 +44,8 @@ type Config struct {
 	Audit     int // skipped states to recover after all, per workload
 	Seed      uint64
 
-	Cover bool // measure coverage
+	Cover    bool // measure coverage
+	Programs bool // show guests the host's files, for RunProgram
 	// PrefixCache, if not 0, is how many bytes of memory hold the valid states of prefixes.
 	// It replaces the cache on disk, which serves only a workload that comes again whole.
 	PrefixCache int64
@@ -101,7 +102,7 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 		return nil, err
 	}
 	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, Overlap: config.Overlap,
-		DiskSize: config.Profile.DiskSize, Type: config.Profile.Type, Timeout: config.Timeout}
+		DiskSize: config.Profile.DiskSize, Type: config.Profile.Type, Timeout: config.Timeout, ShareHost: config.Programs}
 	if config.Cover {
 		machine.Cover = append([]string{}, config.Profile.Modules...)
 	}
@@ -203,6 +204,9 @@ func (s *Session) buildRoot(ctx context.Context, more ...string) (initramfs.Imag
 		Modules: append([]string{"virtio_pci", "virtio_blk", "virtio_console"}, p.Modules...),
 		// File systems ask for checksums by name, with no dependency that says so.
 		OptionalModules: []string{"crc32c_generic", "crc32c_intel", "crc32_generic"}}
+	if s.config.Programs {
+		contents.Modules = append(contents.Modules, "9pnet_virtio", "9p", "overlay")
+	}
 	for _, program := range p.Programs() {
 		_, err := initramfs.LookPath(program.Name)
 		if err == nil {

@@ -68,7 +68,7 @@ func (g *Guest) KernelLog() []string {
 // *verifier.Stopped, and KernelLog has its last words. After any error, only Close is of use.
 func (g *Guest) Call(ctx context.Context, request agent.Request) (agent.Reply, error) {
 	defer context.AfterFunc(ctx, func() { g.agent.Close() })()
-	stop := g.watch(ctx)
+	stop := g.watch(ctx, g.timeout+request.Command.Limit)
 	reply, err := g.wire.Call(request)
 	if stop() && err == nil {
 		err = os.ErrDeadlineExceeded // the port is past its deadline, though the reply just made it

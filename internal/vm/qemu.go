@@ -38,6 +38,8 @@ type Config struct {
 	Timeout  time.Duration // a guest that neither answers nor uses a disk for this long has hung
 	// Cover names the file system's modules. If it is not nil, the guest measures coverage.
 	Cover []string
+	// ShareHost offers the guest the host's files. It is QEMU that keeps them from being changed.
+	ShareHost bool
 
 	console *Terminal // if not nil, it is connected to the serial port
 }
@@ -86,6 +88,10 @@ func (c Config) args() []string {
 		// A write error of the host's must stop the guest, lest it pass for the file system's.
 		args = append(args, "-device", fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s,"+
 			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=stop", disk))
+	}
+	if c.ShareHost {
+		args = append(args, "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",
+			"-device", "virtio-9p-pci,fsdev=host,mount_tag="+agent.HostTag)
 	}
 	return args
 }

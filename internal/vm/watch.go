@@ -17,12 +17,12 @@ import (
 
 // watch breaks off the call under way once the disks have been all but idle for the timeout, or
 // after many timeouts whatever they do. stop ends the watch, and says whether it did.
-func (g *Guest) watch(ctx context.Context) (stop func() (hung bool)) {
+func (g *Guest) watch(ctx context.Context, timeout time.Duration) (stop func() (hung bool)) {
 	const pollsPerTimeout, mostTimeouts = 5, 20
 	// A kernel that is stuck still writes back a block now and then.
 	const busy = 100
 	done, verdict := make(chan struct{}), make(chan bool, 1)
-	timer := time.AfterFunc(g.timeout/pollsPerTimeout, func() {
+	timer := time.AfterFunc(timeout/pollsPerTimeout, func() {
 		last, idle := int64(-busy), 0
 		for range pollsPerTimeout * mostTimeouts {
 			if requests := g.diskRequests(ctx); requests-last >= busy {
@@ -34,7 +34,7 @@ func (g *Guest) watch(ctx context.Context) (stop func() (hung bool)) {
 			case <-done:
 				verdict <- false
 				return
-			case <-time.After(g.timeout / pollsPerTimeout):
+			case <-time.After(timeout / pollsPerTimeout):
 			}
 		}
 		verdict <- g.agent.SetDeadline(time.Now()) == nil

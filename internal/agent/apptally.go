@@ -1,0 +1,69 @@
+package agent
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/app"
+	"github.com/powercut/powercut/tree"
+)
+
+// eachOfType opens, in order, all that has a type. A running program may remove a name meanwhile.
+func eachOfType(fileType fs.FileMode, visit func(path string, fd int) error) error {
+	return filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type() == fileType {
+			var fd int
+			if fd, err = unix.Open(path, unix.O_RDONLY|unix.O_NOATIME|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+				err = errors.Join(visit(path, fd), unix.Close(fd))
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return refused("read", path, err)
+	})
+}
+
+// syncFolders does what a periodic commit does: names reach the disk, while data may stay in memory.
+func syncFolders() error {
+	return eachOfType(fs.ModeDir, func(_ string, fd int) error { return unix.Fsync(fd) })
+}
+
+func (a *agent) tally() (files app.Tree, err error) {
+	seen := map[tree.ID]bool{}
+	err = eachOfType(0, func(path string, fd int) error {
+		id, err := identify(fd, "")
+		if err != nil || seen[id] {
+			return err
+		}
+		f := &app.File{Path: path}
+		seen[id], files = true, append(files, f)
+		return a.count(fd, &f.Counts)
+	})
+	return files, err
+}
+
+// count takes holes for zeros without reading them.
+func (a *agent) count(fd int, counts *app.Counts) error {
+	size, err := unix.Seek(fd, 0, unix.SEEK_END)
+	for off := int64(0); err == nil && off < size; {
+		data, err := unix.Seek(fd, off, unix.SEEK_DATA)
+		if errors.Is(err, unix.ENXIO) {
+			counts[0] += size - off
+			break
+		} else if err != nil {
+			return err
+		}
+		n, err := unix.Pread(fd, a.buffer[:256<<10], data)
+		if n <= 0 {
+			return err
+		}
+		counts[0] += data - off
+		counts.Add(a.buffer[:n])
+		off = data + int64(n)
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+// Package app describes a real program under test, and judges what a power failure leaves of its files. It needs no VM.
+//
+// The oracle is that of C3 (Jiang and others, FSE 2016). The trees that the program has after its metadata
+// operations are expected. A recovered tree is consistent if one of them could be put together from its bytes,
+// in any order and under any names.
+package app
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/verifier"
+)
+
+// Threshold is the least number of missing bytes that is reported.
+const Threshold = 32
+
+// Counts says how often each byte value occurs.
+type Counts [256]int64
+
+// Add counts data too.
+func (c *Counts) Add(data []byte) {
+	for _, b := range data {
+		c[b]++
+	}
+}
+
+// Size returns the number of bytes.
+func (c *Counts) Size() int64 { return c.missingFrom(&Counts{}) }
+
+// missingFrom returns how many bytes of c have no partner in other.
+func (c *Counts) missingFrom(other *Counts) (n int64) {
+	for value, count := range c {
+		n += max(count-other[value], 0)
+	}
+	return n
+}
+
+// File is a regular file, under the first of its names.
+type File struct {
+	Path   string
+	Counts Counts
+}
+
+// Tree is all regular files of a file system.
+type Tree []*File
+
+// Counts returns those of all files together.
+func (t Tree) Counts() (sum Counts) {
+	for _, f := range t {
+		for value, count := range f.Counts {
+			sum[value] += count
+		}
+	}
+	return sum
+}
+
+// Oracle holds the expected trees of one run. Its zero value has none.
+type Oracle struct {
+	trees []expected
+	files map[File]*File // most files are the same in most trees
+}
+
+type expected struct {
+	Tree
+	counts Counts
+	when   string
+}
+
+// Expect adds the tree that a program starts with or ends with. when completes "the tree …".
+func (o *Oracle) Expect(t Tree, when string) {
+	counts := t.Counts()
+	if slices.ContainsFunc(o.trees, func(e expected) bool { return e.counts == counts }) {
+		return
+	}
+	if o.files == nil {
+		o.files = map[File]*File{}
+	}
+	var shared Tree
+	for _, f := range t {
+		if o.files[*f] == nil {
+			o.files[*f] = f
+		}
+		shared = append(shared, o.files[*f])
+	}
+	o.trees = append(o.trees, expected{shared, counts, when})
+}
+
+// Pass adds a tree that the program has on its way, unless that has no data: it would excuse every loss.
+func (o *Oracle) Pass(t Tree, when string) {
+	if counts := t.Counts(); counts.Size() > 0 {
+		o.Expect(t, when)
+	}
+}
+
+// Blind names an expected tree that is so small that every state passes, if there is one.
+func (o *Oracle) Blind() (when string, blind bool) {
+	for _, e := range o.trees {
+		if e.counts.Size() < Threshold {
+			return e.when, true
+		}
+	}
+	return "", false
+}
+
+// Judge returns the finding for a recovered tree, if it lacks Threshold bytes or more of every expected one.
+func (o *Oracle) Judge(t Tree) []verifier.Finding {
+	counts := t.Counts()
+	nearest := slices.MinFunc(o.trees, func(a, b expected) int {
+		return cmp.Compare(a.counts.missingFrom(&counts), b.counts.missingFrom(&counts))
+	})
+	missing := nearest.counts.missingFrom(&counts)
+	if missing < Threshold {
+		return nil
+	}
+	losses := lossesOf(nearest.Tree, t)
+	f := verifier.Finding{Level: specs.Bug, Kind: verifier.LostData, Title: "the program's data is in no file", Missing: missing,
+		Path: losses[0].path, Expected: fmt.Sprintf("%d bytes, as %s", losses[0].size, nearest.when), Found: losses[0].found,
+		Source: fmt.Sprintf("C3's rule: each tree that the program had after a metadata operation has %d or more bytes that this one lacks", missing)}
+	const most = 50
+	for _, l := range losses[:min(len(losses), most)] {
+		f.Words = append(f.Words, fmt.Sprintf("%q lost %d of its %d bytes", l.path, l.missing, l.size))
+	}
+	if len(losses) > most {
+		f.Words = append(f.Words, fmt.Sprintf("and so on, for %d more", len(losses)-most))
+	}
+	return []verifier.Finding{f}
+}
+
+// A loss is what one expected file lacks.
+type loss struct {
+	path          string
+	size, missing int64
+	found         string
+}
+
+// lossesOf compares files by name, the greatest loss first. A file that is whole under another name has lost nothing.
+func lossesOf(want, got Tree) (losses []loss) {
+	named, elsewhere := map[string]*File{}, map[Counts]int{}
+	for _, f := range got {
+		named[f.Path] = f
+		elsewhere[f.Counts]++
+	}
+	var changed Tree
+	for _, f := range want {
+		if same := named[f.Path]; same != nil && same.Counts == f.Counts {
+			elsewhere[f.Counts]--
+		} else {
+			changed = append(changed, f)
+		}
+	}
+	for _, f := range changed {
+		if elsewhere[f.Counts] > 0 {
+			elsewhere[f.Counts]--
+			continue
+		}
+		l := loss{f.Path, f.Counts.Size(), f.Counts.Size(), "no such file"}
+		if now := named[f.Path]; now != nil {
+			l.found = fmt.Sprintf("%d bytes", now.Counts.Size())
+			if zeros := now.Counts[0]; zeros > f.Counts[0] {
+				l.found += fmt.Sprintf(", of which %d are zeros", zeros)
+			}
+			l.missing = f.Counts.missingFrom(&now.Counts)
+		}
+		losses = append(losses, l)
+	}
+	slices.SortStableFunc(losses, func(a, b loss) int { return cmp.Compare(b.missing, a.missing) })
+	for len(losses) > 1 && losses[len(losses)-1].missing == 0 {
+		losses = losses[:len(losses)-1]
+	}
+	return losses
+}

@@ -18,6 +18,7 @@ demo: setup build
 # The property tests take a random seed, and print it, where RAPID_SEED is 0 or not set.
 RAPID_SEED ?= 1
 test: setup
+	@scripts/setup.sh --browser
 	RAPID_SEED=$(RAPID_SEED) $(GO) test -timeout 14m ./...
 
 lint:

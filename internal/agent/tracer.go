@@ -153,7 +153,7 @@ func (t *tracer) note(address uint64, reply *Reply) {
 		if numbers, ok := t.unseen[symbol.Function]; ok {
 			delete(t.unseen, symbol.Function)
 			t.stale = append(t.stale, numbers...)
-			reply.Hits = append(reply.Hits, symbol.Function.Hit())
+			reply.Hits = append(reply.Hits, symbol.Hit())
 		}
 	}
 }

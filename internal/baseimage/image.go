@@ -46,11 +46,11 @@ func Open(ctx context.Context, c *cache.Cache, path string) (*Image, error) {
 	if err != nil {
 		return nil, unusable(path, err)
 	}
-	var magic [len(qcow2Magic)]byte
-	if _, err := img.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
+	qcow2, err := img.isQcow2()
+	if err != nil {
 		return nil, errors.Join(unusable(path, err), img.Close())
 	}
-	if string(magic[:]) != qcow2Magic {
+	if !qcow2 {
 		key, err := identify([]string{abs})
 		if err != nil {
 			return nil, errors.Join(unusable(path, err), img.Close())
@@ -62,6 +62,28 @@ func Open(ctx context.Context, c *cache.Cache, path string) (*Image, error) {
 		return nil, err
 	}
 	return openQcow2(ctx, c, abs)
+}
+
+// CheckRaw refuses a file that Open would take for qcow2.
+func CheckRaw(path string) error {
+	img, err := openRaw(path)
+	if err != nil {
+		return err
+	}
+	defer img.Close()
+	qcow2, err := img.isQcow2()
+	if qcow2 {
+		return unusable(path, errors.New("it is not raw"))
+	}
+	return err
+}
+
+func (i *Image) isQcow2() (bool, error) {
+	var magic [len(qcow2Magic)]byte
+	if _, err := i.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	return string(magic[:]) == qcow2Magic, nil
 }
 
 func openRaw(path string) (*Image, error) {

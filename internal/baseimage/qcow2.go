@@ -29,7 +29,9 @@ func openQcow2(ctx context.Context, c *cache.Cache, path string) (*Image, error)
 	if err != nil {
 		return nil, unusable(path, err)
 	}
-	dir, err := c.Entry(ctx, "images", key, func(dir string) error {
+	const kind, kept = "images", 16
+	dir, err := c.Entry(ctx, kind, key, func(dir string) error {
+		c.Trim(kind, kept-1)
 		return flatten(ctx, path, filepath.Join(dir, rawName))
 	})
 	if err != nil {

@@ -28,7 +28,8 @@ import (
 type Config struct {
 	Profile *specs.Profile
 	Kernel  *kernel.Kernel
-	Image   string // to start from instead of mkfs
+	Root    *initramfs.Image // if not nil, what BuildRoot has made, perhaps on another machine
+	Image   string           // to start from instead of mkfs
 	Accel   accel.Kind
 	Overlap bool          // see vm.Config
 	Jobs    int           // guests at once
@@ -97,7 +98,7 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 			s.Close()
 		}
 	}()
-	root, err := s.buildRoot(ctx)
+	root, err := BuildRoot(ctx, c, config)
 	if err != nil {
 		return nil, err
 	}
@@ -194,28 +195,32 @@ func (s *Session) Stats() Stats { return s.pool.stats.snapshot() }
 
 func (s *Session) random() *rand.Rand { return rand.New(rand.NewPCG(s.config.Seed, 0)) }
 
-func (s *Session) buildRoot(ctx context.Context, more ...string) (initramfs.Image, error) {
+// BuildRoot returns the guests' root file system, with more programs than the spec's.
+func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...string) (initramfs.Image, error) {
+	if config.Root != nil {
+		return *config.Root, nil
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return initramfs.Image{}, err
 	}
-	p := s.config.Profile
-	contents := initramfs.Contents{Agent: self, Kernel: s.config.Kernel, Programs: more,
+	p := config.Profile
+	contents := initramfs.Contents{Agent: self, Kernel: config.Kernel, Programs: more,
 		Modules: append([]string{"virtio_pci", "virtio_blk", "virtio_console"}, p.Modules...),
 		// File systems ask for checksums by name, with no dependency that says so.
 		OptionalModules: []string{"crc32c_generic", "crc32c_intel", "crc32_generic"}}
-	if s.config.Programs {
+	if config.Programs {
 		contents.Modules = append(contents.Modules, "9pnet_virtio", "9p", "overlay")
 	}
 	for _, program := range p.Programs() {
 		_, err := initramfs.LookPath(program.Name)
 		if err == nil {
 			contents.Programs = append(contents.Programs, program.Name)
-		} else if s.config.Image == "" || program.Name != p.Mkfs.Args[0] {
+		} else if config.Image == "" || program.Name != p.Mkfs.Args[0] {
 			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is not installed: sudo apt-get install %s", p.Name, program.Name, program.Package)
 		}
 	}
-	return initramfs.Build(ctx, s.cache, contents)
+	return initramfs.Build(ctx, c, contents)
 }
 
 // starter returns the function that makes a clean guest.

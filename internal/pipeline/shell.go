@@ -22,7 +22,7 @@ func Shell(ctx context.Context, c *cache.Cache, config Config, terminal vm.Termi
 			programs = append(programs, name)
 		}
 	}
-	root, err := (&Session{config: config, cache: c}).buildRoot(ctx, programs...)
+	root, err := BuildRoot(ctx, c, config, programs...)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,8 @@ type Output struct {
 	Profile *specs.Profile
 	Recipe  Recipe
 	KeepAll bool // every in-order state too
+	// Programs, unless nil, has the versions of the programs in the guest, where those are not this machine's.
+	Programs []Tool
 
 	mu       sync.Mutex
 	store    *snapshots.Store
@@ -60,6 +62,18 @@ func claim(stem string, create func(name string) error) error {
 		err = create(fmt.Sprintf("%s-%d", stem, n))
 	}
 	return err
+}
+
+// NewFolder makes an empty folder in parent, named after stem, and returns its path.
+func NewFolder(parent, stem string) (dir string, err error) {
+	if err := os.MkdirAll(parent, 0o777); err != nil {
+		return "", err
+	}
+	err = claim(stem, func(name string) error {
+		dir = filepath.Join(parent, name)
+		return os.Mkdir(dir, 0o777)
+	})
+	return dir, err
 }
 
 func (o *Output) stem(r *pipeline.Result, what string) string {
@@ -162,13 +176,7 @@ func writeFile(dir, name string, write func(io.Writer) error) error {
 
 // keepStates keeps every in-order state of a result, as powercut states does, with the log beside them.
 func (o *Output) keepStates(ctx context.Context, r *pipeline.Result) (dir string, kept int, err error) {
-	if err := os.MkdirAll(o.Dir, 0o777); err != nil {
-		return "", 0, err
-	}
-	err = claim(o.stem(r, "states"), func(name string) error {
-		dir = filepath.Join(o.Dir, name)
-		return os.Mkdir(dir, 0o777)
-	})
+	dir, err = NewFolder(o.Dir, o.stem(r, "states"))
 	if err == nil {
 		err = writeFile(dir, logFile, func(w io.Writer) error { return qemuhook.WriteLog(w, r.Recording.Log) })
 	}

@@ -28,12 +28,22 @@ func (o *Output) tools() []Tool {
 	}
 	qemu, _, _ := strings.Cut(strings.TrimPrefix(outputOf(vm.Program, "--version"), "QEMU emulator version "), "\n")
 	o.versions = []Tool{{"powercut", cmp.Or(own, "unknown")}, {"QEMU", cmp.Or(qemu, "unknown")}}
-	for _, p := range o.Profile.Programs() {
-		if o.Recipe.Image == "" || p.Name != o.Profile.Mkfs.Args[0] {
-			o.versions = append(o.versions, Tool{filepath.Base(p.Name), versionOf(p)})
+	if o.Programs == nil {
+		o.Programs = ProgramVersions(o.Profile, o.Recipe)
+	}
+	o.versions = append(o.versions, o.Programs...)
+	return o.versions
+}
+
+// ProgramVersions looks up the spec's programs on this machine. The result is not nil.
+func ProgramVersions(profile *specs.Profile, recipe Recipe) []Tool {
+	versions := []Tool{}
+	for _, p := range profile.Programs() {
+		if recipe.Image == "" || p.Name != profile.Mkfs.Args[0] {
+			versions = append(versions, Tool{filepath.Base(p.Name), versionOf(p)})
 		}
 	}
-	return o.versions
+	return versions
 }
 
 // versionOf names the Debian package of a program, if the one in use is that package's, and otherwise its digest.

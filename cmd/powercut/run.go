@@ -24,7 +24,7 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run WORKLOAD… --fs NAME",
 		Short: "Explore and verify the crash states of workload files, or of each in a folder",
-		Long: `Run each workload on a real kernel in QEMU, record its writes, recover the states that a power
+		Long: `Run each workload (.pcw, or ACE's j-lang) in QEMU, record its writes, recover the states that a power
 failure can leave, and say which of them break the file system's structure or its promises.
 
 Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,

@@ -30,6 +30,7 @@ const (
 	KernelReport   Kind = "kernel-report"
 	Hang           Kind = "hang"
 	NoValidState   Kind = "no-valid-state" // only from JudgeStrictly
+	CheckFailed    Kind = "check-failed"   // the user's own, of a program's files
 )
 
 // Finding is one thing that is wrong.

@@ -119,7 +119,14 @@ func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
 	if o.kept.Lose != nil {
 		o.Lose = *o.kept.Lose
 	}
-	if o.workload, err = workload.Parse(filepath.Join(dir, report.WorkloadFile), []byte(o.kept.Workload), o.spec.Ioctls()); err != nil || o.html == "" {
+	if o.Programs = o.kept.Program != nil; o.Programs {
+		if o.workload = (&workload.Workload{Name: o.kept.Name}); !o.flags.Changed("timeout") {
+			o.Timeout = programTimeout
+		}
+	} else {
+		o.workload, err = workload.Parse(filepath.Join(dir, report.WorkloadFile), []byte(o.kept.Workload), o.spec.Ioctls())
+	}
+	if err != nil || o.html == "" {
 		return err
 	}
 	page, err := createPage(o.html)
@@ -196,7 +203,7 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr
 	tested := false
 	for ; line.Recordings < o.recordings && !line.Shows; line.Recordings++ {
 		console.Progress(line.Recordings, statex.Progress{})
-		result, err := session.With(effort).Run(ctx, o.workload, o.Jobs, func(so statex.Progress) { console.Progress(line.Recordings, so) })
+		result, err := o.once(ctx, session.With(effort), func(so statex.Progress) { console.Progress(line.Recordings, so) })
 		if err := errors.Join(err, console.show(line.Recordings, "")); err != nil {
 			return line, "", err
 		}
@@ -211,6 +218,14 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr
 	nowhere := make([]string, len(telling.Findings))
 	line.Verdict = report.NewVerdict(telling, nowhere)
 	return line, report.Text(telling, nowhere), nil
+}
+
+// once runs the workload, or the program, whose set-up is in the base image.
+func (o *replayOptions) once(ctx context.Context, session *pipeline.Session, progress func(statex.Progress)) (*pipeline.Result, error) {
+	if p := o.kept.Program; p != nil {
+		return session.RunProgram(ctx, p.Typed(), o.Jobs, progress)
+	}
+	return session.Run(ctx, o.workload, o.Jobs, progress)
 }
 
 // shows says whether a result has the kept finding. A hang that was only a stall of the host does not stand for a real one.

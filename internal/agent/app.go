@@ -40,6 +40,7 @@ type Command struct {
 	Traced    bool          // there are events for its system calls, and not only for its end
 	Limit     time.Duration // after which it is killed; Resume says it again
 	Unprotect bool          // undo Protect first
+	Kill      bool          // with Resume, end it instead
 }
 
 // Stage says what an Event tells of.
@@ -61,6 +62,8 @@ type Event struct {
 	Text string
 	// Metadata says that the call changed a folder, synced, or closed a written file for good.
 	Metadata bool
+	// Changes says that it wrote to the disk's files or folders, or opened a file for that.
+	Changes bool
 	// Exposes says that it opened or truncated a file.
 	Exposes bool
 	// Stdout and Stderr are what has been printed since the last event.
@@ -97,7 +100,12 @@ func (a *agent) answerForProgram(r *Request, reply *Reply) (err error) {
 			return a.outdoors(unfurnish)
 		}
 	}
-	if reply.Event, err = a.family.next(); err != nil || reply.Event.Stage < Ended {
+	if r.Command.Kill {
+		reply.Event, err = a.family.end(0)
+	} else {
+		reply.Event, err = a.family.next()
+	}
+	if err != nil || reply.Event.Stage < Ended {
 		return err
 	}
 	a.family = nil

@@ -15,8 +15,9 @@ import (
 type effect int
 
 const (
-	changes  effect = iota // a file's data or attributes
-	metadata               // a folder, or what is durable
+	changes effect = iota // a file's data or attributes
+	names                 // changes a folder
+	syncs
 	truncates
 	opens
 	closes
@@ -75,23 +76,23 @@ func shapeOf(number int64) (shape, bool) {
 		return shape{"fchmod", changes, "fm"}, true
 	case unix.SYS_FCHMODAT:
 		return shape{"fchmodat", changes, "dpm"}, true
+	case unix.SYS_FSYNC:
+		return shape{"fsync", syncs, "f"}, true
+	case unix.SYS_FDATASYNC:
+		return shape{"fdatasync", syncs, "f"}, true
+	case unix.SYS_SYNCFS:
+		return shape{"syncfs", syncs, "f"}, true
+	case unix.SYS_SYNC:
+		return shape{"sync", syncs, ""}, true
+	case unix.SYS_MSYNC:
+		return shape{"msync", syncs, ""}, true
 	}
-	return metadataShapeOf(number)
+	return namingShapeOf(number)
 }
 
-func metadataShapeOf(number int64) (shape, bool) {
-	s := shape{effect: metadata}
+func namingShapeOf(number int64) (shape, bool) {
+	s := shape{effect: names}
 	switch number {
-	case unix.SYS_FSYNC:
-		s.name, s.arguments = "fsync", "f"
-	case unix.SYS_FDATASYNC:
-		s.name, s.arguments = "fdatasync", "f"
-	case unix.SYS_SYNCFS:
-		s.name, s.arguments = "syncfs", "f"
-	case unix.SYS_SYNC:
-		s.name = "sync"
-	case unix.SYS_MSYNC:
-		s.name = "msync"
 	case unix.SYS_RENAME:
 		s.name, s.arguments = "rename", "pp"
 	case unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2:
@@ -243,7 +244,8 @@ func (f *family) returned(pid int, c *call, result int64) *Event {
 		return &Event{Stage: Returned, Text: text + " fails with " + unix.ErrnoName(unix.Errno(-result))}
 	}
 	return &Event{Stage: Returned, Text: text,
-		Metadata: c.effect == metadata || c.effect == closes || c.creates, Exposes: c.effect == opens || c.effect == truncates}
+		Changes:  !c.prints && c.effect != syncs && (c.effect != opens || f.writes(pid, fmt.Sprint(result))),
+		Metadata: c.effect == names || c.effect == syncs || c.effect == closes || c.creates, Exposes: c.effect == opens || c.effect == truncates}
 }
 
 // target returns where a task's descriptor leads, or nothing if it is not open.

@@ -97,7 +97,7 @@ func (x *exploration) again(state statex.State) trial {
 }
 
 func (x *exploration) examine(ctx context.Context, lend lender, state statex.State) (*recovered, []verifier.Finding, error) {
-	plan := x.plan
+	plan := x.inspect.within(x.plan, x.result.Recording.PrintedAt(state.Position()))
 	plan.Memo = nil
 	outcome, err := x.recoverOn(ctx, lend, state, plan)
 	if err != nil {
@@ -120,11 +120,12 @@ func (x *exploration) shrinkLosses(ctx context.Context) error {
 			fewer := state.LosingOnly(lost)
 			r, findings, err := x.examine(ctx, x.with, fewer)
 			same := indexOfTitle(findings, f.Finding)
-			if same >= 0 {
+			shows := same >= 0 && findings[same].Missing >= f.Missing
+			if shows {
 				smaller := x.place(findings[same], r, fewer)
 				f.Finding, f.State, f.Differences = smaller.Finding, smaller.State, smaller.Differences
 			}
-			return same >= 0, err
+			return shows, err
 		})
 		if err != nil {
 			return err

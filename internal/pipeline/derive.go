@@ -47,6 +47,16 @@ func (s *Session) Vary(ctx context.Context, profile *specs.Profile) (*Session, e
 func (s *Session) After(ctx context.Context, ops []workload.Op) (*Session, error) {
 	// Data depends on its operation's index. These lie past those of any workload.
 	const firstIndex = 30_000
+	return s.after(ctx, func(g *guest) (err error) {
+		for i := 0; err == nil && i < len(ops); i++ {
+			_, err = g.do(ctx, firstIndex+i, ops[i], false)
+		}
+		return err
+	})
+}
+
+// after is After for any work on the mounted base image.
+func (s *Session) after(ctx context.Context, work func(*guest) error) (*Session, error) {
 	f, err := s.cache.Temp()
 	if err != nil {
 		return nil, err
@@ -55,8 +65,8 @@ func (s *Session) After(ctx context.Context, ops []workload.Op) (*Session, error
 		g.KernelLog()
 		g.Load(s.base)
 		err := must(g.mount(ctx, agent.Exported, g.profile.MountOptions, baseClock))
-		for i := 0; err == nil && i < len(ops); i++ {
-			_, err = g.do(ctx, firstIndex+i, ops[i], false)
+		if err == nil {
+			err = work(g)
 		}
 		if err == nil {
 			err = must(g.Unmount(ctx))

@@ -13,7 +13,7 @@ import (
 func (s *Session) Errnos(ctx context.Context, w *workload.Workload) (errnos []syscall.Errno, err error) {
 	var recording *Recording
 	findings, err := s.unlessStalled(ctx, func(ctx context.Context, lend lender) (findings []verifier.Finding, err error) {
-		recording, findings, err = s.record(ctx, lend, w)
+		recording, findings, err = s.record(ctx, lend, scriptOf(w))
 		return findings, err
 	})
 	if err != nil {

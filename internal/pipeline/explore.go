@@ -21,13 +21,19 @@ const maxFindings = 10
 type exploration struct {
 	*Session
 	result   *Result
-	history  *validfinder.History
-	oracle   *verifier.Oracle
 	progress func(statex.Progress)
-	titles   map[title]bool
-	clean    []statex.State // in order, and judged so
-	auditor  auditor
-	err      error
+	// A workload's trees are judged on the host, by its history.
+	history *validfinder.History
+	oracle  *verifier.Oracle
+	// A program's are inspected in the guest.
+	inspect     inspection
+	rechecks    map[rechecked]*recovered
+	recoverWith func(state statex.State, printed []byte) (*recovered, statex.Reads, error)
+	inexact     bool
+
+	clean   []statex.State // in order, and judged so
+	auditor auditor
+	err     error
 }
 
 type title struct {
@@ -47,20 +53,30 @@ type recovered struct {
 	*verifier.Outcome
 	state   statex.State
 	counted bool
+	printed []byte  // what a program's check was given
+	read    []int64 // sorted; kept only for a program that has printed
 }
 
 func (s *Session) explore(ctx context.Context, result *Result, history *validfinder.History, workers int, progress func(statex.Progress)) error {
-	recording := result.Recording
+	x := &exploration{Session: s, result: result, history: history, progress: progress,
+		oracle: verifier.NewOracle(history, result.Recording.touched(), s.config.Profile.Promises)}
+	return x.run(ctx, workers)
+}
+
+func (x *exploration) run(ctx context.Context, workers int) error {
+	s, result, recording := x.Session, x.result, x.result.Recording
 	space, err := statex.NewSpace(s.base, s.base.Size(), recording.Log)
 	if err != nil {
 		return err
 	}
 	result.Space = space.After(recording.marks[0])
-	x := &exploration{Session: s, result: result, history: history, progress: progress, titles: map[title]bool{},
-		oracle:  verifier.NewOracle(history, recording.touched(), s.config.Profile.Promises),
-		auditor: auditor{random: s.random(), want: s.config.Audit}}
+	x.auditor, x.rechecks = auditor{random: s.random(), want: s.config.Audit}, map[rechecked]*recovered{}
+	x.recoverWith = func(state statex.State, printed []byte) (*recovered, statex.Reads, error) {
+		return x.recoverAfter(ctx, state, printed)
+	}
 	limits := statex.Limits{Lose: s.config.Lose, Budget: s.config.Budget, NoPrune: s.config.NoPrune, Workers: workers}
 	result.Progress, err = statex.Explore(ctx, result.Space, limits, x)
+	result.Recoveries, result.Exhaustive = result.Recoveries+len(x.rechecks), result.Exhaustive && !x.inexact
 	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
 	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
 	if len(result.Findings) > maxFindings {
@@ -143,7 +159,12 @@ func (s *Session) recoverOn(ctx context.Context, lend lender, state io.ReaderAt,
 }
 
 func (x *exploration) Recover(ctx context.Context, state statex.State) (*recovered, statex.Reads, error) {
-	outcome, stalled, err := x.recover(ctx, state, x.plan)
+	recording := x.result.Recording
+	return x.recoverAfter(ctx, state, recording.PrintedAt(recording.nextFlush(state.Position())))
+}
+
+func (x *exploration) recoverAfter(ctx context.Context, state statex.State, printed []byte) (*recovered, statex.Reads, error) {
+	outcome, stalled, err := x.recover(ctx, state, x.inspect.within(x.plan, printed))
 	if err != nil {
 		return nil, statex.Reads{}, err
 	}
@@ -154,17 +175,36 @@ func (x *exploration) Recover(ctx context.Context, state statex.State) (*recover
 	}
 	reads := outcome.Reads
 	outcome.Reads.Used = nil // the exploration keeps the few that matter
-	return &recovered{Outcome: outcome, state: state}, reads, nil
+	r := &recovered{Outcome: outcome, state: state, printed: printed}
+	if len(x.result.Recording.printed) > 0 {
+		r.read = slices.Compact(slices.Sorted(slices.Values(reads.Used)))
+	}
+	return r, reads, nil
 }
 
-// Visit judges a class at its earliest moment, at each later one that brings a
-// new promise, and, as its file data can change on the way, at its last.
 func (x *exploration) Visit(class *statex.Class, r *recovered, so statex.Progress) bool {
 	if !r.counted {
 		r.counted = true
 		x.result.Recrashes += r.Recrashes
 		x.result.RecrashesLeftOut += r.RecrashesLeftOut
 	}
+	if x.inspect != nil {
+		x.visitProgram(class, r)
+	} else {
+		x.visitWorkload(class, r)
+	}
+	x.auditor.offer(class, r)
+	if x.progress != nil {
+		x.progress(so)
+	}
+	x.result.StoppedByHang = x.result.StoppedByHang || r.Hung
+	x.result.StoppedBySeek = slices.ContainsFunc(x.result.Findings, func(f Finding) bool { return f.Title == x.seek })
+	return x.err == nil && !x.result.StoppedByHang && !x.result.StoppedBySeek && !x.result.StoppedByCheck
+}
+
+// visitWorkload judges a class at its earliest moment, at each later one that brings a
+// new promise, and, as its file data can change on the way, at its last.
+func (x *exploration) visitWorkload(class *statex.Class, r *recovered) {
 	recording := x.result.Recording
 	first, until := class.First(), class.Until()
 	x.note(r, first)
@@ -174,16 +214,10 @@ func (x *exploration) Visit(class *statex.Class, r *recovered, so statex.Progres
 	if len(r.Reads.Data) > 0 && until > first.Position() {
 		x.note(r, class.At(until))
 	}
-	x.auditor.offer(class, r)
-	if x.progress != nil {
-		x.progress(so)
-	}
-	x.result.StoppedByHang = r.Hung
-	x.result.StoppedBySeek = slices.ContainsFunc(x.result.Findings, func(f Finding) bool { return f.Title == x.seek })
-	return x.err == nil && !r.Hung && !x.result.StoppedBySeek
 }
 
-// note keeps the first finding of each title. States come likeliest first, so that is also the simplest.
+// note keeps of each title the finding with the most bytes missing, and of those the first.
+// States come likeliest first, so that is also the simplest.
 func (x *exploration) note(r *recovered, state statex.State) {
 	findings, err := x.judge(r, state)
 	if err != nil {
@@ -193,9 +227,11 @@ func (x *exploration) note(r *recovered, state statex.State) {
 		x.clean = append(x.clean, state)
 	}
 	for _, f := range findings {
-		if !x.titles[titleOf(f)] {
-			x.titles[titleOf(f)] = true
+		known := slices.IndexFunc(x.result.Findings, func(g Finding) bool { return titleOf(g.Finding) == titleOf(f) })
+		if known < 0 {
 			x.result.Findings = append(x.result.Findings, x.place(f, r, state))
+		} else if f.Missing > x.result.Findings[known].Missing {
+			x.result.Findings[known] = x.place(f, r, state)
 		}
 	}
 }
@@ -203,6 +239,9 @@ func (x *exploration) note(r *recovered, state statex.State) {
 // place adds to one of judge's findings where it was seen, and what else differs in the tree that shows it.
 func (x *exploration) place(f verifier.Finding, r *recovered, state statex.State) Finding {
 	placed := Finding{Finding: f, State: &state, Moment: x.result.Recording.MomentAt(state.Position())}
+	if x.inspect != nil {
+		return placed
+	}
 	views, _ := r.viewsOf(state) // judge has had any error
 	f.Title = strings.TrimSuffix(f.Title, verifier.AgainSuffix)
 	showing := slices.IndexFunc(views, func(v verifier.View) bool { return indexOfTitle(x.judgeTree(v.Tree, state), f) >= 0 })
@@ -232,6 +271,9 @@ func (r *recovered) viewsOf(state statex.State) ([]verifier.View, error) {
 
 // judge returns all findings for a state that r stands for.
 func (x *exploration) judge(r *recovered, state statex.State) ([]verifier.Finding, error) {
+	if x.inspect != nil {
+		return r.Findings, nil
+	}
 	views, err := r.viewsOf(state)
 	findings := slices.Clone(r.Findings)
 	for _, view := range views {

@@ -20,7 +20,7 @@ type PlainCut struct {
 func (x *exploration) findPlainCuts(ctx context.Context) error {
 	shown := map[int][]verifier.Finding{}
 	for _, f := range x.pursued() {
-		if strings.HasSuffix(f.Title, verifier.AgainSuffix) {
+		if x.inspect != nil || strings.HasSuffix(f.Title, verifier.AgainSuffix) {
 			continue
 		}
 		if _, torn := f.State.Torn(); !torn && len(f.State.Lost()) == 0 && f.Moment.Done == f.Moment.Started && f.Moment.Done > 0 {

@@ -26,6 +26,11 @@ type Recording struct {
 	marks []int // their indexes
 
 	results []validfinder.Result
+
+	// Of a program: its system calls, its output, and how long that was when each call returned.
+	calls     []string
+	printed   []byte
+	printedBy []int
 }
 
 // MomentAt says how far the workload had come at a position in the log.
@@ -65,13 +70,22 @@ func (r *Recording) count(kind statex.EntryKind, end int) (n int) {
 	return n
 }
 
-// record runs w on the recorded disk. If the kernel misbehaves even so, it returns findings instead.
-func (s *Session) record(ctx context.Context, lend lender, w *workload.Workload) (r *Recording, findings []verifier.Finding, err error) {
+// A script does the operations of a recording on the mounted disk, and marks each in the log.
+type script func(context.Context, *guest, *qemuhook.Recorder, *Recording) error
+
+func scriptOf(w *workload.Workload) script {
+	return func(ctx context.Context, g *guest, hook *qemuhook.Recorder, r *Recording) error {
+		return r.run(ctx, g, hook, w)
+	}
+}
+
+// record runs a script on the recorded disk. If the kernel misbehaves even so, it returns findings instead.
+func (s *Session) record(ctx context.Context, lend lender, run script) (r *Recording, findings []verifier.Finding, err error) {
 	var failure error
 	err = lend(ctx, func(g *guest) (err error) {
 		g.KernelLog()
 		r = &Recording{}
-		findings, err = g.blame(s.recordOn(ctx, g, w, r))
+		findings, err = g.blame(s.recordOn(ctx, g, run, r))
 		// A failed operation leaves the guest as good as it was.
 		if failure = nil; errors.As(err, new(InputError)) {
 			failure, err = err, nil
@@ -81,7 +95,7 @@ func (s *Session) record(ctx context.Context, lend lender, w *workload.Workload)
 	return r, findings, errors.Join(err, failure)
 }
 
-func (s *Session) recordOn(ctx context.Context, g *guest, w *workload.Workload, r *Recording) error {
+func (s *Session) recordOn(ctx context.Context, g *guest, run script, r *Recording) error {
 	overlay, err := s.cache.Temp()
 	if err != nil {
 		return err
@@ -102,7 +116,7 @@ func (s *Session) recordOn(ctx context.Context, g *guest, w *workload.Workload, 
 	if err := must(g.act(ctx, agent.Settle)); err != nil {
 		return err
 	}
-	failure := r.run(ctx, g, hook, w)
+	failure := run(ctx, g, hook, r)
 	if failure != nil && !errors.As(failure, new(InputError)) {
 		return failure
 	}

@@ -18,6 +18,7 @@ import (
 // Result is the verdict on one workload.
 type Result struct {
 	Workload *workload.Workload
+	Program  *ProgramRun // nil for a workload
 	// Recording and Space are nil if the file system failed with no crash at all. Findings then says how.
 	Recording *Recording
 	Space     *statex.Space
@@ -30,6 +31,8 @@ type Result struct {
 	Omitted int
 	// StoppedByHang says that exploration ended early, since each hang costs the whole timeout.
 	StoppedByHang bool
+	// StoppedByCheck says that it ended at the first state that a program's check rejects.
+	StoppedByCheck bool
 	// StoppedBySeek says that it ended at the title that was sought.
 	StoppedBySeek               bool
 	Recrashes, RecrashesLeftOut int
@@ -62,6 +65,17 @@ type Finding struct {
 
 // Flaky says that some rerun did not show it.
 func (f Finding) Flaky() bool { return f.Reproduced < f.Reruns }
+
+// Operations returns the text of each of the workload's, or of each of the program's system calls.
+func (r *Result) Operations() (texts []string) {
+	if r.Program != nil && r.Recording != nil {
+		return r.Recording.calls
+	}
+	for _, op := range r.Workload.Ops {
+		texts = append(texts, op.String())
+	}
+	return texts
+}
 
 // Failed says whether there is a finding that the exit code tells of.
 func (r *Result) Failed() bool {
@@ -107,7 +121,7 @@ func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Re
 	}
 	var recording *Recording
 	findings, err := s.unlessStalled(ctx, func(ctx context.Context, lend lender) (findings []verifier.Finding, err error) {
-		recording, findings, err = s.record(ctx, lend, w)
+		recording, findings, err = s.record(ctx, lend, scriptOf(w))
 		return findings, err
 	})
 	if err != nil || len(findings) > 0 {
@@ -116,7 +130,7 @@ func (s *Session) prepare(ctx context.Context, result *Result, workers int) (*Re
 		}
 		if err == nil {
 			err = s.confirmWithoutCrash(ctx, result, findings, workers, func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
-				_, findings, err := s.record(ctx, lend, w)
+				_, findings, err := s.record(ctx, lend, scriptOf(w))
 				return findings, err
 			})
 		}

@@ -18,7 +18,7 @@ import (
 // newKept gathers what finding.json says.
 func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 	k := &Kept{Version: formatVersion, Finding: newFinding(f, ""), Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Name: filepath.Base(r.Workload.Name), Tools: o.tools(),
-		Mount: mountCommand(o.Profile.Type, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: r.Workload.String()}
+		Mount: mountCommand(o.Profile.Type, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: workloadText(r), Program: newProgram(r.Program)}
 	if !utf8.ValidString(f.Path) {
 		k.ExactPath = []byte(f.Path)
 	}
@@ -29,7 +29,7 @@ func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 		k.Recover = mountCommand(o.Profile.Type, o.Profile.RecoverOptions)
 	}
 	if f.PromisedAt > 0 {
-		k.PromisedBy = new(operation(r, f, f.PromisedAt-1))
+		k.PromisedBy = new(operation(r, f, f.PromisedAt-1, r.Workload.Ops[f.PromisedAt-1].String()))
 	}
 	if r.Lose != statex.AnyLoss {
 		k.Lose = new(r.Lose)

@@ -38,6 +38,11 @@ type Verdict struct {
 	Recoveries int     `json:"recoveries"`
 	Seconds    float64 `json:"seconds"`
 
+	// Program, Runs and Notes are only there for a real program.
+	Program *Program `json:"program,omitempty"`
+	Runs    int      `json:"runs,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+
 	Findings        []Finding `json:"findings"`
 	FindingsOmitted int       `json:"findings_omitted,omitempty"`
 
@@ -57,13 +62,14 @@ type Finding struct {
 	Dir        string        `json:"dir,omitempty"`
 	Expected   string        `json:"expected,omitempty"`
 	Found      string        `json:"found,omitempty"`
+	Missing    int64         `json:"bytes_missing,omitempty"`
 	Reproduced int           `json:"reproduced"`
 	Reruns     int           `json:"reruns"`
 	Flaky      bool          `json:"flaky"`
 }
 
 func newFinding(f pipeline.Finding, dir string) Finding {
-	return Finding{Level: f.Level, Kind: f.Kind, Title: f.Title, Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found,
+	return Finding{Level: f.Level, Kind: f.Kind, Title: f.Title, Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found, Missing: f.Missing,
 		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky()}
 }
 
@@ -72,6 +78,9 @@ func NewVerdict(r *pipeline.Result, dirs []string) *Verdict {
 	v := &Verdict{States: clamp(r.States), Decided: clamp(r.Decided), Exhaustive: r.Exhaustive, Recoveries: r.Recoveries,
 		Seconds: math.Round(r.Took.Seconds()*1000) / 1000, Findings: []Finding{}, FindingsOmitted: r.Omitted,
 		Recrashes: r.Recrashes, RecrashesLeftOut: r.RecrashesLeftOut, Audited: r.Audited, Disagreements: r.Disagreements}
+	if r.Program != nil {
+		v.Program, v.Runs, v.Notes = newProgram(r.Program), r.Program.Runs, r.Program.Notes
+	}
 	if r.Recording != nil {
 		v.Writes, v.Flushes = r.Recording.Count(statex.Write), r.Recording.Count(statex.Flush)
 		var mantissa big.Float

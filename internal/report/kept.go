@@ -37,6 +37,8 @@ type Kept struct {
 	Lose   *int `json:"lose,omitempty"`
 	// Name is that of the workload's original file.
 	Name string `json:"workload"`
+	// Program is nil for a workload.
+	Program *Program `json:"program,omitempty"`
 
 	// Mkfs and Mount are shell commands. Mkfs is empty if the disk was the user's image, Recover if it equals Mount.
 	Mkfs    string `json:"mkfs,omitempty"`

@@ -124,6 +124,8 @@ func (k *Kept) check() error {
 		return errors.New("it lists too many operations or requests")
 	case k.Budget < 0 || k.Flags.Recrash < 0 || k.Lose != nil && *k.Lose < 0:
 		return errors.New("budget, lose or recrash is negative")
+	case k.Program != nil && len(k.Program.Args) == 0:
+		return errors.New("its program has no name")
 	case k.Crash == nil:
 		return nil
 	case k.Crash.Position < 0 || k.Crash.Position > k.Crash.Entries:

@@ -16,12 +16,17 @@ func mail(k *Kept, r *pipeline.Result, f pipeline.Finding, reproducers []row) st
 	if f.State == nil {
 		when = "with no power failure"
 	}
-	fmt.Fprintf(&b, "powercut, a crash-consistency tester, found this on Linux %s\nin QEMU, %s.\n\nThe workload:\n\n", k.Kernel, when)
-	writeOperations(&b, r, f)
+	fmt.Fprintf(&b, "powercut, a crash-consistency tester, found this on Linux %s\nin QEMU, %s.\n\n", k.Kernel, when)
+	if r.Program != nil {
+		fmt.Fprintf(&b, "The command:\n\n  powercut app --fs %s %s\n", k.FS, commandOf(r.Program.Program))
+	} else {
+		b.WriteString("The workload:\n\n")
+		writeOperations(&b, r, f)
+	}
 	b.WriteString("\nWhat went wrong:\n\n")
 	writeRows(&b, "  ", append([]row{{"kind", string(k.Kind)}}, describe(r, f)...))
 	if len(k.Words) > 0 {
-		fmt.Fprintf(&b, "\nIn the kernel's or the checker's words:\n\n  %s\n", strings.Join(k.Words, "\n  "))
+		fmt.Fprintf(&b, "\n%s:\n\n  %s\n", k.WordsHeading(), strings.Join(k.Words, "\n  "))
 	}
 	writeDifferences(&b, k)
 	b.WriteString("\nThe set-up:\n\n")
@@ -30,6 +35,14 @@ func mail(k *Kept, r *pipeline.Result, f pipeline.Finding, reproducers []row) st
 	writeRows(&b, "  ", append(reproducers, images(r, f)...))
 	b.WriteString("\nTo try another kernel: powercut replay FOLDER --kernel KERNEL\n")
 	return Printable(b.String())
+}
+
+// WordsHeading says what Words are.
+func (k *Kept) WordsHeading() string {
+	if k.Missing > 0 {
+		return "What each file lost"
+	}
+	return "In the kernel's or the checker's words"
 }
 
 func writeOperations(b *strings.Builder, r *pipeline.Result, f pipeline.Finding) {

@@ -12,6 +12,9 @@ import (
 
 // reproducers returns the C program and the xfstests test, and for report.txt what each is or why there is none.
 func (o *Output) reproducers(r *pipeline.Result, f pipeline.Finding) (files []textFile, notes []row) {
+	if r.Program != nil {
+		return programFiles(r, f)
+	}
 	c := o.newCase(r, f)
 	if program, err := repro.C(c); err != nil {
 		notes = append(notes, row{"repro.c", whyNone(err)})

@@ -10,7 +10,6 @@ import (
 
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/statex"
-	"github.com/powercut/powercut/workload"
 )
 
 // Count writes a number of states in full while that is readable, and then as 2.5e30.
@@ -68,10 +67,13 @@ func Text(r *pipeline.Result, dirs []string) string {
 	for i, f := range r.Findings {
 		fmt.Fprintf(&b, "\n  %s (%s): %s\n", f.Level, f.Kind, f.Title)
 		const shownWords = 3
-		rows := describe(r, f)
+		rows, label := describe(r, f), "says"
+		if f.Missing > 0 {
+			label = "files"
+		}
 		for _, line := range f.Words[:min(len(f.Words), shownWords)] {
 			if strings.TrimSpace(line) != "" {
-				rows = append(rows, row{"says", line})
+				rows = append(rows, row{label, line})
 			}
 		}
 		writeRows(&b, "    ", append(rows, row{"kept in", dirs[i]}))
@@ -90,8 +92,12 @@ func coverage(r *pipeline.Result) string {
 	if !r.Exhaustive {
 		decided = Count(r.Decided) + " of " + Count(r.States)
 	}
-	return fmt.Sprintf("%s, %s; %s states decided in %s", Plural(r.Recording.Count(statex.Write), "write"),
-		Plural(r.Recording.Count(statex.Flush), "flush"), decided, Plural(r.Recoveries, "recovery"))
+	states := "states"
+	if r.Program != nil && r.Program.Runs > 1 {
+		states += " of " + Plural(r.Program.Runs, "run")
+	}
+	return fmt.Sprintf("%s, %s; %s %s decided in %s", Plural(r.Recording.Count(statex.Write), "write"),
+		Plural(r.Recording.Count(statex.Flush), "flush"), decided, states, Plural(r.Recoveries, "recovery"))
 }
 
 func notes(r *pipeline.Result) []string {
@@ -102,8 +108,13 @@ func notes(r *pipeline.Result) []string {
 		notes = append(notes, left+" states left out: exploring stops at the first hang")
 	case r.StoppedBySeek:
 		notes = append(notes, left+" states left out: exploring stops at the finding that is sought")
+	case r.StoppedByCheck:
+		notes = append(notes, left+" states left out: exploring stops at the first failed check")
 	case r.Recording != nil && !r.Exhaustive:
 		notes = append(notes, left+" states left out, the least likely ones; --budget sets how far to go")
+	}
+	if r.Program != nil {
+		notes = append(notes, r.Program.Notes...)
 	}
 	if r.Omitted > 0 {
 		notes = append(notes, Plural(r.Omitted, "further finding")+" neither confirmed nor shown")
@@ -141,8 +152,9 @@ func describe(r *pipeline.Result, f pipeline.Finding) []row {
 		rows[1].text = cut(r, *f.State)
 		rows = append(rows, losses(r.Recording, *f.State)...)
 	}
+	rows = append(rows, programRows(r, f)...)
 	if f.PromisedAt > 0 {
-		rows = append(rows, row{"promised", "by " + line(r.Workload.Ops[f.PromisedAt-1])})
+		rows = append(rows, row{"promised", "by " + line(r, f.PromisedAt-1)})
 	}
 	rows = append(rows, row{"source", f.Source})
 	if f.Expected != "" {
@@ -157,15 +169,22 @@ func describe(r *pipeline.Result, f pipeline.Finding) []row {
 	return append(rows, row{"reruns", reruns})
 }
 
-func line(op workload.Op) string { return fmt.Sprintf("line %d, %.100s", op.Line, op) }
+// line names the index-th operation.
+func line(r *pipeline.Result, index int) string {
+	if r.Program != nil {
+		return fmt.Sprintf("call %d, %.100s", index+1, r.Operations()[index])
+	}
+	op := r.Workload.Ops[index]
+	return fmt.Sprintf("line %d, %.100s", op.Line, op)
+}
 
 func cut(r *pipeline.Result, state statex.State) string {
 	at := r.Recording.MomentAt(state.Position())
 	when := "before the first operation"
 	if at.Started > at.Done {
-		when = "during " + line(r.Workload.Ops[at.Done])
+		when = "during " + line(r, at.Done)
 	} else if at.Done > 0 {
-		when = "after " + line(r.Workload.Ops[at.Done-1])
+		when = "after " + line(r, at.Done-1)
 	}
 	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(state.Position()), Plural(r.Recording.Count(statex.Write), "write"))
 }

@@ -21,8 +21,8 @@ func window(n, centre, size int) (from, to int) {
 }
 
 // operation describes the index-th operation.
-func operation(r *pipeline.Result, f pipeline.Finding, index int) Operation {
-	op := Operation{Number: index + 1, Text: r.Workload.Ops[index].String()}
+func operation(r *pipeline.Result, f pipeline.Finding, index int, text string) Operation {
+	op := Operation{Number: index + 1, Text: text}
 	if f.State != nil {
 		op.Start, op.Return = r.Recording.Span(index)
 	}
@@ -30,11 +30,12 @@ func operation(r *pipeline.Result, f pipeline.Finding, index int) Operation {
 }
 
 func operations(r *pipeline.Result, f pipeline.Finding) (ops []Operation, leftOut int) {
-	from, to := window(len(r.Workload.Ops), max(f.Moment.Done, f.PromisedAt), maxOperations)
+	texts := r.Operations()
+	from, to := window(len(texts), max(f.Moment.Done, f.PromisedAt), maxOperations)
 	for i := from; i < to; i++ {
-		ops = append(ops, operation(r, f, i))
+		ops = append(ops, operation(r, f, i, texts[i]))
 	}
-	return ops, len(r.Workload.Ops) - len(ops)
+	return ops, len(texts) - len(ops)
 }
 
 func newCrash(recording *pipeline.Recording, f pipeline.Finding) *Crash {

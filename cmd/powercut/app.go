@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/powercut/powercut/internal/app"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/statex"
+)
+
+// programTimeout leaves room for a program whose files come over 9p, under emulation.
+const programTimeout = time.Minute
+
+type appOptions struct {
+	target
+	keeping keeping
+	program app.Program
+	html    string
+}
+
+func newAppCommand() *cobra.Command {
+	o := appOptions{target: newTarget()}
+	o.Programs, o.Timeout = true, programTimeout
+	cmd := &cobra.Command{
+		Use:   "app --fs NAME [--setup CMD] [--check CMD] -- PROGRAM ARG…",
+		Short: "Cut the power under a real program",
+		Long: `Run a program of this machine in a guest, with the file system under test as its working folder,
+and say whether a power failure can lose its data. It sees this machine's files read-only, and no network.
+
+With no --check, a state is reported if it lacks 32 bytes or more of each tree that the program had after
+a metadata operation. A check is given what the program had printed before the cut, on standard input and
+in the file $POWERCUT_PRINTED, and passes by exiting with 0.
+
+Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,
+		Example: `  powercut app --fs ext4 --setup 'seq 9999 | shuf > data' -- sort data -o data
+  powercut app --fs btrfs --setup ./setup.sh --check ./check.sh -- ./commit.sh`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.read(args); err != nil {
+				return usageError{err}
+			}
+			return o.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	f := cmd.Flags()
+	f.SetInterspersed(false) // all from the program's name on is the program's
+	f.StringVar(&o.program.Setup, "setup", "", "a shell command `CMD` that makes the files which the program starts with")
+	f.StringVar(&o.program.Check, "check", "", "a shell command `CMD` that judges each recovered state")
+	o.addFlags(f)
+	o.keeping.addFlags(f)
+	f.StringVar(&o.html, "html", "", "also write the findings' pages to `FILE`")
+	f.Lookup("timeout").Usage = "the program, --setup or --check has hung if it runs for this long"
+	f.Lookup("budget").Usage = "at most `N` recoveries per run beyond the in-order states"
+	f.Lookup("oracle").Hidden = true
+	return cmd
+}
+
+func (o *appOptions) read(args []string) (err error) {
+	switch {
+	case len(args) == 0:
+		return errors.New("no program is named: powercut app --fs NAME -- PROGRAM ARG…")
+	case o.flags.Changed("oracle"):
+		return errors.New("--oracle is for workloads; a program is judged by its bytes, or by --check")
+	case o.flags.Changed("check") && strings.TrimSpace(o.program.Check) == "":
+		return errors.New("--check is empty, and would pass every state")
+	}
+	o.program.Args = args
+	if o.program.Dir, err = os.Getwd(); err != nil {
+		return err
+	}
+	_, err = o.program.Executable()
+	return errors.Join(o.load(), o.keeping.check(), err)
+}
+
+func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
+	var page *os.File
+	if o.html != "" {
+		if page, err = createPage(o.html); err != nil {
+			return err
+		}
+		defer page.Close()
+	}
+	c, err := o.prepare(ctx, stderr)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	item := pipeline.Item{Name: o.program.Name()}
+	console := newConsole(stdout, stderr, []pipeline.Item{item}, o.asJSON)
+	defer console.close()
+	session, err := o.open(ctx, c, console)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	console.Progress(0, statex.Progress{})
+	if o.program.Setup != "" {
+		if prepared, err := session.SetUp(ctx, o.program); err != nil {
+			item.Err = err
+		} else {
+			session = prepared
+			defer session.Base().Close()
+		}
+	}
+	if item.Err == nil {
+		item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, func(so statex.Progress) { console.Progress(0, so) })
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("testing %s: %w", item.Name, ctx.Err())
+	}
+	printer := &printer{console: console, junit: &junitFile{}, kept: map[int][]string{},
+		output: &report.Output{Dir: o.keeping.out, KeepAll: o.keeping.keep == "all",
+			Base: session.Base(), Profile: o.Profile, Recipe: o.recipe, Setting: o.setting()}}
+	err = errors.Join(printer.Done(ctx, 0, item), printer.output.Close())
+	if page != nil {
+		err = errors.Join(err, writePage(page, printer.folders(), console))
+	}
+	if err != nil {
+		return err
+	}
+	return printer.finish()
+}

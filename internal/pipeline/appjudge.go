@@ -1,0 +1,139 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
+)
+
+// An inspection judges a program's files in the guest that has recovered them. printed is its output before the cut.
+type inspection func(ctx context.Context, g *guest, printed []byte) ([]verifier.Finding, error)
+
+func (i inspection) within(plan verifier.Plan, printed []byte) verifier.Plan {
+	if i != nil {
+		plan.Inspect = func(ctx context.Context, g verifier.Guest) ([]verifier.Finding, error) {
+			findings, err := i(ctx, g.(*guest), printed) //nolint:forcetypeassert // it is the one that Recover was given
+			if refused, ok := errors.AsType[*refusal](err); ok {
+				return []verifier.Finding{{Level: specs.Bug, Kind: verifier.Unwritable, Title: "after recovery, " + refused.Error(), Path: refused.Path}}, nil
+			}
+			return findings, err
+		}
+	}
+	return plan
+}
+
+// align is the inspection by C3's oracle.
+func (t *tracing) align(ctx context.Context, g *guest, _ []byte) ([]verifier.Finding, error) {
+	files, err := g.tally(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return t.oracle.Judge(files), nil
+}
+
+func (t *programTest) runCheck(ctx context.Context, g *guest, printed []byte, protected bool) (ending, error) {
+	command := t.shellCommand(t.program, t.program.Check)
+	command.Env, command.Input, command.Unprotect = append(command.Env, "POWERCUT_PRINTED="+agent.PrintedFile), printed, protected
+	return g.complete(ctx, command)
+}
+
+// check is the inspection by the user's command.
+func (t *programTest) check(ctx context.Context, g *guest, printed []byte) ([]verifier.Finding, error) {
+	end, err := t.runCheck(ctx, g, printed, true)
+	if err != nil || !end.failed() {
+		return nil, err
+	}
+	return []verifier.Finding{{Level: specs.Bug, Kind: verifier.CheckFailed, Title: "the check fails after a power failure",
+		Expected: "a check that exits with 0", Found: "one that " + end.how(), Words: end.words()}}, nil
+}
+
+// checkAfter refuses a check that rejects what the program has left in a running file system.
+func (t *programTest) checkAfter(ctx context.Context, g *guest, printed []byte) error {
+	end, err := t.runCheck(ctx, g, printed, false)
+	if err == nil && end.failed() {
+		return InputError{end.explain("--check", " with no crash at all, after the program has ended", t.program, t.program.Check)}
+	}
+	return err
+}
+
+// checkBefore refuses a check that rejects the base image, since that is the first crash state of any program.
+func (t *programTest) checkBefore(ctx context.Context) error {
+	if t.program.Check == "" {
+		return nil
+	}
+	var refusal error
+	_, _, err := t.recover(ctx, t.base, inspection(func(ctx context.Context, g *guest, _ []byte) ([]verifier.Finding, error) {
+		end, err := t.runCheck(ctx, g, nil, true)
+		if err == nil && end.failed() {
+			refusal = InputError{fmt.Errorf("%w\nThe power can fail that early, so the check has to accept those files while nothing is printed",
+				end.explain("--check", " with no crash at all, before the program has started", t.program, t.program.Check))}
+		}
+		return nil, err
+	}).within(t.plan, nil))
+	return errors.Join(err, refusal)
+}
+
+// nextFlush returns the last position at which the disk can still be as it is at pos.
+func (r *Recording) nextFlush(pos int) int {
+	for pos < len(r.Log) && r.Log[pos].Kind != statex.Flush && !r.Log[pos].FUA {
+		pos++
+	}
+	return pos
+}
+
+// visitProgram judges a class with all that the program can have printed while one of its states was on the disk.
+func (x *exploration) visitProgram(class *statex.Class, r *recovered) {
+	state, recording := class.First(), x.result.Recording
+	printed := recording.PrintedAt(class.Until())
+	// The earliest moment with that output.
+	for t := recording.MomentAt(state.Position()).Done + 1; len(recording.PrintedAt(state.Position())) < len(printed); t++ {
+		state = class.At(recording.returned(t))
+	}
+	if len(printed) != len(r.printed) {
+		if r, x.err = x.recheck(r, state, printed); x.err != nil {
+			return
+		}
+	}
+	x.note(r, state)
+	// No failed check is worse than another, and the first is the simplest.
+	x.result.StoppedByCheck = slices.ContainsFunc(r.Findings, func(f verifier.Finding) bool { return f.Kind == verifier.CheckFailed })
+	x.result.StoppedByHang = r.Hung
+}
+
+// A rechecked is a recovery that was repeated, for a check with that many bytes of output.
+type rechecked struct {
+	first   *recovered
+	printed int
+}
+
+// recheck recovers a state that r stands for but for the program's output.
+func (x *exploration) recheck(r *recovered, state statex.State, printed []byte) (*recovered, error) {
+	key := rechecked{r, len(printed)}
+	if x.rechecks[key] != nil {
+		return x.rechecks[key], nil
+	}
+	again, reads, err := x.recoverWith(state, printed)
+	if err != nil {
+		return nil, err
+	}
+	// The class was drawn by what the first recovery read. The walk and the file system's checker leave little else.
+	for _, number := range reads.Used {
+		if _, known := slices.BinarySearch(r.read, number); !known && x.result.Recording.writesTo(number) {
+			x.inexact = true
+		}
+	}
+	x.rechecks[key] = again
+	return again, nil
+}
+
+func (r *Recording) writesTo(block int64) bool {
+	return slices.ContainsFunc(r.Log, func(e statex.Entry) bool {
+		return e.Offset < (block+1)*statex.BlockSize && block*statex.BlockSize < e.Offset+e.Length
+	})
+}

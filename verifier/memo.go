@@ -40,7 +40,7 @@ type blockSum struct {
 }
 
 // check runs steps and a last mount on a disk, unless m recalls their outcome. m may be nil.
-func (m *Memo) check(ctx context.Context, guest Guest, profile *specs.Profile, disk statex.Overlay, steps []specs.Step) (c *check, recalled bool, err error) {
+func (m *Memo) check(ctx context.Context, guest Guest, plan Plan, disk statex.Overlay, steps []specs.Step) (c *check, recalled bool, err error) {
 	sums := summer{disk: disk, known: map[int64][sha256.Size]byte{}}
 	if c := m.recall(&sums); c != nil {
 		return c, true, sums.err
@@ -48,8 +48,11 @@ func (m *Memo) check(ctx context.Context, guest Guest, profile *specs.Profile, d
 	if !slices.Contains(steps, specs.Mount) {
 		steps = append(slices.Clone(steps), specs.Mount)
 	}
-	s := newSession(guest, profile, disk)
-	_, err = s.runSteps(ctx, steps)
+	s := newSession(guest, plan.Profile, disk)
+	ok, err := s.runSteps(ctx, steps)
+	if ok && plan.Inspect != nil {
+		err = s.inspect(ctx, plan.Inspect)
+	}
 	if err := s.guard(err); err != nil {
 		return nil, false, err
 	}
@@ -83,6 +86,17 @@ func (m *Memo) recall(sums *summer) *check {
 		}
 	}
 	return nil
+}
+
+func (s *session) inspect(ctx context.Context, look func(context.Context, Guest) ([]Finding, error)) error {
+	if ok, err := s.mount(ctx, s.profile.MountOptions, "after recovery and a clean unmount, "); !ok {
+		return err
+	}
+	findings, err := look(ctx, s.guest)
+	if s.findings = append(s.findings, findings...); err != nil {
+		return err
+	}
+	return s.unmount(ctx)
 }
 
 // A summer hashes each block of a disk once.

@@ -44,7 +44,7 @@ type Plan struct {
 	Recrash int
 	// Memo, if not nil, spares checking a recovered disk that has been checked before.
 	Memo *Memo
-	// Inspect, if not nil, gets the recovered file system between Protect and Probe, and may change it. Its reads count.
+	// Inspect, if not nil, is the last of those steps. It gets the file system in a mount of its own, and may change it.
 	Inspect func(context.Context, Guest) ([]Finding, error)
 }
 
@@ -120,7 +120,7 @@ func (r *recovery) run(ctx context.Context) error {
 		return err
 	}
 	r.noteReads()
-	second, recalled, err := r.plan.Memo.check(ctx, r.guest, p, *settled, steps[mount+1:])
+	second, recalled, err := r.plan.Memo.check(ctx, r.guest, r.plan, *settled, steps[mount+1:])
 	if err == nil {
 		r.recalled = recalled
 		r.addCheck(second, *settled, recovered)
@@ -153,12 +153,6 @@ func (r *recovery) replay(ctx context.Context, options string) (*tree.Tree, *sta
 	if err == nil && fault == nil {
 		disk := r.guest.After(r.guest.Writes())
 		settled = &disk
-		if r.plan.Inspect != nil && len(recovered.Faults) == 0 {
-			findings, err := r.plan.Inspect(ctx, r.guest)
-			if r.findings = append(r.findings, findings...); err != nil {
-				return nil, nil, err
-			}
-		}
 		fault, err = r.guest.Probe(ctx)
 	}
 	if err != nil {

@@ -39,7 +39,6 @@ type Command struct {
 	Input     []byte        // its standard input, and PrintedFile
 	Traced    bool          // there are events for its system calls, and not only for its end
 	Limit     time.Duration // after which it is killed; Resume says it again
-	Unprotect bool          // undo Protect first
 	Kill      bool          // with Resume, end it instead
 }
 
@@ -79,11 +78,6 @@ func (a *agent) answerForProgram(r *Request, reply *Reply) (err error) {
 	case SyncFolders:
 		return syncFolders()
 	case Launch:
-		if r.Command.Unprotect {
-			if err := a.attach(a.mounted, unix.MS_REMOUNT); err != nil {
-				return refused("remount read-write", "", err)
-			}
-		}
 		var failure error
 		err = a.outdoors(func() error {
 			if err := furnish(r.Command.Input); err != nil {

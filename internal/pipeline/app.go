@@ -139,6 +139,12 @@ func (t *programTest) explore(ctx context.Context, run *tracing) (*Result, error
 	if t.program.Check == "" {
 		x.inspect = run.align
 	}
+	if !t.config.NoPrune {
+		x.memos = map[int]*verifier.Memo{0: {}}
+		for _, length := range run.recording.printedBy {
+			x.memos[length] = &verifier.Memo{}
+		}
+	}
 	return result, x.run(ctx, t.workers)
 }
 

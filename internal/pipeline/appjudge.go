@@ -15,8 +15,10 @@ import (
 // An inspection judges a program's files in the guest that has recovered them. printed is its output before the cut.
 type inspection func(ctx context.Context, g *guest, printed []byte) ([]verifier.Finding, error)
 
-func (i inspection) within(plan verifier.Plan, printed []byte) verifier.Plan {
+// within adds the inspection, if there is one, to a plan. The plan's memo knows nothing of it, so memo takes its place.
+func (i inspection) within(plan verifier.Plan, printed []byte, memo *verifier.Memo) verifier.Plan {
 	if i != nil {
+		plan.Memo = memo
 		plan.Inspect = func(ctx context.Context, g verifier.Guest) ([]verifier.Finding, error) {
 			findings, err := i(ctx, g.(*guest), printed) //nolint:forcetypeassert // it is the one that Recover was given
 			if refused, ok := errors.AsType[*refusal](err); ok {
@@ -37,15 +39,15 @@ func (t *tracing) align(ctx context.Context, g *guest, _ []byte) ([]verifier.Fin
 	return t.oracle.Judge(files), nil
 }
 
-func (t *programTest) runCheck(ctx context.Context, g *guest, printed []byte, protected bool) (ending, error) {
+func (t *programTest) runCheck(ctx context.Context, g *guest, printed []byte) (ending, error) {
 	command := t.shellCommand(t.program, t.program.Check)
-	command.Env, command.Input, command.Unprotect = append(command.Env, "POWERCUT_PRINTED="+agent.PrintedFile), printed, protected
+	command.Env, command.Input = append(command.Env, "POWERCUT_PRINTED="+agent.PrintedFile), printed
 	return g.complete(ctx, command)
 }
 
 // check is the inspection by the user's command.
 func (t *programTest) check(ctx context.Context, g *guest, printed []byte) ([]verifier.Finding, error) {
-	end, err := t.runCheck(ctx, g, printed, true)
+	end, err := t.runCheck(ctx, g, printed)
 	if err != nil || !end.failed() {
 		return nil, err
 	}
@@ -55,7 +57,7 @@ func (t *programTest) check(ctx context.Context, g *guest, printed []byte) ([]ve
 
 // checkAfter refuses a check that rejects what the program has left in a running file system.
 func (t *programTest) checkAfter(ctx context.Context, g *guest, printed []byte) error {
-	end, err := t.runCheck(ctx, g, printed, false)
+	end, err := t.runCheck(ctx, g, printed)
 	if err == nil && end.failed() {
 		return InputError{end.explain("--check", " with no crash at all, after the program has ended", t.program, t.program.Check)}
 	}
@@ -69,13 +71,13 @@ func (t *programTest) checkBefore(ctx context.Context) error {
 	}
 	var refusal error
 	_, _, err := t.recover(ctx, t.base, inspection(func(ctx context.Context, g *guest, _ []byte) ([]verifier.Finding, error) {
-		end, err := t.runCheck(ctx, g, nil, true)
+		end, err := t.runCheck(ctx, g, nil)
 		if err == nil && end.failed() {
 			refusal = InputError{fmt.Errorf("%w\nThe power can fail that early, so the check has to accept those files while nothing is printed",
 				end.explain("--check", " with no crash at all, before the program has started", t.program, t.program.Check))}
 		}
 		return nil, err
-	}).within(t.plan, nil))
+	}).within(t.plan, nil, nil))
 	return errors.Join(err, refusal)
 }
 

@@ -75,7 +75,7 @@ func (x *exploration) audit(ctx context.Context, workers int) error {
 	running.SetLimit(workers)
 	for i, s := range drawn {
 		running.Go(func() error {
-			outcome, _, err := x.recover(ctx, s.state, x.inspect.within(plan, s.by.printed))
+			outcome, _, err := x.recover(ctx, s.state, x.inspect.within(plan, s.by.printed, nil))
 			if err != nil {
 				return err
 			}

@@ -97,7 +97,7 @@ func (x *exploration) again(state statex.State) trial {
 }
 
 func (x *exploration) examine(ctx context.Context, lend lender, state statex.State) (*recovered, []verifier.Finding, error) {
-	plan := x.inspect.within(x.plan, x.result.Recording.PrintedAt(state.Position()))
+	plan := x.inspect.within(x.plan, x.result.Recording.PrintedAt(state.Position()), nil)
 	plan.Memo = nil
 	outcome, err := x.recoverOn(ctx, lend, state, plan)
 	if err != nil {

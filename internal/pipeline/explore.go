@@ -27,6 +27,7 @@ type exploration struct {
 	oracle  *verifier.Oracle
 	// A program's are inspected in the guest.
 	inspect     inspection
+	memos       map[int]*verifier.Memo // for each length of the output
 	rechecks    map[rechecked]*recovered
 	recoverWith func(state statex.State, printed []byte) (*recovered, statex.Reads, error)
 	inexact     bool
@@ -164,7 +165,7 @@ func (x *exploration) Recover(ctx context.Context, state statex.State) (*recover
 }
 
 func (x *exploration) recoverAfter(ctx context.Context, state statex.State, printed []byte) (*recovered, statex.Reads, error) {
-	outcome, stalled, err := x.recover(ctx, state, x.inspect.within(x.plan, printed))
+	outcome, stalled, err := x.recover(ctx, state, x.inspect.within(x.plan, printed, x.memos[len(printed)]))
 	if err != nil {
 		return nil, statex.Reads{}, err
 	}

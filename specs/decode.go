@@ -21,7 +21,8 @@ const (
 // typeError takes apart the TOML library's message for a value of the wrong type, which has no type of its own.
 var typeError = regexp.MustCompile(`(?s)^toml: (?:line \d+ )?\(last key "(.*?)"\): (?:incompatible types: )?(.*)$`)
 
-func parseDocument(file, text string, ioctls *syzlang.Description) (*document, error) {
+// parseOwn returns what one file says, which need not be a whole spec.
+func parseOwn(file, text string) (*document, error) {
 	fail := func(line int, cause error) (*document, error) {
 		return nil, &workload.Error{File: file, Line: line, Cause: cause}
 	}
@@ -42,13 +43,30 @@ func parseDocument(file, text string, ioctls *syzlang.Description) (*document, e
 		})
 		return fail(line, err)
 	}
-	if f := doc.validate(ioctls); f != nil {
-		return fail(firstStatement(text, func(prefix string) bool {
-			partial, err := decode(prefix)
-			return err == nil && f.reached(partial)
-		}), f.cause)
-	}
 	return doc, nil
+}
+
+// extend lays a file over d, which is empty or a valid spec, and checks the result.
+func (d *document) extend(file, text string, ioctls *syzlang.Description) error {
+	own, err := parseOwn(file, text)
+	if err != nil {
+		return err
+	}
+	// Decoding over a document replaces just the keys that the text has, also within a table.
+	inherited := d.tables
+	d.tables = tables{}
+	if _, err := toml.Decode(text, d); err != nil {
+		return fileError(file, err)
+	}
+	d.tables = inherited.extendedBy(own.tables)
+	f := d.validate(own, ioctls)
+	if f == nil {
+		return nil
+	}
+	return &workload.Error{File: file, Cause: f.cause, Line: firstStatement(text, func(prefix string) bool {
+		partial, err := decode(prefix)
+		return err == nil && f.reached(partial)
+	})}
 }
 
 func checkSyntax(text string) error {

@@ -22,14 +22,14 @@ func FuzzSpec(f *testing.F) {
 	}
 	ioctls := set.specs["btrfs"].ioctls
 	f.Fuzz(func(t *testing.T, text, options string) {
-		doc, err := parseDocument(specFile, text, ioctls)
-		if err != nil {
+		doc := &document{}
+		if err := doc.extend(specFile, text, ioctls); err != nil {
 			if _, ok := errors.AsType[*workload.Error](err); !ok {
 				t.Fatalf("%v has no file and line", err)
 			}
 			return
 		}
-		spec := Spec{doc: doc, ioctls: ioctls, set: set}
+		spec := Spec{doc: doc, ioctls: ioctls, set: set, chain: []*folder{{}}}
 		if p, err := spec.Profile(Options{options, options, options}); err == nil && len(p.Programs()) == 0 {
 			t.Fatalf("a profile without mkfs: %+v", p)
 		}

@@ -2,32 +2,69 @@ package specs
 
 import (
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // document is spec.toml as it is written. docs/specs.md explains each key.
 type document struct {
-	Version      int64         `toml:"version"`
-	Type         string        `toml:"type"`
-	Modules      []string      `toml:"modules"`
-	DiskMiB      int64         `toml:"disk_mib"`
-	MountOptions string        `toml:"mount_options"`
-	Steps        []stepName    `toml:"steps"`
-	PlainData    bool          `toml:"plain_data"`
-	Errors       []pattern     `toml:"errors"`
-	Harmless     []pattern     `toml:"harmless"`
+	Version      int64      `toml:"version"`
+	Extends      specName   `toml:"extends"`
+	Type         string     `toml:"type"`
+	Modules      []string   `toml:"modules"`
+	DiskMiB      int64      `toml:"disk_mib"`
+	MkfsOptions  string     `toml:"mkfs_options"`
+	MountOptions string     `toml:"mount_options"`
+	CheckOptions string     `toml:"check_options"`
+	Steps        []stepName `toml:"steps"`
+	PlainData    bool       `toml:"plain_data"`
+	Errors       []pattern  `toml:"errors"`
+	Harmless     []pattern  `toml:"harmless"`
+
+	Lacks         []string `toml:"lacks"`
+	StableInodes  *bool    `toml:"stable_inodes"`
+	IgnoresCase   bool     `toml:"ignores_case"`
+	UnflushedSync string   `toml:"unflushed_sync"`
+	OnlySynced    string   `toml:"only_synced"`
+
+	Essential   bool     `toml:"essential"`
+	Setup       string   `toml:"setup"`
+	NeedsConfig []string `toml:"needs_config"`
+
 	Mkfs         *mkfsTable    `toml:"mkfs"`
 	Check        *commandTable `toml:"check"`
 	Repair       *commandTable `toml:"repair"`
+	Mount        *mountTable   `toml:"mount"`
+	Unmount      *mountTable   `toml:"unmount"`
 	ForgetDevice *controlTable `toml:"forget_device"`
 
+	tables
+}
+
+// tables are those that may recur.
+type tables struct {
+	Programs   []programTable   `toml:"program"`
 	Promises   []promiseTable   `toml:"promise"`
 	Modes      []modeTable      `toml:"mode"`
 	Ioctls     []ioctlTable     `toml:"ioctl"`
 	Operations []operationTable `toml:"operation"`
+	Commands   []actionTable    `toml:"command"`
 	Variants   []variantTable   `toml:"variant"`
 	States     []stateTable     `toml:"state"`
+}
+
+type programTable struct {
+	Name    string `toml:"name"`
+	Package string `toml:"package"`
+}
+
+type mountTable struct {
+	Args    []string `toml:"args"`
+	Env     []string `toml:"env"`
+	Package string   `toml:"package"`
+	Daemon  bool     `toml:"daemon"`
 }
 
 type commandTable struct {
@@ -157,7 +194,16 @@ type (
 	ruleName  Rule
 	levelName Level
 	stepName  Step
+	specName  string
 )
+
+// withdrawn is the level of a promise that the file system does not make.
+const withdrawn levelName = "none"
+
+func (n *specName) UnmarshalText(text []byte) error {
+	*n = specName(strings.ToLower(string(text)))
+	return require(fs.ValidPath(string(text)) && *n != "." && !strings.ContainsAny(string(text), "/\\\x00"), "it takes the name of a spec, not a path")
+}
 
 func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)
@@ -168,7 +214,7 @@ func (r *ruleName) UnmarshalText(text []byte) error {
 
 func (l *levelName) UnmarshalText(text []byte) error {
 	*l = levelName(text)
-	return oneOf("level", Level(text), Bug, Convention, Advisory)
+	return oneOf("level", Level(text), Bug, Convention, Advisory, Level(withdrawn))
 }
 
 func (s *stepName) UnmarshalText(text []byte) error {

@@ -17,7 +17,8 @@ const (
 
 // Generation is what a generator needs to know of a file system. It must not be changed.
 type Generation struct {
-	Calls    []Ioctl   // every described ioctl, in the order of ioctls.txt
+	Calls    []Ioctl // every described ioctl, in the order of ioctls.txt
+	Actions  []Action
 	Variants []Options // the sets of options that a campaign varies, besides none
 }
 
@@ -29,9 +30,9 @@ type Ioctl struct {
 	Empty  bool     // its file or directory must be empty
 	Synced bool     // its files must have been fsynced
 	// Makes and Removes name a resource. The call makes or removes the entry that
-	// its filename field names, in the directory that it is issued on.
+	// its first filename field names, in the directory that it is issued on. Behind a pointer, that is a whole path.
 	Makes, Removes string
-	Copies         string // the descriptor field whose subtree the new entry starts as
+	Copies         string // the descriptor or path field whose subtree the new entry starts as
 	Locks          bool   // its file, or what it makes, may refuse changes afterwards
 	Weight         int    // relative frequency; 0 means never
 
@@ -52,6 +53,9 @@ func (s *Spec) Generation() Generation {
 		if t.Weight != nil {
 			weight = *t.Weight
 		}
+		if s.doc.lacks(call.Name) {
+			weight = 0
+		}
 		var after []string
 		for _, name := range t.After {
 			after = append(after, s.ioctls.Call(name).Name)
@@ -61,6 +65,9 @@ func (s *Spec) Generation() Generation {
 			Makes: t.Makes, Removes: t.Removes, Copies: t.Copies, Locks: t.Locks, Weight: weight,
 			mkfs: t.Mkfs, mount: t.Mount,
 		})
+	}
+	for _, a := range s.doc.Commands {
+		g.Actions = append(g.Actions, a.resolve())
 	}
 	for _, v := range s.doc.Variants {
 		g.Variants = append(g.Variants, Options{Mkfs: v.Mkfs, Mount: v.Mount})
@@ -85,9 +92,10 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 	fields := ioctls.Call(t.Name).Fields()
 	named := slices.ContainsFunc(fields, func(f syzlang.Field) bool {
 		text, ok := f.Type.(*syzlang.String)
-		return ok && text.Filename
+		return ok && text.Filename || f.IsPath()
 	})
 	_, copied := descriptor(fields, t.Copies)
+	copied = copied || slices.ContainsFunc(fields, func(f syzlang.Field) bool { return f.Name == t.Copies && f.IsPath() })
 	_, undefined := descriptor(fields, t.Undefines)
 	switch {
 	case slices.ContainsFunc(earlier, func(e ioctlTable) bool { return strings.EqualFold(e.Name, t.Name) }):
@@ -99,7 +107,7 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 	case t.Makes+t.Removes != "" && !named:
 		return fmt.Errorf("the ioctl %s makes or removes an entry, but has no filename field", t.Name)
 	case t.Copies != "" && (t.Makes == "" || !copied):
-		return fmt.Errorf("%s: copies goes with makes, and names a descriptor field", t.Name)
+		return fmt.Errorf("%s: copies goes with makes, and names a descriptor field or a pointer to a filename", t.Name)
 	case t.Undefines != "" && t.Undefines != ownFile && !undefined:
 		return fmt.Errorf("%s: undefines names a descriptor field, or %s for the file that the call is issued on", t.Name, ownFile)
 	}
@@ -120,9 +128,5 @@ func (v variantTable) validate(mkfs *mkfsTable) error {
 	if blank(v.Mkfs + v.Mount) {
 		return errors.New("the variant has no options; give it mkfs or mount")
 	}
-	if mkfs.validate() != nil {
-		return nil // that fault is reported by itself
-	}
-	_, _, err := mkfs.withOptions(v.Mkfs)
-	return err
+	return mkfs.validateOptions(v.Mkfs)
 }

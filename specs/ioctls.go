@@ -20,6 +20,9 @@ func (v vocabulary) ShortNames() []string {
 	for _, op := range v.spec.doc.Operations {
 		names = append(names, op.Name)
 	}
+	for _, a := range v.spec.doc.Commands {
+		names = append(names, a.Name)
+	}
 	return names
 }
 
@@ -28,9 +31,13 @@ func (v vocabulary) Build(verb string, args []workload.Word) (workload.Op, bool,
 		op, err := v.spec.buildIoctl(args)
 		return op, true, err
 	}
+	if a := v.spec.action(verb); a != nil {
+		op, err := a.build(args)
+		return op, true, err
+	}
 	short := v.spec.operation(verb)
 	if short == nil {
-		err := v.spec.lacks(verb, func(other *Spec) bool { return other.operation(verb) != nil })
+		err := v.spec.lacks(verb, func(other *Spec) bool { return other.operation(verb) != nil || other.action(verb) != nil })
 		return workload.Op{}, err != nil, err
 	}
 	args, err := short.expand(args)

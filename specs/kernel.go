@@ -1,10 +1,7 @@
 package specs
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,17 +51,11 @@ func (c *KernelConfig) Add(line string) error {
 	return nil
 }
 
-func loadKernelConfig(folder fs.FS, dir string) (KernelConfig, error) {
-	var config KernelConfig
-	file := filepath.Join(dir, kernelFile)
-	text, err := readText(folder, kernelFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return config, fileError(file, err)
-	}
+func (c *KernelConfig) addAll(file, text string) error {
 	for i, line := range strings.Split(text, "\n") {
-		if err := config.Add(line); err != nil {
-			return config, &workload.Error{File: file, Line: i + 1, Cause: err}
+		if err := c.Add(line); err != nil {
+			return &workload.Error{File: file, Line: i + 1, Cause: err}
 		}
 	}
-	return config, nil
+	return nil
 }

@@ -9,7 +9,12 @@ import (
 
 func TestKernelConfig(t *testing.T) {
 	load := func(text string) (KernelConfig, error) {
-		return loadKernelConfig(fstest.MapFS{kernelFile: {Data: []byte(text)}}, "my")
+		var config KernelConfig
+		text, err := readText(fstest.MapFS{kernelFile: {Data: []byte(text)}}, kernelFile)
+		if err == nil {
+			err = config.addAll("my/"+kernelFile, text)
+		}
+		return config, err
 	}
 	got, err := load("\ufeff# cover: fs/my fs/my-log/\r\n# Why.\r\n\r\nCONFIG_MY_FS=y\r\n# CONFIG_MY_SLOW is not set\r\nCONFIG_MY_NAME=\"a b\"")
 	if err != nil || !slices.Equal(got.Cover, []string{"fs/my", "fs/my-log"}) ||

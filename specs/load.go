@@ -11,20 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/powercut/powercut/specs/syzlang"
 	"github.com/powercut/powercut/workload"
 )
 
-const (
-	specFile    = "spec.toml"
-	ioctlsFile  = "ioctls.txt"
-	maxFileSize = 128 << 10
-)
-
-//go:embed */spec.toml */ioctls.txt */kernel.config
+//go:embed */spec.toml */ioctls.txt */kernel.config */bin/*
 var builtIn embed.FS
 
 // Set is the file systems known. It is safe for concurrent use.
@@ -39,7 +30,7 @@ type Spec struct {
 	ioctls *syzlang.Description
 	kernel KernelConfig
 	set    *Set
-	texts  map[string]string // of spec.toml and ioctls.txt; nil for a built-in spec
+	chain  []*folder // those of the specs that it extends, and last its own
 }
 
 // Load reads the built-in specs and then those in dirs. Each of dirs holds one
@@ -47,14 +38,15 @@ type Spec struct {
 // one of the same name. A fault in a file is a *workload.Error.
 func Load(dirs ...string) (*Set, error) {
 	set := &Set{specs: map[string]*Spec{}}
-	if err := set.addAll(builtIn, "specs"); err != nil {
+	if err := set.addAll(&folder{root: builtIn, dir: "specs"}); err != nil {
 		return nil, err
 	}
-	for _, spec := range set.specs {
-		spec.texts = nil
-	}
 	for _, dir := range dirs {
-		if err := set.addAll(os.DirFS(dir), dir); err != nil {
+		abs, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, fileError(dir, err)
+		}
+		if err := set.addAll(&folder{root: os.DirFS(dir), dir: dir, abs: abs}); err != nil {
 			return nil, err
 		}
 	}
@@ -73,89 +65,48 @@ func (s *Set) Get(name string) (*Spec, error) {
 	return spec, nil
 }
 
-// addAll adds the specs in root, which messages call dir.
-func (s *Set) addAll(root fs.FS, dir string) error {
-	if _, err := fs.Stat(root, "."); err != nil {
-		return fileError(dir, err)
-	}
-	if _, err := fs.Stat(root, specFile); err == nil {
-		return s.add(root, dir)
-	}
-	entries, err := fs.ReadDir(root, ".")
+// addAll adds the specs in dir, all at once so that their order does not matter.
+func (s *Set) addAll(dir *folder) error {
+	folders, err := specsIn(dir)
 	if err != nil {
-		return fileError(dir, err)
+		return err
 	}
-	found := false
-	for _, entry := range entries {
-		if info, err := fs.Stat(root, entry.Name()); err != nil || !info.IsDir() {
-			continue
-		}
-		folder, err := fs.Sub(root, entry.Name())
+	added := map[string]*Spec{}
+	for _, f := range folders {
+		chain, err := s.chainOf(f, folders, nil)
 		if err != nil {
-			return fileError(dir, err)
-		}
-		if _, err := fs.Stat(folder, specFile); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err := s.add(folder, filepath.Join(dir, entry.Name())); err != nil {
 			return err
 		}
-		found = true
+		spec := &Spec{name: f.name(), set: s, chain: chain}
+		if err := spec.parse(); err != nil {
+			return err
+		}
+		added[spec.name] = spec
 	}
-	if !found {
-		return fileError(dir, errors.New("no specs here: each is a folder that holds a "+specFile))
-	}
+	maps.Copy(s.specs, added)
 	return nil
 }
 
-func (s *Set) add(folder fs.FS, dir string) error {
-	abs, err := filepath.Abs(dir)
+func specsIn(dir *folder) (folders []*folder, err error) {
+	entries, err := fs.ReadDir(dir.root, ".")
 	if err != nil {
-		return fileError(dir, err)
+		return nil, fileError(dir.dir, err)
 	}
-	spec := &Spec{name: strings.ToLower(filepath.Base(abs)), set: s}
-
-	file := filepath.Join(dir, ioctlsFile)
-	text, err := readText(folder, ioctlsFile)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fileError(file, err)
+	if dir.holdsSpec() {
+		return []*folder{dir}, dir.read()
 	}
-	spec.texts = map[string]string{ioctlsFile: text}
-	if spec.ioctls, err = syzlang.Parse(file, text); err != nil {
-		return err
+	for _, entry := range entries {
+		if f := dir.sub(entry.Name()); f.root != nil && f.holdsSpec() {
+			if err := f.read(); err != nil {
+				return nil, err
+			}
+			folders = append(folders, f)
+		}
 	}
-
-	file = filepath.Join(dir, specFile)
-	if text, err = readText(folder, specFile); err != nil {
-		return fileError(file, err)
+	if len(folders) == 0 {
+		return nil, fileError(dir.dir, errors.New("no specs here: each is a folder that holds a "+specFile))
 	}
-	spec.texts[specFile] = text
-	if spec.doc, err = parseDocument(file, text, spec.ioctls); err != nil {
-		return err
-	}
-	if spec.kernel, err = loadKernelConfig(folder, dir); err != nil {
-		return err
-	}
-	s.specs[spec.name] = spec
-	return nil
-}
-
-func readText(folder fs.FS, name string) (string, error) {
-	info, err := fs.Stat(folder, name)
-	switch {
-	case err != nil:
-		return "", err
-	case !info.Mode().IsRegular():
-		return "", errors.New("not a regular file")
-	case info.Size() > maxFileSize:
-		return "", fmt.Errorf("the file is larger than the limit of %d KiB", maxFileSize>>10)
-	}
-	text, err := fs.ReadFile(folder, name)
-	if err != nil {
-		return "", err
-	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
+	return folders, nil
 }
 
 func fileError(file string, err error) error {

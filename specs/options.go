@@ -46,16 +46,19 @@ func anyInForce(wanted, items []string) bool {
 // withOptions puts the user's words before the device, or around it if they name it.
 // It also returns the items of all lists, and the words after the device. The values of each option in Lists become one list,
 // because mkfs programs either refuse a repeated item or keep only the last list.
-func (m *mkfsTable) withOptions(options string) (args, features []string, err error) {
-	user, err := shell.Fields(options, func(string) string { return "" })
-	if err != nil {
-		return nil, nil, err
+func (m *mkfsTable) withOptions(options ...string) (args, features []string, err error) {
+	var user, trailing []string
+	for _, text := range options {
+		words, err := shell.Fields(text, func(string) string { return "" })
+		if err != nil {
+			return nil, nil, err
+		}
+		if i := slices.Index(words, Device); i >= 0 {
+			words, trailing = words[:i], words[i+1:]
+		}
+		user = append(user, words...)
 	}
 	device := slices.Index(m.Args, Device)
-	var trailing []string
-	if i := slices.Index(user, Device); i >= 0 {
-		user, trailing = user[:i], user[i+1:]
-	}
 	words := slices.Concat(m.Args[1:device], user)
 	args = []string{m.Args[0]}
 	lists := map[string][]string{}

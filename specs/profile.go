@@ -1,11 +1,13 @@
 package specs
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/powercut/powercut/workload"
 )
 
 // Program is a program of the host that a profile runs.
@@ -22,7 +24,16 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 	recovery := mountOptions(d.MountOptions, options.Mount, options.Recover)
 	p := &Profile{
 		Name:           s.name,
-		Files:          maps.Clone(s.texts),
+		Root:           s.root(),
+		Setup:          d.Setup,
+		NeedsConfig:    slices.Clone(d.NeedsConfig),
+		CheckOptions:   strings.Join(mountOptions(d.CheckOptions), ","),
+		Flat:           d.lacks(string(workload.Mkdir)),
+		ByName:         d.StableInodes != nil && !*d.StableInodes,
+		IgnoresCase:    d.IgnoresCase,
+		UnflushedSync:  d.UnflushedSync,
+		OnlySynced:     d.OnlySynced != "",
+		helpers:        d.helpers(),
 		Type:           d.Type,
 		Modules:        slices.Clone(d.Modules),
 		DiskSize:       d.DiskMiB << 20,
@@ -41,16 +52,27 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 			FsyncKeepsEntries: {Bug, "fsync(2): a directory's entries are made durable by an fsync of the directory"},
 		},
 	}
+	if s.chain[len(s.chain)-1].abs != "" {
+		p.Files = s.filesIn(".")
+	} else {
+		p.Optional = !d.Essential
+	}
+	if d.Mount != nil {
+		p.Mounter = &Mounter{d.Mount.invocation(), d.Unmount.invocation(), d.Mount.Daemon}
+	}
 	if d.ForgetDevice != nil {
 		p.ForgetDevice = &ControlCall{d.ForgetDevice.Device, d.ForgetDevice.Request, int(d.ForgetDevice.Size)}
 	}
 	for _, promise := range d.Promises {
 		p.Promises[Rule(promise.Rule)] = Promise{Level(promise.Level), promise.Source}
+		if promise.Level == withdrawn {
+			delete(p.Promises, Rule(promise.Rule))
+		}
 	}
 	for _, state := range d.States {
 		p.States = append(p.States, state.resolve(s.ioctls))
 	}
-	args, features, err := d.Mkfs.withOptions(options.Mkfs)
+	args, features, err := d.Mkfs.withOptions(d.MkfsOptions, options.Mkfs)
 	if err != nil {
 		return nil, fmt.Errorf("mkfs options %q: %w", options.Mkfs, err)
 	}
@@ -80,15 +102,69 @@ func (p *Profile) apply(mode modeTable) {
 	p.SkipsReplay = p.SkipsReplay || mode.SkipsReplay
 }
 
-// Programs lists the programs of Mkfs, Check and Repair, each once.
+// Programs lists all the programs that the profile runs, each once.
 func (p *Profile) Programs() []Program {
 	var programs []Program
-	for _, c := range []Command{p.Mkfs, p.Check, p.Repair} {
-		if len(c.Args) > 0 && !slices.ContainsFunc(programs, func(seen Program) bool { return seen.Name == c.Args[0] }) {
-			programs = append(programs, Program{c.Args[0], c.Package})
+	for _, program := range slices.Concat(p.Mkfs.program(), p.Check.program(), p.Repair.program(), p.helpers) {
+		if !slices.ContainsFunc(programs, func(seen Program) bool { return seen.Name == program.Name }) {
+			programs = append(programs, program)
 		}
 	}
 	return programs
+}
+
+// HowToGet says what to do for programs that a machine lacks.
+func (p *Profile) HowToGet(programs ...Program) string {
+	var names, packages []string
+	for _, program := range programs {
+		if program.Package == "" {
+			names = append(names, program.Name)
+		} else if !slices.Contains(packages, program.Package) {
+			packages = append(packages, program.Package)
+		}
+	}
+	var steps []string
+	if len(packages) > 0 {
+		steps = append(steps, "sudo apt-get install "+strings.Join(packages, " "))
+	}
+	if len(names) > 0 {
+		steps = append(steps, cmp.Or(p.Setup, "put "+strings.Join(names, " and ")+" in $PATH"))
+	}
+	return strings.Join(steps, "; ")
+}
+
+// OnlyFormats reports whether a run that starts from an image can do without a program.
+func (p *Profile) OnlyFormats(name string) bool {
+	return !slices.ContainsFunc(slices.Concat(p.Check.program(), p.Repair.program(), p.helpers), func(other Program) bool { return other.Name == name })
+}
+
+func (c Command) program() []Program {
+	if len(c.Args) == 0 {
+		return nil
+	}
+	return []Program{{c.Args[0], c.Package}}
+}
+
+func (d *document) helpers() (programs []Program) {
+	for _, m := range []*mountTable{d.Mount, d.Unmount} {
+		if m != nil {
+			programs = append(programs, Program{m.Args[0], m.Package})
+		}
+	}
+	for _, a := range d.Commands {
+		programs = append(programs, Program{a.Run[0], a.Package})
+	}
+	for _, p := range d.Programs {
+		programs = append(programs, Program(p))
+	}
+	return programs
+}
+
+func (m *mountTable) invocation() Invocation {
+	if m == nil {
+		return Invocation{}
+	}
+	return Invocation{slices.Clone(m.Args), slices.Clone(m.Env)}
 }
 
 // command is the zero Command for a table that is left out.

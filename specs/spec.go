@@ -2,7 +2,10 @@
 // spec.toml and the descriptions of its ioctls. docs/specs.md is the reference.
 package specs
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 // Options are what the user adds to a spec's own options.
 type Options struct {
@@ -30,6 +33,20 @@ type Profile struct {
 	SkipsReplay bool
 	// ForgetDevice, if not nil, makes the driver drop what it remembers of a disk between mounts.
 	ForgetDevice *ControlCall
+	// CheckOptions are added to MountOptions for the mount that follows a recovery and a clean unmount.
+	CheckOptions string
+	// Mounter, if not nil, takes the place of mount(2).
+	Mounter *Mounter
+
+	// Flat says that there is no mkdir.
+	Flat bool
+	// ByName says that an inode has no file handle that outlasts a mount, so it is known by its names.
+	ByName      bool
+	IgnoresCase bool
+	// UnflushedSync, if set, is the source for the fact that sync sends no flush after its last writes.
+	UnflushedSync string
+	// OnlySynced says that nothing is promised but at the return of a sync, with every write on the disk.
+	OnlySynced bool
 
 	// PlainData says that the driver and the checker never interpret a block of
 	// file data that FIEMAP maps without flags: no checksum, no compression.
@@ -40,10 +57,17 @@ type Profile struct {
 	Promises map[Rule]Promise
 	States   []State
 
-	// Files has the texts of the spec by their names, unless it is built in.
+	// Files has the texts of the spec by their paths in its folder, unless it is built in.
 	Files map[string]string
+	Root  Root
+	// Optional says that a machine is in order without this file system's programs.
+	Optional bool
+	// Setup says how to get the programs and the kernel, where a package does not do.
+	Setup       string
+	NeedsConfig []string // kernel options that its module may have been built without
 
-	features []string // what the mkfs options select
+	helpers  []Program // the programs that Mkfs, Check and Repair do not name
+	features []string  // what the mkfs options select
 }
 
 // ControlCall is an ioctl on a control device whose argument is Size zero bytes.
@@ -63,8 +87,35 @@ const (
 	Repair Step = "repair"
 )
 
-// Device stands for the disk in a Command's Args.
-const Device = "{device}"
+// What these stand for in a Command's Args.
+const (
+	Device       = "{device}"
+	MountPoint   = "{mount}"
+	MountOptions = "{options}" // only in those of a Mounter
+)
+
+// GuestMount is the mount point in a guest.
+const GuestMount = "/mnt"
+
+// Mounter mounts and unmounts by programs.
+type Mounter struct {
+	Mount, Unmount Invocation // with no Unmount.Args, umount(2) does
+	// Daemon says that Mount's program stays, and serves the file system.
+	Daemon bool
+}
+
+// Invocation is a program that succeeds by exiting with 0.
+type Invocation struct{ Args, Env []string }
+
+// Fill puts values in place of Device, MountPoint and MountOptions. Nothing in the values is replaced.
+func Fill(args []string, device, mountPoint, options string) []string {
+	values := strings.NewReplacer(Device, device, MountPoint, mountPoint, MountOptions, options)
+	filled := make([]string, len(args))
+	for i, arg := range args {
+		filled[i] = values.Replace(arg)
+	}
+	return filled
+}
 
 // Command is a program of the host that runs in the guest, and how to read its answer.
 type Command struct {

@@ -18,7 +18,8 @@ type fault struct {
 	reached func(*document) bool
 }
 
-func (d *document) validate(ioctls *syzlang.Description) *fault {
+// validate checks d, of which own is the part in the file at hand.
+func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 	top := func(*document) bool { return true }
 	faults := []fault{
 		{require(d.Version != 0, "version = 1 is missing"), top},
@@ -31,32 +32,52 @@ func (d *document) validate(ioctls *syzlang.Description) *fault {
 		{d.Check.validate("check"), func(p *document) bool { return p.Check != nil }},
 		{d.Repair.validate("repair"), func(p *document) bool { return p.Repair != nil }},
 		{d.validateSteps(d.Steps), func(p *document) bool { return p.Steps != nil }},
+		{d.Mount.validate("mount", Device), func(p *document) bool { return p.Mount != nil }},
+		{d.Unmount.validate("unmount"), func(p *document) bool { return p.Unmount != nil }},
+		{
+			require(d.Unmount == nil || d.Mount != nil && !d.Unmount.Daemon, "[unmount] goes with [mount], and cannot be a daemon"),
+			func(p *document) bool { return p.Unmount != nil },
+		},
+		{d.Mkfs.validateOptions(d.MkfsOptions), func(p *document) bool { return p.MkfsOptions != "" }},
+		{validateLacks(d.Lacks, ioctls), func(p *document) bool { return p.Lacks != nil }},
 		{d.ForgetDevice.validate(), func(p *document) bool { return p.ForgetDevice != nil }},
 	}
-	for i, promise := range d.Promises {
-		faults = append(faults, fault{promise.validate(d.Promises[:i]), func(p *document) bool { return len(p.Promises) > i }})
-	}
-	for i, mode := range d.Modes {
-		faults = append(faults, fault{mode.validate(d), func(p *document) bool { return len(p.Modes) > i }})
-	}
-	for i, ioctl := range d.Ioctls {
-		faults = append(faults, fault{ioctl.validate(d.Ioctls[:i], ioctls), func(p *document) bool { return len(p.Ioctls) > i }})
-	}
-	for i, op := range d.Operations {
-		faults = append(faults, fault{op.validate(d.Operations[:i], ioctls), func(p *document) bool { return len(p.Operations) > i }})
-	}
-	for i, state := range d.States {
-		faults = append(faults, fault{state.validate(d.States[:i], ioctls), func(p *document) bool { return len(p.States) > i }})
-	}
-	for i, variant := range d.Variants {
-		faults = append(faults, fault{variant.validate(d.Mkfs), func(p *document) bool { return len(p.Variants) > i }})
-	}
+	faults = slices.Concat(faults,
+		each(d, own, func(t *document) []programTable { return t.Programs }, func(p programTable, _ []programTable) error {
+			return require(!blank(p.Name), "the program has no name")
+		}),
+		each(d, own, func(t *document) []promiseTable { return t.Promises }, promiseTable.validate),
+		each(d, own, func(t *document) []modeTable { return t.Modes }, func(m modeTable, _ []modeTable) error { return m.validate(d) }),
+		each(d, own, func(t *document) []ioctlTable { return t.Ioctls }, func(i ioctlTable, earlier []ioctlTable) error {
+			return i.validate(earlier, ioctls)
+		}),
+		each(d, own, func(t *document) []operationTable { return t.Operations }, func(o operationTable, earlier []operationTable) error {
+			return o.validate(earlier, ioctls)
+		}),
+		each(d, own, func(t *document) []actionTable { return t.Commands }, func(a actionTable, earlier []actionTable) error {
+			return a.validate(earlier, d.Operations)
+		}),
+		each(d, own, func(t *document) []stateTable { return t.States }, func(s stateTable, earlier []stateTable) error {
+			return s.validate(earlier, ioctls)
+		}),
+		each(d, own, func(t *document) []variantTable { return t.Variants }, func(v variantTable, _ []variantTable) error { return v.validate(d.Mkfs) }),
+	)
 	for _, f := range faults {
 		if f.cause != nil {
 			return &f
 		}
 	}
 	return nil
+}
+
+// each checks the tables of one kind, of which those of own come last.
+func each[T any](d, own *document, of func(*document) []T, validate func(table T, earlier []T) error) (faults []fault) {
+	all := of(d)
+	inherited := len(all) - len(of(own))
+	for i, table := range all {
+		faults = append(faults, fault{validate(table, all[:i]), func(p *document) bool { return inherited+len(of(p)) > i }})
+	}
+	return faults
 }
 
 func require(ok bool, otherwise string) error {
@@ -92,17 +113,44 @@ func (c *commandTable) validate(table string) error {
 	case c.Inode != "" && c.Inode.compile().NumSubexp() != 1:
 		return fmt.Errorf("%s.inode must have exactly one capturing group", table)
 	}
-	for _, variable := range c.Env {
-		if strings.Index(variable, "=") < 1 {
-			return fmt.Errorf("%s.env: %q is not NAME=value", table, variable)
-		}
-	}
 	for _, code := range c.ToolFailure {
 		if slices.Contains(c.cleanCodes(), code) {
 			return fmt.Errorf("%s: exit code %d is both clean and a tool_failure", table, code)
 		}
 	}
+	return validateEnv(table, c.Env)
+}
+
+func validateEnv(table string, env []string) error {
+	for _, variable := range env {
+		if strings.Index(variable, "=") < 1 {
+			return fmt.Errorf("%s.env: %q is not NAME=value", table, variable)
+		}
+	}
 	return nil
+}
+
+func (m *mountTable) validate(table string, needs ...string) error {
+	if m == nil {
+		return nil
+	}
+	if len(m.Args) == 0 || blank(m.Args[0]) {
+		return fmt.Errorf("%s.args must start with a program", table)
+	}
+	for _, need := range needs {
+		if !strings.Contains(strings.Join(m.Args[1:], " "), need) {
+			return fmt.Errorf("%s.args must have %q in an argument", table, need)
+		}
+	}
+	return validateEnv(table, m.Env)
+}
+
+func (m *mkfsTable) validateOptions(options string) error {
+	if m.validate() != nil {
+		return nil // that fault is reported by itself
+	}
+	_, _, err := m.withOptions(options)
+	return err
 }
 
 func (c *controlTable) validate() error {
@@ -143,7 +191,7 @@ func (m modeTable) validate(d *document) error {
 		return errors.New("the mode is selected by an mkfs feature, but mkfs.lists names no option that takes features")
 	case blank(m.Source):
 		return errors.New("the mode has no source; say where its effect is stated")
-	case len(m.Grant) > 0 && m.Level == "":
+	case len(m.Grant) > 0 && (m.Level == "" || m.Level == withdrawn):
 		return errors.New("the mode grants rules but has no level")
 	case m.Steps != nil:
 		return d.validateSteps(m.Steps)

@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"path"
@@ -67,7 +68,12 @@ type Fault struct {
 	Call  string
 	Path  string
 	Errno syscall.Errno
+	// Ending takes the place of Errno where a program stands for the call: "zpool exits with 1".
+	Ending string
 }
+
+// Reason says why the call failed.
+func (f Fault) Reason() string { return cmp.Or(f.Ending, f.Errno.Error()) }
 
 // Names yields the root as ".", then every name below it, parents first and
 // siblings in order. A directory with two names is entered only once.

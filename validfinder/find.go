@@ -25,6 +25,8 @@ type Guest interface {
 // Result is what a guest saw of one operation.
 type Result struct {
 	Errno syscall.Errno
+	// Ending says how a command failed, and with what words.
+	Ending string
 	// Reached is, for an operation that failed, a measure of how far it got. It is equal in runs that agree.
 	Reached   int64
 	Subject   tree.ID   // the inode whose data or attributes it concerned, if any

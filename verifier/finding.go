@@ -33,6 +33,9 @@ const (
 	CheckFailed    Kind = "check-failed"   // the user's own, of a program's files
 )
 
+// UnflushedSync titles whatever comes of a lost write that sync did not flush, where the spec knows of that.
+const UnflushedSync = "sync returns before its last writes are flushed"
+
 // Finding is one thing that is wrong.
 type Finding struct {
 	Level specs.Level

@@ -26,12 +26,10 @@ func (o *Oracle) Promised(first, last int) []int {
 // than the moment and no earlier than the last returned operation that covers it.
 // They need not all be from the same time, since no file system promises that.
 func (o *Oracle) Judge(t *tree.Tree, at Moment) []Finding {
-	j := &judgement{Oracle: o, Moment: at, tree: t, seen: map[*life]*sighting{}, found: map[*family][]string{}, blamed: map[*life]bool{}}
+	j := o.newJudgement(t, at)
 	j.visit(o.root, t.Root, ".", 0)
 	j.judgeLinks()
-	for _, n := range j.order {
-		j.judgeInode(n, j.seen[n])
-	}
+	j.judgeInodes()
 	// A valid state that honours every promise passes, whichever inodes it is made of.
 	if len(j.findings) > 0 && o.isValid(t, at) {
 		j.findings = nil
@@ -70,6 +68,16 @@ type judgement struct {
 
 	findings       []Finding
 	layoutFindings []Finding // about what a digest does not cover
+}
+
+func (o *Oracle) newJudgement(t *tree.Tree, at Moment) *judgement {
+	return &judgement{Oracle: o, Moment: at, tree: t, seen: map[*life]*sighting{}, found: map[*family][]string{}, blamed: map[*life]bool{}}
+}
+
+func (j *judgement) judgeInodes() {
+	for _, n := range j.order {
+		j.judgeInode(n, j.seen[n])
+	}
 }
 
 func (v vow) finding(kind Kind, title, path, expected, found string) Finding {

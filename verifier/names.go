@@ -50,8 +50,16 @@ func (j *judgement) judgeAbsent(s *slot, full string) {
 }
 
 func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
+	if j.byName {
+		j.judgeAs(j.likeliest(s, id, full), s, id, full)
+	} else {
+		j.judgeAs(j.identify(s, id, j.tree.Inodes[id].Type), s, id, full)
+	}
+}
+
+// judgeAs takes the recovered inode in a slot for n, which is nil if it is none of the history's.
+func (j *judgement) judgeAs(n *life, s *slot, id tree.ID, full string) {
 	kind := j.tree.Inodes[id].Type
-	n := j.identify(s, id, kind)
 	held := s.values.lastHeld(j.Started, func(l *link) bool { return l != nil && l.inode == n })
 	if held == never {
 		if rule, ok := j.rules[specs.NoForeignNames]; ok {

@@ -20,6 +20,7 @@ type Oracle struct {
 	root   *life
 	// recorded maps the IDs of the run that was cut short to the history's inodes.
 	recorded map[tree.ID]*life
+	byName   bool
 	syncs    vows
 	promised []int // the times at which something was promised
 	valid    map[digest.Digest][]span

@@ -25,7 +25,7 @@ type Guest interface {
 
 	Mount(ctx context.Context, options string) (*tree.Fault, error)
 	Walk(ctx context.Context) (*tree.Tree, error)
-	// Protect remounts read-only, which leaves the disk as a clean unmount does.
+	// Protect remounts read-only, which leaves the disk as a clean unmount does. Where programs mount, it unmounts.
 	Protect(ctx context.Context) (*tree.Fault, error)
 	// Probe remounts read-write, creates and writes a file, and removes everything.
 	Probe(ctx context.Context) (*tree.Fault, error)

@@ -49,7 +49,7 @@ func (s *session) runSteps(ctx context.Context, steps []specs.Step) (bool, error
 			ok, err = s.runChecker(ctx, s.profile.Repair)
 		case specs.Mount:
 			var t *tree.Tree
-			t, err = s.visit(ctx, s.profile.MountOptions, "after recovery and a clean unmount, ")
+			t, err = s.visit(ctx, strings.Trim(s.profile.MountOptions+","+s.profile.CheckOptions, ","), "after recovery and a clean unmount, ")
 			ok = t != nil
 		}
 		if !ok {
@@ -108,7 +108,7 @@ func (s *session) report(reports []Finding) {
 // refused adds the finding for a failed call. The file system's error lines explain it, so they are not one of their own.
 func (s *session) refused(kind Kind, when string, fault *tree.Fault) {
 	log := s.guest.KernelLog()
-	f := Finding{Level: specs.Bug, Kind: kind, Title: fmt.Sprintf("%s%s fails: %v", when, fault.Call, fault.Errno), Path: fault.Path, Words: excerpt(log)}
+	f := Finding{Level: specs.Bug, Kind: kind, Title: fmt.Sprintf("%s%s fails: %v", when, fault.Call, fault.Reason()), Path: fault.Path, Words: excerpt(log)}
 	if line := firstErrorLine(log, s.profile); line != "" {
 		f.Title += " (" + stable(line) + ")"
 	}

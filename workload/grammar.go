@@ -222,7 +222,7 @@ func fallocArg() argument {
 	return argument{
 		name: "MODE",
 		read: func(o *Op, w Word) error {
-			modes := []FallocMode{Alloc, Keep, Punch, Zero, ZeroKeep, Collapse, Insert}
+			modes := FallocModes()
 			o.Falloc = FallocMode(strings.ToLower(string(w)))
 			if !slices.Contains(modes, o.Falloc) {
 				return fmt.Errorf("%s is not one of %v", w.brief(), modes)

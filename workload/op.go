@@ -63,6 +63,11 @@ const (
 	Insert   FallocMode = "insert"
 )
 
+// FallocModes lists them all.
+func FallocModes() []FallocMode {
+	return []FallocMode{Alloc, Keep, Punch, Zero, ZeroKeep, Collapse, Insert}
+}
+
 // Path is a clean path below the root of the file system under test; "." is the root.
 type Path string
 
@@ -98,9 +103,11 @@ type Op struct {
 	Call *Call // for Ioctl, which is issued on Path or Handle
 }
 
-// Call is an ioctl with its argument laid out as the kernel takes it.
+// Call is an ioctl with its argument laid out as the kernel takes it, or a command of the spec's.
 type Call struct {
-	Text    string // the whole operation as a workload spells it, without "?"
+	Text string // the whole operation as a workload spells it, without "?"
+	// Program, if set, is run with its arguments in place of an ioctl.
+	Program []string
 	Request uint32
 	// Buffers[0] is the memory that the argument points to. With no buffers,
 	// the argument is Value, or the descriptor of Files[0] if there is one.

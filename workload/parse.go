@@ -38,6 +38,11 @@ type Ioctls interface {
 	Build(verb string, args []Word) (op Op, known bool, err error)
 }
 
+// Limited is an Ioctls whose file system lacks some operations. Only a line that starts with "?" may have one.
+type Limited interface {
+	Lacks(op Op) bool
+}
+
 // ReadFile parses the regular file at path. Every error is an *Error.
 func ReadFile(path string, ioctls Ioctls) (*Workload, error) {
 	text, err := readRegular(path)
@@ -170,6 +175,9 @@ func (p *parser) add(words []Word, mayFail bool) error {
 	op, err := p.readOp(Verb(strings.ToLower(string(words[0]))), words[1:])
 	if err != nil {
 		return err
+	}
+	if limited, ok := p.ioctls.(Limited); ok && !mayFail && limited.Lacks(op) {
+		return fmt.Errorf(`%.60s is %w, as its spec says; start the line with "?" if it may fail`, op.String(), ErrUnsupported)
 	}
 	op.Line, op.MayFail = p.line, mayFail
 	p.ops = append(p.ops, op)

@@ -21,7 +21,7 @@ func newDoctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Say what is missing, and the command that fixes it",
 		Long: `Check QEMU, each file system's programs, the cache, the default kernel and acceleration.
-Nothing is installed and no VM is started.
+Nothing is installed and no VM is started. Of the built-in file systems, only ext4, btrfs, XFS and F2FS can fail it.
 
 Exit codes: 0 nothing is missing, 2 bad usage or input, 3 something is missing.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -86,8 +86,10 @@ func describeCheck(r doctor.Result) string {
 	status, detail := "ok", r.Detail
 	if !r.OK {
 		status, detail = "FAIL", detail+"\nfix: "+r.Fix
+	} else if r.Optional {
+		status, detail = "-", detail+"\nto test this file system: "+r.Fix
 	}
-	label := fmt.Sprintf("%-4s  %-13s  ", status, r.Name)
+	label := fmt.Sprintf("%-4s  %-16s  ", status, r.Name)
 	return label + strings.ReplaceAll(detail, "\n", "\n"+strings.Repeat(" ", len(label))) + "\n"
 }
 

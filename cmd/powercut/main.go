@@ -87,6 +87,6 @@ func newRootCommand() *cobra.Command {
 		root.Version = info.Main.Version
 	}
 	root.AddCommand(newRunCommand(), newAceCommand(), newFuzzCommand(), newStatusCommand(), newHookCommand(), newStatesCommand(), newDoctorCommand())
-	root.AddCommand(newServeCommand(), newReplayCommand(), newAppCommand(), newKernelCommand())
+	root.AddCommand(newServeCommand(), newReplayCommand(), newAppCommand(), newKernelCommand(), newSpecCommand())
 	return root
 }

@@ -38,11 +38,15 @@ type agent struct {
 	disks               map[Disk]string
 	meter               meter
 
-	mounted *Request
-	handles map[workload.Handle]int
-	frozen  bool
-	buffer  []byte  // page-aligned, for O_DIRECT
-	family  *family // the command under way
+	said *os.File // what a spec's programs print
+
+	mounted   *Request // the last Mount
+	attached  bool     // it has not been unmounted since
+	rootMount int      // the kernel's number for it
+	handles   map[workload.Handle]int
+	frozen    bool
+	buffer    []byte  // page-aligned, for O_DIRECT
+	family    *family // the command under way
 }
 
 func serve() error {
@@ -70,7 +74,7 @@ func serve() error {
 				return err
 			}
 		}
-		reply.Log = a.kernelLog()
+		reply.Log = append(a.kernelLog(), a.programLog()...)
 		if err := errors.Join(wire.encoder.Encode(&reply), wire.out.Flush()); err != nil {
 			return err
 		}
@@ -102,7 +106,7 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 	case Unmount:
 		return a.unmount()
 	case Protect:
-		return refused("remount read-only", "", a.attach(a.mounted, unix.MS_REMOUNT|unix.MS_RDONLY))
+		return a.protect()
 	case Settle:
 		return a.settle()
 	case Walk:
@@ -127,7 +131,9 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 // A refusal is an error of the file system under test, as opposed to one of the agent.
 type refusal tree.Fault
 
-func (r refusal) Error() string { return fmt.Sprintf("%s %s: %v", r.Call, r.Path, r.Errno) }
+func (r refusal) Error() string {
+	return fmt.Sprintf("%s %s: %v", r.Call, r.Path, tree.Fault(r).Reason())
+}
 
 // refused blames a failed system call on the file system, unless the agent ran out of descriptors.
 func refused(call, path string, err error) error {

@@ -113,7 +113,7 @@ func (a *agent) outdoors(work func() error) error {
 		return err
 	}
 	defer unix.Close(inside)
-	if err := errors.Join(unix.Fchdir(a.outside), unix.Chroot(".")); err != nil {
+	if err := a.leave(); err != nil {
 		return err
 	}
 	return errors.Join(work(), unix.Fchdir(inside), unix.Chroot("."))

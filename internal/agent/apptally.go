@@ -35,7 +35,7 @@ func syncFolders() error {
 func (a *agent) tally() (files app.Tree, err error) {
 	seen := map[tree.ID]bool{}
 	err = eachOfType(0, func(path string, fd int) error {
-		id, err := identify(fd, "")
+		id, err := a.identify(fd, "")
 		if err != nil || seen[id] {
 			return err
 		}

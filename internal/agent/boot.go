@@ -146,7 +146,7 @@ func openPort() (int, error) {
 func knowsType(fsType string) error {
 	known, err := os.ReadFile("/proc/filesystems")
 	if err == nil && !slices.Contains(strings.Fields(string(known)), fsType) {
-		return fmt.Errorf("the kernel has no %s file system, built in or as a module", fsType)
+		return fmt.Errorf("the kernel has no %s file system, built in or as a module%s", fsType, UnknownType)
 	}
 	return err
 }

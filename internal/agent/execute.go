@@ -53,6 +53,9 @@ func (x *execution) execute() error {
 		}
 		return unix.Close(fd)
 	case workload.Ioctl:
+		if op.Call.Program != nil {
+			return x.command(op.Call.Program)
+		}
 		return x.call(op.Call)
 	}
 	fd, err := x.open(op.Path, op.Handle, openFlags(op.Verb))

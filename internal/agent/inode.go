@@ -16,10 +16,16 @@ import (
 
 // identify returns the ID of name in dir, or with no name of dir itself. It is the inode's file
 // handle, which has the generation and the subvolume, or else its number.
-func identify(dir int, name string) (tree.ID, error) {
-	handle, _, err := unix.NameToHandleAt(dir, name, unix.AT_EMPTY_PATH)
-	if err == nil {
-		return tree.ID(handle.Bytes()), nil
+func (a *agent) identify(dir int, name string) (tree.ID, error) {
+	var err error = unix.EOPNOTSUPP
+	if !a.mounted.ByName {
+		var handle unix.FileHandle
+		var mount int
+		if handle, mount, err = unix.NameToHandleAt(dir, name, unix.AT_EMPTY_PATH); err == nil && mount != a.rootMount {
+			return inOtherMount(dir, name, handle)
+		} else if err == nil {
+			return tree.ID(handle.Bytes()), nil
+		}
 	}
 	var stat unix.Stat_t
 	if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.ENOSYS) {
@@ -29,6 +35,21 @@ func identify(dir int, name string) (tree.ID, error) {
 		return "", err
 	}
 	return tree.ID(fmt.Sprint(stat.Ino)), nil
+}
+
+// inOtherMount tells an inode from the one with the same handle that it is a clone of.
+func inOtherMount(dir int, name string, handle unix.FileHandle) (tree.ID, error) {
+	if name != "" {
+		fd, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return "", err
+		}
+		defer unix.Close(fd)
+		dir = fd
+	}
+	var stat unix.Statfs_t
+	err := unix.Fstatfs(dir, &stat)
+	return tree.ID(fmt.Sprint(stat.Fsid.Val, handle.Bytes())), err
 }
 
 // A reader reads inodes. Blocks that are no short pattern travel to the host

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -15,7 +16,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-const mountPoint = "/mnt"
+const mountPoint = specs.GuestMount
 
 // mountFlags maps the options that mount(2) takes as flags to what they set and clear.
 func mountFlags(option string) (set, unset uintptr, ok bool) {
@@ -34,14 +35,42 @@ func (a *agent) mount(r *Request) error {
 	if err := a.chill(r); err != nil {
 		return err
 	}
-	if err := a.attach(r, 0); err != nil {
-		return refused("mount", "", err)
+	var err error
+	if r.Mounter != nil {
+		err = a.mountByProgram(r)
+	} else {
+		err = refused("mount", "", a.attach(r, 0))
 	}
-	a.mounted = r
+	if err != nil {
+		return err
+	}
+	a.mounted, a.attached = r, true
+	return a.enter()
+}
+
+func (a *agent) enter() error {
 	if err := errors.Join(unix.Chroot(mountPoint), unix.Chdir("/")); err != nil {
 		return refused("enter", ".", err)
 	}
+	_, a.rootMount, _ = unix.NameToHandleAt(unix.AT_FDCWD, "/", 0) // without handles, it is not needed
 	return nil
+}
+
+func (a *agent) leave() error { return errors.Join(unix.Fchdir(a.outside), unix.Chroot(".")) }
+
+// protect leaves the disk as a clean unmount does. A remount would not reach a daemon, or close a pool.
+func (a *agent) protect() error {
+	if a.mounted.Mounter != nil {
+		return a.unmount()
+	}
+	return refused("remount read-only", "", a.attach(a.mounted, unix.MS_REMOUNT|unix.MS_RDONLY))
+}
+
+func (a *agent) unprotect() error {
+	if a.mounted.Mounter != nil {
+		return a.mount(a.mounted)
+	}
+	return refused("remount read-write", "", a.attach(a.mounted, unix.MS_REMOUNT))
 }
 
 // attach calls mount(2) with a request's options. A remount comes from within the file system.
@@ -63,6 +92,10 @@ func (a *agent) attach(r *Request, more uintptr) error {
 }
 
 func (a *agent) unmount() error {
+	if !a.attached { // by protect
+		return nil
+	}
+	a.attached = false
 	if a.frozen {
 		if err := a.freeze(workload.Thaw); err != nil {
 			return refused("thaw", "", err)
@@ -72,9 +105,16 @@ func (a *agent) unmount() error {
 		_ = unix.Close(fd) // close promises nothing, and the descriptor is gone either way
 		delete(a.handles, handle)
 	}
-	if err := errors.Join(unix.Fchdir(a.outside), unix.Chroot(".")); err != nil {
+	if err := a.leave(); err != nil {
 		return err
 	}
+	if a.mounted.Mounter != nil {
+		return a.unmountByProgram(a.mounted)
+	}
+	return unmountByCall()
+}
+
+func unmountByCall() error {
 	err := unix.Unmount(mountPoint, 0)
 	if errors.Is(err, unix.EBUSY) {
 		return errors.New("unmount: the agent left a file open")
@@ -133,10 +173,7 @@ func (a *agent) run(r *Request) (exit int, output string, err error) {
 		return 0, "", err
 	}
 	defer out.Close()
-	cmd := exec.Command("/bin/" + r.Args[0])
-	for _, arg := range r.Args[1:] {
-		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg, specs.Device, a.disks[r.Disk]))
-	}
+	cmd := exec.Command("/bin/"+filepath.Base(r.Args[0]), specs.Fill(r.Args[1:], a.disks[r.Disk], mountPoint, "")...)
 	cmd.Args[0], cmd.Env, cmd.Stdout, cmd.Stderr = r.Args[0], append([]string{"PATH=/bin"}, r.Env...), out, out
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, "", err

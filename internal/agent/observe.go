@@ -19,8 +19,9 @@ type execution struct {
 	index     int
 	opened    []int // closed when the operation has been looked at
 	written   int64
-	subject   int   // the last descriptor that it opened, or -1
-	arguments []int // the descriptors in an ioctl's argument
+	subject   int    // the last descriptor that it opened, or -1
+	arguments []int  // the descriptors in an ioctl's argument
+	ending    string // of a command that failed
 }
 
 // do runs an operation and says which inodes it named. That much is cheap and
@@ -52,21 +53,22 @@ func (a *agent) do(r *Request) (validfinder.Result, error) {
 	if err := x.execute(); err != nil && !errors.As(err, &result.Errno) {
 		return result, err
 	}
+	result.Ending = x.ending
 	if x.subject >= 0 {
-		result.Subject, _ = identify(x.subject, "") // no ID, no promise
+		result.Subject, _ = a.identify(x.subject, "") // no ID, no promise
 		if stat := new(unix.Stat_t); result.Errno != 0 && unix.Fstat(x.subject, stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			result.Reached = stat.Size + x.written
 		}
 	}
 	for _, fd := range x.arguments {
-		id, _ := identify(fd, "") // as for the subject
+		id, _ := a.identify(fd, "") // as for the subject
 		result.Arguments = append(result.Arguments, id)
 	}
 	for i, p := range []workload.Path{r.Op.Path, r.Op.Dest} {
 		name := validfinder.Name{Name: path.Base(string(p))}
 		if parents[i] >= 0 {
-			name.Dir, _ = identify(parents[i], "")
-			name.Inode, _ = identify(parents[i], name.Name) // none if the name is gone
+			name.Dir, _ = a.identify(parents[i], "")
+			name.Inode, _ = a.identify(parents[i], name.Name) // none if the name is gone
 		}
 		result.Names = append(result.Names, name)
 	}

@@ -12,8 +12,8 @@ const roomy = 8 << 20
 
 // probe creates and writes a file among what was recovered, and then removes everything.
 func (a *agent) probe() error {
-	if err := a.attach(a.mounted, unix.MS_REMOUNT); err != nil {
-		return refused("remount read-write", "", err)
+	if err := a.unprotect(); err != nil {
+		return err
 	}
 	written, err := a.tryFile()
 	if err != nil {
@@ -33,7 +33,11 @@ func (a *agent) tryFile() (written bool, err error) {
 	for unix.Lstat(dir, new(unix.Stat_t)) == nil {
 		dir += "_"
 	}
-	err = a.createAndRemove(dir, dir+"/file")
+	if a.mounted.Flat {
+		err = a.writeAndRemove(dir)
+	} else {
+		err = a.createAndRemove(dir)
+	}
 	var r refusal
 	var space unix.Statfs_t
 	if !errors.As(err, &r) || unix.Statfs(".", &space) != nil {
@@ -47,10 +51,17 @@ func (a *agent) tryFile() (written bool, err error) {
 	return false, err
 }
 
-func (a *agent) createAndRemove(dir, file string) error {
+func (a *agent) createAndRemove(dir string) error {
 	if err := unix.Mkdir(dir, 0o755); err != nil {
 		return refused("mkdir", dir, err)
 	}
+	if err := a.writeAndRemove(dir + "/file"); err != nil {
+		return err
+	}
+	return refused("rmdir", dir, unix.Rmdir(dir))
+}
+
+func (a *agent) writeAndRemove(file string) error {
 	fd, err := unix.Open(file, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o644)
 	if err != nil {
 		return refused("create", file, err)
@@ -62,20 +73,18 @@ func (a *agent) createAndRemove(dir, file string) error {
 	if err := errors.Join(err, unix.Close(fd)); err != nil {
 		return refused("write", file, err)
 	}
-	if err := unix.Unlink(file); err != nil {
-		return refused("unlink", file, err)
-	}
-	return refused("rmdir", dir, unix.Rmdir(dir))
+	return refused("unlink", file, unix.Unlink(file))
 }
 
 // empty removes all that is in a directory. It says whether something had to stay because it
-// is protected: immutable, or in a read-only snapshot. If instead the whole file system has
+// is protected: immutable, a mount point, or in a read-only snapshot. If instead the whole file system has
 // gone read-only, the file that probe creates next shows it.
 func (a *agent) empty(dir, full string, depth int) (protected bool, err error) {
 	if depth > maxDepth {
 		return false, refused("rmdir", full, unix.ELOOP)
 	}
 	err = eachEntry(dir, a.buffer, func(name string) error {
+		mounted := false
 		call, err := "unlink", unix.Unlink(name)
 		if errors.Is(err, unix.EISDIR) {
 			here, openErr := unix.Open(".", unix.O_PATH, 0)
@@ -88,8 +97,9 @@ func (a *agent) empty(dir, full string, depth int) (protected bool, err error) {
 				return emptyErr
 			}
 			call, err = "rmdir", unix.Unlinkat(here, name, unix.AT_REMOVEDIR)
+			mounted = errors.Is(err, unix.EBUSY) && a.mounted.Mounter != nil
 		}
-		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EROFS) {
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EROFS) || mounted {
 			protected = true
 			return nil
 		}

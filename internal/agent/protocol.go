@@ -20,6 +20,9 @@ import (
 // Before it come any words of the command line that the kernel does not know.
 const Argument = "powercut-agent"
 
+// UnknownType ends the error of a Hello whose Type the kernel does not have.
+const UnknownType = "; check the type and the modules in the spec, and --kernel"
+
 // Disk is the serial number of one of the guest's two disks.
 type Disk string
 
@@ -54,14 +57,16 @@ type Request struct {
 	Action Action
 	Clock  int64 // if not 0, the time to set first, in seconds
 
-	Disk    Disk
-	Type    string
-	Options string
-	Forget  *specs.ControlCall
-	States  []specs.State
-	Args    []string
-	Env     []string
-	Modules []string
+	Disk         Disk
+	Type         string
+	Options      string
+	Forget       *specs.ControlCall
+	States       []specs.State
+	Mounter      *specs.Mounter
+	ByName, Flat bool // as in specs.Profile
+	Args         []string
+	Env          []string
+	Modules      []string
 
 	Op      *workload.Op
 	Index   int

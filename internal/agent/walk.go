@@ -17,11 +17,12 @@ const maxDepth = 20_000
 // A walker reads the whole tree. It moves its working directory, so that no path grows too long.
 type walker struct {
 	reader
-	tree *tree.Tree
+	identify func(dir int, name string) (tree.ID, error)
+	tree     *tree.Tree
 }
 
 func (a *agent) walk() (*tree.Tree, error) {
-	w := walker{a.reader(), &tree.Tree{Inodes: map[tree.ID]*tree.Inode{}}}
+	w := walker{a.reader(), a.identify, &tree.Tree{Inodes: map[tree.ID]*tree.Inode{}}}
 	root, err := w.visit("", ".", ".", 0)
 	if w.tree.Root = root; root == "" {
 		w.tree.Inodes[root] = &tree.Inode{}
@@ -42,7 +43,7 @@ func (w *walker) note(full string, err error) error {
 
 // visit reads name in the working directory, and all below it. It returns no ID if the name leads nowhere.
 func (w *walker) visit(parent tree.ID, name, full string, depth int) (tree.ID, error) {
-	id, err := identify(unix.AT_FDCWD, name)
+	id, err := w.identify(unix.AT_FDCWD, name)
 	if err != nil {
 		return "", w.note(full, refused("lookup", "", err))
 	}

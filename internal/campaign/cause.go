@@ -65,7 +65,7 @@ func (c Cause) quoted() bool {
 
 // explains says whether the cause of a minimal workload is likely that of another, which may not be minimal.
 func (c Cause) explains(other Cause) bool {
-	return c.Title == other.Title && (c.quoted() || within(c.Ingredients, other.Ingredients))
+	return c.Title == other.Title && (c.quoted() || c.Title == verifier.UnflushedSync || within(c.Ingredients, other.Ingredients))
 }
 
 // sameAs compares the causes of two minimal workloads. Damaged structures have many symptoms, of

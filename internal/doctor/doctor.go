@@ -29,7 +29,9 @@ type Result struct {
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
-	Fix    string `json:"fix,omitempty"` // set whenever OK is not
+	Fix    string `json:"fix,omitempty"` // set whenever something is missing
+	// Optional says that what is missing is needed only for a file system that few test, so that OK holds.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Check examines the machine for the given file systems. It starts no VM, and
@@ -78,11 +80,12 @@ func checkPrograms(title string, programs ...program) Result {
 }
 
 func checkFileSystem(profile *specs.Profile) Result {
-	var programs []program
-	for _, p := range profile.Programs() {
-		programs = append(programs, program{p.Name, p.Package})
+	found, missing := programsOf(profile)
+	if len(missing) == 0 {
+		return Result{Name: profile.Name, OK: true, Detail: strings.Join(found, ", ")}
 	}
-	return checkPrograms(profile.Name, programs...)
+	return Result{Name: profile.Name, OK: profile.Optional, Optional: profile.Optional,
+		Detail: "not found: " + namesOf(missing), Fix: profile.HowToGet(missing...)}
 }
 
 func checkQEMU(ctx context.Context) Result {

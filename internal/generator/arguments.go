@@ -80,7 +80,12 @@ func (a *arguments) walk(name string, t syzlang.Type) {
 			a.set(name, string(a.newDirectoryName(".")))
 		}
 	case *syzlang.Pointer:
-		if !t.Output {
+		switch whole := a.call.Makes != "" && isPath(a.call.Ioctl, name); {
+		case whole && name == a.call.Copies:
+			a.set(name, string(a.volume(a.call.Makes, true)))
+		case whole:
+			a.set(name, string(a.newDirectoryName(a.existing(directory))))
+		case !t.Output:
 			a.walk(name, t.Elem)
 		}
 	case *syzlang.Array:

@@ -90,6 +90,9 @@ func (b *builder) fill() {
 func (b *builder) step() {
 	hurried := b.focus.eager && len(b.ops) > 0 && b.ops[len(b.ops)-1].Modifies() && b.chance(60)
 	if !hurried && !b.wantsPersistence() || b.remaining() == 2 && b.chance(75) {
+		if len(b.focus.actions) > 0 && b.chance(b.focus.actionPercent) && b.insist(b.anyAction) {
+			return
+		}
 		if b.chance(b.focus.ioctlPercent) && b.insist(b.anyIoctl) || len(b.focus.verbs) > 0 && b.insist(b.anyVerb) {
 			return
 		}

@@ -1,6 +1,7 @@
 package generator
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -70,11 +71,16 @@ func (c call) value(name string) string {
 // filenameField is the name of the field that Makes and Removes refer to.
 func filenameField(decl specs.Ioctl) string {
 	for _, f := range decl.Fields() {
-		if text, ok := f.Type.(*syzlang.String); ok && text.Filename {
+		if text, ok := f.Type.(*syzlang.String); ok && text.Filename || f.IsPath() {
 			return f.Name
 		}
 	}
 	return ""
+}
+
+// isPath reports whether a field is a whole path, from the root, and not a name or a descriptor.
+func isPath(decl specs.Ioctl, name string) bool {
+	return slices.ContainsFunc(decl.Fields(), func(f syzlang.Field) bool { return f.Name == name && f.IsPath() })
 }
 
 // locks takes it that a call with flags locks only by setting some.
@@ -121,6 +127,9 @@ func (w *world) applyCall(c call, op workload.Op) bool {
 
 func (w *world) applyToEntry(c call, dir workload.Path) (entry workload.Path, ok bool) {
 	name := c.value(filenameField(c.Ioctl))
+	if isPath(c.Ioctl, filenameField(c.Ioctl)) {
+		dir, name = parent(workload.Path(name)), path.Base(name)
+	}
 	if dir == "" || slices.Contains([]string{"", ".", ".."}, name) || strings.Contains(name, "/") {
 		return "", false
 	}

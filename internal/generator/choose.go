@@ -27,8 +27,9 @@ func builtInVerbs() (names []string) {
 
 // choose sets g.uses from the user's list.
 func (g *Generator) choose(only []string) error {
-	var in, out []string
+	var in []string
 	narrowed := false
+	out := g.spec.Lacking()
 	for _, item := range only {
 		word, leftOut := strings.CutPrefix(strings.TrimSpace(item), "-")
 		names, err := g.meaning(word)
@@ -43,6 +44,7 @@ func (g *Generator) choose(only []string) error {
 	}
 	if !narrowed {
 		in = append(builtInVerbs(), g.usualIoctls()...)
+		in = append(in, slices.DeleteFunc(sortedKeys(g.actions), func(name string) bool { return g.actions[name].Weight == 0 })...)
 	}
 	in = slices.DeleteFunc(in, func(name string) bool { return !g.canRun(name, out) })
 	if len(in) == 0 {
@@ -74,7 +76,7 @@ func (g *Generator) meaning(word string) ([]string, error) {
 		return g.usualIoctls(), nil
 	case g.spec.ShortFor(lower) != "":
 		return []string{g.spec.ShortFor(lower)}, nil
-	case slices.Contains(known, lower):
+	case slices.Contains(known, lower) || g.actions[lower].Name != "":
 		return []string{lower}, nil
 	}
 	for _, name := range sortedKeys(g.calls) {
@@ -108,6 +110,9 @@ func (g *Generator) needs(name string) [][]string {
 		return [][]string{words("open tmpfile")}
 	case workload.Linkfd:
 		return [][]string{words("tmpfile")}
+	}
+	if a, ok := g.actions[name]; ok && a.Needs >= 0 {
+		return [][]string{g.savers()}
 	}
 	decl, isCall := g.calls[name]
 	if !isCall {
@@ -155,7 +160,7 @@ func (g *Generator) provideFor(name string, out []string) {
 	if isCall && volumeOf(decl) != "" {
 		g.provide(g.makers(volumeOf(decl)), out)
 	}
-	if isCall || slices.Contains(words("truncate falloc fdatasync"), name) {
+	if isCall || g.actions[name].Name != "" || slices.Contains(words("truncate falloc fdatasync"), name) {
 		g.provide(words("write append swrite"), out)
 	}
 	g.provide(words("creat write append swrite"), out)

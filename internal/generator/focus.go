@@ -21,8 +21,10 @@ type focus struct {
 	large bool // half of the ranges are scaled up
 	eager bool // most changes are synced at once
 
-	ioctls       []weighted[specs.Ioctl]
-	ioctlPercent int // of the changes
+	ioctls        []weighted[specs.Ioctl]
+	ioctlPercent  int // of the changes
+	actions       []weighted[specs.Action]
+	actionPercent int
 }
 
 func (b *builder) newFocus() focus {
@@ -49,6 +51,16 @@ func (b *builder) newFocus() focus {
 		f.ioctlPercent = 70
 	default:
 		f.ioctlPercent = pick(b.random, 0, 0, 20, 45, 70, 90)
+	}
+	for _, name := range sortedKeys(b.from.actions) {
+		if a := b.from.actions[name]; b.from.uses[name] == wanted {
+			f.actions = append(f.actions, weighted[specs.Action]{a, max(a.Weight, 1)})
+		}
+	}
+	if len(f.actions) > 0 && total == 0 {
+		f.actionPercent = 50
+	} else if len(f.actions) > 0 {
+		f.actionPercent = pick(b.random, 0, 0, 15, 30)
 	}
 	return f
 }

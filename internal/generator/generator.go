@@ -22,6 +22,7 @@ type Generator struct {
 	spec    *specs.Spec
 	profile *specs.Profile
 	calls   map[string]specs.Ioctl // all that the spec describes
+	actions map[string]specs.Action
 	// uses holds the operations that may be generated, as Name spells them.
 	uses map[string]use
 }
@@ -33,7 +34,10 @@ type Generator struct {
 // What the listed operations need is added unless it is left out: files,
 // directories, handles, earlier ioctls, and a persistence operation to end with.
 func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, error) {
-	g := &Generator{spec: spec, profile: profile, calls: map[string]specs.Ioctl{}}
+	g := &Generator{spec: spec, profile: profile, calls: map[string]specs.Ioctl{}, actions: map[string]specs.Action{}}
+	for _, a := range spec.Generation().Actions {
+		g.actions[a.Name] = a
+	}
 	for _, decl := range spec.Generation().Calls {
 		g.calls[decl.Name] = decl
 	}
@@ -47,6 +51,9 @@ func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, e
 func (g *Generator) Name(op workload.Op) string {
 	if words := g.spec.Expand(op); words != nil {
 		return string(words[0])
+	}
+	if a, _, ok := g.actionOf(op); ok {
+		return a.Name
 	}
 	return string(op.Verb)
 }
@@ -93,6 +100,12 @@ func failedIn(ops []workload.Op) func(workload.Op) bool {
 
 // apply is world.apply for every operation.
 func (g *Generator) apply(w *world, op workload.Op) bool {
+	if a, args, ok := g.actionOf(op); ok {
+		return w.applyAction(a, args)
+	}
+	if g.spec.Lacks(op) {
+		return false
+	}
 	switch op.Verb {
 	case workload.Ioctl:
 		c, ok := g.callOf(op)

@@ -14,6 +14,9 @@ func (b *builder) addIoctl(decl specs.Ioctl, on workload.Word) bool {
 	if decl.Removes != "" {
 		victim := b.volume(decl.Removes, false)
 		c.on, c.fields = pathWord(parent(victim)), []field{{filenameField(decl), string(child(".", victim))}}
+		if isPath(decl, filenameField(decl)) {
+			c.on, c.fields[0].value = ".", string(victim)
+		}
 	} else if on == "" {
 		c.on = b.target(decl)
 	}

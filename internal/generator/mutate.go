@@ -99,6 +99,9 @@ func (b *builder) vary(op workload.Op) {
 }
 
 func (b *builder) addVariant(old workload.Op) bool {
+	if a, _, ok := b.from.actionOf(old); ok {
+		return b.addAction(a)
+	}
 	switch old.Verb {
 	case workload.Ioctl:
 		return b.addIoctlVariant(old)

@@ -43,7 +43,8 @@ type world struct {
 	inodes  []inode
 	names   map[workload.Path]inodeID
 	handles map[workload.Handle]inodeID
-	issued  []issue // shared between worlds, like xattrs
+	issued  []issue           // shared between worlds, like xattrs
+	saved   map[string]*world // by actions; shared too
 }
 
 func newWorld() *world {
@@ -53,7 +54,7 @@ func newWorld() *world {
 }
 
 func (w *world) clone() *world {
-	return &world{inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles), issued: w.issued}
+	return &world{inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles), issued: w.issued, saved: w.saved}
 }
 
 func (w *world) sameNames(other *world) bool {

@@ -3,6 +3,7 @@ package initramfs
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/powercut/powercut/internal/kernel"
 )
 
-func writeArchive(file string, executables files, modules []kernel.Module) error {
+func writeArchive(file string, executables files, scripts map[string]string, modules []kernel.Module) error {
 	records := skeleton()
 	for _, name := range executables.names() {
 		data, err := os.ReadFile(executables[name])
@@ -21,6 +22,9 @@ func writeArchive(file string, executables files, modules []kernel.Module) error
 		}
 		records = append(records, parents(name)...)
 		records = append(records, cpio.StaticRecord(data, cpio.Info{Name: name, Mode: cpio.S_IFREG | 0o755}))
+	}
+	for _, name := range slices.Sorted(maps.Keys(scripts)) {
+		records = append(records, cpio.StaticFile("bin/"+name, scripts[name], 0o755))
 	}
 	for i, module := range modules {
 		name := fmt.Sprintf("modules/%03d-%s.ko", i, module.Name)
@@ -41,11 +45,11 @@ func writeArchive(file string, executables files, modules []kernel.Module) error
 
 func skeleton() []cpio.Record {
 	var records []cpio.Record
-	for _, dir := range []string{"bin", "dev", "etc", "lib", "mnt", "modules", "proc", "run", "sys", "usr"} {
+	for _, dir := range []string{"bin", "dev", "etc", "lib", "mnt", "modules", "proc", "run", "sys", "usr", "usr/local"} {
 		records = append(records, cpio.Directory(dir, 0o755))
 	}
 	records = append(records, cpio.Directory("tmp", 0o1777), cpio.CharDev("dev/console", 0o600, 5, 1))
-	for _, alias := range []string{"sbin", "usr/bin", "usr/sbin"} {
+	for _, alias := range []string{"sbin", "usr/bin", "usr/sbin", "usr/local/bin"} {
 		records = append(records, cpio.Symlink(alias, "/bin"))
 	}
 	for _, alias := range libAliases() {

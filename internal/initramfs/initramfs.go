@@ -34,6 +34,7 @@ type Contents struct {
 	// Programs are names for LookPath, or paths. Each keeps its base name even if
 	// it is a symbolic link, since mkfs.ext4 and others act on their name.
 	Programs []string
+	Own      Own
 }
 
 // Image is an uncompressed newc archive in the cache.
@@ -55,10 +56,18 @@ func Build(ctx context.Context, c *cache.Cache, contents Contents) (Image, error
 	if err != nil {
 		return Image{}, err
 	}
+	own, err := contents.Own.compiled()
+	if err != nil {
+		return Image{}, err
+	}
 	maps.Copy(all, libs)
+	maps.Copy(all, own)
 	stamps, err := all.stamps()
 	if err != nil {
 		return Image{}, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(contents.Own.Scripts)) {
+		stamps = append(stamps, name, contents.Own.Scripts[name])
 	}
 	key := cache.KeyOf(append(stamps, contents.Kernel.ID,
 		strings.Join(contents.Modules, " "), strings.Join(contents.OptionalModules, " "))...)
@@ -68,7 +77,7 @@ func Build(ctx context.Context, c *cache.Cache, contents Contents) (Image, error
 		if err != nil {
 			return err
 		}
-		return writeArchive(filepath.Join(dir, imageName), all, modules)
+		return writeArchive(filepath.Join(dir, imageName), all, contents.Own.Scripts, modules)
 	})
 	if err != nil {
 		return Image{}, err
@@ -76,9 +85,18 @@ func Build(ctx context.Context, c *cache.Cache, contents Contents) (Image, error
 	return Image{Path: filepath.Join(dir, imageName), Key: key}, nil
 }
 
+// executables returns the host's part of the programs, and of the interpreters of those that are scripts.
 func executables(contents Contents) (files, error) {
 	found := files{"init": contents.Agent}
-	for _, program := range contents.Programs {
+	programs := slices.Clone(contents.Programs)
+	for _, name := range slices.Sorted(maps.Keys(contents.Own.Scripts)) {
+		programs = append(programs, interpreters(contents.Own.Scripts[name])...)
+	}
+	for i := 0; i < len(programs); i++ {
+		program := programs[i]
+		if _, own := contents.Own.Scripts[program]; own || firstFile(contents.Own.dirs("bin"), program) != "" || slices.Contains(programs[:i], program) {
+			continue
+		}
 		path, err := LookPath(program)
 		if err != nil {
 			return nil, err
@@ -87,7 +105,7 @@ func executables(contents Contents) (files, error) {
 		if other, taken := found[name]; taken && other != path {
 			return nil, fmt.Errorf("%s and %s would both be /%s in the guest; rename one", other, path, name)
 		}
-		found[name] = path
+		found[name], programs = path, append(programs, interpreters(firstLine(path))...)
 	}
 	return found, nil
 }

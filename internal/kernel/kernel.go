@@ -24,6 +24,7 @@ type Kernel struct {
 	ID      string // changes when the image or a module does
 
 	modules moduleDir
+	added   []string // the files of more modules; the last of a name counts
 }
 
 // Resolve finds the kernel that name stands for: a bzImage, a build tree, a

@@ -17,6 +17,7 @@ type moduleFile struct {
 	// before and after are soft dependencies: names or aliases, which need not exist.
 	before, after []string
 	aliases       []string
+	release       string // of the kernel that it was built for
 }
 
 func readModule(path string) (*moduleFile, error) {
@@ -52,6 +53,9 @@ func parseModule(packed []byte) (*moduleFile, error) {
 		return nil, err
 	}
 	m := &moduleFile{data: data}
+	if _, magic, ok := strings.Cut("\x00"+string(info), "\x00vermagic="); ok {
+		m.release, _, _ = strings.Cut(magic, " ")
+	}
 	for field := range strings.SplitSeq(strings.ReplaceAll(string(info), "-", "_"), "\x00") {
 		switch key, value, _ := strings.Cut(field, "="); key {
 		case "depends":

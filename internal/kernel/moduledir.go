@@ -36,6 +36,9 @@ type moduleDir struct {
 // files lists the loadable modules, in an order that depends only on the folder's contents.
 func (d moduleDir) files() ([]string, error) {
 	var files []string
+	if d.layout == monolithic {
+		return nil, nil
+	}
 	if d.layout == buildTree {
 		lines, err := d.list(orderList)
 		for _, line := range lines {
@@ -58,6 +61,9 @@ func (d moduleDir) files() ([]string, error) {
 
 // list returns the lines of one of kbuild's lists; an absent one is empty.
 func (d moduleDir) list(name string) ([]string, error) {
+	if d.layout == monolithic {
+		return nil, nil
+	}
 	text, err := os.ReadFile(filepath.Join(d.path, name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -37,9 +37,6 @@ func (e *MissingModuleError) Unwrap() error { return ErrBadKernel }
 // can supply what the others look up as they load. A kernel that came with no
 // information on modules is taken to have everything built in.
 func (k *Kernel) Modules(names []string, optional ...string) ([]Module, error) {
-	if k.modules.layout == monolithic {
-		return nil, nil
-	}
 	order, err := newLoadOrder(k)
 	if err != nil {
 		return nil, unreadable(err)
@@ -66,11 +63,13 @@ func (k *Kernel) Modules(names []string, optional ...string) ([]Module, error) {
 
 // loadOrder does the work of depmod and modprobe, since a .deb comes without modules.dep.
 type loadOrder struct {
-	release string
-	paths   map[string]string // of the loadable modules, by name
-	present map[string]bool   // built in, in modules, or on its way there
-	modules []Module
-	after   []string // soft dependencies to add last, since they may depend on modules still on their way
+	release    string
+	added      []string
+	monolithic bool              // what is not in paths is built in
+	paths      map[string]string // of the loadable modules, by name
+	present    map[string]bool   // built in, in modules, or on its way there
+	modules    []Module
+	after      []string // soft dependencies to add last, since they may depend on modules still on their way
 }
 
 func newLoadOrder(k *Kernel) (*loadOrder, error) {
@@ -82,8 +81,8 @@ func newLoadOrder(k *Kernel) (*loadOrder, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &loadOrder{release: k.Release, paths: map[string]string{}, present: map[string]bool{}}
-	for _, file := range files {
+	o := &loadOrder{release: k.Release, added: k.added, monolithic: k.modules.layout == monolithic, paths: map[string]string{}, present: map[string]bool{}}
+	for _, file := range append(files, k.added...) {
 		o.paths[moduleName(file)] = file // the last wins: updates/ over kernel/
 	}
 	for _, file := range builtin {
@@ -97,11 +96,17 @@ func (o *loadOrder) add(name, neededBy string) error {
 		return nil
 	}
 	path, ok := o.paths[name]
+	if !ok && o.monolithic {
+		return nil
+	}
 	if !ok {
 		return &MissingModuleError{Release: o.release, Module: name, NeededBy: neededBy}
 	}
 	file, err := readModule(path)
 	if err != nil {
+		return err
+	}
+	if err := o.fits(path, file); err != nil {
 		return err
 	}
 	o.present[name] = true

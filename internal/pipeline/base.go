@@ -89,7 +89,7 @@ func writeSparse(f *os.File, disk io.ReaderAt, size int64) error {
 // checkBase recovers the base image. What is wrong there, with no crash, is a wrong option or image and no finding.
 func (s *Session) checkBase(ctx context.Context) error {
 	p := s.config.Profile
-	key := cache.KeyOf(slices.Concat([]string{s.identity, p.RecoverOptions, fmt.Sprint(s.config.FsckFirst, p.Steps)}, p.Check.Args, p.Repair.Args)...)
+	key := cache.KeyOf(slices.Concat([]string{s.identity, p.RecoverOptions, p.CheckOptions, fmt.Sprint(s.config.FsckFirst, p.Steps)}, p.Check.Args, p.Repair.Args)...)
 	_, err := s.cache.Entry(ctx, checkedKind, key, func(string) error {
 		outcome, _, err := s.recover(ctx, s.base, verifier.Plan{Profile: p, FsckFirst: s.config.FsckFirst})
 		if err != nil || len(outcome.Findings) == 0 {

@@ -76,7 +76,14 @@ func (x *exploration) run(ctx context.Context, workers int) error {
 		return x.recoverAfter(ctx, state, printed)
 	}
 	limits := statex.Limits{Lose: s.config.Lose, Budget: s.config.Budget, NoPrune: s.config.NoPrune, Workers: workers}
-	result.Progress, err = statex.Explore(ctx, result.Space, limits, x)
+	if s.config.Profile.ByName && x.oracle != nil {
+		x.oracle = x.oracle.ByName()
+	}
+	if s.config.Profile.OnlySynced && x.history != nil {
+		result.Progress, err = x.exploreSynced(ctx)
+	} else {
+		result.Progress, err = statex.Explore(ctx, result.Space, limits, x)
+	}
 	result.Recoveries, result.Exhaustive = result.Recoveries+len(x.rechecks), result.Exhaustive && !x.inexact
 	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
 	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
@@ -288,7 +295,7 @@ func (x *exploration) judge(r *recovered, state statex.State) ([]verifier.Findin
 			}
 		}
 	}
-	return findings, err
+	return x.blameFlush(findings, state), err
 }
 
 // unreadable says whether a path is, or lies below, one that has a finding for not being readable at all.

@@ -55,7 +55,7 @@ const (
 
 func (g *guest) mount(ctx context.Context, disk agent.Disk, options string, clock int64) (*tree.Fault, error) {
 	reply, err := g.call(ctx, agent.Request{Action: agent.Mount, Clock: clock, Disk: disk, Type: g.profile.Type, Options: options,
-		Forget: g.profile.ForgetDevice, States: g.profile.States})
+		Forget: g.profile.ForgetDevice, States: g.profile.States, Mounter: g.profile.Mounter, ByName: g.profile.ByName, Flat: g.profile.Flat})
 	return reply.Fault, err
 }
 
@@ -85,7 +85,7 @@ func (g *guest) run(ctx context.Context, command specs.Command, clock int64) (in
 // recording or a rerun as an error does, and then becomes a finding.
 type refusal struct{ tree.Fault }
 
-func (r *refusal) Error() string { return fmt.Sprintf("%s fails: %v", r.Call, r.Errno) }
+func (r *refusal) Error() string { return fmt.Sprintf("%s fails: %v", r.Call, r.Reason()) }
 
 func must(fault *tree.Fault, err error) error {
 	if fault != nil {

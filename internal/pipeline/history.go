@@ -30,7 +30,7 @@ func (s *Session) rerunOn(ctx context.Context, lend lender, w *workload.Workload
 	err = lend(ctx, func(g *guest) error {
 		g.KernelLog()
 		r := s.newRerunner(g, w, prefixes)
-		found, unstable, err := validfinder.Find(ctx, r, w.Ops, s.splits(w))
+		found, unstable, err := validfinder.Find(ctx, r.adapted(), w.Ops, s.splits(w))
 		history = found
 		if findings, err = g.blame(err); unstable != nil {
 			for _, f := range verifier.Unstable(unstable.Before, unstable.After) {

@@ -148,7 +148,7 @@ func (r *Recording) run(ctx context.Context, g *guest, hook *qemuhook.Recorder, 
 			return err
 		}
 		if result.Errno != 0 && !op.MayFail {
-			return InputError{&OpError{File: w.Name, Op: op, Errno: result.Errno}}
+			return InputError{&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending}}
 		}
 		r.results = append(r.results, result)
 	}
@@ -157,12 +157,16 @@ func (r *Recording) run(ctx context.Context, g *guest, hook *qemuhook.Recorder, 
 
 // OpError is an operation that failed, on a line that does not allow for it.
 type OpError struct {
-	File  string
-	Op    workload.Op
-	Errno syscall.Errno
+	File   string
+	Op     workload.Op
+	Errno  syscall.Errno
+	Ending string // of a command
 }
 
 func (e *OpError) Error() string {
+	if e.Ending != "" {
+		return fmt.Sprintf(`%s:%d: %s fails (%s); start the line with "?" if it may`, e.File, e.Op.Line, e.Op, e.Ending)
+	}
 	return fmt.Sprintf(`%s:%d: %s fails with %s (%v); start the line with "?" if it may`, e.File, e.Op.Line, e.Op, unix.ErrnoName(e.Errno), e.Errno)
 }
 
@@ -183,7 +187,8 @@ func (g *guest) blame(err error) ([]verifier.Finding, error) {
 		if refused.Call == "mount" {
 			kind = verifier.Unmountable
 		}
-		findings = append(findings, verifier.Finding{Level: specs.Bug, Kind: kind, Title: "with no crash, " + refused.Error(), Path: refused.Path})
+		findings = append(findings, verifier.Finding{Level: specs.Bug, Kind: kind, Title: "with no crash, " + refused.Error(), Path: refused.Path,
+			Words: log[max(len(log)-10, 0):]})
 	} else if len(findings) == 0 || err != nil && !errors.As(err, new(InputError)) {
 		return nil, err
 	}

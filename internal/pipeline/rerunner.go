@@ -59,6 +59,17 @@ func (s *Session) newRerunner(g *guest, w *workload.Workload, prefixes *prefixCa
 	return r
 }
 
+// adapted makes up for what the file system's IDs and names do not tell.
+func (r *rerunner) adapted() (g validfinder.Guest) {
+	if g = r; r.profile.ByName {
+		g = validfinder.ByName(g)
+	}
+	if r.profile.IgnoresCase {
+		g = validfinder.IgnoringCase(g)
+	}
+	return g
+}
+
 func (r *rerunner) Start(ctx context.Context) error {
 	if r.started { // for a prefix that ends with a handle open
 		r.keys, r.from = nil, checkpoint{clock: workloadClock}

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/agent"
 	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/coverage"
@@ -68,6 +70,32 @@ func (e InputError) Error() string { return e.Err.Error() }
 
 func (e InputError) Unwrap() error { return e.Err }
 
+// Stage is a part of Open.
+type Stage string
+
+// The stages, in order.
+const (
+	Packing    Stage = "programs" // and modules
+	Booting    Stage = "boot"
+	Formatting Stage = "format"
+	Mounting   Stage = "mount"
+)
+
+// StageError says in which stage Open failed.
+type StageError struct {
+	Stage Stage
+	error
+}
+
+func (e StageError) Unwrap() error { return e.error }
+
+func (s Stage) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return StageError{s, err}
+}
+
 // Session is a set of guests and the base image. It is safe for concurrent use.
 type Session struct {
 	config  Config
@@ -100,7 +128,7 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 	}()
 	root, err := BuildRoot(ctx, c, config)
 	if err != nil {
-		return nil, err
+		return nil, Packing.wrap(err)
 	}
 	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, Overlap: config.Overlap,
 		DiskSize: config.Profile.DiskSize, Type: config.Profile.Type, Timeout: config.Timeout, ShareHost: config.Programs}
@@ -109,13 +137,16 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 	}
 	if config.Image != "" {
 		if s.base, err = openImage(ctx, c, config.Image); err != nil {
-			return nil, err
+			return nil, Formatting.wrap(err)
 		}
 		machine.DiskSize = s.base.Size()
 	}
 	start, err := s.starter(ctx, machine)
+	if err != nil && strings.HasSuffix(err.Error(), agent.UnknownType) {
+		err = InputError{err}
+	}
 	if err != nil {
-		return nil, err
+		return nil, Booting.wrap(err)
 	}
 	s.pool, s.root, s.machine = newPool(config, start), root.Key, machine.Identity()
 	return s, s.settle(ctx)
@@ -135,11 +166,12 @@ func (s *Session) settle(ctx context.Context) (err error) {
 	}
 	if s.base == nil {
 		if s.base, err = s.format(ctx); err != nil {
-			return err
+			return Formatting.wrap(err)
 		}
 	}
-	s.identity = cache.KeyOf(s.machine, s.base.ID, config.Profile.MountOptions, fmt.Sprint(config.Profile.States)).String()
-	return s.checkBase(ctx)
+	p := config.Profile
+	s.identity = cache.KeyOf(s.machine, s.base.ID, p.MountOptions, fmt.Sprint(p.States, p.Mounter, p.ByName, p.IgnoresCase, p.Flat)).String()
+	return Mounting.wrap(s.checkBase(ctx))
 }
 
 // A lender runs work on a guest.
@@ -205,7 +237,12 @@ func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...strin
 		return initramfs.Image{}, err
 	}
 	p := config.Profile
-	contents := initramfs.Contents{Agent: self, Kernel: config.Kernel, Programs: more,
+	own := initramfs.Own(p.Root)
+	k, err := config.Kernel.With(own.ModuleDirs())
+	if err != nil {
+		return initramfs.Image{}, err
+	}
+	contents := initramfs.Contents{Agent: self, Kernel: k, Programs: more, Own: own,
 		Modules: append([]string{"virtio_pci", "virtio_blk", "virtio_console"}, p.Modules...),
 		// File systems ask for checksums by name, with no dependency that says so.
 		OptionalModules: []string{"crc32c_generic", "crc32c_intel", "crc32_generic"}}
@@ -213,14 +250,18 @@ func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...strin
 		contents.Modules = append(contents.Modules, "9pnet_virtio", "9p", "overlay")
 	}
 	for _, program := range p.Programs() {
-		_, err := initramfs.LookPath(program.Name)
+		_, err := own.Find(program.Name)
 		if err == nil {
 			contents.Programs = append(contents.Programs, program.Name)
-		} else if config.Image == "" || program.Name != p.Mkfs.Args[0] {
-			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is not installed: sudo apt-get install %s", p.Name, program.Name, program.Package)
+		} else if config.Image == "" || !p.OnlyFormats(program.Name) {
+			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is not installed: %s", p.Name, program.Name, p.HowToGet(program))
 		}
 	}
-	return initramfs.Build(ctx, c, contents)
+	image, err := initramfs.Build(ctx, c, contents)
+	if errors.As(err, new(*kernel.MissingModuleError)) && p.Setup != "" {
+		err = fmt.Errorf("%w: %s", err, p.Setup)
+	}
+	return image, err
 }
 
 // starter returns the function that makes a clean guest.

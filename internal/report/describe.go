@@ -18,15 +18,15 @@ import (
 // newKept gathers what finding.json says.
 func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 	k := &Kept{Version: formatVersion, Finding: newFinding(f, ""), Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Name: filepath.Base(r.Workload.Name), Tools: o.tools(),
-		Mount: mountCommand(o.Profile.Type, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: workloadText(r), Program: newProgram(r.Program)}
+		Mount: mountCommand(o.Profile, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: workloadText(r), Program: newProgram(r.Program)}
 	if !utf8.ValidString(f.Path) {
 		k.ExactPath = []byte(f.Path)
 	}
 	if o.Recipe.Image == "" {
-		k.Mkfs = shellCommand(o.Profile.Mkfs.Args...)
+		k.Mkfs = shellCommand(specs.Fill(o.Profile.Mkfs.Args, specs.Device, specs.GuestMount, "")...)
 	}
 	if o.Profile.RecoverOptions != o.Profile.MountOptions {
-		k.Recover = mountCommand(o.Profile.Type, o.Profile.RecoverOptions)
+		k.Recover = mountCommand(o.Profile, o.Profile.RecoverOptions)
 	}
 	if f.PromisedAt > 0 {
 		k.PromisedBy = new(operation(r, f, f.PromisedAt-1, r.Workload.Ops[f.PromisedAt-1].String()))
@@ -64,11 +64,14 @@ func differences(f pipeline.Finding) (listed []Difference, leftOut int) {
 	return listed, len(others) - shown
 }
 
-func mountCommand(fsType, options string) string {
-	if options == "" {
-		return shellCommand("mount", "-t", fsType, specs.Device, "/mnt")
+func mountCommand(p *specs.Profile, options string) string {
+	if p.Mounter != nil {
+		return shellCommand(specs.Fill(p.Mounter.Mount.Args, specs.Device, specs.GuestMount, options)...)
 	}
-	return shellCommand("mount", "-t", fsType, "-o", options, specs.Device, "/mnt")
+	if options == "" {
+		return shellCommand("mount", "-t", p.Type, specs.Device, "/mnt")
+	}
+	return shellCommand("mount", "-t", p.Type, "-o", options, specs.Device, "/mnt")
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./^-]+$`)

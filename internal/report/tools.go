@@ -39,18 +39,21 @@ func (o *Output) tools() []Tool {
 func ProgramVersions(profile *specs.Profile, recipe Recipe) []Tool {
 	versions := []Tool{}
 	for _, p := range profile.Programs() {
-		if recipe.Image == "" || p.Name != profile.Mkfs.Args[0] {
-			versions = append(versions, Tool{filepath.Base(p.Name), versionOf(p)})
+		if recipe.Image == "" || !profile.OnlyFormats(p.Name) {
+			versions = append(versions, Tool{filepath.Base(p.Name), versionOf(p, profile.Root)})
 		}
 	}
 	return versions
 }
 
 // versionOf names the Debian package of a program, if the one in use is that package's, and otherwise its digest.
-func versionOf(p specs.Program) string {
-	path, err := initramfs.LookPath(p.Name)
+func versionOf(p specs.Program, root specs.Root) string {
+	path, err := initramfs.Own(root).Find(p.Name)
 	if err != nil {
 		return "unknown"
+	}
+	if path == "" {
+		return "a script in the spec's bin/"
 	}
 	if p.Package != "" && owns(p.Package, path) {
 		return outputOf("dpkg-query", "--show", "--showformat=${Package} ${Version}", "--", p.Package)

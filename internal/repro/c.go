@@ -14,6 +14,9 @@ var cHelpers string
 
 // C returns a program, to be saved as repro.c, that runs the workload up to the cut and checks the broken promise.
 func C(c Case) ([]byte, error) {
+	if err := c.needsOnlyCalls(); err != nil {
+		return nil, err
+	}
 	p := &program{Case: c, confined: c.mayLeave()}
 	p.line("static void run(void)\n{")
 	if c.uses(needDescriptor()...) {

@@ -61,6 +61,17 @@ func (c Case) ops() []workload.Op {
 	return c.Workload.Ops
 }
 
+// needsOnlyCalls refuses a case that rests on programs which a spec runs in the guest.
+func (c Case) needsOnlyCalls() error {
+	if c.Profile.Mounter != nil {
+		return notPossible("the spec mounts with a program in place of mount(2)")
+	}
+	if i := slices.IndexFunc(c.ops(), func(op workload.Op) bool { return op.Call != nil && op.Call.Program != nil }); i >= 0 {
+		return notPossible(fmt.Sprintf("line %d runs a program of the spec's", i+1))
+	}
+	return nil
+}
+
 // fails says whether an operation is expected to fail. With no recording, any that may is.
 func (c Case) fails(index int) bool {
 	return c.Workload.Ops[index].MayFail && (c.Cut == NoCut || slices.Contains(c.Failed, index))

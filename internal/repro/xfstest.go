@@ -1,6 +1,7 @@
 package repro
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"slices"
@@ -20,7 +21,7 @@ const testNumber = "999"
 // Xfstest returns a test for xfstests and its expected output. It needs a PlainCut.
 // What shell cannot do, such as an ioctl, the test leaves to the C reproducer.
 func Xfstest(c Case) (test, out []byte, err error) {
-	if err := c.fitsXfstests(); err != nil {
+	if err := cmp.Or(c.needsOnlyCalls(), c.fitsXfstests()); err != nil {
 		return nil, nil, err
 	}
 	s := &script{Case: c}

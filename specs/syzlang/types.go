@@ -60,6 +60,15 @@ type Field struct {
 	Offset int
 }
 
+// IsPath reports whether the field points to a filename.
+func (f Field) IsPath() bool {
+	if pointer, ok := f.Type.(*Pointer); ok {
+		text, ok := pointer.Elem.(*String)
+		return ok && text.Filename
+	}
+	return false
+}
+
 // Type is one of *Int, *Const, *Flags, *Len, *File, *String, *Array, *Pointer and *Struct.
 // No type contains itself, so a walk ends.
 type Type interface {

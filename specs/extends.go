@@ -1,0 +1,142 @@
+package specs
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/specs/syzlang"
+	"github.com/powercut/powercut/workload"
+)
+
+const maxChain = 8
+
+// chainOf returns the folders of all that f extends, and f. The spec that it names is looked for in f
+// itself, then beside it, then among those already loaded. heirs are the folders that have led to f.
+func (s *Set) chainOf(f *folder, beside, heirs []*folder) ([]*folder, error) {
+	if f.extends == "" {
+		return []*folder{f}, nil
+	}
+	fail := func(cause error) ([]*folder, error) {
+		line := firstStatement(f.texts[specFile], func(prefix string) bool {
+			partial, err := decode(prefix)
+			return err == nil && partial.Extends != ""
+		})
+		return nil, &workload.Error{File: f.file(specFile), Line: line, Cause: cause}
+	}
+	heirs = append(slices.Clip(heirs), f)
+	parent := f.sub(f.extends)
+	sibling := slices.IndexFunc(beside, func(other *folder) bool { return other != f && other.name() == f.extends })
+	var chain []*folder
+	var err error
+	switch loaded := s.specs[f.extends]; {
+	case len(heirs) >= maxChain:
+		chain = heirs // refused below
+	case parent.holdsSpec():
+		if err = parent.read(); err == nil {
+			chain, err = s.chainOf(parent, nil, heirs)
+		}
+	case sibling >= 0 && slices.Contains(heirs, beside[sibling]):
+		var names []string
+		for _, heir := range heirs {
+			names = append(names, heir.name())
+		}
+		return fail(fmt.Errorf("the specs extend each other in a circle: %s, %s", strings.Join(names, ", "), f.extends))
+	case sibling >= 0:
+		chain, err = s.chainOf(beside[sibling], beside, heirs)
+	case loaded != nil:
+		chain = loaded.chain
+	default:
+		return fail(fmt.Errorf("there is no other spec %q to extend: not built in, not beside this one and not in an earlier --specs", f.extends))
+	}
+	if len(chain) >= maxChain {
+		return fail(fmt.Errorf("more than the limit of %d specs extend each other", maxChain))
+	}
+	return append(slices.Clip(chain), f), err
+}
+
+// parse lays each folder of the chain over the ones before it.
+func (s *Spec) parse() (err error) {
+	descriptions := ""
+	s.doc = &document{}
+	for _, f := range s.chain {
+		before := strings.Count(descriptions, "\n")
+		descriptions += f.texts[ioctlsFile] + "\n"
+		if s.ioctls, err = syzlang.Parse(f.file(ioctlsFile), strings.TrimSuffix(descriptions, "\n")); err != nil {
+			if fault, ok := errors.AsType[*workload.Error](err); ok {
+				fault.Line = max(fault.Line-before, 1)
+			}
+			return err
+		}
+		if err := s.doc.extend(f.file(specFile), f.texts[specFile], s.ioctls); err != nil {
+			return err
+		}
+		if err := s.kernel.addAll(f.file(kernelFile), f.texts[kernelFile]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inherit returns the tables of the parent that own does not replace, and then own. An empty list drops them all.
+func inherit[T any](parent, own []T, key func(T) string) []T {
+	if own != nil && len(own) == 0 {
+		return nil
+	}
+	return append(slices.DeleteFunc(parent, func(p T) bool {
+		return key != nil && slices.ContainsFunc(own, func(o T) bool { return strings.EqualFold(key(o), key(p)) })
+	}), own...)
+}
+
+func (t tables) extendedBy(own tables) tables {
+	return tables{
+		Programs:   inherit(t.Programs, own.Programs, func(p programTable) string { return p.Name }),
+		Promises:   inherit(t.Promises, own.Promises, func(p promiseTable) string { return string(p.Rule) }),
+		Modes:      inherit(t.Modes, own.Modes, nil),
+		Ioctls:     inherit(t.Ioctls, own.Ioctls, func(i ioctlTable) string { return i.Name }),
+		Operations: inherit(t.Operations, own.Operations, func(o operationTable) string { return o.Name }),
+		Commands:   inherit(t.Commands, own.Commands, func(a actionTable) string { return a.Name }),
+		States:     inherit(t.States, own.States, func(s stateTable) string { return s.Name }),
+		Variants:   inherit(t.Variants, own.Variants, nil),
+	}
+}
+
+// Files returns the texts from which another machine loads the same spec, by their paths in a folder
+// for --specs. What the spec extends lies in a folder within its own. Modules and compiled programs
+// are left out, so that machine takes them from its kernel and its $PATH.
+func (s *Spec) Files() map[string]string { return s.filesIn(s.name) }
+
+func (s *Spec) filesIn(dir string) map[string]string {
+	files := map[string]string{}
+	for _, f := range slices.Backward(s.chain) {
+		for name, text := range f.texts {
+			files[path.Join(dir, name)] = text
+		}
+		dir = path.Join(dir, f.extends)
+	}
+	return files
+}
+
+// Root is what a spec's folders bring into the guest.
+type Root struct {
+	Scripts map[string]string // the texts in bin/, by name
+	// Folders may hold compiled programs in bin/, libraries in lib/ and kernel modules in modules/. The first that has a name counts.
+	Folders []string
+}
+
+func (s *Spec) root() Root {
+	r := Root{Scripts: map[string]string{}}
+	for _, f := range s.chain {
+		for name, text := range f.texts {
+			if path.Dir(name) == scriptsDir {
+				r.Scripts[path.Base(name)] = text
+			}
+		}
+		if f.abs != "" && slices.ContainsFunc([]string{scriptsDir, "lib", "modules"}, f.has) {
+			r.Folders = slices.Insert(r.Folders, 0, f.abs)
+		}
+	}
+	return r
+}

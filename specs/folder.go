@@ -1,0 +1,144 @@
+package specs
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	specFile    = "spec.toml"
+	ioctlsFile  = "ioctls.txt"
+	scriptsDir  = "bin"
+	maxFileSize = 128 << 10
+	maxScripts  = 64
+)
+
+// A folder is what has been read of one spec's folder.
+type folder struct {
+	root fs.FS
+	dir  string // as messages call it
+	abs  string // empty for a built-in one
+	// texts has spec.toml, ioctls.txt, kernel.config and the scripts, by their paths in the folder.
+	texts   map[string]string
+	extends string
+}
+
+func (f *folder) name() string { return strings.ToLower(filepath.Base(f.place())) }
+
+func (f *folder) place() string {
+	if f.abs != "" {
+		return f.abs
+	}
+	return f.dir
+}
+
+func (f *folder) file(name string) string { return filepath.Join(f.dir, name) }
+
+// holdsSpec takes a spec.toml that cannot be examined for one, so that reading it says why.
+func (f *folder) holdsSpec() bool {
+	if info, err := fs.Stat(f.root, "."); err != nil || !info.IsDir() {
+		return false
+	}
+	_, err := fs.Stat(f.root, specFile)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (f *folder) has(name string) bool {
+	_, err := fs.Stat(f.root, name)
+	return err == nil
+}
+
+// sub is for a name without a slash.
+func (f *folder) sub(name string) *folder {
+	root, _ := fs.Sub(f.root, name) // it refuses only a path that is not valid
+	sub := &folder{root: root, dir: f.file(name)}
+	if f.abs != "" {
+		sub.abs = filepath.Join(f.abs, name)
+	}
+	return sub
+}
+
+func (f *folder) read() error {
+	f.texts = map[string]string{}
+	for _, name := range []string{specFile, ioctlsFile, kernelFile} {
+		text, err := readText(f.root, name)
+		if err == nil {
+			f.texts[name] = text
+		} else if name == specFile || !errors.Is(err, fs.ErrNotExist) {
+			return fileError(f.file(name), err)
+		}
+	}
+	own, err := parseOwn(f.file(specFile), f.texts[specFile])
+	if err != nil {
+		return err
+	}
+	f.extends = string(own.Extends)
+	return f.readScripts()
+}
+
+// readScripts leaves out the other programs, which are looked at only when a guest is made.
+func (f *folder) readScripts() error {
+	entries, err := fs.ReadDir(f.root, scriptsDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fileError(f.file(scriptsDir), err)
+	}
+	scripts := 0
+	for _, entry := range entries {
+		name := path.Join(scriptsDir, entry.Name())
+		if !isScript(f.root, name) {
+			continue
+		}
+		text, err := readText(f.root, name)
+		switch scripts++; {
+		case err != nil:
+			return fileError(f.file(name), err)
+		case scripts > maxScripts:
+			return fileError(f.file(scriptsDir), fmt.Errorf("it has more than the limit of %d scripts", maxScripts))
+		case !utf8.ValidString(text) || strings.Contains(text, "\x00"):
+			return fileError(f.file(name), errors.New("a script must be UTF-8 text, or UTF-16 with a byte-order mark"))
+		}
+		f.texts[name] = text
+	}
+	return nil
+}
+
+func isScript(root fs.FS, name string) bool {
+	if info, err := fs.Stat(root, name); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 2))
+	return bytes.Equal(start, []byte("#!"))
+}
+
+func readText(folder fs.FS, name string) (string, error) {
+	info, err := fs.Stat(folder, name)
+	switch {
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errors.New("not a regular file")
+	case info.Size() > maxFileSize:
+		return "", fmt.Errorf("the file is larger than the limit of %d KiB", maxFileSize>>10)
+	}
+	text, err := fs.ReadFile(folder, name)
+	if err != nil {
+		return "", err
+	}
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
+}

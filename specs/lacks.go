@@ -1,0 +1,54 @@
+package specs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/specs/syzlang"
+	"github.com/powercut/powercut/workload"
+)
+
+// Lacks reports whether the spec names as lacking the verb of op, its mode of falloc or its ioctl.
+func (s *Spec) Lacks(op workload.Op) bool {
+	if words := s.Expand(op); words != nil {
+		return s.doc.lacks(string(words[0]))
+	}
+	return s.doc.lacks(string(op.Verb)) || s.doc.lacks(string(op.Verb)+" "+string(op.Falloc)) ||
+		op.Verb == workload.Thaw && s.doc.lacks(string(workload.Freeze))
+}
+
+// Lacking lists the verbs and ioctls that the file system lacks altogether.
+func (s *Spec) Lacking() (names []string) {
+	for _, name := range s.doc.Lacks {
+		if call := s.ioctls.Call(name); call != nil {
+			name = call.Name
+		}
+		names = append(names, name)
+	}
+	if !slices.ContainsFunc(workload.FallocModes(), func(mode workload.FallocMode) bool { return !s.Lacks(workload.Op{Verb: workload.Falloc, Falloc: mode}) }) {
+		names = append(names, string(workload.Falloc))
+	}
+	return names
+}
+
+func (v vocabulary) Lacks(op workload.Op) bool { return v.spec.Lacks(op) }
+
+func (d *document) lacks(name string) bool {
+	return slices.ContainsFunc(d.Lacks, func(lacking string) bool { return strings.EqualFold(lacking, name) })
+}
+
+func validateLacks(names []string, ioctls *syzlang.Description) error {
+	for _, name := range names {
+		verb, mode, hasMode := strings.Cut(name, " ")
+		switch {
+		case hasMode && verb == string(workload.Falloc):
+			if err := oneOf("mode of falloc", workload.FallocMode(mode), workload.FallocModes()...); err != nil {
+				return fmt.Errorf("lacks: %w", err)
+			}
+		case name == string(workload.Ioctl) || name == "repeat" || !workload.IsBuiltIn(name) && ioctls.Call(name) == nil:
+			return fmt.Errorf(`lacks: %q is no operation, no ioctl of %s and no mode such as "falloc punch"`, name, ioctlsFile)
+		}
+	}
+	return nil
+}

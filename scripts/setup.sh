@@ -26,6 +26,11 @@ need e2fsprogs mkfs.ext4 e2fsck
 need btrfs-progs mkfs.btrfs btrfs
 need xfsprogs mkfs.xfs xfs_repair
 need f2fs-tools mkfs.f2fs fsck.f2fs
+need fuse2fs fuse2fs
+need nilfs-tools mkfs.nilfs2
+need dosfstools mkfs.fat fsck.fat
+need exfatprogs mkfs.exfat fsck.exfat
+need makefs makefs
 need xz-utils xz
 need gcc gcc
 need libc6-dev /usr/include/stdio.h

@@ -24,14 +24,14 @@ func builtInSpec(t testing.TB, name string) *specs.Spec {
 	return spec
 }
 
-// Every shipped workload parses for btrfs. For ext4 it parses too, unless it needs subvolumes.
+// Every shipped workload parses for btrfs. For ext4 it parses too, unless it needs subvolumes or clones.
 func TestShippedWorkloads(t *testing.T) {
 	files, err := filepath.Glob("../workloads/*.pcw")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no workloads: %v", err)
 	}
 	btrfs, ext4 := builtInSpec(t, "btrfs").Ioctls(), builtInSpec(t, "ext4").Ioctls()
-	subvolumes := regexp.MustCompile(`(?m)^(subvol|snapshot)`)
+	subvolumes := regexp.MustCompile(`(?m)^(subvol|snapshot|clone)`)
 	for _, file := range files {
 		w, err := workload.ReadFile(file, btrfs)
 		if err != nil {

@@ -85,7 +85,7 @@ func TestAnyWorkloadCanBeASeedOrABase(t *testing.T) {
 	var seeds []*workload.Workload
 	for _, text := range []string{
 		"sync", "repeat 5000 creat f%d", "freeze\nfsync .", "? rmdir .\n? rename . a\n? exchange . .", "write a 0 200m",
-		"write a 0x7ffffffffffffff0 15\nrepeat 3 append a 1m\nfalloc a insert 0 0x7000000000000000",
+		"write a 0x7ffffffffffffff0 15\nrepeat 3 append a 1m\n? falloc a insert 0 0x7000000000000000",
 		"subvol \"a b\"\nwrite \"a b/#\" 0 1\nwrite ./@x 0 1\nsnapshot \"a b\" ./@s", "? open @h no/such\n? fsync @h",
 		"mkdir " + strings.Repeat("d", 255),
 	} {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -40,7 +41,7 @@ func TestEveryFormGivesImageAndModules(t *testing.T) {
 			}
 			_, err := k.Modules([]string{"unbuilt"})
 			wantBadKernel(t, err, "kernel "+release+" has no module unbuilt")
-			if again := resolve(t, c, name); *again != *k {
+			if again := resolve(t, c, name); !reflect.DeepEqual(again, k) {
 				t.Errorf("first %+v, then %+v", k, again)
 			}
 		})

@@ -135,7 +135,7 @@ Exit codes: 0 every step passes, 1 the crash test has findings, 2 the spec or th
 		Example: "  powercut spec check myfs --specs my-specs",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			t.fs, t.prune, t.recipe.Oracle = args[0], "on", "default"
+			t.fs, t.prune, t.recipe.Oracle, t.Lose = args[0], "on", "default", 0 // as the flags of run start out
 			var printErr error
 			err := checkSpec(cmd.Context(), &t, cmd.ErrOrStderr(), func(s speccheck.Step) {
 				if t.asJSON {

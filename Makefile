@@ -4,7 +4,7 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
 .NOTPARALLEL:
-.PHONY: build setup demo test lint dist known-bugs bench sweep kernel clean
+.PHONY: build setup demo test lint dist known-bugs bench sweep kernel zfs conformance clean
 
 build:
 	$(GO) build -trimpath -o bin/powercut ./cmd/powercut
@@ -44,6 +44,20 @@ sweep: setup
 kernel: build
 	bin/powercut kernel build
 	POWERCUT_KCOV_KERNEL=$(CURDIR)/powercut-kernel $(GO) test -count=1 -run 'TestCoverage$$' ./e2e
+
+zfs:
+	scripts/zfs.sh powercut-zfs
+
+powercut-zfs/kernel:
+	scripts/zfs.sh powercut-zfs
+
+powercut-kernel/arch/x86/boot/bzImage: | build
+	bin/powercut kernel build
+
+# bcachefs is in only if POWERCUT_BCACHEFS_IMAGE is the absolute path of a fresh image.
+conformance: setup powercut-zfs/kernel powercut-kernel/arch/x86/boot/bzImage
+	POWERCUT_ZFS=$(CURDIR)/powercut-zfs POWERCUT_KCOV_KERNEL=$(CURDIR)/powercut-kernel \
+		$(GO) test -count=1 -timeout 1h -v -run TestConformance ./e2e
 
 clean:
 	rm -rf bin dist

@@ -178,7 +178,7 @@ func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(specc
 	if err := t.load(); err != nil {
 		return failed("validate", usageError{err})
 	}
-	tell(speccheck.Step{Name: "validate", Status: speccheck.OK, Detail: fmt.Sprintf("%s is held to %d rules", t.Profile.Name, len(t.Profile.Promises))})
+	tell(speccheck.Step{Name: "validate", Status: speccheck.OK, Detail: t.Profile.Name + " is held to " + report.Plural(len(t.Profile.Promises), "rule")})
 	c, err := t.prepare(ctx, stderr)
 	if err != nil {
 		return failed("kernel", err)

@@ -1,0 +1,122 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/powercut/powercut/specs"
+)
+
+// setUps returns the further flags of the file systems that need a build or an image, or nil for one that has
+// not been given it. make conformance sets the variables. Every other built-in spec has to run as it is.
+func setUps(t *testing.T) map[string][]string {
+	t.Helper()
+	flags := map[string][]string{"zfs": nil, "ufs": nil, "bcachefs": nil}
+	if dir := os.Getenv("POWERCUT_ZFS"); dir != "" {
+		flags["zfs"] = []string{"--specs", dir, "--kernel", strings.TrimSpace(contents(t, filepath.Join(dir, "kernel")))}
+	}
+	if tree := os.Getenv("POWERCUT_KCOV_KERNEL"); tree != "" {
+		flags["ufs"] = []string{"--kernel", tree}
+	}
+	if image := os.Getenv("POWERCUT_BCACHEFS_IMAGE"); image != "" {
+		flags["bcachefs"] = []string{"--image", image}
+	}
+	return flags
+}
+
+// TestConformance holds each built-in spec to the same three things.
+func TestConformance(t *testing.T) {
+	set, err := specs.Load()
+	check(t, err)
+	for _, name := range set.Names() {
+		flags, special := setUps(t)[name]
+		if special && flags == nil {
+			t.Logf("%s is left to make conformance", name)
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			spec, err := set.Get(name)
+			check(t, err)
+			profile, err := spec.Profile(specs.Options{})
+			check(t, err)
+			conform(t, profile, flags)
+		})
+	}
+}
+
+func conform(t *testing.T, p *specs.Profile, flags []string) {
+	t.Helper()
+	// The planted fault is an operation that claims to be durable, and only makes a directory.
+	claim := "durable"
+	if _, ok := p.Promises[specs.SyncKeepsAll]; ok {
+		claim = "syncs"
+	}
+	planted := heirOf(t, p.Name, "[[command]]\nname = 'plant'\nrun = ['mkdir', '{mount}/planted']\nsource = 'a test'\nweight = 0\n"+claim+" = true")
+	flags = slices.Concat(flags, []string{"--specs", planted, "--jobs", "1"})
+
+	steps := specCheck(t, 0, append([]string{p.Name}, flags...)...)
+	if last := steps[len(steps)-1]; last.Step != "crash" || last.Status != "ok" {
+		t.Errorf("spec check ends with %+v", last)
+	}
+
+	flags = append(flags, "--fs", p.Name, "--confirm", "0", "--budget", "2")
+	if p.UnflushedSync != "" {
+		flags = append(flags, "--lose", "0") // or the spec's known bug shows
+	}
+	// Handles can write, without which fuse2fs ignores fsync.
+	clean := "mkdir A;write A/old 0 5k;remount;open @f A/new;write @f 0 6k;fsync @f;close @f;unlink A/old;sync"
+	if v := run(t, 0, written(t, clean), flags...); v.Writes == 0 || v.Recoveries == 0 {
+		t.Errorf("nothing was tested: %+v", v)
+	}
+	if f := run(t, 1, written(t, "plant"), flags...).find(t, "lost-name"); f.Path != "planted" {
+		t.Errorf("got %+v, want the loss of the planted directory", f)
+	}
+}
+
+func TestSpecListAgreesWithTheSuite(t *testing.T) {
+	listed := 0
+	for line := range strings.Lines(command(t, "spec", "list", "--json").expect(t, 0).stdout.String()) {
+		var l struct {
+			Name     string
+			Runnable bool
+			Lacks    []struct{ What, Fix string }
+		}
+		check(t, json.Unmarshal([]byte(line), &l))
+		if _, special := setUps(t)[l.Name]; !l.Runnable && !special || l.Runnable != (len(l.Lacks) == 0) {
+			t.Errorf("%+v", l)
+		}
+		if l.Name == "zfs" && (l.Runnable || !strings.Contains(l.Lacks[0].Fix, "make zfs")) {
+			t.Errorf("the default kernel has no ZFS: %+v", l)
+		}
+		listed++
+	}
+	if listed < 7 {
+		t.Errorf("only %d specs are listed", listed)
+	}
+}
+
+type checkedStep struct{ Step, Status, Detail string }
+
+func specCheck(t *testing.T, code int, args ...string) (steps []checkedStep) {
+	t.Helper()
+	for line := range strings.Lines(command(t, append([]string{"spec", "check", "--json"}, args...)...).expect(t, code).stdout.String()) {
+		var s checkedStep
+		check(t, json.Unmarshal([]byte(line), &s))
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+// heirOf returns a folder for --specs with a spec that extends the one of the same name.
+func heirOf(t *testing.T, name, text string) string {
+	t.Helper()
+	dir := t.TempDir()
+	check(t, os.Mkdir(filepath.Join(dir, name), 0o755))
+	check(t, os.WriteFile(filepath.Join(dir, name, "spec.toml"), []byte("extends = '"+name+"'\n"+text+"\n"), 0o644))
+	return dir
+}

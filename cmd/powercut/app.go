@@ -20,6 +20,9 @@ import (
 // programTimeout leaves room for a program whose files come over 9p, under emulation.
 const programTimeout = time.Minute
 
+// programBudget is for each of the two runs.
+const programBudget = 40
+
 type appOptions struct {
 	target
 	keeping keeping
@@ -29,7 +32,7 @@ type appOptions struct {
 
 func newAppCommand() *cobra.Command {
 	o := appOptions{target: newTarget()}
-	o.Programs, o.Timeout = true, programTimeout
+	o.Programs, o.Timeout, o.Budget = true, programTimeout, programBudget
 	cmd := &cobra.Command{
 		Use:   "app --fs NAME [--setup CMD] [--check CMD] -- PROGRAM ARG…",
 		Short: "Cut the power under a real program",

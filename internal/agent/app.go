@@ -143,10 +143,27 @@ func shareHost() error {
 	if _, err := os.Stat(hostRoot); err == nil {
 		return nil
 	}
+	if err := raiseLoopback(); err != nil {
+		return fmt.Errorf("bringing up the loopback interface: %w", err)
+	}
 	return mountAll(
 		mounting{HostTag, hostRoot, "9p", unix.MS_RDONLY | unix.MS_NODEV | unix.MS_NOSUID, "trans=virtio,version=9p2000.L,cache=loose,msize=262144"},
 		mounting{"proc", hostRoot + "/proc", "proc", 0, ""},
 		mounting{"sysfs", hostRoot + "/sys", "sysfs", unix.MS_RDONLY, ""})
+}
+
+// raiseLoopback lets a client reach its server within the guest, which has no other interface.
+func raiseLoopback() error {
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP)
+	return errors.Join(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request), unix.Close(socket))
 }
 
 // furnish gives a command a /dev and a /tmp in which no earlier one has left anything. The host's /tmp shows through.

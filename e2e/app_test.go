@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+)
+
+const shuffled = "seq 9999 | shuf > data"
+
+// underApp prepares a call of app that recovers little more than the in-order states, with the examples in its folder.
+func underApp(t *testing.T, fs string, args ...string) *invocation {
+	t.Helper()
+	c := command(t, slices.Concat([]string{"app", "--fs", fs, "--budget", "3", "--confirm", "1"}, args)...)
+	check(t, os.CopyFS(c.Dir, os.DirFS("../examples")))
+	return c
+}
+
+func TestAppReportsSortInPlace(t *testing.T) {
+	c := underApp(t, "btrfs", "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data", "-o", "data").expect(t, 1)
+	f := c.verdicts(t)[0].find(t, "lost-data")
+	if f.Path != "data" || f.Reproduced != 1 {
+		t.Errorf("got %+v", f)
+	}
+	dir := filepath.Join(c.Dir, f.Dir)
+	wantText(t, contents(t, filepath.Join(dir, "report.txt")), `ftruncate("data", 0)`, "the power fails", `"data" lost 48888 of its 48888 bytes`)
+	wantText(t, contents(t, filepath.Join(c.Dir, "page.html")), "System calls", "ftruncate(", "Power cut")
+	wantText(t, command(t, "replay", dir).expect(t, 1).stdout.String(), "shows the finding")
+}
+
+func TestAppPassesASafeRenameOfBytesThatDifferEachTime(t *testing.T) {
+	const twice = "for i in 1 2; do head -c 3000 /dev/urandom > new; sync new; mv new data; sync .; done"
+	c := underApp(t, "btrfs", "--setup", shuffled, "--", "sh", "-c", twice).expect(t, 0)
+	wantText(t, c.stdout.String(), "clean", "of 2 runs", "other bytes each time")
+}
+
+func TestAppChecksAcknowledgedCommits(t *testing.T) {
+	commit := func(synchronous string) *invocation {
+		return underApp(t, "btrfs", "--setup", `sqlite3 db "PRAGMA journal_mode = WAL; CREATE TABLE t (n)"`,
+			"--check", "./sqlite-check.sh", "--", "./sqlite-commits.sh", synchronous)
+	}
+	wantText(t, commit("FULL").expect(t, 0).stdout.String(), "clean")
+	wantText(t, commit("OFF").expect(t, 1).stdout.String(), "check-failed", "3 commits were acknowledged")
+}
+
+// The program fails on purpose, since that is how its words come out.
+func TestAppSeesTheHostAndCannotChangeIt(t *testing.T) {
+	folder, err := os.MkdirTemp("/var/tmp", "powercut")
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(folder)) })
+	private := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(private, "file"), []byte("the host's\n"), 0o644))
+	const script = `cat "$2/file"; echo x > "$2/file"; echo x > "$1/new"; echo interfaces: $(ls /sys/class/net).; shift 2; printf '[%s]' "$@"; exit 7`
+	c := underApp(t, "btrfs", "--", "sh", "-c", script, "sh", folder, private, "", "a  b", "$HOME", "--json", "*").expect(t, 2)
+	wantText(t, c.stderr.String(), "sh exits with 7", "the host's", "Read-only file system", "interfaces: lo.", "[][a  b][$HOME][--json][*]")
+	left, err := os.ReadDir(folder)
+	if check(t, err); len(left) > 0 || contents(t, filepath.Join(private, "file")) != "the host's\n" {
+		t.Error("the program has changed the host")
+	}
+}
+
+func TestAppRefusesWhatFailsWithNoCrash(t *testing.T) {
+	for want, args := range map[string][]string{
+		"cannot run no-such-program":          {"--", "no-such-program"},
+		"absent cannot be started":            {"--", "./absent"},
+		"--setup exits with 3":                {"--setup", "exit 3", "--", "touch", "a"},
+		"writes nothing to the disk":          {"--setup", "echo a > a", "--", "cat", "a"},
+		"has not ended after 8s":              {"--timeout", "8s", "--", "sh", "-c", "sleep 999 > a & sleep 999"},
+		"no crash at all, after the program":  {"--check", "test ! -e a", "--", "touch", "a"},
+		"no crash at all, before the program": {"--check", "test -e a", "--", "touch", "a"},
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			c := underApp(t, "btrfs", args...).expect(t, 2)
+			wantText(t, c.stderr.String(), want)
+			if _, err := os.Stat(filepath.Join(c.Dir, "powercut-out")); err == nil || c.stdout.Len() > 0 {
+				t.Errorf("there is a verdict or a folder: %s", &c.stdout)
+			}
+		})
+	}
+}

@@ -17,6 +17,8 @@ type status struct {
 	Done, Workloads, Recoveries, Failures int
 	Coverage, Corpus, Exhaustive, Alarms  int
 	Cached                                float64 `json:"cached_share"`
+	Repeats                               int
+	Workers                               []struct{ Done int }
 	Findings, Known                       []group
 }
 

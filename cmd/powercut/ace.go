@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -98,7 +99,7 @@ func (o *aceOptions) explore(ctx context.Context, set *ace.Set, stdout, stderr i
 	switch {
 	case err != nil:
 		return err
-	case status.Failures > 0:
+	case status.Failures+status.SetAside > 0:
 		return exitCode(exitFailure)
 	case status.Refused > 0:
 		return exitCode(exitUsage)
@@ -137,6 +138,7 @@ func (s *aceSource) Plan(number int64, _ []campaign.Entry) (campaign.Plan, bool)
 
 func (s *aceSource) Done(p campaign.Plan, o work.Outcome) error {
 	line, text := report.Line{Workload: p.Job.Name, Setting: s.options.setting(), Error: o.Error, Verdict: o.Verdict}, o.Text
+	line.Accel = cmp.Or(o.Accel, line.Accel)
 	if p.Repeat {
 		line.Skipped = "it equals an earlier workload"
 		text = fmt.Sprintf("%s: skipped; %s\n", line.Workload, line.Skipped)

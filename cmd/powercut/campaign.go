@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/campaign"
+	"github.com/powercut/powercut/internal/cluster"
 	"github.com/powercut/powercut/internal/work"
 )
 
@@ -23,6 +25,8 @@ const prefixCache = 96 << 20
 type campaignOptions struct {
 	target
 	dir, knownFile string
+	listen         string
+	access         cluster.Access
 	duration       time.Duration
 
 	known campaign.Known // set by load
@@ -33,6 +37,8 @@ func (o *campaignOptions) addFlags(f *pflag.FlagSet) {
 	f.DurationVar(&o.duration, "for", 0, "stop after this long, such as 8h (default: at Ctrl-C)")
 	f.StringVar(&o.knownFile, "known", "", "leave out the bugs listed in `FILE`")
 	o.target.addFlags(f)
+	f.StringVar(&o.listen, "listen", "", "start a NATS server for workers on `ADDR`: a port on loopback, or HOST:PORT")
+	addAccessFlags(f, &o.access)
 }
 
 func (o *campaignOptions) load(args []string) (err error) {
@@ -46,8 +52,8 @@ func (o *campaignOptions) load(args []string) (err error) {
 			return err
 		}
 	}
-	o.PrefixCache = prefixCache
-	return o.target.load()
+	o.PrefixCache, o.leastJobs = prefixCache, 0
+	return errors.Join(o.checkSpread(), o.target.load())
 }
 
 func digestOf(path string) (string, error) {
@@ -96,43 +102,58 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 	defer folder.Close()
 	line := newLiveLine(stdout, stderr, p.total, time.Minute)
 	defer line.close()
-	runner, err := o.startRunner(ctx, c, folder, p.keeping, line)
+	o.logTo(line)
+	gather := o.startGuests
+	if o.spread() {
+		gather = o.coordinate
+	}
+	crew, err := gather(ctx, c, folder, p.keeping, line)
 	if err != nil {
 		return nil, err
 	}
-	defer runner.Session.Close()
-	err = folder.Run(ctx, p.source(line), runner, campaign.Options{
-		Slots: func() int { return o.Jobs },
-		For:   o.duration,
-		News:  func(g campaign.Group) { fmt.Fprint(line, g.Text()) },
+	err = folder.Run(ctx, p.source(line), crew, campaign.Options{
+		Slots:   crew.slots,
+		Workers: crew.workers,
+		For:     o.duration,
+		News:    func(g campaign.Group) { fmt.Fprint(line, g.Text()) },
 		Tick: func(s campaign.Status) {
 			line.set(s.Line())
 			line.advanceTo(min(s.Done, p.total))
 		},
 	})
+	err = errors.Join(err, crew.close())
 	status, statusErr := folder.Reader().Status()
-	if status.Running = false; statusErr != nil {
-		return nil, errors.Join(err, statusErr, runner.Close())
+	if statusErr != nil {
+		return nil, errors.Join(err, statusErr)
 	}
-	return &status, errors.Join(err, runner.Close())
+	status.Running = false
+	return &status, err
 }
 
-func (o *campaignOptions) startRunner(ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine) (*work.Runner, error) {
-	session, err := o.open(ctx, c, line)
-	if err != nil {
+// A crew is whoever does a campaign's jobs.
+type crew struct {
+	work.Executor
+	slots   func() int
+	workers func() []work.Worker // nil without a queue
+	closers []func() error
+}
+
+func (w *crew) atClose(undo func() error) { w.closers = append(w.closers, undo) }
+
+func (w *crew) close() (err error) {
+	for _, undo := range slices.Backward(w.closers) {
+		err = errors.Join(err, undo())
+	}
+	return err
+}
+
+func (o *campaignOptions) startGuests(ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine) (*crew, error) {
+	runner := &work.Runner{Spec: o.spec, Recipe: o.recipe, Setting: o.setting(), Out: k.out, KeepAll: k.keep == "all", Incoming: folder.Incoming()}
+	if err := runner.Open(ctx, c, o.Config); err != nil {
 		return nil, err
 	}
 	if o.Cover {
-		signal, err := session.Signal(ctx)
-		if err == nil {
-			err = folder.SetSignal(signal)
-		}
-		if err != nil {
-			session.Close()
-			return nil, err
-		}
-		fmt.Fprintln(line, "Coverage:", campaign.Subject{Signal: signal}.Measure())
+		fmt.Fprintln(line, "Coverage:", campaign.Subject{Signal: runner.Signal()}.Measure())
 	}
-	return &work.Runner{Session: session, Spec: o.spec, Recipe: o.recipe, Setting: o.setting(),
-		Out: k.out, KeepAll: k.keep == "all", Incoming: folder.Incoming()}, nil
+	return &crew{Executor: runner, slots: func() int { return o.Jobs }, closers: []func() error{runner.Close}}, nil
 }

@@ -86,7 +86,7 @@ func newRootCommand() *cobra.Command {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		root.Version = info.Main.Version
 	}
-	root.AddCommand(newRunCommand(), newAceCommand(), newFuzzCommand(), newStatusCommand(), newHookCommand(), newStatesCommand(), newDoctorCommand())
+	root.AddCommand(newRunCommand(), newAceCommand(), newFuzzCommand(), newStatusCommand(), newHookCommand(), newStatesCommand(), newWorkerCommand(), newDoctorCommand())
 	root.AddCommand(newServeCommand(), newReplayCommand(), newAppCommand(), newKernelCommand(), newSpecCommand())
 	return root
 }

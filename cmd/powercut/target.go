@@ -16,6 +16,7 @@ import (
 
 	"github.com/powercut/powercut/internal/accel"
 	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/cluster"
 	"github.com/powercut/powercut/internal/kernel"
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/report"
@@ -30,11 +31,14 @@ type target struct {
 	specDirs         []string
 	asJSON, verbose  bool
 
+	// leastJobs is 0 where others can do the work.
+	leastJobs int
+
 	flags *pflag.FlagSet
 	spec  *specs.Spec // set by load
 }
 
-func newTarget() target { return target{Config: pipeline.Defaults()} }
+func newTarget() target { return target{Config: pipeline.Defaults(), leastJobs: 1} }
 
 func (t *target) addFlags(f *pflag.FlagSet) {
 	t.flags, f.SortFlags = f, false
@@ -75,7 +79,6 @@ func either(flag, value, this, that string) error {
 }
 
 func (t *target) check() error {
-	const maxJobs = 256
 	for _, n := range []struct {
 		flag  string
 		value int
@@ -84,15 +87,20 @@ func (t *target) check() error {
 			return fmt.Errorf("--%s is %d, and must be 0 or more", n.flag, n.value)
 		}
 	}
-	switch {
-	case t.fs == "":
+	if t.fs == "" {
 		return errors.New("--fs is missing: name the file system, such as ext4, btrfs, xfs or f2fs")
-	case t.Jobs < 1 || t.Jobs > maxJobs:
-		return fmt.Errorf("--jobs is %d, and must be from 1 to %d", t.Jobs, maxJobs)
+	}
+	return errors.Join(t.checkMachine(), either("prune", t.prune, "on", "off"), either("oracle", t.recipe.Oracle, "default", "strict"))
+}
+
+func (t *target) checkMachine() error {
+	switch {
+	case t.Jobs < t.leastJobs || t.Jobs > cluster.MaxJobs:
+		return fmt.Errorf("--jobs is %d, and must be from %d to %d", t.Jobs, t.leastJobs, cluster.MaxJobs)
 	case t.Timeout < time.Second:
 		return fmt.Errorf("--timeout is %v, and must be 1s or more", t.Timeout)
 	}
-	return errors.Join(either("prune", t.prune, "on", "off"), either("oracle", t.recipe.Oracle, "default", "strict"))
+	return nil
 }
 
 // load checks the flags and reads the spec, so that a mistake shows before any VM boots. Every error is the user's.
@@ -135,13 +143,17 @@ func (t *target) prepare(ctx context.Context, stderr io.Writer) (_ *cache.Cache,
 	return c, nil
 }
 
-// open starts a session that logs to a writer.
-func (t *target) open(ctx context.Context, c *cache.Cache, to io.Writer) (*pipeline.Session, error) {
+func (t *target) logTo(w io.Writer) {
 	log := logrus.New()
-	if log.SetOutput(to); t.verbose {
+	if log.SetOutput(w); t.verbose {
 		log.SetLevel(logrus.DebugLevel)
 	}
 	t.Log = log
+}
+
+// open starts a session that logs to a writer.
+func (t *target) open(ctx context.Context, c *cache.Cache, to io.Writer) (*pipeline.Session, error) {
+	t.logTo(to)
 	return pipeline.Open(ctx, c, t.Config)
 }
 

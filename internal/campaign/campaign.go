@@ -34,6 +34,7 @@ type Campaign struct {
 	lock *os.File
 	db   *sql.DB
 
+	subject  Subject
 	known    Known
 	counters map[counter]float64
 	saved    map[counter]float64
@@ -69,7 +70,8 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 			t.exec(fmt.Sprint("PRAGMA user_version = ", formatVersion))
 			t.exec("INSERT INTO subject VALUES (?)", asJSON[Subject]{&subject})
 		}
-		t.fail(t.subject().refusal(dir, subject))
+		c.subject = t.subject()
+		t.fail(c.subject.refusal(dir, subject))
 		c.load(t)
 	})
 }
@@ -101,15 +103,6 @@ func (c *Campaign) Close() (err error) {
 
 // Incoming is the folder in which an executor is to keep the findings of triage.
 func (c *Campaign) Incoming() string { return filepath.Join(c.dir, incomingDir) }
-
-// SetSignal notes what coverage is measured by.
-func (c *Campaign) SetSignal(signal coverage.Signal) error {
-	return explain(c.dir, transact(c.db, func(t *transaction) {
-		subject := t.subject()
-		subject.Signal = signal
-		t.exec("UPDATE subject SET json = ?", asJSON[Subject]{&subject})
-	}))
-}
 
 // change is one transaction, which also brings the clock and the counters up to date. After an error the campaign is of no more use.
 func (c *Campaign) change(use func(*transaction)) error {
@@ -190,6 +183,8 @@ func (c *Campaign) noteTrouble(t *transaction, o work.Outcome) {
 		return
 	case work.Failed:
 		c.counters[failures]++
+	case work.SetAside:
+		c.counters[setAside]++
 	default:
 		c.counters[refusals]++
 	}
@@ -199,6 +194,10 @@ func (c *Campaign) noteTrouble(t *transaction, o work.Outcome) {
 
 // cover returns how many of an outcome's points are new.
 func (c *Campaign) cover(t *transaction, o work.Outcome) (points int) {
+	if o.Signal != "" && o.Signal != c.subject.Signal {
+		c.subject.Signal = o.Signal
+		t.exec("UPDATE subject SET json = ?", asJSON[Subject]{&c.subject})
+	}
 	for _, hit := range o.Hits {
 		if !c.points[hit.Point] {
 			c.points[hit.Point], c.counters[lastNews] = true, c.counters[seconds]

@@ -65,12 +65,13 @@ const (
 	repeats    counter = "repeats"
 	refusals   counter = "refused"
 	failures   counter = "failures"
+	setAside   counter = "set_aside"
 	needed     counter = "needed"
 	resumed    counter = "resumed"
 )
 
 // asJSON is a column that holds a value as JSON.
-type asJSON[T Subject | Group | Cause] struct{ value *T }
+type asJSON[T Subject | Group | Cause | []work.Worker] struct{ value *T }
 
 func (c asJSON[T]) Value() (driver.Value, error) {
 	text, err := json.Marshal(c.value)

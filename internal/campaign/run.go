@@ -29,8 +29,10 @@ type Plan struct {
 
 // Options say how a campaign runs this time.
 type Options struct {
-	// Slots returns how many jobs may be under way at once.
+	// Slots returns how many jobs may be under way at once: 1 or more.
 	Slots func() int
+	// Workers, if not nil, lists those who do the jobs.
+	Workers func() []work.Worker
 	// For, if not 0, is when to start no more. Triage that is under way may then still finish.
 	For time.Duration
 	// News, if not nil, is told of each new group that is no known bug.
@@ -96,7 +98,7 @@ func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executo
 	if err != nil {
 		return err
 	}
-	return errors.Join(c.change(c.sample), ctx.Err())
+	return errors.Join(r.tick(true), ctx.Err())
 }
 
 func (r *run) loop(screen, triage context.Context) error {
@@ -104,7 +106,7 @@ func (r *run) loop(screen, triage context.Context) error {
 	defer ticker.Stop()
 	err := r.tick(true)
 	for ticks := 0; err == nil; {
-		if err = r.fill(screen, triage); err != nil || r.underWay == 0 && (screen.Err() != nil || r.dry && r.Slots() > 0) {
+		if err = r.fill(screen, triage); err != nil || r.underWay == 0 && (screen.Err() != nil || r.dry) {
 			break
 		}
 		select {
@@ -130,6 +132,9 @@ func (r *run) tick(sample bool) error {
 	err := r.change(func(t *transaction) {
 		if sample {
 			r.sample(t)
+		}
+		if t.exec("DELETE FROM workers"); r.Workers != nil {
+			t.exec("INSERT INTO workers VALUES (?)", asJSON[[]work.Worker]{new(r.Workers())})
 		}
 	})
 	if err != nil || r.Tick == nil {

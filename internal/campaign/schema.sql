@@ -33,4 +33,7 @@ CREATE TABLE groups (id INTEGER PRIMARY KEY, json TEXT NOT NULL);
 -- The latest messages about workloads that got no verdict.
 CREATE TABLE troubles (id INTEGER PRIMARY KEY, trouble TEXT NOT NULL, message TEXT NOT NULL);
 
+-- At most one row: the workers of the last run, as JSON.
+CREATE TABLE workers (json TEXT NOT NULL);
+
 CREATE TABLE samples (time REAL PRIMARY KEY, workloads INTEGER NOT NULL, recoveries INTEGER NOT NULL, coverage INTEGER NOT NULL) WITHOUT ROWID;

@@ -40,9 +40,11 @@ type Status struct {
 	Repeats      int64 `json:"repeats"`
 	Refused      int64 `json:"refused"`
 	Failures     int64 `json:"failures"`
+	SetAside     int64 `json:"set_aside"`
 
-	Troubles   []Trouble   `json:"troubles"`
-	Operations []Operation `json:"operations"`
+	Troubles   []Trouble     `json:"troubles"`
+	Operations []Operation   `json:"operations"`
+	Workers    []work.Worker `json:"workers,omitempty"`
 }
 
 // Suspect is a finding that awaits triage, or that triage could not show again.
@@ -130,12 +132,13 @@ func (r *Reader) Status() (s Status, err error) {
 			Workloads: int64(n[workloads]), Recoveries: int64(n[recoveries]), Exhaustive: int64(n[exhaustive]),
 			Decided: n[decided] / max(n[workloads], 1), Resumed: n[resumed] / max(n[needed], 1),
 			Alarms: int64(n[alarms]), Unreproduced: int64(n[lost]), Unsorted: int64(n[unsorted]),
-			Repeats: int64(n[repeats]), Refused: int64(n[refusals]), Failures: int64(n[failures]),
+			Repeats: int64(n[repeats]), Refused: int64(n[refusals]), Failures: int64(n[failures]), SetAside: int64(n[setAside]),
 			Findings: []Group{}, Known: []Group{}, Suspects: []Suspect{}, Troubles: []Trouble{}, Operations: []Operation{}}
 		t.each("SELECT (SELECT count(*) FROM points), (SELECT count(*) FROM corpus)", func() {}, &s.Coverage, &s.Corpus)
 		t.each("SELECT count(*) FROM done", func() { s.Done += int64(n[cursor]) }, &s.Done)
 		var trouble Trouble
 		t.each("SELECT trouble, message FROM troubles ORDER BY id DESC", func() { s.Troubles = append(s.Troubles, trouble) }, &trouble.Trouble, &trouble.Message)
+		t.each("SELECT json FROM workers", func() {}, asJSON[[]work.Worker]{&s.Workers})
 		var op Operation
 		t.each("SELECT name, tried, succeeded FROM operations ORDER BY name", func() { s.Operations = append(s.Operations, op) }, &op.Name, &op.Tried, &op.Succeeded)
 		s.addFindings(r.dir, t.groups(), t.suspects())

@@ -27,6 +27,9 @@ func (s Status) Line() string {
 	if waiting := s.waiting(); waiting > 0 {
 		text += fmt.Sprintf(" and %d to triage", waiting)
 	}
+	if len(s.Workers) > 0 {
+		text += ", " + report.Plural(len(s.Workers), "worker")
+	}
 	if s.Failures > 0 {
 		text += ", " + report.Plural(int(s.Failures), "tool failure")
 	}
@@ -35,6 +38,14 @@ func (s Status) Line() string {
 
 func (s Status) waiting() int {
 	return len(slices.DeleteFunc(slices.Clone(s.Suspects), func(s Suspect) bool { return s.Unreproduced }))
+}
+
+// HealthOf gives a worker's health, which is known only while the campaign runs.
+func (s Status) HealthOf(w work.Worker) string {
+	if s.Running {
+		return w.Health
+	}
+	return "last " + w.Health
 }
 
 // Measure says what coverage counts.
@@ -79,7 +90,7 @@ func (s Status) Text() string {
 		count   int64
 		label   string
 		trouble work.Trouble
-	}{{s.Refused, "refused", work.Refused}, {s.Refused, "", work.Unusable}, {s.Failures, "tool failed", work.Failed}} {
+	}{{s.Refused, "refused", work.Refused}, {s.Refused, "", work.Unusable}, {s.Failures, "tool failed", work.Failed}, {s.SetAside, "set aside", work.SetAside}} {
 		if left.count > 0 && left.label != "" {
 			row(left.label, "%s, which got no verdict", report.Plural(int(left.count), "workload"))
 		}
@@ -89,6 +100,10 @@ func (s Status) Text() string {
 	}
 	if s.Repeats > 0 {
 		row("repeats", "%s left out, each equal to an earlier one", report.Plural(int(s.Repeats), "workload"))
+	}
+	for i, w := range s.Workers {
+		row(map[bool]string{true: "workers"}[i == 0], "%s", strings.TrimSuffix(fmt.Sprintf("%s: %s, %s, %d done, %.1f a second; %s",
+			w.Name, s.HealthOf(w), report.Plural(w.Jobs, "guest"), w.Done, w.Rate, w.Why), "; "))
 	}
 	row("findings", "%d, and %d known, from %s", len(s.Findings), len(s.Known), report.Plural(int(s.Alarms), "alarm"))
 	if s.Unsorted+s.Unreproduced > 0 {

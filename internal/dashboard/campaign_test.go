@@ -98,7 +98,10 @@ func (s synthetic) open(t testing.TB) (*campaign.Campaign, site) {
 	c, err := campaign.Open(dir, campaign.Subject{Source: "synthetic", FS: hostile, Kernel: hostile, Signal: coverage.KCOV}, known)
 	check(t, err)
 	s.incoming = c.Incoming()
-	check(t, c.Run(t.Context(), s, s, campaign.Options{Slots: func() int { return 1 }}))
+	check(t, c.Run(t.Context(), s, s, campaign.Options{Slots: func() int { return 1 },
+		Workers: func() []work.Worker {
+			return []work.Worker{{Name: "host" + hostile, Health: "silent", Jobs: 2, Done: 1234}}
+		}}))
 	handler, err := Handler(dir, &net.TCPAddr{IP: net.IPv6loopback})
 	check(t, err)
 	return c, site{handler, dir}

@@ -4,6 +4,10 @@ package work
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
 
 	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/internal/report"
@@ -50,9 +54,10 @@ type Trouble string
 
 // The troubles.
 const (
-	Refused  Trouble = "refused"  // the workload cannot be judged: an operation fails, or not in every run
-	Unusable Trouble = "unusable" // the variant does not work with this kernel, these tools or the user's options
-	Failed   Trouble = "failed"   // the tool did
+	Refused  Trouble = "refused"   // the workload cannot be judged: an operation fails, or not in every run
+	Unusable Trouble = "unusable"  // the variant does not work with this kernel, these tools or the user's options
+	Failed   Trouble = "failed"    // the tool did
+	SetAside Trouble = "set aside" // worker after worker was lost while it had the job
 )
 
 // Outcome is what came of a job.
@@ -67,9 +72,42 @@ type Outcome struct {
 	// Operations has one entry for each of Input.Text, if all of them ran.
 	Operations []Operation
 	// Hits includes each point that no earlier job of this executor has had.
-	Hits []coverage.Hit
+	Hits   []coverage.Hit
+	Signal coverage.Signal
+	Accel  string
 	// Needed counts the operations that valid states were needed for, Resumed those that the prefix cache spared.
 	Needed, Resumed int
+}
+
+// Check refuses an outcome from elsewhere that no Runner would give.
+func (o Outcome) Check(job Job) error {
+	switch {
+	case !slices.Contains([]Trouble{"", Refused, Unusable, Failed, SetAside}, o.Trouble):
+		return fmt.Errorf("unknown trouble %.40q", o.Trouble)
+	case o.Verdict == nil && o.Trouble == "" && job.Task != Triage:
+		return errors.New("an outcome has neither a verdict nor a reason")
+	case o.Verdict == nil:
+		return nil
+	}
+	for _, f := range o.Verdict.Findings {
+		if !kindPattern.MatchString(string(f.Kind)) || o.Trouble == "" && (f.Dir == "") != (job.Task == Screen) {
+			return fmt.Errorf("a finding of the kind %.40q is malformed", f.Kind)
+		}
+	}
+	return nil
+}
+
+var kindPattern = regexp.MustCompile(`^[a-z-]{1,40}$`)
+
+// Worker is a process that takes jobs from a queue.
+type Worker struct {
+	Name   string `json:"name"`
+	Jobs   int    `json:"jobs"`
+	Health string `json:"health"`
+	Why    string `json:"why,omitempty"`
+	// Done counts its jobs, and Rate is their number a second in about the last minute.
+	Done int64   `json:"done"`
+	Rate float64 `json:"rate"`
 }
 
 // Operation is how one operation went.

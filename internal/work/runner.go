@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/internal/generator"
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/report"
@@ -17,17 +19,18 @@ import (
 
 // Runner is the Executor that uses this machine's guests.
 type Runner struct {
-	// Session has the user's options and no variant.
-	Session *pipeline.Session
-	Spec    *specs.Spec
-	Recipe  report.Recipe
-	Setting report.Setting
+	Spec     *specs.Spec
+	Recipe   report.Recipe
+	Setting  report.Setting
+	Programs []report.Tool // see report.Output
 	// Out is the folder for the findings of Run, Incoming for those of Triage.
 	Out, Incoming string
 	KeepAll       bool // for Run; see report.Output
 
-	mu     sync.Mutex
-	stages map[Variant]*stage
+	session *pipeline.Session // with the user's options and no variant
+	signal  coverage.Signal
+	mu      sync.Mutex
+	stages  map[Variant]*stage
 }
 
 // A stage is a session, and where its findings go.
@@ -39,7 +42,7 @@ type stage struct {
 
 func (r *Runner) newStage(session *pipeline.Session, profile *specs.Profile, recipe report.Recipe, namer *generator.Generator) *stage {
 	output := func(dir string, all bool) *report.Output {
-		return &report.Output{Dir: dir, KeepAll: all, Base: session.Base(), Setting: r.Setting, Profile: profile, Recipe: recipe}
+		return &report.Output{Dir: dir, KeepAll: all, Base: session.Base(), Setting: r.Setting, Profile: profile, Recipe: recipe, Programs: r.Programs}
 	}
 	return &stage{session, map[Task]*report.Output{Run: output(r.Out, r.KeepAll), Triage: output(r.Incoming, false)}, namer}
 }
@@ -47,8 +50,23 @@ func (r *Runner) newStage(session *pipeline.Session, profile *specs.Profile, rec
 // unusable is the error of a variant that does not work.
 type unusable struct{ error }
 
-// Close lets go of the variants, and leaves Session open.
+// Open starts the guests.
+func (r *Runner) Open(ctx context.Context, c *cache.Cache, config pipeline.Config) (err error) {
+	if r.session, err = pipeline.Open(ctx, c, config); err != nil || !config.Cover {
+		return err
+	}
+	if r.signal, err = r.session.Signal(ctx); err != nil {
+		r.session.Close()
+	}
+	return err
+}
+
+// Signal is what coverage is measured by, if it is.
+func (r *Runner) Signal() coverage.Signal { return r.signal }
+
+// Close ends the guests.
 func (r *Runner) Close() (err error) {
+	defer r.session.Close()
 	for _, s := range r.stages {
 		err = errors.Join(err, r.release(s))
 	}
@@ -56,7 +74,7 @@ func (r *Runner) Close() (err error) {
 }
 
 func (r *Runner) release(s *stage) error {
-	if s.session.Base() != r.Session.Base() {
+	if s.session.Base() != r.session.Base() {
 		defer s.session.Base().Close()
 	}
 	return errors.Join(s.output[Run].Close(), s.output[Triage].Close())
@@ -79,7 +97,7 @@ func (r *Runner) stage(ctx context.Context, v Variant) (*stage, error) {
 	if s := r.stages[v]; s != nil {
 		return s, nil
 	}
-	options, session, recipe := v.Options(r.Recipe), r.Session, r.Recipe
+	options, session, recipe := v.Options(r.Recipe), r.session, r.Recipe
 	profile, err := r.Spec.Profile(options)
 	if err != nil {
 		return nil, unusable{err}
@@ -105,7 +123,7 @@ func (r *Runner) stage(ctx context.Context, v Variant) (*stage, error) {
 
 // Do implements Executor.
 func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
-	x := &execution{Runner: r, job: job, outcome: Outcome{Input: job.Input}}
+	x := &execution{Runner: r, job: job, outcome: Outcome{Input: job.Input, Signal: r.signal, Accel: r.Setting.Accel}}
 	var err error
 	switch job.Task {
 	case Screen, Run:
@@ -187,7 +205,7 @@ func (x *execution) explore(ctx context.Context, in Input) error {
 		return err
 	}
 	err = x.on(ctx, in, func(s *stage) error {
-		effort := x.Session.Effort()
+		effort := x.session.Effort()
 		if x.job.Task == Screen {
 			effort.Confirm = 0
 		}

@@ -27,7 +27,7 @@ type lead struct {
 
 // triage leaves the outcome without a verdict if the title does not show again.
 func (x *execution) triage(ctx context.Context) error {
-	effort := x.Session.Effort()
+	effort := x.session.Effort()
 	confirm := effort.Confirm
 	effort.Confirm, effort.Seek = 0, x.job.Title
 	best, err := x.simplestDisk(ctx, effort)

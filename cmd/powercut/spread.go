@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/campaign"
+	"github.com/powercut/powercut/internal/cluster"
+)
+
+func addAccessFlags(f *pflag.FlagSet, a *cluster.Access) {
+	f.StringVar(&a.URL, "nats", "", "the `URL` of a NATS server with JetStream")
+	f.StringVar(&a.Queue, "queue", "powercut", "the `NAME` of the campaign's queue on that server")
+	f.StringVar(&a.TokenFile, "nats-token-file", "", "a `FILE` that holds the server's token")
+	f.StringVar(&a.Creds, "nats-creds", "", "a NATS credentials `FILE`")
+	f.StringVar(&a.CA, "nats-ca", "", "a `FILE` with the authority that signed the other side's TLS certificate")
+	f.StringVar(&a.Cert, "nats-cert", "", "this side's TLS certificate, a `FILE`")
+	f.StringVar(&a.Key, "nats-key", "", "the `FILE` with its key")
+}
+
+// spread says whether the jobs go through a queue.
+func (o *campaignOptions) spread() bool { return o.access.URL != "" || o.listen != "" }
+
+func (o *campaignOptions) checkSpread() error {
+	a := o.access
+	switch {
+	case a.URL != "" && o.listen != "":
+		return errors.New("--listen starts a server and --nats uses one; give only one of them")
+	case !o.spread() && (a.TokenFile+a.Creds+a.CA+a.Cert+a.Key != "" || o.flags.Changed("queue") || o.Jobs == 0):
+		return errors.New("--jobs 0, --queue and the --nats-… flags need --nats or --listen")
+	}
+	return nil
+}
+
+// coordinate puts a campaign's jobs on a queue, from which this process takes some too, as any worker does.
+func (o *campaignOptions) coordinate(ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine) (_ *crew, err error) {
+	w := &crew{}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, w.close())
+		}
+	}()
+	queue, err := o.openQueue(w, folder, line)
+	if err != nil {
+		return nil, err
+	}
+	setup, files, err := cluster.Describe(ctx, c, o.Config, o.recipe)
+	if err != nil {
+		return nil, err
+	}
+	setup.KeepAll = k.keep == "all"
+	coordinator := &cluster.Coordinator{Queue: queue, Cache: c, Out: k.out, Incoming: folder.Incoming()}
+	if coordinator.Version, err = cluster.Version(); err != nil {
+		return nil, err
+	}
+	if err := coordinator.Start(ctx, setup, files); err != nil {
+		return nil, err
+	}
+	w.Executor, w.slots, w.workers = coordinator, coordinator.Slots, coordinator.Workers
+	w.atClose(func() error { coordinator.Close(); return nil })
+	if o.Jobs > 0 {
+		working, stop := context.WithCancel(ctx)
+		stopped := make(chan struct{})
+		w.atClose(func() error { stop(); <-stopped; return nil })
+		go func() {
+			defer close(stopped)
+			// What stops this machine's own guests, such as a wrong option, is for the user to see at once.
+			if err := o.worker(queue, c, coordinator.Version).Run(working); err != nil {
+				coordinator.Abort(err)
+			}
+		}()
+	}
+	return w, nil
+}
+
+func (o *campaignOptions) openQueue(w *crew, folder *campaign.Campaign, line *liveLine) (queue *cluster.Queue, err error) {
+	if o.listen == "" {
+		queue, err = cluster.Connect(o.access, o.Log)
+	} else {
+		dir, url := filepath.Join(folder.Incoming(), "nats"), ""
+		if o.dir == "" {
+			if dir, err = os.MkdirTemp("", "powercut-nats"); err != nil {
+				return nil, err
+			}
+			w.atClose(func() error { return os.RemoveAll(dir) })
+		}
+		if queue, url, err = cluster.Listen(o.listen, dir, o.access, o.Log); err == nil {
+			fmt.Fprintln(line, "Workers can join with: powercut worker --nats", url)
+		}
+	}
+	if err == nil {
+		w.atClose(func() error { queue.Close(); return nil })
+	}
+	return queue, err
+}

@@ -1,0 +1,77 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/powercut/powercut/internal/baseimage"
+	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/specs"
+)
+
+// Describe returns what workers need to open a session with a config. It needs no QEMU.
+func Describe(ctx context.Context, c *cache.Cache, config pipeline.Config, recipe report.Recipe) (Setup, Files, error) {
+	setup := Setup{FS: config.Profile.Name, Release: config.Kernel.Release, Recipe: recipe, Specs: map[string]string{}, Programs: report.ProgramVersions(config.Profile, recipe),
+		Lose: config.Lose, Budget: config.Budget, Confirm: config.Confirm, Audit: config.Audit, Seed: config.Seed, NoPrune: config.NoPrune, Cover: config.Cover}
+	for name, text := range config.Profile.Files {
+		setup.Specs[filepath.Join(setup.FS, name)] = text
+	}
+	root, err := pipeline.BuildRoot(ctx, c, config)
+	files := Files{Kernel: config.Kernel.Image, Initramfs: root.Path}
+	if err != nil || config.Image == "" {
+		return setup, files, err
+	}
+	image, err := baseimage.Open(ctx, c, config.Image)
+	if errors.Is(err, baseimage.ErrUnusable) {
+		return setup, files, pipeline.InputError{Err: err}
+	} else if err != nil {
+		return setup, files, err
+	}
+	files.Image = image.Path
+	return setup, files, image.Close()
+}
+
+// Guests is the Worker.Open that starts guests. Of machine it uses Jobs, Accel, Timeout, PrefixCache and Log.
+func Guests(c *cache.Cache, machine pipeline.Config) func(context.Context, Setup, Files) (work.Executor, func(), error) {
+	return func(ctx context.Context, setup Setup, files Files) (work.Executor, func(), error) {
+		set, err := specs.Load(slices.DeleteFunc([]string{files.Specs}, func(dir string) bool { return dir == "" })...)
+		if err != nil {
+			return nil, nil, err
+		}
+		spec, err := set.Get(setup.FS)
+		if err != nil {
+			return nil, nil, err
+		}
+		config := pipeline.Config{Jobs: machine.Jobs, Accel: machine.Accel, Timeout: machine.Timeout, PrefixCache: machine.PrefixCache, Log: machine.Log,
+			Lose: setup.Lose, Budget: setup.Budget, Confirm: setup.Confirm, Audit: setup.Audit, Seed: setup.Seed, NoPrune: setup.NoPrune, Cover: setup.Cover,
+			Kernel: &kernel.Kernel{Image: files.Kernel, Release: setup.Release, ID: files.Kernel},
+			Root:   &initramfs.Image{Path: files.Initramfs, Key: cache.KeyOf(files.Initramfs, files.Kernel)}}
+		if err := setup.Recipe.Apply(spec, &config); err != nil {
+			return nil, nil, err
+		}
+		config.Image = files.Image
+		out, err := os.MkdirTemp(c.Dir(), "outbox-")
+		if err != nil {
+			return nil, nil, err
+		}
+		runner := &work.Runner{Spec: spec, Recipe: setup.Recipe, Out: out, Incoming: out, KeepAll: setup.KeepAll, Programs: append([]report.Tool{}, setup.Programs...),
+			Setting: report.Setting{FS: setup.FS, Kernel: setup.Release, Accel: string(config.Accel)}}
+		if err := runner.Open(ctx, c, config); err != nil {
+			return nil, nil, errors.Join(err, os.RemoveAll(out))
+		}
+		config.Log.Infof("working on %s, Linux %s", report.Printable(setup.FS), report.Printable(setup.Release))
+		return runner, func() {
+			if err := errors.Join(runner.Close(), os.RemoveAll(out)); err != nil {
+				config.Log.Warn(err)
+			}
+		}, nil
+	}
+}

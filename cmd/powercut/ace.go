@@ -103,7 +103,7 @@ func (o *aceOptions) explore(ctx context.Context, set *ace.Set, stdout, stderr i
 		return exitCode(exitFailure)
 	case status.Refused > 0:
 		return exitCode(exitUsage)
-	case status.Found() || status.Alarms > 0 && len(status.Known) == 0:
+	case status.Found() || status.Alarms > 0 && (len(status.Known) == 0 || status.Unreproduced+status.Unsorted > 0):
 		return exitCode(exitFindings)
 	}
 	return nil
@@ -115,6 +115,7 @@ type aceSource struct {
 	set     *ace.Set
 	line    *liveLine
 
+	at   int64 // the number that next gives
 	next func() (ace.Workload, bool)
 	stop func()
 }
@@ -126,13 +127,12 @@ func (s *aceSource) close() {
 }
 
 func (s *aceSource) Plan(number int64, _ []campaign.Entry) (campaign.Plan, bool) {
-	if s.next == nil {
+	if s.next == nil || number != s.at {
+		s.close()
 		s.next, s.stop = iter.Pull(s.set.All(number))
 	}
 	w, ok := s.next()
-	for ok && w.Index < number {
-		w, ok = s.next()
-	}
+	s.at = number + 1
 	return campaign.Plan{Job: work.Job{Task: work.Run, Name: w.Name, Input: work.Input{Text: w.Text}}, Repeat: w.Repeat}, ok
 }
 

@@ -72,6 +72,19 @@ func digestOf(path string) (string, error) {
 	return sum.String(), nil
 }
 
+// kernelDigest covers the image and the file system's modules. A module that the kernel lacks may be the spec's own.
+func (o *campaignOptions) kernelDigest() (string, error) {
+	sums, err := digestOf(o.Kernel.BzImage)
+	if err != nil {
+		return "", err
+	}
+	modules, err := o.Kernel.Modules(nil, o.Profile.Modules...)
+	for _, m := range modules {
+		sums += digest.FromBytes(m.Data).String()
+	}
+	return digest.FromString(sums).String(), err
+}
+
 // A programme is what a command has a campaign run.
 type programme struct {
 	name  string // as campaign.Subject has it
@@ -89,7 +102,7 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 	}
 	defer c.Close()
 	subject := campaign.Subject{Source: p.name, FS: o.Profile.Name, Kernel: o.Kernel.Release, Flags: o.recipe}
-	if subject.KernelDigest, err = digestOf(o.Kernel.BzImage); err != nil {
+	if subject.KernelDigest, err = o.kernelDigest(); err != nil {
 		return nil, err
 	}
 	if subject.ImageDigest, err = digestOf(o.Image); err != nil {

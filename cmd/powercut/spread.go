@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -50,7 +51,7 @@ func (o *campaignOptions) coordinate(ctx context.Context, c *cache.Cache, folder
 	if err != nil {
 		return nil, err
 	}
-	setup, files, err := cluster.Describe(ctx, c, o.Config, o.recipe)
+	setup, files, err := cluster.Describe(ctx, c, o.Config, o.spec, o.recipe)
 	if err != nil {
 		return nil, err
 	}
@@ -79,6 +80,18 @@ func (o *campaignOptions) coordinate(ctx context.Context, c *cache.Cache, folder
 	return w, nil
 }
 
+func (o *campaignOptions) joinCommand(url string) string {
+	host, _ := os.Hostname() // the user knows it
+	command := "powercut worker --nats " + strings.NewReplacer("//0.0.0.0:", "//"+host+":", "//[::]:", "//"+host+":").Replace(url)
+	if o.flags.Changed("queue") {
+		command += " --queue " + o.access.Queue
+	}
+	if o.access.TokenFile != "" {
+		command += " --nats-token-file FILE"
+	}
+	return command
+}
+
 func (o *campaignOptions) openQueue(w *crew, folder *campaign.Campaign, line *liveLine) (queue *cluster.Queue, err error) {
 	if o.listen == "" {
 		queue, err = cluster.Connect(o.access, o.Log)
@@ -91,7 +104,7 @@ func (o *campaignOptions) openQueue(w *crew, folder *campaign.Campaign, line *li
 			w.atClose(func() error { return os.RemoveAll(dir) })
 		}
 		if queue, url, err = cluster.Listen(o.listen, dir, o.access, o.Log); err == nil {
-			fmt.Fprintln(line, "Workers can join with: powercut worker --nats", url)
+			fmt.Fprintln(line, "Workers can join with:", o.joinCommand(url))
 		}
 	}
 	if err == nil {

@@ -31,8 +31,11 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 			if err == nil {
 				err = printStatus(cmd.OutOrStdout(), status, asJSON)
 			}
-			if err == nil && status.Found() {
+			switch {
+			case err == nil && status.Found():
 				return exitCode(exitFindings)
+			case err == nil && status.Workloads == 0 && status.Failures > 0:
+				return exitCode(exitFailure)
 			}
 			return err
 		},

@@ -118,6 +118,12 @@ func (t *target) load() error {
 	if !t.flags.Changed("lose") {
 		t.Lose = pipeline.Defaults().Lose
 	}
+	// A finding records it, and may be replayed from another folder.
+	if _, err := os.Stat(t.recipe.Kernel); err == nil {
+		if t.recipe.Kernel, err = filepath.Abs(t.recipe.Kernel); err != nil {
+			return err
+		}
+	}
 	t.NoPrune = t.prune == "off"
 	return t.recipe.Apply(t.spec, &t.Config)
 }

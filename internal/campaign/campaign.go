@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/opencontainers/go-digest"
+
 	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/internal/work"
 	"github.com/powercut/powercut/specs"
@@ -39,6 +41,8 @@ type Campaign struct {
 	counters map[counter]float64
 	saved    map[counter]float64
 	done     map[int64]bool
+	failed   map[int64]work.Trouble
+	seeds    map[digest.Digest]bool
 	points   map[coverage.Point]bool
 	corpus   []Entry
 	groups   []Group
@@ -49,7 +53,8 @@ type Campaign struct {
 
 // Open starts a campaign in dir, or resumes the one that is there. With no dir, it keeps nothing and does no triage.
 func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
-	c := &Campaign{dir: dir, known: known, done: map[int64]bool{}, points: map[coverage.Point]bool{}}
+	c := &Campaign{dir: dir, known: known, done: map[int64]bool{}, failed: map[int64]work.Trouble{}, seeds: map[digest.Digest]bool{},
+		points: map[coverage.Point]bool{}}
 	defer func() {
 		if err != nil {
 			err = errors.Join(explain(dir, err), c.Close())
@@ -68,11 +73,18 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 		if version == 0 {
 			t.exec(schema)
 			t.exec(fmt.Sprint("PRAGMA user_version = ", formatVersion))
+		}
+		c.load(t)
+		// A start that got nowhere, as with a mistyped option, does not bind the folder.
+		if c.counters[cursor] == 0 && len(c.done) == 0 {
+			t.exec("DELETE FROM subject")
 			t.exec("INSERT INTO subject VALUES (?)", asJSON[Subject]{&subject})
 		}
 		c.subject = t.subject()
 		t.fail(c.subject.refusal(dir, subject))
-		c.load(t)
+		if dir != "" {
+			c.sweep(t)
+		}
 	})
 }
 
@@ -81,6 +93,10 @@ func (c *Campaign) load(t *transaction) {
 	c.saved = maps.Clone(c.counters)
 	var n int64
 	t.each("SELECT number FROM done", func() { c.done[n] = true }, &n)
+	var trouble work.Trouble
+	t.each("SELECT number, trouble FROM failed", func() { c.failed[n] = trouble }, &n, &trouble)
+	var seed digest.Digest
+	t.each("SELECT digest FROM seeds", func() { c.seeds[seed] = true }, &seed)
 	t.each("SELECT point FROM points", func() { c.points[coverage.Point(n)] = true }, &n)
 	for i := range c.groups {
 		if g := &c.groups[i]; g.Known != c.known.covers(*g) {
@@ -135,7 +151,20 @@ func (c *Campaign) finish(t *transaction, number int64) {
 
 // takeIn records the outcome of a workload.
 func (c *Campaign) takeIn(t *transaction, p Plan, o work.Outcome) {
-	c.finish(t, p.Number)
+	if before, again := c.failed[p.Number]; again {
+		c.counters[counterOf(before)]--
+		delete(c.failed, p.Number)
+		t.exec("DELETE FROM failed WHERE number = ?", p.Number)
+	} else {
+		c.finish(t, p.Number)
+	}
+	switch broken := o.Trouble == work.Failed || o.Trouble == work.SetAside; {
+	case broken && p.Job.Task == work.Run:
+		t.exec("INSERT INTO failed VALUES (?, ?)", p.Number, o.Trouble)
+	case !broken && p.Seed:
+		c.seeds[digest.FromString(p.Job.Text)] = true
+		t.exec("REPLACE INTO seeds VALUES (?)", digest.FromString(p.Job.Text))
+	}
 	if points := c.cover(t, o); (points > 0 || p.Seed) && o.Operations != nil && p.Job.Task == work.Screen {
 		c.addToCorpus(t, Entry{Input: o.Input, Points: points, Time: c.counters[seconds]})
 	}
@@ -177,17 +206,21 @@ func (c *Campaign) count(t *transaction, o work.Outcome) {
 	}
 }
 
-func (c *Campaign) noteTrouble(t *transaction, o work.Outcome) {
-	switch o.Trouble {
-	case "":
-		return
+func counterOf(trouble work.Trouble) counter {
+	switch trouble {
 	case work.Failed:
-		c.counters[failures]++
+		return failures
 	case work.SetAside:
-		c.counters[setAside]++
-	default:
-		c.counters[refusals]++
+		return setAside
 	}
+	return refusals
+}
+
+func (c *Campaign) noteTrouble(t *transaction, o work.Outcome) {
+	if o.Trouble == "" {
+		return
+	}
+	c.counters[counterOf(o.Trouble)]++
 	t.exec("INSERT INTO troubles (trouble, message) VALUES (?, ?)", o.Trouble, fmt.Sprintf("%.1000s", o.Error))
 	t.exec("DELETE FROM troubles WHERE id IN (SELECT id FROM troubles WHERE trouble = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", o.Trouble, maxTroubles)
 }

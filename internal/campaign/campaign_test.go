@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 
 // A plantedBug shows in any workload that has all of its verbs.
 type plantedBug struct {
+	level   specs.Level
 	kind    verifier.Kind
 	title   string
 	verbs   string
@@ -33,6 +35,8 @@ type plantedBug struct {
 type model struct {
 	bugs     []plantedBug
 	incoming string
+	mended   bool // it does not fail on the verb fail
+	failing  work.Task
 
 	mu      sync.Mutex
 	triaged int
@@ -48,13 +52,13 @@ func (m *model) Do(_ context.Context, job work.Job) (work.Outcome, error) {
 		return work.Outcome{}, errBroken
 	}
 	verbs := strings.Fields(job.Text)
-	if slices.Contains(verbs, "fail") {
+	if slices.Contains(verbs, "fail") && !m.mended || job.Task == m.failing {
 		return work.Outcome{Trouble: work.Failed, Error: "QEMU is gone"}, nil
 	}
 	o := work.Outcome{Input: job.Input, Verdict: &report.Verdict{Recoveries: 2, States: 4, Decided: 2}}
 	for _, bug := range m.bugs {
-		f := report.Finding{Level: specs.Bug, Kind: bug.kind, Title: bug.title}
-		if !within(strings.Fields(bug.verbs), verbs) || job.Task == work.Triage && (bug.title != job.Title || bug.elusive) {
+		f := report.Finding{Level: cmp.Or(bug.level, specs.Bug), Kind: bug.kind, Title: bug.title}
+		if !within(strings.Fields(bug.verbs), verbs) || job.Task == work.Triage && (bug.title != job.Sought.Title || bug.elusive) {
 			continue
 		}
 		if o.Verdict.Findings = append(o.Verdict.Findings, f); job.Task == work.Triage {
@@ -146,6 +150,11 @@ func TestGrouping(t *testing.T) {
 			list{"falloc fsync link", "write falloc", "write falloc fsync"},
 			[]string{"bitmap <- falloc x3"},
 		},
+		"a graver level is not hidden by a milder one": {
+			[]plantedBug{{level: specs.Advisory, title: "hang", verbs: "write"}, {title: "hang", verbs: "rename"}},
+			list{"write", "rename"},
+			[]string{"hang <- rename x1", "hang x1"},
+		},
 		"a cause that hides behind another comes out at the fourth": {
 			[]plantedBug{{kind: verifier.LostName, title: "gone", verbs: "link mkdir"}, {kind: verifier.LostName, title: "gone", verbs: "rename"}},
 			list{"link mkdir", "link mkdir", "link mkdir", "link rename"},
@@ -174,6 +183,44 @@ func TestWhatHasNoVerdictIsCountedApart(t *testing.T) {
 		if !strings.Contains(s.Text(), part) {
 			t.Errorf("%q is missing from:\n%s", part, s.Text())
 		}
+	}
+}
+
+func TestAFailedTriageClearsNothing(t *testing.T) {
+	dir, bugs := t.TempDir(), []plantedBug{{title: "gone", verbs: "link"}}
+	s, err := conduct(t, dir, &model{bugs: bugs, failing: work.Triage}, list{"link"}, 1, nil)
+	if check(t, err); !s.Found() || s.Failures != 1 || len(s.Findings) != 0 {
+		t.Errorf("after the failure:\n%s", s.Text())
+	}
+	if s, err = conduct(t, dir, &model{bugs: bugs}, list{"link"}, 1, nil); err != nil || len(s.Findings) != 1 {
+		t.Errorf("after resuming, %v:\n%s", err, s.Text())
+	}
+}
+
+// A suite is a list whose every workload matters.
+type suite struct{ list }
+
+func (s suite) Plan(number int64, _ []Entry) (Plan, bool) {
+	p, ok := s.list.Plan(number, nil)
+	p.Job.Task = work.Run
+	return p, ok
+}
+
+func TestASuitesFailuresRunAgain(t *testing.T) {
+	dir := t.TempDir()
+	for i, want := range []string{"3 2 1", "3 2 1", "3 3 0"} {
+		s, err := conduct(t, dir, &model{mended: i == 2}, suite{list{"write", "fail", "link"}}, 1, nil)
+		if got := fmt.Sprint(s.Done, s.Workloads, s.Failures); err != nil || got != want {
+			t.Errorf("run %d: done, workloads and failures are %s, want %s; %v", i, got, want, err)
+		}
+	}
+}
+
+func TestAKnownBugHidesNoOtherSymptom(t *testing.T) {
+	m := &model{bugs: []plantedBug{{kind: verifier.KernelReport, title: "WARNING", verbs: "rename sync"}, {kind: verifier.KernelReport, title: "oops", verbs: "rename fsync"}}}
+	s, err := conduct(t, t.TempDir(), m, list{"rename sync", "rename fsync"}, 1, Known{{Symptom: work.Symptom{Title: "WARNING"}}})
+	if check(t, err); !s.Found() || !strings.Contains(s.Text(), "also: oops <- rename") {
+		t.Errorf("got:\n%s", s.Text())
 	}
 }
 
@@ -268,7 +315,12 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	c, err := Open(dir, subject(), nil)
+	c, err := Open(dir, Subject{FS: "mistyped"}, nil)
+	check(t, err)
+	check(t, c.Close())
+	_, err = conduct(t, dir, &model{}, list{"write"}, 1, nil)
+	check(t, err)
+	c, err = Open(dir, subject(), nil)
 	check(t, err)
 	refused(subject(), "another process")
 	if !running(dir) {

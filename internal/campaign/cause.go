@@ -26,9 +26,9 @@ func (c Cause) Signature() string {
 
 // ingredientsOf lists the kinds of operation that succeeded, without those that nearly
 // every workload needs: making files, and syncing. Operations that stand in for each other count as one.
-func ingredientsOf(ops []work.Operation) []string {
+func ingredientsOf(o work.Outcome) []string {
 	ingredients := []string{}
-	for _, op := range ops {
+	for _, op := range slices.Concat(o.Operations, o.Others) {
 		name := workload.Verb(op.Name)
 		switch name {
 		case workload.Creat, workload.Mkdir, workload.Open, workload.Close, workload.Read, workload.Thaw,
@@ -65,7 +65,7 @@ func (c Cause) quoted() bool {
 
 // explains says whether the cause of a minimal workload is likely that of another, which may not be minimal.
 func (c Cause) explains(other Cause) bool {
-	return c.Title == other.Title && (c.quoted() || c.Title == verifier.UnflushedSync || within(c.Ingredients, other.Ingredients))
+	return c.Covers(other.Symptom) && (c.quoted() || c.Title == verifier.UnflushedSync || within(c.Ingredients, other.Ingredients))
 }
 
 // sameAs compares the causes of two minimal workloads. Damaged structures have many symptoms, of

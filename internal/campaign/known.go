@@ -74,11 +74,13 @@ func parseKnown(file string, text []byte) (known Known, err error) {
 	return known, nil
 }
 
-// covers says whether some line has part of a title of the group, and no ingredient that this cause lacks.
+// covers says whether, for each title of a group, some line has part of it and no ingredient that its cause lacks.
 func (k Known) covers(g Group) bool {
-	return slices.ContainsFunc(g.Causes, func(c Cause) bool {
-		return slices.ContainsFunc(k, func(line Cause) bool {
+	covered := map[string]bool{}
+	for _, c := range g.Causes {
+		covered[c.Title] = covered[c.Title] || slices.ContainsFunc(k, func(line Cause) bool {
 			return strings.Contains(c.Title, line.Title) && within(line.Ingredients, c.Ingredients)
 		})
-	})
+	}
+	return !slices.ContainsFunc(g.Causes, func(c Cause) bool { return !covered[c.Title] })
 }

@@ -46,6 +46,7 @@ type suspect struct {
 	// counted says that a group explains it, and that it is minimised only to check on that.
 	counted      bool
 	unreproduced bool
+	stuck        bool // the tool has failed on it, so it waits for the next run
 }
 
 // A counter names a row of the table counters.

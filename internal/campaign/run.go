@@ -4,16 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"syscall"
 	"time"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/powercut/powercut/internal/work"
 )
 
 // Source makes a campaign's workloads. One goroutine calls it.
 type Source interface {
-	// Plan returns the workload with a number, or false past the last. Numbers rise, and skip those that are done.
+	// Plan returns the workload with a number, or false past the last. Those that failed before come first; then
+	// numbers rise, and skip what is done.
+	// A seed that has run before is passed over, and its number asked for again.
 	Plan(number int64, corpus []Entry) (Plan, bool)
 	// Done is told of each outcome before it is recorded. An error ends the campaign.
 	Done(Plan, work.Outcome) error
@@ -54,6 +60,7 @@ type run struct {
 	source   Source
 	executor work.Executor
 
+	again    []int64 // the numbers that failed in earlier runs
 	next     int64
 	dry      bool // the source has no more
 	finished chan finished
@@ -77,7 +84,7 @@ type finished struct {
 func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executor, options Options) error {
 	c.began = time.Now().Add(-time.Duration(c.counters[seconds] * float64(time.Second)))
 	r := &run{Campaign: c, Options: options, source: source, executor: executor, next: int64(c.counters[cursor]),
-		finished: make(chan finished), busy: map[string]bool{}}
+		again: slices.Sorted(maps.Keys(c.failed)), finished: make(chan finished), busy: map[string]bool{}}
 	triage, cancel := context.WithCancel(ctx)
 	defer cancel()
 	screen := triage
@@ -150,19 +157,15 @@ func (r *run) fill(screen, triage context.Context) error {
 	for r.underWay < r.Slots() && screen.Err() == nil {
 		if s, ok := r.nextSuspect(r.busy, !r.dry && (r.triaging > r.screening || 2*len(r.busy) >= r.Slots())); ok {
 			r.busy[s.cause.Title] = true
-			job := work.Job{Task: work.Triage, Name: "minimised.pcw", Input: s.Input, Title: s.cause.Title}
+			job := work.Job{Task: work.Triage, Name: "minimised.pcw", Input: s.Input, Sought: s.cause.Symptom}
 			r.start(triage, finished{plan: Plan{Job: job}, suspect: s})
 			continue
 		}
 		if r.dry {
 			return nil
 		}
-		for r.done[r.next] || r.next < int64(r.counters[cursor]) {
-			r.next++
-		}
-		plan, ok := r.source.Plan(r.next, r.corpus)
-		plan.Number, r.dry = r.next, !ok
-		if r.next++; plan.Repeat {
+		plan, ok := r.plan()
+		if r.dry = !ok; plan.Repeat {
 			if err := r.record(finished{plan: plan}); err != nil {
 				return err
 			}
@@ -171,6 +174,24 @@ func (r *run) fill(screen, triage context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (r *run) plan() (plan Plan, ok bool) {
+	for r.done[r.next] || r.next < int64(r.counters[cursor]) {
+		r.next++
+	}
+	number := r.next
+	if len(r.again) > 0 {
+		number, r.again = r.again[0], r.again[1:]
+	}
+	plan, ok = r.source.Plan(number, r.corpus)
+	for plan.Seed && r.seeds[digest.FromString(plan.Job.Text)] {
+		plan, ok = r.source.Plan(number, r.corpus)
+	}
+	if plan.Number = number; number == r.next {
+		r.next++
+	}
+	return plan, ok
 }
 
 func (r *run) start(ctx context.Context, f finished) {

@@ -8,6 +8,12 @@ CREATE TABLE counters (name TEXT PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID
 -- Workloads are numbered. All below the counter "cursor" are done, and so are these.
 CREATE TABLE done (number INTEGER PRIMARY KEY);
 
+-- Those of them that are run again when the campaign resumes, since the tool failed on them.
+CREATE TABLE failed (number INTEGER PRIMARY KEY, trouble TEXT NOT NULL);
+
+-- The user's own workloads that have run.
+CREATE TABLE seeds (digest TEXT PRIMARY KEY) WITHOUT ROWID;
+
 CREATE TABLE corpus (
 	id INTEGER PRIMARY KEY,
 	mkfs TEXT NOT NULL, mount TEXT NOT NULL, base TEXT NOT NULL, text TEXT NOT NULL,

@@ -28,7 +28,8 @@ func (s Status) Line() string {
 		text += fmt.Sprintf(" and %d to triage", waiting)
 	}
 	if len(s.Workers) > 0 {
-		text += ", " + report.Plural(len(s.Workers), "worker")
+		working := slices.DeleteFunc(slices.Clone(s.Workers), func(w work.Worker) bool { return w.Health != work.Working })
+		text += fmt.Sprintf(", %d of %s at work", len(working), report.Plural(len(s.Workers), "worker"))
 	}
 	if s.Failures > 0 {
 		text += ", " + report.Plural(int(s.Failures), "tool failure")
@@ -43,9 +44,9 @@ func (s Status) waiting() int {
 // HealthOf gives a worker's health, which is known only while the campaign runs.
 func (s Status) HealthOf(w work.Worker) string {
 	if s.Running {
-		return w.Health
+		return string(w.Health)
 	}
-	return "last " + w.Health
+	return "last " + string(w.Health)
 }
 
 // Measure says what coverage counts.
@@ -92,7 +93,7 @@ func (s Status) Text() string {
 		trouble work.Trouble
 	}{{s.Refused, "refused", work.Refused}, {s.Refused, "", work.Unusable}, {s.Failures, "tool failed", work.Failed}, {s.SetAside, "set aside", work.SetAside}} {
 		if left.count > 0 && left.label != "" {
-			row(left.label, "%s, which got no verdict", report.Plural(int(left.count), "workload"))
+			row(left.label, "%s, with no verdict", report.Plural(int(left.count), "job"))
 		}
 		if i := slices.IndexFunc(s.Troubles, func(t Trouble) bool { return t.Trouble == left.trouble }); i >= 0 {
 			row("", "such as: %.200s", strings.Join(strings.Fields(s.Troubles[i].Message), " "))
@@ -124,7 +125,7 @@ func (g Group) Text() string {
 	fmt.Fprintf(&b, "#%d %s (%s): %s\n", g.ID, g.Level, g.Kind, g.Signature())
 	for _, c := range g.Causes {
 		if c.Title != g.Title {
-			fmt.Fprintf(&b, "    also: %s\n", c.Title)
+			fmt.Fprintf(&b, "    also: %s\n", c.Signature())
 		}
 	}
 	fmt.Fprintf(&b, "    seen in %s, first after %s; shown in %d of %d reruns", report.Plural(int(g.Count), "workload"), Clock(g.FirstSeen), g.Reproduced, g.Reruns)

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,15 +16,14 @@ import (
 const maxSuspects = 4
 
 // suspect counts each finding of an outcome for the group that explains it, and has the first other one triaged.
-// The rest are likely effects of that one. If they are not, they come up again once it is explained.
+// The rest are likely effects of that one. If they are not, a fuzzer meets them again, and a Run has kept them.
 func (c *Campaign) suspect(t *transaction, o work.Outcome) {
 	counted, queued := map[int]bool{}, false
 	for _, symptom := range o.Symptoms() {
-		s := suspect{Input: o.Input, cause: Cause{symptom, ingredientsOf(o.Operations)}}
+		s := suspect{Input: o.Input, cause: Cause{symptom, ingredientsOf(o)}}
 		i := c.explanation(s.cause)
 		if i < 0 && !queued {
-			queued = true
-			c.enqueue(t, s)
+			queued = c.enqueue(t, s)
 		}
 		if i < 0 || counted[i] {
 			continue
@@ -45,7 +45,8 @@ func (c *Campaign) explanation(cause Cause) int {
 	})
 }
 
-func (c *Campaign) enqueue(t *transaction, s suspect) {
+// enqueue says whether there was room.
+func (c *Campaign) enqueue(t *transaction, s suspect) bool {
 	alike := 0
 	for _, other := range c.suspects {
 		if other.cause.Title == s.cause.Title && other.unreproduced == s.unreproduced {
@@ -60,6 +61,7 @@ func (c *Campaign) enqueue(t *transaction, s suspect) {
 	case !s.counted && !s.unreproduced:
 		c.counters[unsorted]++
 	}
+	return alike < maxSuspects
 }
 
 func (c *Campaign) dequeue(t *transaction, s suspect) {
@@ -70,7 +72,7 @@ func (c *Campaign) dequeue(t *transaction, s suspect) {
 // nextSuspect returns the shortest that waits, of a title that is not busy. With onlyNew, its title must be one that no group has.
 func (c *Campaign) nextSuspect(busy map[string]bool, onlyNew bool) (best suspect, ok bool) {
 	for _, s := range c.suspects {
-		if s.unreproduced || busy[s.cause.Title] || ok && len(s.Base+s.Text) >= len(best.Base+best.Text) {
+		if s.unreproduced || s.stuck || busy[s.cause.Title] || ok && len(s.Base+s.Text) >= len(best.Base+best.Text) {
 			continue
 		}
 		tried := slices.ContainsFunc(c.suspects, func(other suspect) bool { return other.unreproduced && other.cause.Title == s.cause.Title }) ||
@@ -87,9 +89,14 @@ func (c *Campaign) nextSuspect(busy map[string]bool, onlyNew bool) (best suspect
 // settle records the outcome of a suspect's triage. It returns the group if that is new, and the folder that is no longer needed.
 func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) (news *Group, spare string) {
 	c.cover(t, o)
-	c.noteTrouble(t, o)
+	if c.noteTrouble(t, o); o.Trouble != "" {
+		if i := slices.IndexFunc(c.suspects, func(other suspect) bool { return other.id == s.id }); i >= 0 {
+			c.suspects[i].stuck = true
+		}
+		return nil, ""
+	}
 	c.dequeue(t, s)
-	if o.Trouble != "" || len(o.Symptoms()) == 0 {
+	if len(o.Symptoms()) == 0 {
 		if !s.counted {
 			s.unreproduced = true
 			c.counters[lost]++
@@ -130,24 +137,45 @@ func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) (news *Grou
 }
 
 func newGroup(o work.Outcome) Group {
-	f, cause := o.Verdict.Findings[0], Cause{o.Symptoms()[0], ingredientsOf(o.Operations)}
+	f, cause := o.Verdict.Findings[0], Cause{o.Symptoms()[0], ingredientsOf(o)}
+	whole := o.Input.Text
+	if o.Input.Base != "" {
+		whole = o.Input.Base + "remount\n" + whole
+	}
 	return Group{Cause: cause, Causes: []Cause{cause}, Count: 1, Path: f.Path, Dir: f.Dir, Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky,
-		Workload: o.Input.Text, Operations: strings.Count(o.Input.Base+o.Input.Text, "\n"), MkfsOpts: o.Input.Variant.Mkfs, MountOpts: o.Input.Variant.Mount}
+		Workload: whole, Operations: strings.Count(whole, "\n"), MkfsOpts: o.Input.Variant.Mkfs, MountOpts: o.Input.Variant.Mount}
 }
 
-// merge keeps the finding that is steadier or else shorter, and returns the other's folder.
+// merge keeps the finding that is graver, or else steadier, or else shorter, and returns the other's folder.
 func (c *Campaign) merge(t *transaction, g *Group, found Group) (spare string) {
 	g.Count++
 	if !slices.ContainsFunc(g.Causes, func(known Cause) bool { return known.explains(found.Cause) }) {
 		g.Causes = append(g.Causes, found.Cause)
 	}
-	if better := g.Flaky && !found.Flaky || g.Flaky == found.Flaky && found.Operations < g.Operations; !better {
+	handier := g.Flaky && !found.Flaky || g.Flaky == found.Flaky && found.Operations < g.Operations
+	if !found.Graver(g.Symptom) && (g.Graver(found.Symptom) || !handier) {
 		return found.Dir
 	}
 	found.ID, found.FirstSeen, found.Count, found.Causes = g.ID, g.FirstSeen, g.Count, g.Causes
 	c.adopt(t, &found)
-	spare, *g = filepath.Join(c.dir, g.Dir), found
+	if found.Dir != g.Dir {
+		spare = filepath.Join(c.dir, g.Dir)
+	}
+	*g = found
 	return spare
+}
+
+var groupFolder = regexp.MustCompile(`^\d+-[a-z-]+-\d+ops(-flaky)?$`)
+
+// sweep removes the folders that a process left when it was killed around a commit.
+func (c *Campaign) sweep(t *transaction) {
+	entries, _ := os.ReadDir(filepath.Join(c.dir, findingsDir)) // there may be none yet
+	for _, e := range entries {
+		name := filepath.Join(findingsDir, e.Name())
+		if t.err == nil && groupFolder.MatchString(e.Name()) && !slices.ContainsFunc(c.groups, func(g Group) bool { return g.Dir == name }) {
+			t.fail(os.RemoveAll(filepath.Join(c.dir, name)))
+		}
+	}
 }
 
 // adopt moves a group's folder to its place. That comes before the commit, so the database never names a folder that is not there.
@@ -158,7 +186,7 @@ func (c *Campaign) adopt(t *transaction, g *Group) {
 	}
 	to := filepath.Join(c.dir, name)
 	t.fail(os.MkdirAll(filepath.Dir(to), 0o777))
-	t.fail(os.RemoveAll(to)) // left by a process that was killed before its commit
+	t.fail(os.RemoveAll(to)) // the same group's, at a milder level
 	t.fail(os.Rename(g.Dir, to))
 	g.Dir = name
 }

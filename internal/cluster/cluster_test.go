@@ -105,11 +105,11 @@ func start(t testing.TB, w *Worker) (leave func()) {
 	return leave
 }
 
-func (r rig) awaitHealth(t *testing.T, name string, want Health) {
+func (r rig) awaitHealth(t *testing.T, name string, want work.Health) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		for _, w := range r.Workers() {
-			if w.Name == name && Health(w.Health) == want {
+			if w.Name == name && w.Health == want {
 				return
 			}
 		}
@@ -145,7 +145,7 @@ func TestFilesGoOutAndFindingsComeBack(t *testing.T) {
 			t.Errorf("got %q, and %+v", got, o.Verdict)
 		}
 	}
-	if w := r.Workers()[0]; w.Done != 2 || w.Rate <= 0 || Health(w.Health) != Working || r.Slots() != 2 {
+	if w := r.Workers()[0]; w.Done != 2 || w.Rate <= 0 || w.Health != work.Working || r.Slots() != 2 {
 		t.Errorf("got %+v", w)
 	}
 }
@@ -168,7 +168,7 @@ func TestAWorkerThatLeavesHandsBackItsJob(t *testing.T) {
 		<-taken
 		leave()
 	}
-	r.awaitHealth(t, "0", Left)
+	r.awaitHealth(t, "0", work.Left)
 	start(t, r.worker(t, "stays", echo))
 	if o := <-outcome; o.Trouble != "" || o.Verdict == nil {
 		t.Errorf("got %+v", o)
@@ -234,7 +234,7 @@ func TestWorkersRefuse(t *testing.T) {
 		if wantError(t, err, "runs powercut v1, and this worker is v0"); !errors.As(err, new(pipeline.InputError)) {
 			t.Errorf("%v is not bad input", err)
 		}
-		r.awaitHealth(t, "old", Refused)
+		r.awaitHealth(t, "old", work.Stranger)
 	})
 	t.Run("a path outside the cache", func(t *testing.T) {
 		r := newRig(t, Setup{Specs: map[string]string{"../../../outside": "x"}}, "")
@@ -255,8 +255,30 @@ func TestWorkersRefuse(t *testing.T) {
 		_, err = store.PutBytes(t.Context(), sum.Encoded(), other.Bytes())
 		check(t, err)
 		wantError(t, r.worker(t, "a", echo).Run(t.Context()), "does not have that digest")
-		r.awaitHealth(t, "a", Failed)
+		r.awaitHealth(t, "a", work.Broken)
 	})
+}
+
+func TestABadOptionEndsTheCampaignAndNotTheWorker(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Setup{}, "")
+	w := r.worker(t, "a", nil)
+	w.Open = func(context.Context, Setup, Files) (work.Executor, func(), error) {
+		return nil, nil, badInput("mkfs fails")
+	}
+	start(t, w)
+	_, err := r.Do(t.Context(), work.Job{})
+	wantError(t, err, "the worker a cannot start: mkfs fails")
+}
+
+func TestAnotherProgramsStreamIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	q, _, err := Listen("0", t.TempDir(), Access{Queue: "build"}, quiet())
+	check(t, err)
+	defer q.Close()
+	_, err = q.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "build-results"})
+	check(t, err)
+	wantError(t, (&Coordinator{Queue: q}).Start(t.Context(), Setup{}, Files{}), "build-results on this NATS server is not powercut's")
 }
 
 func TestAMalformedOutcomeIsAFailure(t *testing.T) {
@@ -284,10 +306,10 @@ func TestRosterTellsSilence(t *testing.T) {
 	for i := range 20 {
 		r.count("a", began.Add(time.Duration(i+1)*time.Second/2))
 	}
-	if w := r.list(began.Add(10 * time.Second))[0]; Health(w.Health) != Working || w.Rate < 1.9 || w.Rate > 2.1 {
+	if w := r.list(began.Add(10 * time.Second))[0]; w.Health != work.Working || w.Rate < 1.9 || w.Rate > 2.1 {
 		t.Errorf("got %+v, want 2 a second", w)
 	}
-	if w := r.list(began.Add(2 * silence))[0]; Health(w.Health) != Silent {
+	if w := r.list(began.Add(2 * silence))[0]; w.Health != work.Silent {
 		t.Errorf("got %+v", w)
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/work"
 )
 
@@ -39,6 +42,7 @@ type Coordinator struct {
 
 	run    string
 	serial atomic.Int64
+	served atomic.Bool // some job has come back
 	roster roster
 	// lost ends, with the reason, when the campaign cannot go on through this queue.
 	lost  context.Context
@@ -55,7 +59,12 @@ func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error
 	if _, err := q.conn.Request(q.subject(coordinator), nil, 2*heartbeat); err == nil {
 		return badInput("another campaign is using the queue %q on this NATS server; choose another --queue", q.name)
 	}
-	_, err := q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: q.name})
+	err := q.checkOwner(ctx)
+	if errors.As(err, new(pipeline.InputError)) {
+		return err
+	} else if err == nil {
+		_, err = q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: q.name, Description: ownMark})
+	}
 	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) || errors.Is(err, nats.ErrNoResponders) {
 		return badInput("the NATS server has no JetStream; start it with -js")
 	}
@@ -63,7 +72,7 @@ func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error
 		return fmt.Errorf("making NATS's object store: %w", err)
 	}
 	c.run, c.waiting = rand.Text(), map[string]chan result{}
-	news := announcement{Version: c.Version, Run: c.run}
+	news := announcement{Program: ownMark, Version: c.Version, Run: c.run}
 	if news.Setup, err = q.sendSetup(ctx, setup, files); err != nil {
 		return err
 	}
@@ -71,7 +80,7 @@ func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error
 	if err != nil {
 		return err
 	}
-	answers, err := q.renew(ctx, results, "")
+	answers, err := q.renew(ctx, results, ownMark)
 	if err == nil {
 		_, err = q.renew(ctx, jobs, string(description))
 	}
@@ -79,6 +88,29 @@ func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error
 		return fmt.Errorf("making NATS's streams: %w", err)
 	}
 	return c.listen(ctx, answers)
+}
+
+// ownMark is in the description of all that powercut makes on a server.
+const ownMark = "powercut"
+
+func errNotOurs(stream string) error {
+	return badInput("the stream %s on this NATS server is not powercut's; choose another --queue", stream)
+}
+
+// checkOwner keeps a coordinator from emptying what only happens to have the queue's names.
+func (q *Queue) checkOwner(ctx context.Context) error {
+	for _, name := range []string{q.stream(jobs), q.stream(results), "OBJ_" + q.name} {
+		stream, err := q.js.Stream(ctx, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if !strings.Contains(stream.CachedInfo().Config.Description, ownMark) {
+			return errNotOurs(name)
+		}
+	}
+	return nil
 }
 
 // renew makes an empty work queue.
@@ -98,7 +130,14 @@ func (c *Coordinator) listen(ctx context.Context, answers jetstream.Consumer) er
 	q := c.Queue
 	ctx, cancel := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
-	beats, err := q.conn.Subscribe(q.subject(workers), func(m *nats.Msg) { c.roster.hear(m.Data, time.Now()) })
+	beats, err := q.conn.Subscribe(q.subject(workers), func(m *nats.Msg) {
+		b, changed := c.roster.hear(m.Data, time.Now())
+		if b.Blames == c.run && !c.served.Load() {
+			cancel(badInput("the worker %s cannot start: %s", b.Name, b.Why))
+		} else if changed && b.Why != "" {
+			q.log.Warnf("the worker %s is %s: %s", b.Name, b.Health, b.Why)
+		}
+	})
 	// This tells a second coordinator that the queue is taken.
 	pings, pingErr := q.conn.Subscribe(q.subject(coordinator), func(m *nats.Msg) { _ = m.Respond(nil) })
 	c.lost, c.abort, c.stop = ctx, cancel, func() {
@@ -128,6 +167,8 @@ func (c *Coordinator) Close() {
 	if news, err := c.Queue.announced(ctx); err == nil && news.Run == c.run {
 		_ = c.Queue.js.DeleteStream(ctx, c.Queue.stream(jobs)) // or else the next coordinator does it
 	}
+	// An embedded server is gone before the workers next look.
+	_ = c.Queue.conn.Publish(c.Queue.subject(ended), []byte(c.run))
 }
 
 // receive hands each result to the call that waits for it. A second one for a job finds none, so each counts once.
@@ -176,19 +217,25 @@ func (c *Coordinator) Do(ctx context.Context, job work.Job) (work.Outcome, error
 			return work.Outcome{}, err
 		}
 	}
+	c.served.Store(true)
 	c.roster.count(r.Worker, time.Now())
 	out := c.Out
 	if job.Task == work.Triage {
 		out = c.Incoming
 	}
-	if err = r.Outcome.Check(job); err == nil {
-		err = c.Queue.receiveFolders(ctx, c.Cache, &r, out)
+	if err := r.Outcome.Check(job); err != nil {
+		return failure(fmt.Errorf("from the worker %.80s: %w", r.Worker, err)), nil
 	}
+	err = c.Queue.receiveFolders(ctx, c.Cache, &r, out)
 	if ctx.Err() != nil || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return work.Outcome{}, errors.Join(context.Cause(ctx), err)
 	}
 	if err != nil {
-		return failure(fmt.Errorf("from the worker %.80s: %w", r.Worker, err)), nil
+		// A finding outweighs its folder.
+		r.Outcome.Trouble, r.Outcome.Error = work.Failed, fmt.Sprintf("a folder from the worker %.80s: %v", r.Worker, err)
+		for _, dir := range folders(&r.Outcome) {
+			*dir = ""
+		}
 	}
 	return r.Outcome, nil
 }
@@ -199,14 +246,21 @@ func (c *Coordinator) assign(ctx context.Context, job work.Job) (result, error) 
 	c.waiting[id] = waiter
 	c.mu.Unlock()
 	defer c.take(id)
-	if err := publish(ctx, c.Queue, jobs, id, job); err != nil {
-		return result{}, err
-	}
-	select {
-	case r := <-waiter:
-		return r, nil
-	case <-ctx.Done():
-		return result{}, context.Cause(ctx)
+	for published := uint64(math.MaxUint64); ; {
+		// A server that comes back may have lost its last messages. If it has not, it knows the ID.
+		if reconnects := c.Queue.conn.Stats().Reconnects; reconnects != published {
+			published = reconnects
+			if err := publish(ctx, c.Queue, jobs, id, job); err != nil {
+				return result{}, err
+			}
+		}
+		select {
+		case r := <-waiter:
+			return r, nil
+		case <-ctx.Done():
+			return result{}, context.Cause(ctx)
+		case <-time.After(silence):
+		}
 	}
 }
 
@@ -214,7 +268,7 @@ func (c *Coordinator) assign(ctx context.Context, job work.Job) (result, error) 
 func (c *Coordinator) Slots() int {
 	slots := 0
 	for _, w := range c.Workers() {
-		if slices.Contains([]Health{Starting, Working}, Health(w.Health)) {
+		if slices.Contains([]work.Health{work.Starting, work.Working}, w.Health) {
 			slots += 2 * w.Jobs
 		}
 	}

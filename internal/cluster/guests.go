@@ -2,10 +2,8 @@ package cluster
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
@@ -18,12 +16,9 @@ import (
 )
 
 // Describe returns what workers need to open a session with a config. It needs no QEMU.
-func Describe(ctx context.Context, c *cache.Cache, config pipeline.Config, recipe report.Recipe) (Setup, Files, error) {
-	setup := Setup{FS: config.Profile.Name, Release: config.Kernel.Release, Recipe: recipe, Specs: map[string]string{}, Programs: report.ProgramVersions(config.Profile, recipe),
+func Describe(ctx context.Context, c *cache.Cache, config pipeline.Config, spec *specs.Spec, recipe report.Recipe) (Setup, Files, error) {
+	setup := Setup{FS: config.Profile.Name, Release: config.Kernel.Release, Recipe: recipe, Specs: spec.Files(), Programs: report.ProgramVersions(config.Profile, recipe),
 		Lose: config.Lose, Budget: config.Budget, Confirm: config.Confirm, Audit: config.Audit, Seed: config.Seed, NoPrune: config.NoPrune, Cover: config.Cover}
-	for name, text := range config.Profile.Files {
-		setup.Specs[filepath.Join(setup.FS, name)] = text
-	}
 	root, err := pipeline.BuildRoot(ctx, c, config)
 	files := Files{Kernel: config.Kernel.Image, Initramfs: root.Path}
 	if err != nil || config.Image == "" {
@@ -42,7 +37,7 @@ func Describe(ctx context.Context, c *cache.Cache, config pipeline.Config, recip
 // Guests is the Worker.Open that starts guests. Of machine it uses Jobs, Accel, Timeout, PrefixCache and Log.
 func Guests(c *cache.Cache, machine pipeline.Config) func(context.Context, Setup, Files) (work.Executor, func(), error) {
 	return func(ctx context.Context, setup Setup, files Files) (work.Executor, func(), error) {
-		set, err := specs.Load(slices.DeleteFunc([]string{files.Specs}, func(dir string) bool { return dir == "" })...)
+		set, err := specs.Load(files.Specs)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -58,20 +53,35 @@ func Guests(c *cache.Cache, machine pipeline.Config) func(context.Context, Setup
 			return nil, nil, err
 		}
 		config.Image = files.Image
-		out, err := os.MkdirTemp(c.Dir(), "outbox-")
-		if err != nil {
-			return nil, nil, err
-		}
-		runner := &work.Runner{Spec: spec, Recipe: setup.Recipe, Out: out, Incoming: out, KeepAll: setup.KeepAll, Programs: append([]report.Tool{}, setup.Programs...),
-			Setting: report.Setting{FS: setup.FS, Kernel: setup.Release, Accel: string(config.Accel)}}
-		if err := runner.Open(ctx, c, config); err != nil {
-			return nil, nil, errors.Join(err, os.RemoveAll(out))
-		}
-		config.Log.Infof("working on %s, Linux %s", report.Printable(setup.FS), report.Printable(setup.Release))
-		return runner, func() {
-			if err := errors.Join(runner.Close(), os.RemoveAll(out)); err != nil {
-				config.Log.Warn(err)
-			}
-		}, nil
+		return open(ctx, c.Dir(), config, &work.Runner{Spec: spec, Recipe: setup.Recipe, KeepAll: setup.KeepAll, Programs: append([]report.Tool{}, setup.Programs...),
+			Setting: report.Setting{FS: setup.FS, Kernel: setup.Release, Accel: string(config.Accel)}})
 	}
+}
+
+// open takes its own hold on the cache, so that a worker keeps nothing there of the campaigns that it has served.
+func open(ctx context.Context, cacheDir string, config pipeline.Config, runner *work.Runner) (work.Executor, func(), error) {
+	const outboxKind = "outbox" // for findings on their way
+	c, err := cache.OpenAt(cacheDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	release := func() {
+		c.Close()
+		c.Trim(outboxKind, 0)
+	}
+	runner.Out, err = c.Entry(ctx, outboxKind, cache.KeyOf(rand.Text()), func(string) error { return nil })
+	if runner.Incoming = runner.Out; err == nil {
+		err = runner.Open(ctx, c, config)
+	}
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	config.Log.Infof("working on %s, Linux %s", runner.Setting.FS, runner.Setting.Kernel)
+	return runner, func() {
+		if err := runner.Close(); err != nil {
+			config.Log.Warn(err)
+		}
+		release()
+	}, nil
 }

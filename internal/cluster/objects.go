@@ -156,7 +156,25 @@ func (q *Queue) getBytes(ctx context.Context, sum Digest) ([]byte, error) {
 
 // getFile fills f.
 func (q *Queue) getFile(ctx context.Context, sum Digest, limit int64, f *os.File) error {
-	return q.get(ctx, sum, limit, func() (io.Writer, error) { return io.NewOffsetWriter(f, 0), f.Truncate(0) })
+	w := &sparseWriter{file: f}
+	if err := q.get(ctx, sum, limit, func() (io.Writer, error) { w.size = 0; return w, f.Truncate(0) }); err != nil {
+		return err
+	}
+	return f.Truncate(w.size)
+}
+
+// A sparseWriter leaves a hole for each write of zeros, which most of a disk image is.
+type sparseWriter struct {
+	file *os.File
+	size int64
+}
+
+func (w *sparseWriter) Write(p []byte) (n int, err error) {
+	if n = len(p); bytes.Count(p, []byte{0}) < n {
+		n, err = w.file.WriteAt(p, w.size)
+	}
+	w.size += int64(n)
+	return n, err
 }
 
 // forget removes an object. One that stays goes when the next coordinator starts.

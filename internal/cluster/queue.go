@@ -25,6 +25,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/work"
 )
 
 const (
@@ -106,10 +107,10 @@ func connect(a Access, log logrus.FieldLogger, options ...nats.Option) (*Queue, 
 	return &Queue{conn: conn, js: js, name: a.Queue, log: log, stop: func() {}}, nil
 }
 
-var userInfo = regexp.MustCompile(`(^|//|,)[^/,]*@`)
+var userInfo = regexp.MustCompile(`\S*@`)
 
 // redact takes passwords and tokens out of URLs.
-func redact(text string) string { return userInfo.ReplaceAllString(text, "$1") }
+func redact(text string) string { return userInfo.ReplaceAllString(text, "") }
 
 // Close sends what is still buffered, if the server is there.
 func (q *Queue) Close() {
@@ -127,10 +128,13 @@ const (
 	results     = "results"
 	workers     = "workers"
 	coordinator = "coordinator"
+	ended       = "ended"
 )
 
 // A damaged is an error that lies with what was sent, so that trying again is of no use.
 type damaged struct{ error }
+
+func (d damaged) Unwrap() error { return d.error }
 
 // persist tries until it succeeds, the error is a damaged or ctx ends. That is how a server's restart is sat out.
 func (q *Queue) persist(ctx context.Context, what string, try func(context.Context) error) error {
@@ -143,7 +147,7 @@ func (q *Queue) persist(ctx context.Context, what string, try func(context.Conte
 		if q.conn.IsClosed() {
 			return fmt.Errorf("%s: the NATS server has closed the connection: %w", what, errors.Join(err, q.conn.LastError()))
 		}
-		if n%patience == 0 {
+		if n%patience == 0 && q.conn.IsConnected() {
 			q.log.Warnf("%s: %v; still trying", what, err)
 		}
 		if !sleep(ctx, retryAfter) {
@@ -164,7 +168,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 // An announcement is the description of the stream of jobs. Its Version keeps its name in all versions.
 type announcement struct {
-	Version string
+	Program, Version string
 	// Run differs each time that a coordinator starts.
 	Run   string
 	Setup Digest
@@ -174,22 +178,11 @@ type announcement struct {
 type beat struct {
 	Name   string
 	Jobs   int
-	Health Health
+	Health work.Health
 	Why    string
+	// Blames is the Run, if any, whose own options keep the worker from starting.
+	Blames string
 }
-
-// Health is what a worker is doing.
-type Health string
-
-// The states of health.
-const (
-	Starting Health = "starting"
-	Working  Health = "working"
-	Silent   Health = "silent" // its heartbeats have stopped
-	Left     Health = "left"
-	Failed   Health = "failed"  // it could not go on
-	Refused  Health = "refused" // it is of another version
-)
 
 // Version names the build. The agent in a guest is the coordinator's program, and talks only to its own kind.
 // A build that no commit names goes by its executable's digest.

@@ -35,12 +35,12 @@ type member struct {
 	recent                 float64 // done, with each result faded by its age
 }
 
-func (r *roster) hear(data []byte, now time.Time) {
-	var b beat
+// hear takes in a heartbeat, and says whether the worker's health has changed.
+func (r *roster) hear(data []byte, now time.Time) (b beat, changed bool) {
 	if json.Unmarshal(data, &b) != nil {
-		return
+		return beat{}, false
 	}
-	b.Name, b.Why, b.Health = fmt.Sprintf("%.100s", b.Name), fmt.Sprintf("%.300s", b.Why), Health(fmt.Sprintf("%.20s", b.Health))
+	b.Name, b.Why, b.Health = fmt.Sprintf("%.100s", b.Name), fmt.Sprintf("%.300s", b.Why), work.Health(fmt.Sprintf("%.20s", b.Health))
 	b.Jobs = min(max(b.Jobs, 0), MaxJobs)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -51,8 +51,9 @@ func (r *roster) hear(data []byte, now time.Time) {
 		r.members[b.Name] = &member{joined: now, counted: now}
 	}
 	if m := r.members[b.Name]; m != nil {
-		m.beat, m.heard = b, now
+		changed, m.beat, m.heard = m.Health != b.Health, b, now
 	}
+	return b, changed
 }
 
 func faded(age time.Duration) float64 { return math.Exp(-age.Seconds() / rateWindow.Seconds()) }
@@ -71,9 +72,9 @@ func (r *roster) list(now time.Time) (all []work.Worker) {
 	maps.DeleteFunc(r.members, func(_ string, m *member) bool { return now.Sub(m.heard) > remembered })
 	for _, name := range slices.Sorted(maps.Keys(r.members)) {
 		m := r.members[name]
-		w := work.Worker{Name: name, Jobs: m.Jobs, Health: string(m.Health), Why: m.Why, Done: m.done}
-		if (m.Health == Starting || m.Health == Working) && now.Sub(m.heard) > silence {
-			w.Health = string(Silent)
+		w := work.Worker{Name: name, Jobs: m.Jobs, Health: m.Health, Why: m.Why, Done: m.done}
+		if (m.Health == work.Starting || m.Health == work.Working) && now.Sub(m.heard) > silence {
+			w.Health = work.Silent
 		}
 		// The window is shorter for a worker that has only just joined.
 		w.Rate = m.recent * faded(now.Sub(m.counted)) / max(rateWindow.Seconds()*(1-faded(now.Sub(m.joined))), 1)

@@ -7,13 +7,16 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/work"
 )
 
@@ -27,14 +30,17 @@ type Worker struct {
 	// Open makes the executor for a campaign, and the function that ends it. The files are in the cache, and verified.
 	Open func(context.Context, Setup, Files) (work.Executor, func(), error)
 
-	health atomic.Pointer[beat]
+	health   atomic.Pointer[beat]
+	failures atomic.Int32 // in a row
 }
+
+const mostFailures = 5
 
 var errEnded = errors.New("the campaign has ended")
 
 // Run goes on until ctx ends, which is no error. The jobs under way then go back to the queue.
 func (w *Worker) Run(ctx context.Context) (err error) {
-	w.report(Starting, "")
+	w.report(work.Starting, "")
 	beating, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
@@ -44,7 +50,7 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 		}
 	}()
 	for err == nil || errors.Is(err, errEnded) {
-		w.report(Starting, "")
+		w.report(work.Starting, "")
 		var news announcement
 		if news, err = w.Queue.awaitCampaign(ctx); err == nil {
 			err = w.serve(ctx, news)
@@ -54,15 +60,15 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 	<-stopped
 	switch {
 	case ctx.Err() != nil:
-		w.report(Left, "")
+		w.report(work.Left, "")
 		return nil
-	case w.health.Load().Health != Refused:
-		w.report(Failed, err.Error())
+	case w.health.Load().Health != work.Stranger:
+		w.report(work.Broken, err.Error())
 	}
 	return err
 }
 
-func (w *Worker) report(health Health, why string) {
+func (w *Worker) report(health work.Health, why string) {
 	w.health.Store(&beat{Name: w.Name, Jobs: w.Jobs, Health: health, Why: why})
 	w.beat()
 }
@@ -84,7 +90,7 @@ func (q *Queue) announced(ctx context.Context) (news announcement, err error) {
 			return nil
 		}
 		if err == nil && json.Unmarshal([]byte(stream.CachedInfo().Config.Description), &news) != nil {
-			return damaged{badInput("the stream %s on this NATS server is not powercut's; choose another --queue", q.stream(jobs))}
+			return damaged{errNotOurs(q.stream(jobs))}
 		}
 		return err
 	})
@@ -116,13 +122,32 @@ func (q *Queue) awaitChange(ctx context.Context, run string) error {
 func (w *Worker) serve(ctx context.Context, news announcement) error {
 	if news.Version != w.Version {
 		err := badInput("the campaign runs powercut %.100s, and this worker is %s; run the same version on both", news.Version, w.Version)
-		w.report(Refused, err.Error())
+		w.report(work.Stranger, err.Error())
 		return err
 	}
-	running, ctx := errgroup.WithContext(ctx)
-	running.Go(func() error { return cmp.Or(w.Queue.awaitChange(ctx, news.Run), errEnded) })
-	running.Go(func() error { return w.work(ctx, news) })
-	return running.Wait()
+	ctx, end := context.WithCancelCause(ctx)
+	notices, err := w.Queue.conn.Subscribe(w.Queue.subject(ended), func(m *nats.Msg) {
+		if string(m.Data) == news.Run {
+			end(errEnded)
+		}
+	})
+	if err != nil {
+		end(nil)
+		return err
+	}
+	defer func() { _ = notices.Unsubscribe() }() // fails only without a connection
+	var watching sync.WaitGroup
+	watching.Go(func() { end(cmp.Or(w.Queue.awaitChange(ctx, news.Run), errEnded)) })
+	err = w.work(ctx, news)
+	// The campaign's own mistake is no reason to leave.
+	if errors.As(err, new(pipeline.InputError)) {
+		w.Queue.log.Warn(err)
+		w.health.Store(&beat{Name: w.Name, Health: work.Broken, Why: err.Error(), Blames: news.Run})
+		<-ctx.Done()
+	}
+	end(err)
+	watching.Wait()
+	return context.Cause(ctx)
 }
 
 func (w *Worker) work(ctx context.Context, news announcement) error {
@@ -146,7 +171,7 @@ func (w *Worker) work(ctx context.Context, news announcement) error {
 	}); err != nil {
 		return err
 	}
-	w.report(Working, "")
+	w.report(work.Working, "")
 	running, ctx := errgroup.WithContext(ctx)
 	for range w.Jobs {
 		running.Go(func() error {
@@ -212,5 +237,12 @@ func (w *Worker) do(ctx context.Context, executor work.Executor, message jetstre
 		return work.Outcome{Trouble: work.SetAside, Error: fmt.Sprintf("%d workers were lost during %s: %s",
 			deliveries, job.Name, strings.ReplaceAll(strings.TrimSpace(job.Text), "\n", "; "))}, nil
 	}
-	return executor.Do(ctx, job)
+	o, err := executor.Do(ctx, job)
+	// A broken machine fails fast, and would so get most of the jobs.
+	if o.Trouble != work.Failed {
+		w.failures.Store(0)
+	} else if w.failures.Add(1) >= mostFailures {
+		return o, fmt.Errorf("the tool failed on %d jobs in a row, the last time with: %s", mostFailures, o.Error)
+	}
+	return o, err
 }

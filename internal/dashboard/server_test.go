@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-const firstFolder = "findings/001-lost-name-13ops"
+const firstFolder = "findings/001-lost-name-14ops"
 
 func small() synthetic { return synthetic{workloads: 61, findings: 2, points: 30} }
 

@@ -63,8 +63,10 @@ func mentions(arg string, isImage func(string) bool) bool {
 func rewriteDrive(items []string, disk string) (string, error) {
 	var kept []string
 	for _, item := range items {
-		switch key, _, _ := strings.Cut(item, "="); {
-		case slices.Contains([]string{"snapshot", "snapshot=on", "cache=unsafe", "cache.no-flush=on", "readonly=on", "read-only=on"}, item):
+		key, value, _ := strings.Cut(item, "=")
+		on := !slices.Contains([]string{"off", "no", "false", "n"}, value)
+		switch {
+		case item == "cache=unsafe" || on && slices.Contains([]string{"snapshot", "cache.no-flush", "readonly", "read-only"}, key):
 			return "", fmt.Errorf("with %s the guest's writes or flushes do not reach the hook; leave it out, since the image is never changed anyway", item)
 		case key == "file":
 			kept = append(kept, "file="+escape(disk))

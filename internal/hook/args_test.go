@@ -15,7 +15,7 @@ func TestRewrite(t *testing.T) {
 		"--drive if=ide,file=a.img": "--drive if=ide,file=x,,y",
 		"-drive file=a,,b.img,format=qcow2,serial=1,,2": "-drive file=x,,y,serial=1,,2",
 
-		"-drive file=a.img,snapshot=on":           "with snapshot=on",
+		"-drive file=a.img,snapshot=yes":          "with snapshot=yes",
 		"-drive file=a.img,cache=unsafe":          "with cache=unsafe",
 		"-snapshot":                               "with -snapshot",
 		"-hda a.img -drive file=a.img":            "more than once",

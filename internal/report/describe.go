@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,12 +32,6 @@ func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 	}
 	if r.Lose != statex.AnyLoss {
 		k.Lose = new(r.Lose)
-	}
-	// A replay may run from another folder.
-	if _, err := os.Stat(k.Flags.Kernel); err == nil {
-		if abs, err := filepath.Abs(k.Flags.Kernel); err == nil {
-			k.Flags.Kernel = abs
-		}
 	}
 	k.Differences, k.DifferencesLeftOut = differences(f)
 	k.Operations, k.OperationsLeftOut = operations(r, f)

@@ -27,7 +27,7 @@ type Task string
 const (
 	Screen Task = "screen" // explore it, and only name what is wrong
 	Run    Task = "run"    // explore it, and confirm and keep each finding, as the command of that name does
-	Triage Task = "triage" // find the job's Title in it again; minimise, confirm and keep that
+	Triage Task = "triage" // find the sought symptom in it again; minimise, confirm and keep that
 )
 
 // Input is a workload and the disk that it starts from.
@@ -46,7 +46,7 @@ type Job struct {
 	Task Task
 	Name string
 	Input
-	Title string
+	Sought Symptom // for Triage
 }
 
 // Trouble says why a job has no verdict.
@@ -71,6 +71,8 @@ type Outcome struct {
 	Input Input
 	// Operations has one entry for each of Input.Text, if all of them ran.
 	Operations []Operation
+	// Others has the rest that a finding may need: those of Input.Base, and those of Input.Text if not all ran.
+	Others []Operation
 	// Hits includes each point that no earlier job of this executor has had.
 	Hits   []coverage.Hit
 	Signal coverage.Signal
@@ -99,11 +101,24 @@ func (o Outcome) Check(job Job) error {
 
 var kindPattern = regexp.MustCompile(`^[a-z-]{1,40}$`)
 
+// Health is what a worker is doing.
+type Health string
+
+// The states of health.
+const (
+	Starting Health = "starting"
+	Working  Health = "working"
+	Silent   Health = "silent" // its heartbeats have stopped
+	Left     Health = "left"
+	Broken   Health = "failed"  // it could not go on
+	Stranger Health = "refused" // it is of another version
+)
+
 // Worker is a process that takes jobs from a queue.
 type Worker struct {
 	Name   string `json:"name"`
 	Jobs   int    `json:"jobs"`
-	Health string `json:"health"`
+	Health Health `json:"health"`
 	Why    string `json:"why,omitempty"`
 	// Done counts its jobs, and Rate is their number a second in about the last minute.
 	Done int64   `json:"done"`
@@ -121,6 +136,15 @@ type Symptom struct {
 	Level specs.Level   `json:"level"`
 	Kind  verifier.Kind `json:"kind"`
 	Title string        `json:"title"`
+}
+
+// Covers says whether s is other, or the same title at a graver level.
+func (s Symptom) Covers(other Symptom) bool { return s.Title == other.Title && !other.Graver(s) }
+
+// Graver compares levels.
+func (s Symptom) Graver(other Symptom) bool {
+	levels := []specs.Level{specs.Advisory, specs.Convention, specs.Bug}
+	return slices.Index(levels, s.Level) > slices.Index(levels, other.Level)
 }
 
 // Symptoms lists the findings, the gravest first.

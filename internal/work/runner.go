@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/internal/generator"
@@ -28,6 +30,7 @@ type Runner struct {
 	KeepAll       bool // for Run; see report.Output
 
 	session *pipeline.Session // with the user's options and no variant
+	log     logrus.FieldLogger
 	signal  coverage.Signal
 	mu      sync.Mutex
 	stages  map[Variant]*stage
@@ -52,6 +55,7 @@ type unusable struct{ error }
 
 // Open starts the guests.
 func (r *Runner) Open(ctx context.Context, c *cache.Cache, config pipeline.Config) (err error) {
+	r.log = config.Log
 	if r.session, err = pipeline.Open(ctx, c, config); err != nil || !config.Cover {
 		return err
 	}
@@ -230,6 +234,15 @@ func (x *execution) conclude(ctx context.Context, s *stage, in Input, result *pi
 			x.outcome.Operations = append(x.outcome.Operations, Operation{s.namer.Name(w.Ops[i]), !w.Ops[i].MayFail})
 		}
 		result.Workload = w
+	}
+	others := in.Base
+	if result.Recording == nil {
+		others += result.Workload.String()
+	}
+	if w, err := x.parse(others); err == nil { // there are some
+		for _, op := range w.Ops {
+			x.outcome.Others = append(x.outcome.Others, Operation{s.namer.Name(op), true})
+		}
 	}
 	if x.job.Task == Screen {
 		x.outcome.Verdict = report.NewVerdict(result, make([]string, len(result.Findings)))

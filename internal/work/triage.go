@@ -29,20 +29,21 @@ type lead struct {
 func (x *execution) triage(ctx context.Context) error {
 	effort := x.session.Effort()
 	confirm := effort.Confirm
-	effort.Confirm, effort.Seek = 0, x.job.Title
+	effort.Confirm = 0
 	best, err := x.simplestDisk(ctx, effort)
 	if best == nil || err != nil {
 		return err
 	}
 	f := best.result.Findings[x.sought(best.result)]
+	// To stop at the title would not do if it also comes at a milder level.
+	if !slices.ContainsFunc(best.result.Findings, func(g pipeline.Finding) bool { return g.Title == f.Title && g.Level != f.Level }) {
+		effort.Seek = f.Title
+	}
 	if f.State != nil && len(f.State.Lost()) == 0 {
 		effort.Budget = 0
 	}
 	return x.on(ctx, best.Input, func(s *stage) error {
-		trail, err := x.minimise(ctx, s, best.result.Workload, effort)
-		if err != nil {
-			return err
-		}
+		trail := x.minimise(ctx, s, best.result.Workload, effort)
 		effort.Confirm = confirm
 		// The smallest may have shown it by luck.
 		for _, w := range slices.Backward(trail[max(len(trail)-recordings, 0):]) {
@@ -62,7 +63,7 @@ func (x *execution) triage(ctx context.Context) error {
 }
 
 func (x *execution) sought(result *pipeline.Result) int {
-	return slices.IndexFunc(result.Findings, func(f pipeline.Finding) bool { return f.Title == x.job.Title })
+	return slices.IndexFunc(result.Findings, func(f pipeline.Finding) bool { return Symptom{f.Level, f.Kind, f.Title}.Covers(x.job.Sought) })
 }
 
 // simplestDisk finds the title again, if it can without the base image and without the variant's options.
@@ -106,13 +107,12 @@ func (x *execution) look(ctx context.Context, in Input, effort pipeline.Effort) 
 }
 
 // minimise returns w and then each smaller workload that has shown the title.
-func (x *execution) minimise(ctx context.Context, s *stage, w *workload.Workload, effort pipeline.Effort) ([]*workload.Workload, error) {
-	errLate := errors.New("out of time")
-	trail, deadline := []*workload.Workload{w}, time.Now().Add(minimiseTime)
+// Whatever ends the search early, those are still worth confirming.
+func (x *execution) minimise(ctx context.Context, s *stage, w *workload.Workload, effort pipeline.Effort) []*workload.Workload {
+	ctx, cancel := context.WithTimeout(ctx, minimiseTime)
+	defer cancel()
+	trail := []*workload.Workload{w}
 	_, err := minimiser.Minimise(ctx, w, x.Spec.Ioctls(), func(ctx context.Context, candidate *workload.Workload) (bool, error) {
-		if time.Now().After(deadline) {
-			return false, errLate
-		}
 		result, err := x.run(ctx, s, candidate, effort)
 		if refused(err) {
 			return false, nil
@@ -123,10 +123,10 @@ func (x *execution) minimise(ctx context.Context, s *stage, w *workload.Workload
 		}
 		return shows, err
 	})
-	if errors.Is(err, errLate) {
-		err = nil
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		x.log.Warnf("%q may not be minimal: %v", x.job.Sought.Title, err)
 	}
-	return trail, err
+	return trail
 }
 
 // flatten makes the operations of an input's base image the start of its workload.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,9 +12,11 @@ import (
 
 // TestGuide runs each sh block of the guide, and finds each plain block in the output of the one before.
 func TestGuide(t *testing.T) {
+	t.Parallel()
 	blocks := regexp.MustCompile("(?ms)^```(sh)?\n(.*?)^```$").FindAllStringSubmatch(contents(t, "../docs/new-file-system.md"), -1)
 	exitsWith := regexp.MustCompile(`# exits with (\d)`)
 	dir, output := t.TempDir(), ""
+	var fuzzed status
 	for _, block := range blocks {
 		if block[1] == "" {
 			wantText(t, output, block[2])
@@ -25,21 +26,31 @@ func TestGuide(t *testing.T) {
 		if m := exitsWith.FindStringSubmatch(block[2]); m != nil {
 			want, _ = strconv.Atoi(m[1]) // it is a digit
 		}
-		shell := exec.CommandContext(t.Context(), "sh", "-e", "-c", block[2])
+		script, endless := block[2], strings.Contains(block[2], "# until Ctrl-C")
+		if endless {
+			script = "exec " + script
+		}
+		var out strings.Builder
+		shell := exec.CommandContext(t.Context(), "sh", "-e", "-c", script)
 		shell.Dir, shell.Env = dir, append(os.Environ(), "PATH="+filepath.Dir(powercut)+":"+os.Getenv("PATH"))
-		out, _ := shell.CombinedOutput() // the exit code says the same
-		if output = string(out); shell.ProcessState.ExitCode() != want {
-			t.Fatalf("%s\nexits with %d, want %d:\n%s", block[2], shell.ProcessState.ExitCode(), want, out)
+		shell.Stdout, shell.Stderr = &out, &out
+		check(t, shell.Start())
+		if endless {
+			fuzzed = await(t, filepath.Join(dir, "campaign"), func(s status) bool { return s.Recoveries > 0 })
+			check(t, shell.Process.Signal(os.Interrupt))
+		}
+		_ = shell.Wait() // the exit code says the same
+		if output = out.String(); shell.ProcessState.ExitCode() != want {
+			t.Fatalf("%s\nexits with %d, want %d:\n%s", script, shell.ProcessState.ExitCode(), want, output)
 		}
 	}
-	var status struct{ Workloads, Recoveries int }
-	check(t, json.Unmarshal(command(t, "status", filepath.Join(dir, "campaign"), "--json").expect(t, 0).stdout.Bytes(), &status))
-	if status.Workloads == 0 || status.Recoveries == 0 {
-		t.Errorf("the campaign has done nothing: %+v", status)
+	if fuzzed.FS != "ext3" || fuzzed.Workloads == 0 || fuzzed.Failures > 0 {
+		t.Errorf("the guide ends with no campaign: %+v", fuzzed)
 	}
 }
 
 func TestSpecCheckNamesTheStep(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ spec, step, detail string }{
 		{"typ = 'ext4'", "validate", `spec.toml:2: unknown key "typ"`},
 		{"modules = ['no_such']", "programs", "has no module no_such"},

@@ -20,7 +20,7 @@ func (i inspection) within(plan verifier.Plan, printed []byte, memo *verifier.Me
 	if i != nil {
 		plan.Memo = memo
 		plan.Inspect = func(ctx context.Context, g verifier.Guest) ([]verifier.Finding, error) {
-			findings, err := i(ctx, g.(*guest), printed) //nolint:forcetypeassert // it is the one that Recover was given
+			findings, err := i(ctx, g.(*guest), printed) // it is the one that Recover was given
 			if refused, ok := errors.AsType[*refusal](err); ok {
 				return []verifier.Finding{{Level: specs.Bug, Kind: verifier.Unwritable, Title: "after recovery, " + refused.Error(), Path: refused.Path}}, nil
 			}

@@ -23,11 +23,12 @@ type document struct {
 	Errors       []pattern  `toml:"errors"`
 	Harmless     []pattern  `toml:"harmless"`
 
-	Lacks         []string `toml:"lacks"`
-	StableInodes  *bool    `toml:"stable_inodes"`
-	IgnoresCase   bool     `toml:"ignores_case"`
-	UnflushedSync string   `toml:"unflushed_sync"`
-	OnlySynced    string   `toml:"only_synced"`
+	Lacks                []string `toml:"lacks"`
+	StableInodes         *bool    `toml:"stable_inodes"`
+	CountsSubdirectories *bool    `toml:"counts_subdirectories"`
+	IgnoresCase          bool     `toml:"ignores_case"`
+	UnflushedSync        string   `toml:"unflushed_sync"`
+	OnlySynced           string   `toml:"only_synced"`
 
 	Essential   bool     `toml:"essential"`
 	Setup       string   `toml:"setup"`

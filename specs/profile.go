@@ -30,6 +30,7 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		CheckOptions:   strings.Join(mountOptions(d.CheckOptions), ","),
 		Flat:           d.lacks(string(workload.Mkdir)),
 		ByName:         d.StableInodes != nil && !*d.StableInodes,
+		LooseLinks:     d.CountsSubdirectories != nil && !*d.CountsSubdirectories,
 		IgnoresCase:    d.IgnoresCase,
 		UnflushedSync:  d.UnflushedSync,
 		OnlySynced:     d.OnlySynced != "",

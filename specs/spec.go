@@ -43,6 +43,8 @@ type Profile struct {
 	// ByName says that an inode has no file handle that outlasts a mount, so it is known by its names.
 	ByName      bool
 	IgnoresCase bool
+	// LooseLinks says that the link count of a directory need not follow its subdirectories.
+	LooseLinks bool
 	// UnflushedSync, if set, is the source for the fact that sync sends no flush after its last writes.
 	UnflushedSync string
 	// OnlySynced says that nothing is promised but at the return of a sync, with every write on the disk.

@@ -69,6 +69,13 @@ func (g *guest) Unmount(ctx context.Context) (*tree.Fault, error) { return g.act
 
 func (g *guest) Walk(ctx context.Context) (*tree.Tree, error) {
 	reply, err := g.call(ctx, agent.Request{Action: agent.Walk})
+	if reply.Tree != nil && g.profile.LooseLinks {
+		for _, n := range reply.Tree.Inodes {
+			if n.Type == tree.Directory {
+				n.Links = 1 // which says that subdirectories are not counted
+			}
+		}
+	}
 	return reply.Tree, err
 }
 

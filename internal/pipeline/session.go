@@ -170,7 +170,7 @@ func (s *Session) settle(ctx context.Context) (err error) {
 		}
 	}
 	p := config.Profile
-	s.identity = cache.KeyOf(s.machine, s.base.ID, p.MountOptions, fmt.Sprint(p.States, p.Mounter, p.ByName, p.IgnoresCase, p.Flat)).String()
+	s.identity = cache.KeyOf(s.machine, s.base.ID, p.MountOptions, fmt.Sprint(p.States, p.Mounter, p.ByName, p.IgnoresCase, p.LooseLinks, p.Flat)).String()
 	return Mounting.wrap(s.checkBase(ctx))
 }
 

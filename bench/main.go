@@ -23,14 +23,14 @@ import (
 func main() {
 	rig.Main(func(ctx context.Context, r *rig.Rig) error {
 		systems := flag.String("fs", "btrfs,ext4,xfs,f2fs", "the file systems")
-		only := flag.String("tables", "defaults,pruning,start,jobs,scaling", "the tables to print")
+		only := flag.String("tables", "defaults,pruning,start,jobs,scaling,prefixes", "the tables to print")
 		flag.Parse()
 		b := bench{r, strings.Split(*systems, ",")}
 		fmt.Printf("Linux %s, %s, %d cores\n", r.Kernel.Release, r.Accel, runtime.GOMAXPROCS(0))
 		for _, table := range []struct {
 			name    string
 			measure func(context.Context) error
-		}{{"start", b.start}, {"defaults", b.defaults}, {"pruning", b.pruning}, {"jobs", b.jobs}, {"scaling", b.scaling}} {
+		}{{"start", b.start}, {"defaults", b.defaults}, {"pruning", b.pruning}, {"jobs", b.jobs}, {"scaling", b.scaling}, {"prefixes", b.prefixes}} {
 			if slices.Contains(strings.Split(*only, ","), table.name) {
 				if err := table.measure(ctx); err != nil {
 					return fmt.Errorf("%s: %w", table.name, err)
@@ -100,8 +100,10 @@ func peakMB() (int, error) {
 
 func (s sample) titles() []string {
 	var titles []string
-	for _, f := range s.results[0].Findings {
-		titles = append(titles, f.Title)
+	for _, r := range s.results {
+		for _, f := range r.Findings {
+			titles = append(titles, f.Title)
+		}
 	}
 	slices.Sort(titles)
 	return titles

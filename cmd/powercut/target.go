@@ -42,7 +42,7 @@ func newTarget() target { return target{Config: pipeline.Defaults(), leastJobs: 
 
 func (t *target) addFlags(f *pflag.FlagSet) {
 	t.flags, f.SortFlags = f, false
-	f.StringVar(&t.fs, "fs", "", "the file system: ext4, btrfs, xfs, f2fs, or the `NAME` of one of --specs")
+	f.StringVar(&t.fs, "fs", "", "the file system's `NAME`, such as ext4 or btrfs; spec list has them all")
 	f.StringArrayVar(&t.specDirs, "specs", nil, "more specs, one folder each, in `DIR`")
 	f.StringVar(&t.recipe.Kernel, "kernel", "", "a kernel image, a build tree, a .deb or a Debian package's name (default: Debian's 6.12)")
 	f.StringVar(&t.recipe.Image, "image", "", "start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")

@@ -78,6 +78,7 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		return nil, fmt.Errorf("mkfs options %q: %w", options.Mkfs, err)
 	}
 	p.Mkfs.Args, p.features = args, features
+	p.MkfsOptions = strings.TrimSpace(d.MkfsOptions + " " + options.Mkfs)
 	for _, mode := range d.Modes {
 		if anyInForce(mode.Mount, mount) || anyInForce(mode.Recover, recovery) || anyInForce(mode.Mkfs, features) {
 			p.apply(mode)

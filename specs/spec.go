@@ -22,6 +22,8 @@ type Profile struct {
 	DiskSize int64
 
 	Mkfs Command
+	// MkfsOptions is what the spec's mkfs_options and the user have added to Mkfs.
+	MkfsOptions string
 	// Check only reads. Repair may write: it is the step of that name, and
 	// what runs first when the user asks for fsck before the first mount.
 	Check, Repair Command

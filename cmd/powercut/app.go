@@ -124,7 +124,7 @@ func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) (err err
 			Base: session.Base(), Profile: o.Profile, Recipe: o.recipe, Setting: o.setting()}}
 	err = errors.Join(printer.Done(ctx, 0, item), printer.output.Close())
 	if page != nil {
-		err = errors.Join(err, writePage(page, printer.folders(), console))
+		err = errors.Join(err, writePage(page, printer.folders(), printer.notice(err), console))
 	}
 	if err != nil {
 		return err

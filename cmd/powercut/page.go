@@ -23,7 +23,7 @@ func createPage(path string) (*os.File, error) {
 }
 
 // writePage fills and closes that file with the findings that are kept in dirs.
-func writePage(f *os.File, dirs []string, stderr io.Writer) error {
+func writePage(f *os.File, dirs []string, notice string, stderr io.Writer) error {
 	defer f.Close()
 	if len(dirs) > maxPages {
 		fmt.Fprintf(stderr, "%s has only the first %d of the %d findings\n", f.Name(), maxPages, len(dirs))
@@ -36,5 +36,5 @@ func writePage(f *os.File, dirs []string, stderr io.Writer) error {
 		}
 		all = append(all, kept)
 	}
-	return errors.Join(dashboard.WriteFindings(f, all...), f.Close())
+	return errors.Join(dashboard.WriteFindings(f, notice, all...), f.Close())
 }

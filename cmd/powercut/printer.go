@@ -61,6 +61,17 @@ func (p *printer) noteFolders(index int, findings []report.Finding) {
 	}
 }
 
+// notice says what a list of the findings does not tell, if anything. err is what ended the batch.
+func (p *printer) notice(err error) string {
+	if err != nil {
+		return "The run did not finish: " + err.Error()
+	}
+	if n := len(p.names) - p.clean - p.found; n > 0 {
+		return fmt.Sprintf("%d of %s got no verdict.", n, report.Plural(len(p.names), "workload"))
+	}
+	return ""
+}
+
 // folders lists those of all findings, in the order of the workloads.
 func (p *printer) folders() (dirs []string) {
 	for i := range p.names {

@@ -13,12 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/snapshots"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -57,7 +59,7 @@ With --bisect, a kernel that cannot be tested gives 125, and bad usage 128.`,
 				return o.exit(usageError{err}, bisectAbort, stderr)
 			}
 			err := o.run(cmd.Context(), cmd.OutOrStdout(), stderr)
-			if cmd.Context().Err() != nil || errors.Is(err, accel.ErrUnknown) {
+			if cmd.Context().Err() != nil || errors.Is(err, accel.ErrUnknown) || errors.Is(err, baseimage.ErrUnusable) {
 				return o.exit(err, bisectAbort, stderr)
 			}
 			return o.exit(err, bisectSkip, stderr)
@@ -134,7 +136,7 @@ func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	return writePage(page, args, stderr)
+	return writePage(page, args, "", stderr)
 }
 
 func isDir(path string) bool {
@@ -211,10 +213,10 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr
 		if line.Shows = shows(result, o.kept); line.Shows || telling == nil || len(result.Findings) > len(telling.Findings) {
 			telling = result
 		}
-		tested = tested || line.Shows || result.Recording != nil && !result.StoppedByHang
+		tested = tested || line.Shows || !masked(result, o.kept)
 	}
 	if !tested {
-		line.Error = "no verdict: on this kernel another finding ends each run early"
+		line.Error = "no verdict: on this kernel another finding may hide this one, or be this one in other words"
 	}
 	nowhere := make([]string, len(telling.Findings))
 	line.Verdict = report.NewVerdict(telling, nowhere)
@@ -234,6 +236,15 @@ func shows(r *pipeline.Result, kept *report.Kept) bool {
 	return slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool {
 		return f.Kind == kept.Kind && f.Title == kept.Title && (f.Level != specs.Advisory || kept.Level == specs.Advisory)
 	})
+}
+
+// masked says whether a result that does not show the kept finding may yet have its bug: exploring
+// has stopped early, some state gave no tree to judge, or the checker complains in other words.
+func masked(r *pipeline.Result, kept *report.Kept) bool {
+	return r.Recording == nil || r.StoppedByHang || r.StoppedByCheck || r.StoppedBySeek ||
+		slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool {
+			return f.Kind == verifier.Unmountable || f.Kind == verifier.KernelReport || f.Kind == verifier.Checker && kept.Kind == verifier.Checker
+		})
 }
 
 func (l replayLine) conclusion(kept *report.Kept) string {

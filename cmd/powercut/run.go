@@ -83,7 +83,7 @@ func (o *runOptions) run(ctx context.Context, items []pipeline.Item, stdout, std
 			Base: session.Base(), Profile: o.Profile, Recipe: o.recipe, Setting: o.setting()}}
 	err = errors.Join(session.RunAll(ctx, items, printer), printer.output.Close())
 	if page != nil {
-		err = errors.Join(err, writePage(page, printer.folders(), console))
+		err = errors.Join(err, writePage(page, printer.folders(), printer.notice(err), console))
 	}
 	if err != nil {
 		return err

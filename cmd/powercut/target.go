@@ -124,7 +124,7 @@ func (t *target) load() error {
 			return err
 		}
 	}
-	t.NoPrune = t.prune == "off"
+	t.recipe.NoPrune = t.recipe.NoPrune || t.prune == "off"
 	return t.recipe.Apply(t.spec, &t.Config)
 }
 

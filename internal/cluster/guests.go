@@ -18,7 +18,7 @@ import (
 // Describe returns what workers need to open a session with a config. It needs no QEMU.
 func Describe(ctx context.Context, c *cache.Cache, config pipeline.Config, spec *specs.Spec, recipe report.Recipe) (Setup, Files, error) {
 	setup := Setup{FS: config.Profile.Name, Release: config.Kernel.Release, Recipe: recipe, Specs: spec.Files(), Programs: report.ProgramVersions(config.Profile, recipe),
-		Lose: config.Lose, Budget: config.Budget, Confirm: config.Confirm, Audit: config.Audit, Seed: config.Seed, NoPrune: config.NoPrune, Cover: config.Cover}
+		Lose: config.Lose, Budget: config.Budget, Confirm: config.Confirm, Audit: config.Audit, Seed: config.Seed, Cover: config.Cover}
 	root, err := pipeline.BuildRoot(ctx, c, config)
 	files := Files{Kernel: config.Kernel.Image, Initramfs: root.Path}
 	if err != nil || config.Image == "" {
@@ -46,7 +46,7 @@ func Guests(c *cache.Cache, machine pipeline.Config) func(context.Context, Setup
 			return nil, nil, err
 		}
 		config := pipeline.Config{Jobs: machine.Jobs, Accel: machine.Accel, Timeout: machine.Timeout, PrefixCache: machine.PrefixCache, Log: machine.Log,
-			Lose: setup.Lose, Budget: setup.Budget, Confirm: setup.Confirm, Audit: setup.Audit, Seed: setup.Seed, NoPrune: setup.NoPrune, Cover: setup.Cover,
+			Lose: setup.Lose, Budget: setup.Budget, Confirm: setup.Confirm, Audit: setup.Audit, Seed: setup.Seed, Cover: setup.Cover,
 			Kernel: &kernel.Kernel{Image: files.Kernel, Release: setup.Release, ID: files.Kernel},
 			Root:   &initramfs.Image{Path: files.Initramfs, Key: cache.KeyOf(files.Initramfs, files.Kernel)}}
 		if err := setup.Recipe.Apply(spec, &config); err != nil {

@@ -29,7 +29,7 @@ type Setup struct {
 
 	Lose, Budget, Confirm, Audit int
 	Seed                         uint64
-	NoPrune, Cover, KeepAll      bool
+	Cover, KeepAll               bool
 }
 
 // Files are paths on the machine at hand.

@@ -18,6 +18,7 @@ import (
 type findingsPage struct {
 	frame
 	Findings []finding
+	Notice   string
 }
 
 func (findingsPage) template() string { return "findings" }
@@ -32,8 +33,9 @@ type finding struct {
 }
 
 // WriteFindings writes the pages of findings as one HTML file, which needs nothing else.
-func WriteFindings(w io.Writer, kept ...*report.Kept) error {
-	p := findingsPage{frame: frame{Title: report.Plural(len(kept), "finding")}}
+// notice, if not empty, says why there may be more.
+func WriteFindings(w io.Writer, notice string, kept ...*report.Kept) error {
+	p := findingsPage{frame: frame{Title: report.Plural(len(kept), "finding")}, Notice: notice}
 	for i, k := range kept {
 		p.Findings = append(p.Findings, finding{k, newPicture(k), fmt.Sprint("finding-", i+1), nil})
 	}
@@ -58,8 +60,8 @@ func (v *visit) finding() (page, error) {
 	if err != nil {
 		return nil, damaged(g, err)
 	}
-	return findingsPage{frame{Title: fmt.Sprintf("#%d %s", g.ID, k.Title), Campaign: filepath.Base(v.dir)},
-		[]finding{{k, newPicture(k), "finding", &g}}}, nil
+	return findingsPage{frame: frame{Title: fmt.Sprintf("#%d %s", g.ID, k.Title), Campaign: filepath.Base(v.dir)},
+		Findings: []finding{{k, newPicture(k), "finding", &g}}}, nil
 }
 
 // group returns the group that the request names, and its folder if that lies within the campaign's.

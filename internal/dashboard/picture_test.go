@@ -104,6 +104,14 @@ func TestEachWriteIsDrawnOnceOnItsSideOfTheCut(t *testing.T) {
 	})
 }
 
+func TestAFailedRunIsNoPass(t *testing.T) {
+	var page strings.Builder
+	check(t, WriteFindings(&page, "QEMU is gone"))
+	if text := page.String(); !strings.Contains(text, "QEMU is gone") || strings.Contains(text, "No findings") {
+		t.Errorf("got %s", text)
+	}
+}
+
 func TestWriteFindings(t *testing.T) {
 	one := hostileFinding(report.Finding{Title: "first" + hostile})
 	one.Files = []report.File{{Name: hostile}}
@@ -117,7 +125,7 @@ func TestWriteFindings(t *testing.T) {
 		{[]*report.Kept{one, crashless}, []string{"2 findings", `href="#finding-2"`, `id="finding-2"`, "No power cut is needed", "creat a", "fsync a"}},
 	} {
 		var page strings.Builder
-		check(t, WriteFindings(&page, c.kept...))
+		check(t, WriteFindings(&page, "", c.kept...))
 		wantInert(t, page.String())
 		for _, part := range append(c.want, "Content-Security-Policy") {
 			if !strings.Contains(page.String(), part) {

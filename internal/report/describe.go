@@ -22,7 +22,11 @@ func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 		k.ExactPath = []byte(f.Path)
 	}
 	if o.Recipe.Image == "" {
-		k.Mkfs = shellCommand(specs.Fill(o.Profile.Mkfs.Args, specs.Device, specs.GuestMount, "")...)
+		words := specs.Fill(o.Profile.Mkfs.Args, specs.Device, specs.GuestMount, "")
+		if env := o.Profile.Mkfs.Env; len(env) > 0 {
+			words = slices.Concat([]string{"env"}, env, words)
+		}
+		k.Mkfs = shellCommand(words...)
 	}
 	if o.Profile.RecoverOptions != o.Profile.MountOptions {
 		k.Recover = mountCommand(o.Profile, o.Profile.RecoverOptions)

@@ -156,12 +156,14 @@ type textFile struct {
 	mode fs.FileMode
 }
 
-// renumbered returns r with the line numbers of workload.pcw.
+// renumbered returns r with the line numbers of workload.pcw. What has succeeded may no longer
+// fail there, lest a kernel that lacks it pass for one without the bug.
 func renumbered(r *pipeline.Result) *pipeline.Result {
 	other := *r
 	other.Workload = &workload.Workload{Name: r.Workload.Name, Ops: slices.Clone(r.Workload.Ops)}
 	for i := range other.Workload.Ops {
-		other.Workload.Ops[i].Line = i + 1
+		op := &other.Workload.Ops[i]
+		op.Line, op.MayFail = i+1, op.MayFail && (r.Recording == nil || !r.Recording.Succeeded(i))
 	}
 	return &other
 }

@@ -16,6 +16,7 @@ type Recipe struct {
 	FsckFirst   bool   `json:"fsck_first,omitempty"`
 	Overlap     bool   `json:"overlap,omitempty"`
 	Recrash     int    `json:"recrash,omitempty"`
+	NoPrune     bool   `json:"no_prune,omitempty"`
 	// BaseOps is no flag: it is the operations with which a campaign made the base image out of a fresh one.
 	BaseOps string `json:"base_ops,omitempty"`
 }
@@ -23,7 +24,7 @@ type Recipe struct {
 // Apply sets all in config that follows from the recipe, but for the kernel.
 func (r Recipe) Apply(spec *specs.Spec, config *pipeline.Config) (err error) {
 	config.Image, config.FsckFirst, config.Recrash, config.Overlap = r.Image, r.FsckFirst, r.Recrash, r.Overlap
-	config.Strict = r.Oracle == "strict"
+	config.Strict, config.NoPrune = r.Oracle == "strict", r.NoPrune
 	config.Profile, err = spec.Profile(specs.Options{Mkfs: r.MkfsOpts, Mount: r.MountOpts, Recover: r.RecoverOpts})
 	return err
 }

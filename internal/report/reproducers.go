@@ -34,7 +34,7 @@ func (o *Output) reproducers(r *pipeline.Result, f pipeline.Finding) (files []te
 }
 
 func (o *Output) newCase(r *pipeline.Result, f pipeline.Finding) repro.Case {
-	c := repro.Case{Workload: r.Workload, Profile: o.Profile, MkfsOptions: o.Recipe.MkfsOpts, Kernel: o.Setting.Kernel,
+	c := repro.Case{Workload: r.Workload, Profile: o.Profile, MkfsOptions: o.Profile.MkfsOptions, FsckFirst: o.Recipe.FsckFirst, Kernel: o.Setting.Kernel,
 		Finding: f.Finding, Moment: f.Moment, Mark: crashMark}
 	if o.Recipe.Image != "" || o.Recipe.BaseOps != "" {
 		c.Image = "base.qcow2"

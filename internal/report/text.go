@@ -161,6 +161,9 @@ func describe(r *pipeline.Result, f pipeline.Finding) []row {
 		rows = append(rows, row{"expected", f.Expected}, row{"found", f.Found})
 	}
 	reruns := fmt.Sprintf("shown in %d of %d", f.Reproduced, f.Reruns)
+	if f.State != nil {
+		reruns += " recoveries of this state"
+	}
 	if f.Flaky() {
 		reruns += ": FLAKY"
 	} else if f.Reruns == 0 {

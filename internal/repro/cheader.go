@@ -143,8 +143,12 @@ func (h *header) unmount() []string {
 // recovery returns the commands from the cut on. The last is the one that shows the finding.
 func (h *header) recovery(device, options string) (lines []string) {
 	p := h.Profile
-	if h.Cut != NoCut && slices.Contains(p.Steps[:slices.Index(p.Steps, specs.Mount)], specs.Repair) {
+	switch first := p.Steps[:slices.Index(p.Steps, specs.Mount)]; {
+	case h.Cut == NoCut:
+	case slices.Contains(first, specs.Repair) || h.FsckFirst && len(p.Repair.Args) > 0:
 		lines = append(lines, commandLine(p.Repair, device))
+	case h.FsckFirst && len(p.Check.Args) > 0:
+		lines = append(lines, commandLine(p.Check, device))
 	}
 	lines = append(lines, h.mount(device, options))
 	if h.Cut != NoCut && (h.unstable() || p.SkipsReplay) {

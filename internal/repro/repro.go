@@ -35,8 +35,9 @@ type Case struct {
 	// Failed lists the indexes of the operations that failed in the recording, as their "?" allows.
 	Failed  []int
 	Profile *specs.Profile
-	// MkfsOptions are those of Profile.Mkfs that the user added, as specs.Options has them.
+	// MkfsOptions are those of Profile.Mkfs that were added to the usual ones, as specs.Options has them.
 	MkfsOptions string
+	FsckFirst   bool // as in verifier.Plan
 	// Kernel is the release that showed the finding.
 	Kernel string
 	// Image names the image in the folder that the workload started from, if mkfs alone does not give it.

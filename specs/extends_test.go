@@ -146,6 +146,15 @@ func TestLackingOperationsNeedAQuestionMark(t *testing.T) {
 	}
 }
 
+func TestShortNamesAndCommandsCanBeLacking(t *testing.T) {
+	for parent, line := range map[string]string{"btrfs": "snapshot . S", "zfs": "zfs-snapshot s"} {
+		spec := loadSpec(t, "a", writeFiles(t, map[string]string{"a/spec.toml": "extends = '" + parent + "'\nlacks = ['" + strings.Fields(line)[0] + "']"}))
+		if _, err := workload.Parse("w", []byte(line), spec.Ioctls()); !errors.Is(err, workload.ErrUnsupported) {
+			t.Errorf("%s gives %v", line, err)
+		}
+	}
+}
+
 func TestWordsStayArguments(t *testing.T) {
 	w, err := workload.Parse("w", []byte(`zfs-clone "{DIR}; $(x) {mount}" -r`), builtInSpec(t, "zfs").Ioctls())
 	if err != nil {

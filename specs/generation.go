@@ -67,6 +67,9 @@ func (s *Spec) Generation() Generation {
 		})
 	}
 	for _, a := range s.doc.Commands {
+		if s.doc.lacks(a.Name) {
+			a.Weight = new(0)
+		}
 		g.Actions = append(g.Actions, a.resolve())
 	}
 	for _, v := range s.doc.Variants {

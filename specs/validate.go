@@ -39,7 +39,7 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 			func(p *document) bool { return p.Unmount != nil },
 		},
 		{d.Mkfs.validateOptions(d.MkfsOptions), func(p *document) bool { return p.MkfsOptions != "" }},
-		{validateLacks(d.Lacks, ioctls), func(p *document) bool { return p.Lacks != nil }},
+		{d.validateLacks(ioctls), func(p *document) bool { return p.Lacks != nil }},
 		{d.ForgetDevice.validate(), func(p *document) bool { return p.ForgetDevice != nil }},
 	}
 	faults = slices.Concat(faults,

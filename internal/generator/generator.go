@@ -100,11 +100,11 @@ func failedIn(ops []workload.Op) func(workload.Op) bool {
 
 // apply is world.apply for every operation.
 func (g *Generator) apply(w *world, op workload.Op) bool {
-	if a, args, ok := g.actionOf(op); ok {
-		return w.applyAction(a, args)
-	}
 	if g.spec.Lacks(op) {
 		return false
+	}
+	if a, args, ok := g.actionOf(op); ok {
+		return w.applyAction(a, args)
 	}
 	switch op.Verb {
 	case workload.Ioctl:

@@ -52,11 +52,11 @@ func (c *Check) tryOperations(ctx context.Context, s *pipeline.Session) ([]Step,
 	if err != nil {
 		return nil, err
 	}
-	return judgeOperations(w.Ops, tested, errnos, c.Spec.Lacks), nil
+	return judgeOperations(w.Ops, tested, errnos, c.Spec.Lacking(), c.Spec.Lacks), nil
 }
 
-// judgeOperations holds what failed against what the spec says is lacking.
-func judgeOperations(ops []workload.Op, tested []int, errnos []syscall.Errno, lacks func(workload.Op) bool) []Step {
+// judgeOperations holds what failed against what the spec says is lacking, which named lists.
+func judgeOperations(ops []workload.Op, tested []int, errnos []syscall.Errno, named []string, lacks func(workload.Op) bool) []Step {
 	// These are the ways in which drivers say that they have no such thing.
 	unsupported := []syscall.Errno{unix.EOPNOTSUPP, unix.ENOSYS, unix.ENOTTY, unix.EPERM, unix.EINVAL, unix.EXDEV, unix.ENODEV}
 	var working, lacking, unnamed, why, needless []string
@@ -84,7 +84,7 @@ func judgeOperations(ops []workload.Op, tested []int, errnos []syscall.Errno, la
 	}
 	if len(unnamed) > 0 {
 		steps = append(steps, Step{Status: Failed, Lacks: unnamed,
-			Detail: fmt.Sprintf("%s\nadd to lacks in the spec: \"%s\"", strings.Join(why, ", "), strings.Join(unnamed, `", "`))})
+			Detail: fmt.Sprintf("%s\nthe spec should say: lacks = [\"%s\"]", strings.Join(why, ", "), strings.Join(slices.Concat(named, unnamed), `", "`))})
 	}
 	if len(steps) == 0 {
 		steps = []Step{{Status: OK, Detail: fmt.Sprint(len(working), " work")}}

@@ -20,8 +20,9 @@ func TestOperationsAreHeldAgainstTheSpec(t *testing.T) {
 			workload.Tmpfile: syscall.EOPNOTSUPP, workload.Linkfd: syscall.EBADF, workload.Link: syscall.EPERM, workload.Rename: syscall.EIO,
 		}[op.Verb])
 	}
-	steps := judgeOperations(w.Ops, tested, errnos, func(op workload.Op) bool { return op.Verb == workload.Link || op.Verb == workload.Chmod })
+	steps := judgeOperations(w.Ops, tested, errnos, []string{"link", "chmod"}, func(op workload.Op) bool { return op.Verb == workload.Link || op.Verb == workload.Chmod })
 	if len(steps) != 3 || steps[0].Status != Failed || !strings.HasPrefix(steps[0].Detail, "rename fails with EIO") ||
+		!strings.HasSuffix(steps[1].Detail, `lacks = ["link", "chmod", "tmpfile", "linkfd"]`) ||
 		!slices.Equal(steps[1].Lacks, []string{"tmpfile", "linkfd"}) || steps[2].Status != Note || !strings.HasSuffix(steps[2].Detail, ": chmod") {
 		t.Errorf("got %+v", steps)
 	}

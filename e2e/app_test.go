@@ -63,6 +63,7 @@ func TestAppSeesTheHostAndCannotChangeIt(t *testing.T) {
 func TestAppRefusesWhatFailsWithNoCrash(t *testing.T) {
 	for want, args := range map[string][]string{
 		"cannot run no-such-program":          {"--", "no-such-program"},
+		"--check comes after the program":     {"touch", "a", "--check", "true"},
 		"absent cannot be started":            {"--", "./absent"},
 		"--setup exits with 3":                {"--setup", "exit 3", "--", "touch", "a"},
 		"writes nothing to the disk":          {"--setup", "echo a > a", "--", "cat", "a"},

@@ -50,6 +50,9 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 			if err := o.read(args); err != nil {
 				return usageError{err}
 			}
+			if input, err := os.Stdin.Stat(); err == nil && input.Mode().IsRegular() && input.Size() > 0 {
+				fmt.Fprintln(cmd.ErrOrStderr(), "note: the program does not get this standard input; redirect inside the command: -- sh -c 'PROGRAM < /path/to/file'")
+			}
 			return o.run(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
@@ -75,12 +78,24 @@ func (o *appOptions) read(args []string) (err error) {
 	case o.flags.Changed("check") && strings.TrimSpace(o.program.Check) == "":
 		return errors.New("--check is empty, and would pass every state")
 	}
+	for _, arg := range args[1:] {
+		flag, _, _ := strings.Cut(arg, "=")
+		if name, long := strings.CutPrefix(flag, "--"); long && o.flags.ArgsLenAtDash() < 0 && o.flags.Lookup(name) != nil {
+			return fmt.Errorf("%s comes after the program, which would get it; put powercut's flags first, then --, then the program", flag)
+		}
+	}
 	o.program.Args = args
 	if o.program.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
 	_, err = o.program.Executable()
-	return errors.Join(o.load(), o.keeping.check(), err)
+	if err := errors.Join(o.load(), o.keeping.check(), err); err != nil {
+		return err
+	}
+	if o.Profile.OnlySynced {
+		return fmt.Errorf("%s promises nothing between two syncs (its spec has only_synced), so no program can be safe on it", o.Profile.Name)
+	}
+	return nil
 }
 
 func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) (err error) {

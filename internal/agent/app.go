@@ -38,7 +38,7 @@ type Command struct {
 	Args, Env []string
 	Input     []byte        // its standard input, and PrintedFile
 	Traced    bool          // there are events for its system calls, and not only for its end
-	Limit     time.Duration // after which it is killed; Resume says it again
+	Limit     time.Duration // of running, after which it is killed; Resume says it again
 	Kill      bool          // with Resume, end it instead
 }
 

@@ -21,7 +21,7 @@ type family struct {
 	held   int // the task that waits for the host, or 0
 
 	stdout, stderr int
-	timer          *time.Timer
+	left           time.Duration // of its limit
 	expired        atomic.Bool
 }
 
@@ -75,13 +75,24 @@ func launch(c *Command, proc int) (*family, error) {
 		closeAll(stdout[0], stderr[0])
 		return nil, err
 	}
-	f := &family{proc: proc, first: pid, traced: c.Traced, held: pid, stdout: stdout[0], stderr: stderr[0],
-		tasks: map[int]*task{pid: {started: true}}, gone: map[int]bool{}}
-	f.timer = time.AfterFunc(c.Limit, func() {
+	return &family{proc: proc, first: pid, traced: c.Traced, held: pid, stdout: stdout[0], stderr: stderr[0], left: c.Limit,
+		tasks: map[int]*task{pid: {started: true}}, gone: map[int]bool{}}, nil
+}
+
+// startClock counts time against the limit until stop is called. What the host does between events is not the command's.
+func (f *family) startClock() (stop func()) {
+	expire := func() {
 		f.expired.Store(true)
-		_ = unix.Kill(pid, unix.SIGKILL) // fails only if it has just ended
-	})
-	return f, nil
+		_ = unix.Kill(f.first, unix.SIGKILL) // fails only if it has just ended
+	}
+	if f.left <= 0 { // a timer could be stopped each time before it fires
+		expire()
+	}
+	began, timer := time.Now(), time.AfterFunc(f.left, expire)
+	return func() {
+		timer.Stop()
+		f.left -= time.Since(began)
+	}
 }
 
 func closeAll(fds ...int) {
@@ -101,6 +112,8 @@ func (f *family) resume(pid int, signal unix.Signal) {
 
 // next runs the family up to its next event. It ends with its first process.
 func (f *family) next() (Event, error) {
+	stop := f.startClock()
+	defer stop()
 	if f.held != 0 {
 		f.resume(f.held, 0)
 		f.held = 0
@@ -202,7 +215,6 @@ func (f *family) atCall(pid int, t *task) *Event {
 
 // end kills whatever the first process has left running.
 func (f *family) end(status unix.WaitStatus) (Event, error) {
-	f.timer.Stop()
 	defer closeAll(f.stdout, f.stderr)
 	for len(f.tasks) > 0 {
 		for pid := range f.tasks {
@@ -211,6 +223,10 @@ func (f *family) end(status unix.WaitStatus) (Event, error) {
 		if _, _, _, err := f.wait(); err != nil {
 			return Event{}, err
 		}
+	}
+	// One whose parent never waited for it is now the agent's zombie, and would pass for a file system's daemon.
+	for pid := range f.gone {
+		_, _ = unix.Wait4(pid, nil, unix.WALL|unix.WNOHANG, nil) // fails for all others
 	}
 	event := Event{Stage: Ended, Exit: status.ExitStatus(), Stdout: drain(f.stdout), Stderr: drain(f.stderr)}
 	if status.Signaled() {

@@ -8,6 +8,7 @@ package app
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/powercut/powercut/specs"
@@ -28,12 +29,15 @@ func (c *Counts) Add(data []byte) {
 }
 
 // Size returns the number of bytes.
-func (c *Counts) Size() int64 { return c.missingFrom(&Counts{}) }
+func (c *Counts) Size() int64 { return c[0] + c.data() }
 
-// missingFrom returns how many bytes of c have no partner in other.
+// data returns the number of bytes that can be lost.
+func (c *Counts) data() int64 { return c.missingFrom(&Counts{}) }
+
+// missingFrom returns how many bytes of c have no partner in other. Zeros need none: they may be holes, or room to fill.
 func (c *Counts) missingFrom(other *Counts) (n int64) {
-	for value, count := range c {
-		n += max(count-other[value], 0)
+	for value := 1; value < len(c); value++ {
+		n += max(c[value]-other[value], 0)
 	}
 	return n
 }
@@ -61,44 +65,80 @@ func (t Tree) Counts() (sum Counts) {
 type Oracle struct {
 	trees []expected
 	files map[File]*File // most files are the same in most trees
+	// steady has the files that are in every tree, and lasting the names that have data at both start and end.
+	steady  map[*File]bool
+	lasting map[string]bool
 }
 
 type expected struct {
 	Tree
-	counts Counts
-	when   string
+	counts  Counts
+	when    string
+	passing bool // neither the start nor the end
 }
 
 // Expect adds the tree that a program starts with or ends with. when completes "the tree …".
 func (o *Oracle) Expect(t Tree, when string) {
-	counts := t.Counts()
-	if slices.ContainsFunc(o.trees, func(e expected) bool { return e.counts == counts }) {
-		return
+	o.add(expected{t, t.Counts(), when, false})
+	names := map[string]bool{}
+	for _, f := range t {
+		if f.Counts.data() > 0 {
+			names[f.Path] = true
+		}
 	}
+	o.lasting = common(o.lasting, names)
+}
+
+// Pass adds a tree that the program has on its way.
+func (o *Oracle) Pass(t Tree, when string) { o.add(expected{t, t.Counts(), when, true}) }
+
+func (o *Oracle) add(e expected) {
 	if o.files == nil {
 		o.files = map[File]*File{}
 	}
-	var shared Tree
-	for _, f := range t {
+	e.Tree = slices.Clone(e.Tree)
+	present := map[*File]bool{}
+	for i, f := range e.Tree {
 		if o.files[*f] == nil {
 			o.files[*f] = f
 		}
-		shared = append(shared, o.files[*f])
+		e.Tree[i] = o.files[*f]
+		present[e.Tree[i]] = true
 	}
-	o.trees = append(o.trees, expected{shared, counts, when})
+	o.steady = common(o.steady, present)
+	if same := slices.IndexFunc(o.trees, func(known expected) bool { return known.counts == e.counts }); same >= 0 {
+		o.trees[same].passing = o.trees[same].passing && e.passing
+	} else {
+		o.trees = append(o.trees, e)
+	}
 }
 
-// Pass adds a tree that the program has on its way, unless that has no data: it would excuse every loss.
-func (o *Oracle) Pass(t Tree, when string) {
-	if counts := t.Counts(); counts.Size() > 0 {
-		o.Expect(t, when)
+// common takes from next what is not in so, unless that is nil.
+func common[K comparable](so, next map[K]bool) map[K]bool {
+	maps.DeleteFunc(next, func(key K, _ bool) bool { return so != nil && !so[key] })
+	return next
+}
+
+// excuses returns the trees but for the passing ones with no data, which would excuse every loss. If the program
+// replaces a file, those that it never touches are no data. Otherwise it may well mean to delete all the others.
+func (o *Oracle) excuses() []expected {
+	var untouched int64
+	replaced := len(o.lasting)
+	for f := range o.steady {
+		if untouched += f.Counts.data(); o.lasting[f.Path] {
+			replaced--
+		}
 	}
+	if replaced == 0 {
+		untouched = 0
+	}
+	return slices.DeleteFunc(slices.Clone(o.trees), func(e expected) bool { return e.passing && e.counts.data() == untouched })
 }
 
 // Blind names an expected tree that is so small that every state passes, if there is one.
 func (o *Oracle) Blind() (when string, blind bool) {
-	for _, e := range o.trees {
-		if e.counts.Size() < Threshold {
+	for _, e := range o.excuses() {
+		if e.counts.data() < Threshold {
 			return e.when, true
 		}
 	}
@@ -108,7 +148,7 @@ func (o *Oracle) Blind() (when string, blind bool) {
 // Judge returns the finding for a recovered tree, if it lacks Threshold bytes or more of every expected one.
 func (o *Oracle) Judge(t Tree) []verifier.Finding {
 	counts := t.Counts()
-	nearest := slices.MinFunc(o.trees, func(a, b expected) int {
+	nearest := slices.MinFunc(o.excuses(), func(a, b expected) int {
 		return cmp.Compare(a.counts.missingFrom(&counts), b.counts.missingFrom(&counts))
 	})
 	missing := nearest.counts.missingFrom(&counts)
@@ -156,7 +196,7 @@ func lossesOf(want, got Tree) (losses []loss) {
 			elsewhere[f.Counts]--
 			continue
 		}
-		l := loss{f.Path, f.Counts.Size(), f.Counts.Size(), "no such file"}
+		l := loss{f.Path, f.Counts.Size(), f.Counts.data(), "no such file"}
 		if now := named[f.Path]; now != nil {
 			l.found = fmt.Sprintf("%d bytes", now.Counts.Size())
 			if zeros := now.Counts[0]; zeros > f.Counts[0] {

@@ -63,7 +63,7 @@ func TestAnEmptyStartExcusesAllAndSaysSo(t *testing.T) {
 
 func TestOnlyLostBytesCount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		data := rapid.SliceOfN(rapid.Byte(), 0, 300).Draw(t, "data")
+		data := rapid.SliceOfN(rapid.ByteMin(1), 0, 300).Draw(t, "data")
 		var o Oracle
 		o.Expect(treeOf("a", string(data)), "at first")
 		lost := rapid.IntRange(0, len(data)).Draw(t, "lost")
@@ -74,4 +74,37 @@ func TestOnlyLostBytesCount(t *testing.T) {
 			t.Fatalf("%d bytes are lost, and the findings are %+v", lost, findings)
 		}
 	})
+}
+
+func TestZerosAreNoData(t *testing.T) {
+	room, text := string(make([]byte, 1000)), strings.Repeat("x", 500)
+	var o Oracle
+	o.Expect(treeOf("log", room), "at first")
+	o.Expect(treeOf("log", text+room[500:]), "at last")
+	if findings := o.Judge(treeOf("log", text[:250]+room[250:])); findings != nil {
+		t.Errorf("half filled: got %+v", findings)
+	}
+	if _, blind := o.Blind(); !blind {
+		t.Error("a start with only zeros excuses all, and that is not said")
+	}
+}
+
+func TestAnUntouchedFileExcusesNoLoss(t *testing.T) {
+	readme, data := strings.Repeat("r", 99), strings.Repeat("d", 99)
+	for name, c := range map[string]struct {
+		last     Tree
+		reported bool
+	}{
+		"replaced":                  {treeOf("README", readme, "data", data), true},
+		"deleted":                   {treeOf("README", readme), false},
+		"deleted, and another made": {treeOf("README", readme, "other", strings.Repeat("o", 99)), false},
+	} {
+		var o Oracle
+		o.Expect(treeOf("README", readme, "data", data), "at first")
+		o.Pass(treeOf("README", readme), "after the unlink")
+		o.Expect(c.last, "at last")
+		if findings := o.Judge(treeOf("README", readme)); (findings != nil) != c.reported {
+			t.Errorf("%s: got %+v", name, findings)
+		}
+	}
 }

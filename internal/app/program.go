@@ -77,7 +77,9 @@ func (p Program) has(path string) bool {
 func (p Program) Hint(words []string) string {
 	for i, word := range words {
 		if p.has(word) && (i > 0 || !p.inDir(word)) {
-			return fmt.Sprintf("It runs in the file system under test, not in your current folder. Your file is %s there.", Quote(filepath.Join(p.Dir, word)))
+			file := Quote(filepath.Join(p.Dir, word))
+			return fmt.Sprintf("It runs in the file system under test, not in your current folder. There your file is %s, and read-only.\n"+
+				"To test it, copy it in: --setup %s", file, Quote("cp "+file+" ."))
 		}
 	}
 	return ""

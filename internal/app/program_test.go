@@ -46,7 +46,7 @@ func TestExecutable(t *testing.T) {
 
 func TestHintNamesAFileThatTheProgramCannotSee(t *testing.T) {
 	p := withScript(t)
-	if hint := p.Hint([]string{"sh", "my.sh"}); !strings.Contains(hint, "/my.sh") {
+	if hint := p.Hint([]string{"sh", "my.sh"}); !strings.Contains(hint, "/my.sh") || !strings.Contains(hint, "--setup 'cp ") {
 		t.Errorf("got %q", hint)
 	}
 	if hint := p.Hint([]string{"./my.sh", "data"}); hint != "" {

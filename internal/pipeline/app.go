@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/powercut/powercut/internal/app"
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
@@ -22,6 +24,9 @@ type ProgramRun struct {
 	Runs int
 	// Notes say what limits the verdict.
 	Notes []string
+	// Unsure is nil unless the check, given other output, read blocks that pruning had not counted.
+	// It counts the states of such classes, which are not among the decided ones.
+	Unsure *big.Int
 }
 
 // SetUp returns s with the base image that a program's Setup and a clean unmount leave. The caller closes its Base.
@@ -42,10 +47,21 @@ func (s *Session) RunProgram(ctx context.Context, p app.Program, workers int, pr
 	// Both ways of judging look at all files together, so each combination of data blocks needs a recovery.
 	profile := *s.plan.Profile
 	profile.PlainData, whole.plan.Profile = false, &profile
-	t := &programTest{Session: &whole, program: p, workers: workers, progress: progress}
+	t := &programTest{Session: &whole, program: p, workers: workers, progress: progress, notes: caveats(s.config.Profile)}
 	result, err := t.run(ctx)
 	result.Exhaustive, result.Took = result.Exhaustive && err == nil, time.Since(began)
 	return result, err
+}
+
+// caveats names what a spec knows that can make a careful program lose data.
+func caveats(p *specs.Profile) (notes []string) {
+	if _, promised := p.Promises[specs.SyncKeepsAll]; !promised {
+		notes = append(notes, "as it is mounted, "+p.Name+" does not promise that a sync keeps anything, so a loss need not be the program's fault")
+	}
+	if p.UnflushedSync != "" {
+		notes = append(notes, "on "+p.Name+", "+verifier.UnflushedSync+", so a loss need not be the program's fault")
+	}
+	return notes
 }
 
 // A programTest is one call of RunProgram.
@@ -77,13 +93,20 @@ func (t *programTest) run(ctx context.Context) (*Result, error) {
 			}
 		}
 	}
-	if when, blind := plain.oracle.Blind(); blind {
-		t.notes = append(t.notes, fmt.Sprintf("no loss can show: the files have under %d bytes %s, and every state has those; use --setup or --check", app.Threshold, when))
-	}
 	if err := t.checkBefore(ctx); err != nil {
 		return t.newResult(), err
 	}
 	first, err := t.explore(ctx, plain)
+	// Borrowed trees prove no loss in a run that went another way.
+	if err == nil && !plain.observe && slices.ContainsFunc(first.Findings, func(f Finding) bool { return f.Missing > 0 }) &&
+		!slices.Equal(plain.ownCalls(), amplified.ownCalls()) {
+		t.notes = append(t.notes, "the program makes other calls each time, so the plain run was repeated, and its files were read meanwhile")
+		plain = &tracing{observe: true}
+		if result, err := t.trace(ctx, plain); result != nil {
+			return result, err
+		}
+		first, err = t.explore(ctx, plain)
+	}
 	if err != nil || t.settled(first) || plain == amplified {
 		return first, err
 	}
@@ -135,6 +158,10 @@ func (t *programTest) trace(ctx context.Context, run *tracing) (*Result, error) 
 func (t *programTest) explore(ctx context.Context, run *tracing) (*Result, error) {
 	result := t.newResult()
 	result.Recording, result.Program.Runs = run.recording, 1
+	if when, blind := run.oracle.Blind(); blind {
+		result.Program.Notes = append(slices.Clone(t.notes), fmt.Sprintf(
+			"no loss can show: zeros aside, the files have under %d bytes %s, and every state has those; use --setup or --check", app.Threshold, when))
+	}
 	x := &exploration{Session: t.Session, result: result, progress: t.progress, inspect: t.check}
 	if t.program.Check == "" {
 		x.inspect = run.align
@@ -152,10 +179,20 @@ func (t *programTest) explore(ctx context.Context, run *tracing) (*Result, error
 func (r *Result) include(other *Result) {
 	r.Program.Runs += other.Program.Runs
 	r.States, r.Decided = new(big.Int).Add(r.States, other.States), new(big.Int).Add(r.Decided, other.Decided)
+	r.Program.doubt(other.Program.Unsure)
 	r.Exhaustive = r.Exhaustive && other.Exhaustive
 	r.Recoveries += other.Recoveries
 	r.Recrashes += other.Recrashes
 	r.RecrashesLeftOut += other.RecrashesLeftOut
 	r.Audited += other.Audited
 	r.Disagreements = append(r.Disagreements, other.Disagreements...)
+}
+
+// doubt adds states, unless it is nil, to Unsure.
+func (p *ProgramRun) doubt(states *big.Int) {
+	if p.Unsure == nil {
+		p.Unsure = states
+	} else if states != nil {
+		p.Unsure = new(big.Int).Add(p.Unsure, states)
+	}
 }

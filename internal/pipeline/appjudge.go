@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
 	"slices"
 
 	"github.com/powercut/powercut/internal/agent"
@@ -51,8 +52,30 @@ func (t *programTest) check(ctx context.Context, g *guest, printed []byte) ([]ve
 	if err != nil || !end.failed() {
 		return nil, err
 	}
-	return []verifier.Finding{{Level: specs.Bug, Kind: verifier.CheckFailed, Title: "the check fails after a power failure",
+	title := "the check fails after a power failure"
+	if end.Stage == agent.TimedOut {
+		title = slowCheck
+	}
+	return []verifier.Finding{{Level: specs.Bug, Kind: verifier.CheckFailed, Title: title,
 		Expected: "a check that exits with 0", Found: "one that " + end.how(), Words: end.words()}}, nil
+}
+
+const slowCheck = "the check does not end after a power failure"
+
+var errSlowCheck = errors.New(slowCheck)
+
+// doubting makes errSlowCheck of a check that times out, as a stall of the host looks the same. No memo keeps an error.
+func doubting(plan verifier.Plan) verifier.Plan {
+	if inspect := plan.Inspect; inspect != nil {
+		plan.Inspect = func(ctx context.Context, g verifier.Guest) ([]verifier.Finding, error) {
+			findings, err := inspect(ctx, g)
+			if slices.ContainsFunc(findings, func(f verifier.Finding) bool { return f.Title == slowCheck }) {
+				return nil, errSlowCheck
+			}
+			return findings, err
+		}
+	}
+	return plan
 }
 
 // checkAfter refuses a check that rejects what the program has left in a running file system.
@@ -90,7 +113,10 @@ func (r *Recording) nextFlush(pos int) int {
 }
 
 // visitProgram judges a class with all that the program can have printed while one of its states was on the disk.
-func (x *exploration) visitProgram(class *statex.Class, r *recovered) {
+// decided counts the states so far, with those of the class.
+func (x *exploration) visitProgram(class *statex.Class, r *recovered, decided *big.Int) {
+	size := new(big.Int).Sub(decided, &x.visited)
+	x.visited.Set(decided)
 	state, recording := class.First(), x.result.Recording
 	printed := recording.PrintedAt(class.Until())
 	// The earliest moment with that output.
@@ -101,6 +127,9 @@ func (x *exploration) visitProgram(class *statex.Class, r *recovered) {
 		if r, x.err = x.recheck(r, state, printed); x.err != nil {
 			return
 		}
+	}
+	if r.strayed {
+		x.result.Program.doubt(size)
 	}
 	x.note(r, state)
 	// No failed check is worse than another, and the first is the simplest.
@@ -126,8 +155,8 @@ func (x *exploration) recheck(r *recovered, state statex.State, printed []byte) 
 	}
 	// The class was drawn by what the first recovery read. The walk and the file system's checker leave little else.
 	for _, number := range reads.Used {
-		if _, known := slices.BinarySearch(r.read, number); !known && x.result.Recording.writesTo(number) {
-			x.inexact = true
+		if _, known := slices.BinarySearch(r.read, number); !known && !x.config.NoPrune && x.result.Recording.writesTo(number) {
+			again.strayed = true
 		}
 	}
 	x.rechecks[key] = again

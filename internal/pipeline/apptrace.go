@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/powercut/powercut/internal/agent"
 	"github.com/powercut/powercut/internal/app"
@@ -16,6 +18,8 @@ const (
 	maxPrinted = 1 << 20 // for a check
 )
 
+const injectedSync = "[injected sync]"
+
 // A tracing is one recorded run of a program.
 type tracing struct {
 	amplify bool // sync after each open and truncation
@@ -26,6 +30,11 @@ type tracing struct {
 	last      app.Counts // of the tree at the end, unless there is a check
 	injected  int
 	changed   bool // some call can have changed the disk
+}
+
+// ownCalls returns the calls without the injected ones.
+func (t *tracing) ownCalls() []string {
+	return slices.DeleteFunc(slices.Clone(t.recording.calls), func(call string) bool { return call == injectedSync })
 }
 
 // A tracer is a tracing under way.
@@ -83,7 +92,10 @@ func (t *tracer) follow(ctx context.Context) error {
 	if err != nil {
 		return InputError{err}
 	}
-	command := t.test.command(path, p.Args...)
+	command := t.test.command(path, slices.Clone(p.Args)...)
+	if strings.Contains(p.Args[0], "/") { // a program may look for its own files from there
+		command.Args[0] = path
+	}
 	command.Traced = true
 	t.ending.limit = command.Limit
 	for request := (agent.Request{Action: agent.Launch, Command: command}); ; {
@@ -147,7 +159,7 @@ func (t *tracer) returned(ctx context.Context, event agent.Event) error {
 		return nil
 	}
 	t.injected++
-	return t.add(ctx, "[injected sync]", agent.Settle)
+	return t.add(ctx, injectedSync, agent.Settle)
 }
 
 // add has the agent do something of its own, as one more operation.

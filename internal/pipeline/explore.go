@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ type exploration struct {
 	memos       map[int]*verifier.Memo // for each length of the output
 	rechecks    map[rechecked]*recovered
 	recoverWith func(state statex.State, printed []byte) (*recovered, statex.Reads, error)
-	inexact     bool
+	visited     big.Int // states
 
 	clean   []statex.State // in order, and judged so
 	auditor auditor
@@ -56,6 +57,7 @@ type recovered struct {
 	counted bool
 	printed []byte  // what a program's check was given
 	read    []int64 // sorted; kept only for a program that has printed
+	strayed bool    // it is a recheck, and read a block that its class leaves open
 }
 
 func (s *Session) explore(ctx context.Context, result *Result, history *validfinder.History, workers int, progress func(statex.Progress)) error {
@@ -84,7 +86,10 @@ func (x *exploration) run(ctx context.Context, workers int) error {
 	} else {
 		result.Progress, err = statex.Explore(ctx, result.Space, limits, x)
 	}
-	result.Recoveries, result.Exhaustive = result.Recoveries+len(x.rechecks), result.Exhaustive && !x.inexact
+	result.Recoveries += len(x.rechecks)
+	if p := result.Program; p != nil && p.Unsure != nil {
+		result.Decided, result.Exhaustive = new(big.Int).Sub(result.Decided, p.Unsure), false
+	}
 	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
 	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
 	if len(result.Findings) > maxFindings {
@@ -137,11 +142,16 @@ func (s *Session) recover(ctx context.Context, state io.ReaderAt, plan verifier.
 		if outcome != nil {
 			stalled = slices.DeleteFunc(outcome.Findings, func(f verifier.Finding) bool { return f.Kind != verifier.Hang })
 		}
-		if outcome, err = s.recoverOn(ctx, lend, state, plan); err != nil {
+		if outcome, err = s.recoverOn(ctx, lend, state, doubting(plan)); err != nil {
 			return nil, err
 		}
 		return outcome.Findings, nil
 	})
+	if errors.Is(err, errSlowCheck) {
+		s.config.Log.Warn("the check has timed out; trying again in a fresh guest")
+		plan.Memo = nil
+		outcome, err = s.recoverOn(ctx, s.withFresh, state, plan)
+	}
 	if err != nil || outcome.Hung {
 		return outcome, nil, err
 	}
@@ -197,7 +207,7 @@ func (x *exploration) Visit(class *statex.Class, r *recovered, so statex.Progres
 		x.result.RecrashesLeftOut += r.RecrashesLeftOut
 	}
 	if x.inspect != nil {
-		x.visitProgram(class, r)
+		x.visitProgram(class, r, so.Decided)
 	} else {
 		x.visitWorkload(class, r)
 	}

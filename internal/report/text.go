@@ -102,7 +102,13 @@ func coverage(r *pipeline.Result) string {
 
 func notes(r *pipeline.Result) []string {
 	var notes []string
-	left := Count(new(big.Int).Sub(r.States, r.Decided))
+	untried := new(big.Int).Sub(r.States, r.Decided)
+	unsure := r.Program != nil && r.Program.Unsure != nil
+	if unsure {
+		untried.Sub(untried, r.Program.Unsure)
+		notes = append(notes, Count(r.Program.Unsure)+" states undecided: given other output, the check read other blocks; --prune=off decides them")
+	}
+	left := Count(untried)
 	switch {
 	case r.StoppedByHang:
 		notes = append(notes, left+" states left out: exploring stops at the first hang")
@@ -110,7 +116,7 @@ func notes(r *pipeline.Result) []string {
 		notes = append(notes, left+" states left out: exploring stops at the finding that is sought")
 	case r.StoppedByCheck:
 		notes = append(notes, left+" states left out: exploring stops at the first failed check")
-	case r.Recording != nil && !r.Exhaustive:
+	case r.Recording != nil && !r.Exhaustive && (!unsure || untried.Sign() > 0):
 		notes = append(notes, left+" states left out, the least likely ones; --budget sets how far to go")
 	}
 	if r.Program != nil {

@@ -114,7 +114,7 @@ type finder struct {
 // and destroy its file if that has no name, so the prefix gets a run of its own.
 type heldPoint struct {
 	time int
-	live *tree.Tree
+	live *tree.Tree // without undefined data
 }
 
 func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
@@ -136,9 +136,9 @@ func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
 		}
 		f.seeTree(step, live)
 		if split && len(f.files.handles) > 0 {
-			f.held = append(f.held, heldPoint{i + 1, live})
+			f.held = append(f.held, heldPoint{i + 1, f.files.defined(live)})
 		} else if split {
-			if err := f.settle(ctx, i+1, live); err != nil {
+			if err := f.settle(ctx, i+1, f.files.defined(live), f.files); err != nil {
 				return err
 			}
 		}
@@ -153,6 +153,7 @@ func (f *finder) runPrefix(ctx context.Context, held heldPoint) error {
 	if err := f.guest.Start(ctx); err != nil {
 		return err
 	}
+	own := newFiles() // inodes have other IDs in this run
 	for i, op := range f.ops[:held.time] {
 		result, err := f.guest.Observe(ctx, i, op)
 		if err != nil {
@@ -161,15 +162,16 @@ func (f *finder) runPrefix(ctx context.Context, held heldPoint) error {
 		if result.Errno != f.Steps[i].Errno || result.Reached != f.Steps[i].Reached {
 			return fmt.Errorf("line %d (%s) does not give the same result in every run", op.Line, op)
 		}
+		own.follow(op, result, &Step{})
 	}
-	if err := f.settle(ctx, held.time, held.live); err != nil {
+	if err := f.settle(ctx, held.time, held.live, own); err != nil {
 		return err
 	}
 	return f.guest.Stop(ctx)
 }
 
-// settle takes the valid state at a time, which must equal the live tree.
-func (f *finder) settle(ctx context.Context, time int, live *tree.Tree) error {
+// settle takes the valid state at a time, which must equal the live tree but for the data that is undefined in this run.
+func (f *finder) settle(ctx context.Context, time int, live *tree.Tree, run *files) error {
 	if err := f.guest.Remount(ctx); err != nil {
 		return err
 	}
@@ -177,11 +179,8 @@ func (f *finder) settle(ctx context.Context, time int, live *tree.Tree) error {
 	if err != nil {
 		return err
 	}
-	step := &f.Steps[time-1]
-	if step.Valid = valid.Digest(); step.Valid == live.Digest() && len(valid.Faults) == 0 {
-		return nil
-	}
-	if live, valid = f.files.defined(live), f.files.defined(valid); valid.Digest() != live.Digest() || len(valid.Faults) > 0 {
+	f.Steps[time-1].Valid = valid.Digest()
+	if valid = run.defined(valid); valid.Digest() != live.Digest() || len(valid.Faults) > 0 {
 		f.unstable = &Unstable{Time: time, Before: live, After: valid}
 	}
 	return nil

@@ -3,6 +3,7 @@ package specs
 import (
 	"flag"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -19,7 +20,9 @@ var (
 	// variantSuffix is what sets one description of a request apart from another, as in FS_IOC_SETFLAGS_dir.
 	variantSuffix = regexp.MustCompile(`_[a-z]+$`)
 	// recent matches the names that Debian 12's headers, of Linux 6.1, do not have.
-	recent = regexp.MustCompile(`^(EXT4_IOC_|XFS_IOC_EXCHANGE_RANGE|XFS_EXCHANGE_RANGE_)`)
+	recent = regexp.MustCompile(`^(BCH_|EXT4_IOC_|XFS_IOC_EXCHANGE_RANGE|XFS_EXCHANGE_RANGE_)`)
+	// subvolumeDeclarations matches what is needed of bcachefs's header, which as a whole compiles only inside the kernel.
+	subvolumeDeclarations = regexp.MustCompile(`(?ms)^#define BCH_(IOCTL_)?SUBVOL.*?\n|^struct bch_ioctl_subvolume \{.*?^\};\n`)
 )
 
 // The C compiler checks every constant, request, size and offset against the kernel's headers.
@@ -65,6 +68,14 @@ func assertEqual(expression string, want uint64) string {
 
 func include(header string) string {
 	switch {
+	case header == "fs/bcachefs/bcachefs_ioctl.h" && *kernelSource != "":
+		text, err := os.ReadFile(filepath.Join(*kernelSource, header))
+		if err != nil {
+			return fmt.Sprintf("#error %q\n", err)
+		}
+		return strings.Join(subvolumeDeclarations.FindAllString(string(text), -1), "")
+	case header == "fs/bcachefs/bcachefs_ioctl.h":
+		return ""
 	case header == "linux/ext4.h" && *kernelSource != "":
 		return fmt.Sprintf("#include %q\n", filepath.Join(*kernelSource, "include/uapi", header))
 	case header == "linux/ext4.h":

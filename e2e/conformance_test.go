@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +28,12 @@ func setUps(t *testing.T) map[string][]string {
 	}
 	return flags
 }
+
+var (
+	// tornOnBcachefs matches the titles of the two bugs that Linux 6.12's bcachefs shows in any workload: see docs/bugs.md.
+	tornOnBcachefs = regexp.MustCompile(`Superblock modified by another process|no entries found after dropping non-flushes`)
+	findingLine    = regexp.MustCompile(`(?m)^ +(bug|convention) \(.*`)
+)
 
 // TestConformance holds each built-in spec to the same three things.
 func TestConformance(t *testing.T) {
@@ -59,8 +66,14 @@ func conform(t *testing.T, p *specs.Profile, flags []string) {
 	planted := heirOf(t, p.Name, "[[command]]\nname = 'plant'\nrun = ['mkdir', '{mount}/planted']\nsource = 'a test'\nweight = 0\n"+claim+" = true")
 	flags = slices.Concat(flags, []string{"--specs", planted, "--jobs", "1"})
 
-	steps := specCheck(t, 0, append([]string{p.Name}, flags...)...)
-	if last := steps[len(steps)-1]; last.Step != "crash" || last.Status != "ok" {
+	code, status := 0, "ok"
+	if p.Name == "bcachefs" {
+		code, status = 1, "failed"
+	}
+	steps := specCheck(t, code, append([]string{p.Name}, flags...)...)
+	last := steps[len(steps)-1]
+	unknown := slices.DeleteFunc(findingLine.FindAllString(last.Detail, -1), tornOnBcachefs.MatchString)
+	if last.Step != "crash" || last.Status != status || len(unknown) > 0 {
 		t.Errorf("spec check ends with %+v", last)
 	}
 
@@ -70,8 +83,12 @@ func conform(t *testing.T, p *specs.Profile, flags []string) {
 	}
 	// Handles can write, without which fuse2fs ignores fsync.
 	clean := "mkdir A;write A/old 0 5k;remount;open @f A/new;write @f 0 6k;fsync @f;close @f;unlink A/old;sync"
-	if v := run(t, 0, written(t, clean), flags...); v.Writes == 0 || v.Recoveries == 0 {
+	v := run(t, code, written(t, clean), flags...)
+	if v.Writes == 0 || v.Recoveries == 0 {
 		t.Errorf("nothing was tested: %+v", v)
+	}
+	if code != 0 && slices.ContainsFunc(v.Findings, func(f finding) bool { return !tornOnBcachefs.MatchString(f.Title) }) {
+		t.Errorf("got %+v, want only the known bugs", v.Findings)
 	}
 	if f := run(t, 1, written(t, "plant"), flags...).find(t, "lost-name"); f.Path != "planted" {
 		t.Errorf("got %+v, want the loss of the planted directory", f)

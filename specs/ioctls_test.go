@@ -59,7 +59,7 @@ func TestIoctlRefusals(t *testing.T) {
 		fs, line, want string
 		unsupported    bool
 	}{
-		{"ext4", "SNAPSHOT . S", "snapshot is not supported by this file system (ext4), only by btrfs", true},
+		{"ext4", "SNAPSHOT . S", "snapshot is not supported by this file system (ext4), only by bcachefs, btrfs", true},
 		{"xfs", "ioctl BTRFS_IOC_SYNC .", "BTRFS_IOC_SYNC is not supported", true},
 		{"xfs", "ioctl FS_IOC_SETFLAG .", `unknown ioctl "FS_IOC_SETFLAG"; xfs has [FS_IOC_GETFLAGS FS_IOC_SETFLAGS`, false},
 		{"btrfs", "snapshto . S", `did you mean "snapshot"?`, false},

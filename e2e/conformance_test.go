@@ -90,7 +90,11 @@ func conform(t *testing.T, p *specs.Profile, flags []string) {
 	if code != 0 && slices.ContainsFunc(v.Findings, func(f finding) bool { return !tornOnBcachefs.MatchString(f.Title) }) {
 		t.Errorf("got %+v, want only the known bugs", v.Findings)
 	}
-	if f := run(t, 1, written(t, "plant"), flags...).find(t, "lost-name"); f.Path != "planted" {
+	v = run(t, 1, written(t, "plant"), flags...)
+	if p.OnlySynced != "" {
+		return // with no repair, half a directory may show as any kind of damage
+	}
+	if f := v.find(t, "lost-name"); f.Path != "planted" {
 		t.Errorf("got %+v, want the loss of the planted directory", f)
 	}
 }

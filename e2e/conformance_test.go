@@ -91,7 +91,7 @@ func conform(t *testing.T, p *specs.Profile, flags []string) {
 		t.Errorf("got %+v, want only the known bugs", v.Findings)
 	}
 	v = run(t, 1, written(t, "plant"), flags...)
-	if p.OnlySynced != "" {
+	if p.OnlySynced {
 		return // with no repair, half a directory may show as any kind of damage
 	}
 	if f := v.find(t, "lost-name"); f.Path != "planted" {

@@ -116,7 +116,7 @@ func TestDiffIsEmptyExactlyForEqualDigests(t *testing.T) {
 
 func TestDiffSaysWhatWasWantedAndFound(t *testing.T) {
 	got := sample("")
-	got.Faults = []Fault{{"read", "a", syscall.EIO}}
+	got.Faults = []Fault{{Call: "read", Path: "a", Errno: syscall.EIO}}
 	got.Inodes["one"].Blocks = nil
 	got.Inodes["dir"].Entries = map[string]ID{"x": "one", "y": "one", "z": "link"}
 	delete(got.Inodes["root"].Entries, "s")

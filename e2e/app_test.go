@@ -10,15 +10,15 @@ import (
 const shuffled = "seq 9999 | shuf > data"
 
 // underApp prepares a call of app that recovers little more than the in-order states, with the examples in its folder.
-func underApp(t *testing.T, fs string, args ...string) *invocation {
+func underApp(t *testing.T, args ...string) *invocation {
 	t.Helper()
-	c := command(t, slices.Concat([]string{"app", "--fs", fs, "--budget", "3", "--confirm", "1"}, args)...)
+	c := command(t, slices.Concat([]string{"app", "--fs", "btrfs", "--budget", "3", "--confirm", "1"}, args)...)
 	check(t, os.CopyFS(c.Dir, os.DirFS("../examples")))
 	return c
 }
 
 func TestAppReportsSortInPlace(t *testing.T) {
-	c := underApp(t, "btrfs", "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data", "-o", "data").expect(t, 1)
+	c := underApp(t, "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data", "-o", "data").expect(t, 1)
 	f := c.verdicts(t)[0].find(t, "lost-data")
 	if f.Path != "data" || f.Reproduced != 1 {
 		t.Errorf("got %+v", f)
@@ -31,13 +31,13 @@ func TestAppReportsSortInPlace(t *testing.T) {
 
 func TestAppPassesASafeRenameOfBytesThatDifferEachTime(t *testing.T) {
 	const twice = "for i in 1 2; do head -c 3000 /dev/urandom > new; sync new; mv new data; sync .; done"
-	c := underApp(t, "btrfs", "--setup", shuffled, "--", "sh", "-c", twice).expect(t, 0)
+	c := underApp(t, "--setup", shuffled, "--", "sh", "-c", twice).expect(t, 0)
 	wantText(t, c.stdout.String(), "clean", "of 2 runs", "other bytes each time")
 }
 
 func TestAppChecksAcknowledgedCommits(t *testing.T) {
 	commit := func(synchronous string) *invocation {
-		return underApp(t, "btrfs", "--setup", `sqlite3 db "PRAGMA journal_mode = WAL; CREATE TABLE t (n)"`,
+		return underApp(t, "--setup", `sqlite3 db "PRAGMA journal_mode = WAL; CREATE TABLE t (n)"`,
 			"--check", "./sqlite-check.sh", "--", "./sqlite-commits.sh", synchronous)
 	}
 	wantText(t, commit("FULL").expect(t, 0).stdout.String(), "clean")
@@ -52,7 +52,7 @@ func TestAppSeesTheHostAndCannotChangeIt(t *testing.T) {
 	private := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(private, "file"), []byte("the host's\n"), 0o644))
 	const script = `cat "$2/file"; echo x > "$2/file"; echo x > "$1/new"; echo interfaces: $(ls /sys/class/net).; shift 2; printf '[%s]' "$@"; exit 7`
-	c := underApp(t, "btrfs", "--", "sh", "-c", script, "sh", folder, private, "", "a  b", "$HOME", "--json", "*").expect(t, 2)
+	c := underApp(t, "--", "sh", "-c", script, "sh", folder, private, "", "a  b", "$HOME", "--json", "*").expect(t, 2)
 	wantText(t, c.stderr.String(), "sh exits with 7", "the host's", "Read-only file system", "interfaces: lo.", "[][a  b][$HOME][--json][*]")
 	left, err := os.ReadDir(folder)
 	if check(t, err); len(left) > 0 || contents(t, filepath.Join(private, "file")) != "the host's\n" {
@@ -73,7 +73,7 @@ func TestAppRefusesWhatFailsWithNoCrash(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			c := underApp(t, "btrfs", args...).expect(t, 2)
+			c := underApp(t, args...).expect(t, 2)
 			wantText(t, c.stderr.String(), want)
 			if _, err := os.Stat(filepath.Join(c.Dir, "powercut-out")); err == nil || c.stdout.Len() > 0 {
 				t.Errorf("there is a verdict or a folder: %s", &c.stdout)

@@ -49,7 +49,7 @@ func inOtherMount(dir int, name string, handle unix.FileHandle) (tree.ID, error)
 	}
 	var stat unix.Statfs_t
 	err := unix.Fstatfs(dir, &stat)
-	return tree.ID(fmt.Sprint(stat.Fsid.Val, handle.Bytes())), err
+	return tree.ID(fmt.Sprintf("%v %x", stat.Fsid.Val, handle.Bytes())), err
 }
 
 // A reader reads inodes. Blocks that are no short pattern travel to the host

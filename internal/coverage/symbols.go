@@ -68,7 +68,7 @@ func ReadSymbols(kallsyms io.Reader, wanted func(Function) bool) (*Symbols, erro
 			return nil, fmt.Errorf("kallsyms has the line %q", lines.Text())
 		}
 		function := ParseFunction(name)
-		if !strings.Contains("tTW", kind) || !wanted(function) {
+		if !slices.Contains([]string{"t", "T", "W"}, kind) || !wanted(function) {
 			continue
 		}
 		start, err := strconv.ParseUint(address, 16, 64)

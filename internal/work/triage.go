@@ -142,9 +142,10 @@ func (x *execution) flatten(in Input) Input {
 func Unmounted(ops []workload.Op) *workload.Workload {
 	open := map[workload.Handle]bool{}
 	for _, op := range ops {
-		if op.Verb == workload.Open || op.Verb == workload.Tmpfile {
+		switch op.Verb {
+		case workload.Open, workload.Tmpfile:
 			open[op.Handle] = true
-		} else if op.Verb == workload.Close {
+		case workload.Close:
 			delete(open, op.Handle)
 		}
 	}

@@ -90,9 +90,6 @@ func conform(t *testing.T, p *specs.Profile, flags []string) {
 	if code != 0 && slices.ContainsFunc(v.Findings, func(f finding) bool { return !tornOnBcachefs.MatchString(f.Title) }) {
 		t.Errorf("got %+v, want only the known bugs", v.Findings)
 	}
-	if lazy, ok := strings.CutSuffix(p.MountOptions, ",dirsync"); ok { // which would make the claim true
-		flags = append(flags, "--specs", heirOf(t, p.Name, "mount_options = '"+lazy+"'"))
-	}
 	v = run(t, 1, written(t, "plant"), flags...)
 	if p.OnlySynced {
 		return // with no repair, half a directory may show as any kind of damage

@@ -208,7 +208,7 @@ func (n *specName) UnmarshalText(text []byte) error {
 
 func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)
-	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, FsyncKeepsName,
+	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, NamesKeepData, FsyncKeepsName,
 		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, RenameOutlastsReuse,
 		NoForeignNames, NoForeignData, SafeOverwrites, WholeSymlinks)
 }

@@ -49,6 +49,7 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		Harmless:       regexps(d.Harmless),
 		Promises: map[Rule]Promise{
 			SyncKeepsAll:      {Bug, "sync(2): on Linux, sync returns once everything is written, as if every file were fsynced"},
+			NamesKeepData:     {Bug, "unlink(2), rename(2): they change a name, and not the data that it leads to"},
 			FsyncKeepsFile:    {Bug, "fsync(2): a file's data and metadata can be read back after a crash"},
 			FsyncKeepsEntries: {Bug, "fsync(2): a directory's entries are made durable by an fsync of the directory"},
 		},

@@ -166,6 +166,8 @@ const (
 	FsyncKeepsFile Rule = "fsync-keeps-file"
 	// FsyncKeepsEntries: fsync of a directory keeps its entries and attributes.
 	FsyncKeepsEntries Rule = "fsync-keeps-entries"
+	// NamesKeepData: a file keeps its promised data and size through an unlink or a rename that no sync has covered yet.
+	NamesKeepData Rule = "names-keep-data"
 )
 
 // The rules that hold only where a spec declares them.

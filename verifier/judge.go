@@ -109,10 +109,20 @@ func (j *judgement) visit(n *life, id tree.ID, name string, born int) {
 
 func (j *judgement) judgeInode(n *life, got *sighting) {
 	j.judgeAttributes(n, got.Inode, got.path)
-	if n.kind == tree.File {
+	if n.kind == tree.File && !j.mayBeCutOff(n) {
 		j.judgeData(n, got.Inode, got.path, j.judgeSize(n, got.Inode, got.path))
 		j.judgeReserved(n, got.Inode, got.path)
 	}
+}
+
+// mayBeCutOff says whether a file has given up a name since the last sync, on a file system whose repair may then truncate it.
+func (j *judgement) mayBeCutOff(n *life) bool {
+	_, kept := j.rules[specs.NamesKeepData]
+	synced := j.syncs.latest(j.Done).floor
+	return !kept && slices.ContainsFunc(n.links, func(l *link) bool {
+		places := l.places.upTo(j.Started)
+		return synced < l.died && l.died <= j.Started || len(places) > 1 && synced < places[len(places)-1].since
+	})
 }
 
 // pathAt returns the path that a slot had at time t.

@@ -66,7 +66,8 @@ func newTrial(t failer, lines []string) *trial {
 	if strings.Contains(text, "F2FS_") {
 		system = "f2fs"
 	}
-	w, err := workload.Parse("workload", []byte(text), specOf(t, system).Ioctls())
+	// The model has every operation, whatever the spec lacks.
+	w, err := workload.Parse("workload", []byte(text), struct{ workload.Ioctls }{specOf(t, system).Ioctls()})
 	noError(t, err)
 	splits := len(w.Ops)
 	if splits > short {

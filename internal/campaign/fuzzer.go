@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -24,11 +25,13 @@ type Fuzzing struct {
 	Vary, Feedback bool
 }
 
-// A Fuzzer is the Source that generates and mutates. What it makes of a number depends only on the seed and the corpus.
+// A Fuzzer is the Source that generates and mutates. What it makes of a number depends only on the seed and the outcomes so far.
 type Fuzzer struct {
 	Fuzzing
 	variants   []work.Variant // the first is the user's options alone
 	generators map[work.Variant]*generator.Generator
+	// The new coverage that each kind of workload has lately brought.
+	fresh, descended float64
 }
 
 const (
@@ -36,8 +39,11 @@ const (
 	// parent, and so the cached valid states of its prefixes and the checker's remembered answers.
 	burst = 4
 
-	// Of 100 bursts, once there is a corpus. The rest are generated afresh.
-	mutated, truncated = 50, 8
+	// The share of bursts that descend from the corpus lies between these, and of those every truncation-th starts from an entry's disk.
+	leastDescended, mostDescended = 0.05, 0.75
+	truncation                    = 7
+	// memory is about how many workloads of a kind its yield is averaged over.
+	memory = 20
 
 	shortest, longest = 6, 24
 	longestBase       = 80
@@ -80,9 +86,9 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 	}
 	shared := rand.New(rand.NewPCG(f.Seed, 1<<63|uint64(number/burst)))
 	random := rand.New(rand.NewPCG(f.Seed, uint64(number)))
-	if kind := shared.IntN(100); f.Feedback && kind < mutated+truncated && len(corpus) > 0 {
-		if in, ok := f.descend(random, parentOf(shared, corpus), corpus[random.IntN(len(corpus))], kind < truncated); ok {
-			plan.Job.Input = in
+	if draw, truncate := shared.Float64(), shared.IntN(truncation) == 0; f.Feedback && draw < f.share() && len(corpus) > 0 {
+		if in, ok := f.descend(random, parentOf(shared, corpus), corpus[random.IntN(len(corpus))], truncate); ok {
+			plan.Job.Input, plan.Descends = in, true
 			return plan, true
 		}
 	}
@@ -95,6 +101,13 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 	length := shortest + min(random.IntN(longest-shortest+1), random.IntN(longest-shortest+1))
 	plan.Job.Input = work.Input{Variant: v, Text: f.generators[v].Generate(random, nil, length).String()}
 	return plan, true
+}
+
+// share gives mutation its part by its yield. Early on, fresh workloads cover much more; when neither finds anything, it is half.
+func (f *Fuzzer) share() float64 {
+	const trickle = 0.05
+	fresh, descended := f.fresh+trickle, f.descended+trickle
+	return min(max(descended*descended/(descended*descended+fresh*fresh), leastDescended), mostDescended)
 }
 
 // parentOf favours the later entries, whose points were the harder to reach.
@@ -136,8 +149,14 @@ func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, truncate bool) 
 	return in, true
 }
 
-// Done gives up a variant that does not work.
+// Done notes the yield, and gives up a variant that does not work.
 func (f *Fuzzer) Done(p Plan, o work.Outcome) error {
+	yield := &f.fresh
+	if p.Descends {
+		yield = &f.descended
+	}
+	// The root keeps one lucky workload from outweighing many.
+	*yield += (math.Sqrt(float64(len(o.Hits))) - *yield) / memory
 	if o.Trouble != work.Unusable {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/powercut/powercut/internal/coverage"
 	"github.com/powercut/powercut/internal/work"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
@@ -69,6 +70,19 @@ func TestAVariantThatDoesNotWorkIsGivenUp(t *testing.T) {
 	for n := range int64(100) {
 		if plan, _ := f.Plan(n, []Entry{{Input: work.Input{Variant: bad, Text: "sync\n"}}}); plan.Job.Variant == bad {
 			t.Fatalf("workload %d still has %v", n, bad)
+		}
+	}
+}
+
+func TestMutationGetsItsShareByItsYield(t *testing.T) {
+	for descends, want := range map[bool]float64{false: leastDescended, true: mostDescended} {
+		f := newFuzzer(t, Fuzzing{Feedback: true})
+		for range memory {
+			check(t, f.Done(Plan{Descends: descends}, work.Outcome{Hits: make([]coverage.Hit, 9)}))
+			check(t, f.Done(Plan{Descends: !descends}, work.Outcome{}))
+		}
+		if got := f.share(); got != want {
+			t.Errorf("the share is %v, want %v", got, want)
 		}
 	}
 }

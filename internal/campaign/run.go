@@ -27,10 +27,11 @@ type Source interface {
 
 // Plan is a workload that is to be run.
 type Plan struct {
-	Number int64
-	Job    work.Job
-	Seed   bool // it joins the corpus whatever it covers
-	Repeat bool // it equals an earlier one, so it is only counted
+	Number   int64
+	Job      work.Job
+	Seed     bool // it joins the corpus whatever it covers
+	Descends bool // from the corpus
+	Repeat   bool // it equals an earlier one, so it is only counted
 }
 
 // Options say how a campaign runs this time.

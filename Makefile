@@ -6,8 +6,9 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 .NOTPARALLEL:
 .PHONY: build setup demo test lint dist known-bugs bench sweep kernel zfs conformance clean
 
+# The program is also every guest's /init, so a smaller one boots sooner.
 build:
-	$(GO) build -trimpath -o bin/powercut ./cmd/powercut
+	$(GO) build -trimpath -ldflags='-s -w' -o bin/powercut ./cmd/powercut
 
 setup:
 	@scripts/setup.sh
@@ -56,7 +57,7 @@ powercut-kernel/arch/x86/boot/bzImage: | build
 
 # bcachefs is in only if POWERCUT_BCACHEFS_IMAGE is the absolute path of a fresh image.
 conformance: setup powercut-zfs/kernel powercut-kernel/arch/x86/boot/bzImage
-	POWERCUT_ZFS=$(CURDIR)/powercut-zfs POWERCUT_KCOV_KERNEL=$(CURDIR)/powercut-kernel \
+	POWERCUT_CONFORMANCE=all POWERCUT_ZFS=$(CURDIR)/powercut-zfs POWERCUT_KCOV_KERNEL=$(CURDIR)/powercut-kernel \
 		$(GO) test -count=1 -timeout 1h -v -run TestConformance ./e2e
 
 clean:

@@ -18,6 +18,7 @@ func underApp(t *testing.T, args ...string) *invocation {
 }
 
 func TestAppReportsSortInPlace(t *testing.T) {
+	t.Parallel()
 	c := underApp(t, "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data", "-o", "data").expect(t, 1)
 	f := c.verdicts(t)[0].find(t, "lost-data")
 	if f.Path != "data" || f.Reproduced != 1 {
@@ -30,12 +31,14 @@ func TestAppReportsSortInPlace(t *testing.T) {
 }
 
 func TestAppPassesASafeRenameOfBytesThatDifferEachTime(t *testing.T) {
+	t.Parallel()
 	const twice = "for i in 1 2; do head -c 3000 /dev/urandom > new; sync new; mv new data; sync .; done"
 	c := underApp(t, "--setup", shuffled, "--", "sh", "-c", twice).expect(t, 0)
 	wantText(t, c.stdout.String(), "clean", "of 2 runs", "other bytes each time")
 }
 
 func TestAppChecksAcknowledgedCommits(t *testing.T) {
+	t.Parallel()
 	commit := func(synchronous string) *invocation {
 		return underApp(t, "--setup", `sqlite3 db "PRAGMA journal_mode = WAL; CREATE TABLE t (n)"`,
 			"--check", "./sqlite-check.sh", "--", "./sqlite-commits.sh", synchronous)
@@ -46,6 +49,7 @@ func TestAppChecksAcknowledgedCommits(t *testing.T) {
 
 // The program fails on purpose, since that is how its words come out.
 func TestAppSeesTheHostAndCannotChangeIt(t *testing.T) {
+	t.Parallel()
 	folder, err := os.MkdirTemp("/var/tmp", "powercut")
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(folder)) })

@@ -7,6 +7,7 @@ import (
 )
 
 func TestBenchmarksAreCleanAndPruningHolds(t *testing.T) {
+	t.Parallel()
 	for _, fs := range []string{"ext4", "btrfs", "xfs", "f2fs"} {
 		t.Run(fs, func(t *testing.T) {
 			c := command(t, "run", shipped(t, "bench-small"), shipped(t, "bench-mid"), "--fs", fs, "--json", "--budget", "5", "--audit", "4").expect(t, 0)
@@ -30,6 +31,7 @@ func TestBenchmarksAreCleanAndPruningHolds(t *testing.T) {
 }
 
 func TestLegalStatesAreNoFindings(t *testing.T) {
+	t.Parallel()
 	for fs, names := range map[string][]string{
 		"ext4":  {"hydra-fig20-fscq-fsync-root", "hydra-fig24-ext4-fifo-chmod", "crashmonkey-known-23", "xfstests-generic-764"},
 		"btrfs": {"xfstests-generic-335", "xfstests-btrfs-341", "xfstests-btrfs-085"},
@@ -44,6 +46,7 @@ func TestLegalStatesAreNoFindings(t *testing.T) {
 }
 
 func TestEveryOperationRuns(t *testing.T) {
+	t.Parallel()
 	const all = `mkdir A;creat A/é;write A/é 100 9k;dwrite d 0 8k;swrite d 8k 10;dswrite d 12k 4k;mwrite d 10 5000;msync d 0 8k;append d 7 0xab;
 		truncate d 20k;falloc d keep 20k 8k;falloc d punch 0 4k;falloc d zero 4k 100;clone d 8k c 0 4k;copy d 0 c 4k 5000;read c 0 4k;syncrange c 0 4k;
 		link d A/l;symlink ../../c A/s;write A/s 0 1;mkfifo p;chmod p 600;chown c 5 6;utimes c 1000;setxattr c user.a "b c";fdatasync c;removexattr c user.a;
@@ -54,12 +57,14 @@ func TestEveryOperationRuns(t *testing.T) {
 
 // ext4 keeps the directory without the data written before it, a tree that never existed.
 func TestStrictOracleRejectsALegalState(t *testing.T) {
+	t.Parallel()
 	w := written(t, "write foo 0 4k;mkdir A;fsync A")
 	run(t, 0, w, "--fs", "ext4", "--lose", "0")
 	run(t, 1, w, "--fs", "ext4", "--lose", "0", "--confirm", "1", "--oracle", "strict").find(t, "no-valid-state")
 }
 
 func TestOtherWaysToRecover(t *testing.T) {
+	t.Parallel()
 	w := shipped(t, "bench-small")
 	for _, flags := range [][]string{
 		{"--fs", "ext4", "--recover-opts", "ro"},
@@ -74,6 +79,7 @@ func TestOtherWaysToRecover(t *testing.T) {
 }
 
 func TestBudgetCapsOnlyStatesWithLostWrites(t *testing.T) {
+	t.Parallel()
 	w := shipped(t, "bench-small")
 	inOrder := run(t, 0, w, "--fs", "ext4", "--lose", "0", "--budget", "0")
 	capped := run(t, 0, w, "--fs", "ext4", "--lose", "1", "--budget", "0", "--prune=off")
@@ -83,6 +89,7 @@ func TestBudgetCapsOnlyStatesWithLostWrites(t *testing.T) {
 }
 
 func TestFolderSkipsWhatTheFileSystemLacks(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
 		"a.pcw": "\ufeffMKDIR\tA\r\n\r\nWrite A/naïve 0 16K\r\nfsync A/naïve\r\n",

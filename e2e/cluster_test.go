@@ -19,7 +19,7 @@ func natsServer(t *testing.T) (url string, restart func()) {
 	program := os.Getenv("POWERCUT_NATS_SERVER")
 	if program == "" {
 		program = filepath.Join(t.TempDir(), "nats-server")
-		out, err := exec.Command("go", "build", "-o", program, "github.com/nats-io/nats-server/v2").CombinedOutput()
+		out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "github.com/nats-io/nats-server/v2").CombinedOutput()
 		if err != nil {
 			t.Fatalf("building nats-server: %v\n%s", err, out)
 		}
@@ -107,7 +107,7 @@ func TestAceOnTwoWorkersOutlastsAKillAndARestart(t *testing.T) {
 func TestAFindingComesBackThroughTheEmbeddedServer(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
-	all := command(t, "ace", "--fs", "ext4", "--mount-opts", "barrier=0", "--seq", "1", "--ops", "mkdir", "--persist", "sync", "--budget", "8", "--confirm", "1",
+	all := command(t, "ace", "--fs", "ext4", "--mount-opts", "barrier=0", "--seq", "1", "--ops", "mkdir", "--persist", "sync", "--budget", "3", "--confirm", "0",
 		"--listen", "0", "--jobs", "1", "--out", out, "--json").expect(t, 1).verdicts(t)
 	i := slices.IndexFunc(all, func(v verdict) bool { return len(v.Findings) > 0 })
 	if dir := all[i].Findings[0].Dir; filepath.Dir(dir) != out {

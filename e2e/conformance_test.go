@@ -37,11 +37,14 @@ var (
 
 // TestConformance holds each built-in spec to the same three things.
 func TestConformance(t *testing.T) {
+	t.Parallel()
+	// One of each kind: with ioctls, with a repair and no inodes, mounted by a program.
+	quick := []string{"btrfs", "vfat", "fuse2fs"}
 	set, err := specs.Load()
 	check(t, err)
 	for _, name := range set.Names() {
 		flags, special := setUps(t)[name]
-		if special && flags == nil {
+		if special && flags == nil || !special && os.Getenv("POWERCUT_CONFORMANCE") != "all" && !slices.Contains(quick, name) {
 			t.Logf("%s is left to make conformance", name)
 			continue
 		}
@@ -100,6 +103,7 @@ func conform(t *testing.T, p *specs.Profile, flags []string) {
 }
 
 func TestSpecListAgreesWithTheSuite(t *testing.T) {
+	t.Parallel()
 	listed := 0
 	for line := range strings.Lines(command(t, "spec", "list", "--json").expect(t, 0).stdout.String()) {
 		var l struct {

@@ -18,6 +18,7 @@ import (
 
 // TestCoverage tries the default kernel's function tracer, or the KCOV of the kernel in POWERCUT_KCOV_KERNEL.
 func TestCoverage(t *testing.T) {
+	t.Parallel()
 	name, want := os.Getenv("POWERCUT_KCOV_KERNEL"), coverage.KCOV
 	if name == "" {
 		want = coverage.Functions

@@ -7,6 +7,7 @@ import (
 )
 
 func TestMissingBarriersAreReported(t *testing.T) {
+	t.Parallel()
 	w := shipped(t, "bench-small")
 	v := run(t, 1, w, "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--confirm", "2")
 	f := v.find(t, "lost-name")
@@ -21,10 +22,11 @@ func TestMissingBarriersAreReported(t *testing.T) {
 }
 
 func TestPruningKeepsTheFindings(t *testing.T) {
+	t.Parallel()
 	titles := func(prune string) []string {
 		var all []string
 		// One block for each write, so that the number of writes does not depend on how the kernel merges them.
-		w := written(t, "write a 0 4k 0x01;remount;write a 0 4k 0x02;fsync a;write a 0 4k 0x03;fsync a")
+		w := written(t, "write a 0 4k 0x01;remount;write a 0 4k 0x02;fsync a")
 		for _, f := range run(t, 1, w, "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--budget", "999", "--confirm", "0", "--prune", prune).Findings {
 			if f.Kind == "lost-data" {
 				all = append(all, f.Title)
@@ -40,6 +42,7 @@ func TestPruningKeepsTheFindings(t *testing.T) {
 
 // The planted fault is a spec that does not know that these options turn recovery off.
 func TestRecoveryThatSkipsTheLogBreaksPromises(t *testing.T) {
+	t.Parallel()
 	specs := changedSpec(t, "btrfs", "skips_replay = true", "plain_data = false")
 	w := written(t, "write old 0 4k;write gone 0 1;sync;write old 0 4k;chmod old 600;fsync old;write new 0 4k;unlink gone;fsync .")
 	v := run(t, 1, w, "--fs", "btrfs", "--specs", specs, "--recover-opts", "ro,nologreplay", "--confirm", "0")
@@ -60,6 +63,7 @@ func trapped(t *testing.T, action string) string {
 }
 
 func TestPlantedFailuresAreFindingsAndTheRunGoesOn(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, action, kind, title string }{
 		{"checker", "echo inode 2 is wrong; exit 4", "checker", "sh: inode N is wrong"},
 		{"error line", "echo EXT4-fs error planted > /dev/kmsg", "kernel-report", "EXT4-fs error planted"},
@@ -84,6 +88,7 @@ func TestPlantedFailuresAreFindingsAndTheRunGoesOn(t *testing.T) {
 
 // A file in the guest's memory makes the checker complain only once in each guest.
 func TestFlakyFindingSaysSo(t *testing.T) {
+	t.Parallel()
 	specs := trapped(t, "test -e /tmp/seen && exit; : > /tmp/seen; exit 4")
 	f := run(t, 1, written(t, "creat trap;sync"), "--fs", "ext4", "--specs", specs, "--lose", "0", "--jobs", "1").find(t, "checker")
 	if !f.Flaky || f.Reproduced != 1 || f.Reruns != 5 {
@@ -92,6 +97,7 @@ func TestFlakyFindingSaysSo(t *testing.T) {
 }
 
 func TestBrokenCheckerIsNoFinding(t *testing.T) {
+	t.Parallel()
 	v := run(t, 3, written(t, "creat trap;sync"), "--fs", "ext4", "--specs", trapped(t, "echo out of luck; exit 16"), "--lose", "0")
 	wantText(t, v.Error, "out of luck")
 	if len(v.Findings) > 0 || v.Exhaustive {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestBadInputIsRefusedBeforeAnyVM(t *testing.T) {
+	t.Parallel()
 	good, junk := shipped(t, "bench-small"), written(t, "this is no kernel")
 	for _, c := range []struct {
 		args []string
@@ -37,6 +38,7 @@ func TestBadInputIsRefusedBeforeAnyVM(t *testing.T) {
 }
 
 func TestFaultsNameTheirCause(t *testing.T) {
+	t.Parallel()
 	good := shipped(t, "bench-small")
 	for _, c := range []struct {
 		args []string
@@ -46,7 +48,7 @@ func TestFaultsNameTheirCause(t *testing.T) {
 		{[]string{written(t, "mkdir A;unlink A/b")}, 2, "w.pcw:2: unlink A/b fails with ENOENT"},
 		{[]string{good, "--mount-opts", "bogus"}, 2, "bogus"},
 		{[]string{good, "--mkfs-opts", "-O bogus"}, 2, "bogus"},
-		{[]string{good, "--specs", changedSpec(t, "ext4", `modules = ["ext4"]`, `modules = ["ext5"]`)}, 2, "ext5"},
+		{[]string{good, "--specs", changedSpec(t, "ext4", `modules = ["ext4"`, `modules = ["ext5"`)}, 2, "ext5"},
 		{[]string{good, "--specs", changedSpec(t, "ext4", `"mke2fs", "-q"`, `"mkfs.absent", "-q"`)}, 3, "mkfs.absent, which is not installed: sudo apt-get install e2fsprogs"},
 	} {
 		wantText(t, command(t, append([]string{"run", "--fs", "ext4"}, c.args...)...).expect(t, c.code).stderr.String(), c.says)
@@ -92,6 +94,7 @@ const (
 )
 
 func TestKilledQEMUIsReplaced(t *testing.T) {
+	t.Parallel()
 	c := command(t, "run", shipped(t, "bench-small"), "--fs", "ext4", "--lose", "1", "--jobs", "1", "--json")
 	check(t, c.Start())
 	check(t, syscall.Kill(awaitQEMU(t, c, restored), syscall.SIGKILL))
@@ -102,6 +105,7 @@ func TestKilledQEMUIsReplaced(t *testing.T) {
 }
 
 func TestInterruptLeavesNoQEMU(t *testing.T) {
+	t.Parallel()
 	c := command(t, "run", shipped(t, "bench-mid"), "--fs", "ext4", "--budget", "100000")
 	check(t, c.Start())
 	qemu := awaitQEMU(t, c, restored)
@@ -112,6 +116,7 @@ func TestInterruptLeavesNoQEMU(t *testing.T) {
 
 // An ordinary user with an empty cache is killed while it fills, and then runs twice at once.
 func TestOrdinaryUserKilledAndTwiceAtOnce(t *testing.T) {
+	t.Parallel()
 	home, err := os.MkdirTemp(filepath.Dir(powercut), "home")
 	check(t, err)
 	check(t, os.Chmod(home, 0o777))

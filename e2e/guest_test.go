@@ -47,6 +47,7 @@ func inGuest(t *testing.T, modules, programs []string, script string) (string, i
 
 // The suite that passes on plain folders passes on btrfs subvolumes, which takes root and so a guest.
 func TestSnapshotsOnBtrfs(t *testing.T) {
+	t.Parallel()
 	suite := filepath.Join(t.TempDir(), "snapshots.test")
 	if out, err := exec.Command("go", "test", "-c", "-o", suite, "../snapshots").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -60,6 +61,7 @@ func TestSnapshotsOnBtrfs(t *testing.T) {
 
 // The last state of a log that the kernel's own dm-log-writes made is the disk that it logged.
 func TestStatesOfTheKernelsLog(t *testing.T) {
+	t.Parallel()
 	const size = 4 << 20
 	_, disk := inGuest(t, []string{"ext4", "brd", "dm_log_writes"}, []string{"dmsetup", "mke2fs", "umount", "dd"}, `
 		dmsetup --noudevsync create logged --table "0 8192 log-writes /dev/ram0 $0"

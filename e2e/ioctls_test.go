@@ -3,6 +3,7 @@ package e2e
 import "testing"
 
 func TestIoctlsSucceedAndRaiseNoAlarm(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ fs, name, mkfs string }{
 		{"btrfs", "subvolumes", ""},
 		{"ext4", "extents", ""},
@@ -17,6 +18,7 @@ func TestIoctlsSucceedAndRaiseNoAlarm(t *testing.T) {
 
 // A spec that wrongly calls the setting of flags durable is found out only if the flags are read.
 func TestLostInodeFlagsAreAFinding(t *testing.T) {
+	t.Parallel()
 	const table = `name = "FS_IOC_SETFLAGS_lock"`
 	dir := changedSpec(t, "xfs", table, table+"\ndurable = true\nsource = \"this test\"")
 	w := written(t, "creat foo;sync;ioctl FS_IOC_SETFLAGS_lock foo flags=FS_IMMUTABLE_FL")

@@ -10,6 +10,7 @@ import (
 const jlangHead = "# define;test;A;B;foo;A/foo;;# declare;local_checkpoint;;# setup;"
 
 func TestJlangInAFolder(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	text := jlangHead + "mkdir A 0777;# run;open Afoo O_RDWR|O_CREAT 0777;mmapwrite Afoo 0 8192;checkpoint 0;" +
 		"rmdir A;rename A B;fsync Afoo;checkpoint 1;close Afoo;"
@@ -24,6 +25,7 @@ func TestJlangInAFolder(t *testing.T) {
 }
 
 func TestJlangIsKnownByItsContent(t *testing.T) {
+	t.Parallel()
 	for text, want := range map[string]string{
 		jlangHead + "# run;sync;chattr foo":      `w.pcw:14: "chattr" is not a verb of j-lang`,
 		"# J2-Lang;file1 foo Afoo;unlink $file1": "w.pcw:1: this is j2-lang",

@@ -62,6 +62,7 @@ func digestOf(t *testing.T, path string) [sha256.Size]byte {
 }
 
 func TestKeptStateIsTheOneThatWasJudged(t *testing.T) {
+	t.Parallel()
 	base := smallImage(t)
 	before := digestOf(t, base)
 	w := written(t, "write a 0 4k;fsync a")
@@ -97,6 +98,7 @@ func TestKeptStateIsTheOneThatWasJudged(t *testing.T) {
 }
 
 func TestKeepAllAgreesWithStates(t *testing.T) {
+	t.Parallel()
 	base := smallImage(t)
 	v := run(t, 0, written(t, "write a 0 12k;fsync a"), "--fs", "ext4", "--image", base, "--lose", "0", "--keep", "all")
 	images, err := filepath.Glob(filepath.Join(v.StatesDir, "*", "crash.qcow2"))

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	powercut = filepath.Join(dir, "powercut")
 	var out []byte
 	if err == nil {
-		out, err = exec.Command("go", "build", "-o", powercut, "../cmd/powercut").CombinedOutput()
+		out, err = exec.Command("go", "build", "-ldflags=-s -w", "-o", powercut, "../cmd/powercut").CombinedOutput()
 	}
 	code := 1
 	if err != nil {

@@ -21,6 +21,7 @@ func edited(t *testing.T, dir, from, to string) string {
 }
 
 func TestReplay(t *testing.T) {
+	t.Parallel()
 	// The folder has to bring along all three: the spec, the image and the flags.
 	specs, base, out := changedSpec(t, "ext4"), smallImage(t), t.TempDir()
 	check(t, os.Rename(filepath.Join(specs, "ext4"), filepath.Join(specs, "mine")))

@@ -120,6 +120,7 @@ const everyVerb = `mkdir A;creat A/e;mkfifo A/p;write A/f 100 20k;dwrite A/f 4k 
 
 // No kernel bug is needed: the check asks for data that is safe after the fsync, and lost if the power fails before it.
 func TestReproducers(t *testing.T) {
+	t.Parallel()
 	set, err := specs.Load()
 	check(t, err)
 	spec, err := set.Get("btrfs")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"path/filepath"
 
 	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
@@ -69,7 +70,9 @@ func open(ctx context.Context, cacheDir string, config pipeline.Config, runner *
 		c.Close()
 		c.Trim(outboxKind, 0)
 	}
-	runner.Out, err = c.Entry(ctx, outboxKind, cache.KeyOf(rand.Text()), func(string) error { return nil })
+	outbox, err := c.Entry(ctx, outboxKind, cache.KeyOf(rand.Text()), func(string) error { return nil })
+	// One below, since the cache has a lock on the entry and a store of findings wants one on its folder.
+	runner.Out = filepath.Join(outbox, "findings")
 	if runner.Incoming = runner.Out; err == nil {
 		err = runner.Open(ctx, c, config)
 	}

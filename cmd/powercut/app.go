@@ -13,7 +13,6 @@ import (
 
 	"github.com/powercut/powercut/internal/app"
 	"github.com/powercut/powercut/internal/pipeline"
-	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/statex"
 )
 
@@ -98,51 +97,22 @@ func (o *appOptions) read(args []string) (err error) {
 	return nil
 }
 
-func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
-	var page *os.File
-	if o.html != "" {
-		if page, err = createPage(o.html); err != nil {
-			return err
-		}
-		defer page.Close()
-	}
-	c, err := o.prepare(ctx, stderr)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
+func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) error {
 	item := pipeline.Item{Name: o.program.Name()}
-	console := newConsole(stdout, stderr, []pipeline.Item{item}, o.asJSON)
-	defer console.close()
-	session, err := o.open(ctx, c, console)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	console.Progress(0, statex.Progress{})
-	if o.program.Setup != "" {
-		if prepared, err := session.SetUp(ctx, o.program); err != nil {
-			item.Err = err
-		} else {
-			session = prepared
-			defer session.Base().Close()
+	return batch{&o.target, o.keeping, o.html, &junitFile{}}.run(ctx, []pipeline.Item{item}, stdout, stderr, func(session *pipeline.Session, p *printer) error {
+		p.Progress(0, statex.Progress{})
+		if o.program.Setup != "" {
+			if session, item.Err = session.SetUp(ctx, o.program); item.Err == nil {
+				defer session.Base().Close()
+				p.output.Base = session.Base()
+			}
 		}
-	}
-	if item.Err == nil {
-		item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, func(so statex.Progress) { console.Progress(0, so) })
-	}
-	if ctx.Err() != nil {
-		return fmt.Errorf("testing %s: %w", item.Name, ctx.Err())
-	}
-	printer := &printer{console: console, junit: &junitFile{}, kept: map[int][]string{},
-		output: &report.Output{Dir: o.keeping.out, KeepAll: o.keeping.keep == "all",
-			Base: session.Base(), Profile: o.Profile, Recipe: o.recipe, Setting: o.setting()}}
-	err = errors.Join(printer.Done(ctx, 0, item), printer.output.Close())
-	if page != nil {
-		err = errors.Join(err, writePage(page, printer.folders(), printer.notice(err), console))
-	}
-	if err != nil {
-		return err
-	}
-	return printer.finish()
+		if item.Err == nil {
+			item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, func(so statex.Progress) { p.Progress(0, so) })
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("testing %s: %w", item.Name, ctx.Err())
+		}
+		return p.Done(ctx, 0, item)
+	})
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/powercut/powercut/internal/pipeline"
-	"github.com/powercut/powercut/internal/report"
 )
 
 type runOptions struct {
@@ -58,35 +56,8 @@ func (o *runOptions) read(args []string) ([]pipeline.Item, error) {
 	return pipeline.Load(args, o.spec.Ioctls())
 }
 
-func (o *runOptions) run(ctx context.Context, items []pipeline.Item, stdout, stderr io.Writer) (err error) {
-	var page *os.File
-	if o.html != "" {
-		if page, err = createPage(o.html); err != nil {
-			return err
-		}
-		defer page.Close()
-	}
-	c, err := o.prepare(ctx, stderr)
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	console := newConsole(stdout, stderr, items, o.asJSON)
-	defer console.close()
-	session, err := o.open(ctx, c, console)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	printer := &printer{console: console, junit: &o.junit, kept: map[int][]string{},
-		output: &report.Output{Dir: o.keeping.out, KeepAll: o.keeping.keep == "all",
-			Base: session.Base(), Profile: o.Profile, Recipe: o.recipe, Setting: o.setting()}}
-	err = errors.Join(session.RunAll(ctx, items, printer), printer.output.Close())
-	if page != nil {
-		err = errors.Join(err, writePage(page, printer.folders(), printer.notice(err), console))
-	}
-	if err != nil {
-		return err
-	}
-	return printer.finish()
+func (o *runOptions) run(ctx context.Context, items []pipeline.Item, stdout, stderr io.Writer) error {
+	return batch{&o.target, o.keeping, o.html, &o.junit}.run(ctx, items, stdout, stderr, func(session *pipeline.Session, p *printer) error {
+		return session.RunAll(ctx, items, p)
+	})
 }

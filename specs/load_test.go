@@ -56,7 +56,7 @@ func loadProfile(t *testing.T, name string, dirs ...string) *specs.Profile {
 }
 
 func TestUsersSpecs(t *testing.T) {
-	if got := loadProfile(t, "EXT4", writeSpec(t, "ext4", minimal, "")); got.Type != "toy" || len(got.Promises) != 3 {
+	if got := loadProfile(t, "EXT4", writeSpec(t, "ext4", minimal, "")); got.Type != "toy" || len(got.Promises) != 4 {
 		t.Errorf("the user's ext4 did not replace the built-in one: %+v", got)
 	}
 	folder := filepath.Join(writeSpec(t, "toy", minimal, ""), "toy")

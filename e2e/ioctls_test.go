@@ -7,6 +7,7 @@ func TestIoctlsSucceedAndRaiseNoAlarm(t *testing.T) {
 	for _, c := range []struct{ fs, name, mkfs string }{
 		{"btrfs", "subvolumes", ""},
 		{"ext4", "extents", ""},
+		{"ext4", "flags", ""},
 		{"f2fs", "atomic", ""},
 		{"xfs", "grow", "-d size=300m"},
 	} {

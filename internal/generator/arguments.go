@@ -138,7 +138,7 @@ func (a *arguments) flags(name string, t *syzlang.Flags) {
 		if v := t.Values[i]; v.Name != "" {
 			terms = append(terms, v.Name)
 		} else {
-			terms = append(terms, spellNumber(v.Value))
+			terms = append(terms, "0x"+strconv.FormatUint(v.Value, 16))
 		}
 	}
 	if len(terms) == 0 {

@@ -108,7 +108,7 @@ type modeTable struct {
 	Withdraw    []ruleName `toml:"withdraw"`
 	Steps       []stepName `toml:"steps"`
 	PlainData   *bool      `toml:"plain_data"`
-	Excused     []pattern  `toml:"excused"`
+	VoidsCheck  []pattern  `toml:"voids_check"`
 	SkipsReplay bool       `toml:"skips_replay"`
 }
 
@@ -171,7 +171,7 @@ func (p pattern) compile() *regexp.Regexp { return regexp.MustCompile(string(p))
 func (d *document) checkPatterns() error {
 	patterns := slices.Concat(d.Errors, d.Harmless)
 	for _, mode := range d.Modes {
-		patterns = append(patterns, mode.Excused...)
+		patterns = append(patterns, mode.VoidsCheck...)
 	}
 	commands := []*commandTable{d.Check, d.Repair}
 	if d.Mkfs != nil {

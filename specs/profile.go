@@ -101,7 +101,7 @@ func (p *Profile) apply(mode modeTable) {
 	if mode.PlainData != nil {
 		p.PlainData = *mode.PlainData
 	}
-	p.Check.Excused = append(p.Check.Excused, regexps(mode.Excused)...)
+	p.Check.Void = append(p.Check.Void, regexps(mode.VoidsCheck)...)
 	p.SkipsReplay = p.SkipsReplay || mode.SkipsReplay
 }
 

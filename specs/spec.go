@@ -135,6 +135,8 @@ type Command struct {
 	Noise []*regexp.Regexp
 	// Excused matches complaints that fail the program but are no damage.
 	Excused []*regexp.Regexp
+	// Void matches complaints that are no damage, and that mislead the program into others.
+	Void []*regexp.Regexp
 	// Inode, if not nil, captures an inode number in a complaint.
 	Inode *regexp.Regexp
 }

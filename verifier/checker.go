@@ -26,6 +26,9 @@ func readChecker(command specs.Command, exit int, output string) (f Finding, dam
 		return f, false, fmt.Errorf("%s could not do its job in the guest (exit %d): %s", program, exit, strings.TrimSpace(output))
 	}
 	lines := strings.Split(strings.TrimSpace(output), "\n")
+	if exit > 0 && slices.ContainsFunc(lines, func(line string) bool { return matchesAny(command.Void, line) }) {
+		return f, false, nil
+	}
 	first := slices.IndexFunc(lines, func(line string) bool { return matchesAny(command.Damage, line) })
 	if first < 0 {
 		if slices.Contains(command.Clean, exit) {

@@ -96,3 +96,32 @@ func TestReadCheckerExcusesOnlyWhatTheSpecLists(t *testing.T) {
 		}
 	}
 }
+
+func TestAStaleSuperblockVoidsTheCheckOnlyWhereXFSCanGrow(t *testing.T) {
+	const stale, missed = "primary/secondary superblock 1 conflict - AG superblock geometry info conflicts with filesystem geometry\n",
+		"found inodes not in the inode allocation tree\n"
+	set, err := specs.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	xfs, err := set.Get("xfs")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		mkfs, output string
+		damaged      bool
+	}{
+		{"-d size=300m", stale + missed, false},
+		{"-d size=300m", missed, true},
+		{"", stale, true},
+	} {
+		profile, err := xfs.Profile(specs.Options{Mkfs: c.mkfs})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, damaged, err := readChecker(profile.Check, 1, c.output); err != nil || damaged != c.damaged {
+			t.Errorf("%q after mkfs %q: damaged is %t, with the error %v", c.output, c.mkfs, damaged, err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -39,9 +40,11 @@ const (
 	// parent, and so the cached valid states of its prefixes and the checker's remembered answers.
 	burst = 4
 
-	// The share of bursts that descend from the corpus lies between these, and of those every truncation-th starts from an entry's disk.
-	leastDescended, mostDescended = 0.05, 0.75
-	truncation                    = 7
+	// The share of bursts that descend from the corpus lies between these.
+	leastDescended, mostDescended = 0.25, 0.75
+	// truncated is the share of those that start from an entry's disk. A fresh workload dwells on one
+	// feature, so this is how features meet: a balance on a disk with quotas and snapshots, say.
+	truncated = 0.6
 	// memory is about how many workloads of a kind its yield is averaged over.
 	memory = 20
 
@@ -86,8 +89,8 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 	}
 	shared := rand.New(rand.NewPCG(f.Seed, 1<<63|uint64(number/burst)))
 	random := rand.New(rand.NewPCG(f.Seed, uint64(number)))
-	if draw, truncate := shared.Float64(), shared.IntN(truncation) == 0; f.Feedback && draw < f.share() && len(corpus) > 0 {
-		if in, ok := f.descend(random, parentOf(shared, corpus), corpus[random.IntN(len(corpus))], truncate); ok {
+	if draw, truncate := shared.Float64(), shared.Float64() < truncated; f.Feedback && draw < f.share() && len(corpus) > 0 {
+		if in, ok := f.descend(random, parentOf(shared, corpus), parentOf(random, corpus), truncate); ok {
 			plan.Job.Input, plan.Descends = in, true
 			return plan, true
 		}
@@ -97,10 +100,13 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 	if shared.IntN(3) > 0 {
 		v = f.variants[shared.IntN(len(f.variants))]
 	}
-	// Short workloads are the likelier, since they cost less.
-	length := shortest + min(random.IntN(longest-shortest+1), random.IntN(longest-shortest+1))
-	plan.Job.Input = work.Input{Variant: v, Text: f.generators[v].Generate(random, nil, length).String()}
+	plan.Job.Input = work.Input{Variant: v, Text: f.generators[v].Generate(random, nil, length(random)).String()}
 	return plan, true
+}
+
+// length makes short workloads the likelier, since they cost less.
+func length(random *rand.Rand) int {
+	return shortest + min(random.IntN(longest-shortest+1), random.IntN(longest-shortest+1))
 }
 
 // share gives mutation its part by its yield. Early on, fresh workloads cover much more; when neither finds anything, it is half.
@@ -110,7 +116,7 @@ func (f *Fuzzer) share() float64 {
 	return min(max(descended*descended/(descended*descended+fresh*fresh), leastDescended), mostDescended)
 }
 
-// parentOf favours the later entries, whose points were the harder to reach.
+// parentOf favours the entries that brought many points, and the later ones, whose points were the harder to reach.
 // It draws among all places, so that a corpus which grows during a burst seldom changes the choice.
 func parentOf(random *rand.Rand, corpus []Entry) Entry {
 	draw := func() int {
@@ -120,10 +126,12 @@ func parentOf(random *rand.Rand, corpus []Entry) Entry {
 			}
 		}
 	}
-	return corpus[max(draw(), draw())]
+	merit := func(i int) float64 { return float64(i+1) * math.Sqrt(float64(corpus[i].Points+1)) }
+	return corpus[slices.MaxFunc([]int{draw(), draw(), draw()}, func(a, b int) int { return cmp.Compare(merit(a), merit(b)) })]
 }
 
-// descend mutates parent, or makes it the base image of a new workload. It fails if the spec no longer allows the entry.
+// descend mutates parent, or makes it the base image of a new workload or of a mutant of other.
+// It fails if the spec no longer allows the entry.
 func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, truncate bool) (work.Input, bool) {
 	parse := func(text string) *workload.Workload {
 		w, _ := workload.Parse("", []byte(text), f.Spec.Ioctls()) // nil for no text
@@ -145,7 +153,12 @@ func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, truncate bool) 
 		base = work.Unmounted(base).Ops
 	}
 	base = append(base, seed.Ops...)
-	in.Base, in.Text = (&workload.Workload{Ops: base}).String(), g.Generate(random, base, shortest+random.IntN(shortest)).String()
+	in.Base = (&workload.Workload{Ops: base}).String()
+	if lent := parse(other.Text); lent != nil && random.IntN(2) == 0 {
+		in.Text = g.Mutate(random, base, lent, nil).String()
+	} else {
+		in.Text = g.Generate(random, base, length(random)).String()
+	}
 	return in, true
 }
 

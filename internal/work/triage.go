@@ -19,7 +19,7 @@ const (
 	minimiseTime = 4 * time.Minute
 )
 
-// A lead is an input that has shown the title, and the result in which it did.
+// A lead is an input and what came of it.
 type lead struct {
 	Input
 	result *pipeline.Result
@@ -68,18 +68,26 @@ func (x *execution) sought(result *pipeline.Result) int {
 
 // simplestDisk finds the title again, if it can without the base image and without the variant's options.
 func (x *execution) simplestDisk(ctx context.Context, effort pipeline.Effort) (best *lead, err error) {
+	var last *lead
 	try := func(in Input) {
 		if err != nil {
 			return
 		}
-		var found *lead
-		if found, err = x.look(ctx, in, effort); found != nil {
-			best = found
+		if last, err = x.look(ctx, in, effort); x.sought(last.result) >= 0 {
+			best = last
 		}
 	}
 	for i := 0; i < recordings && best == nil; i++ {
-		if try(x.flatten(x.job.Input)); best == nil && x.job.Base != "" {
-			try(x.job.Input)
+		if try(x.flatten(x.job.Input)); best != nil || x.job.Base == "" {
+			continue
+		}
+		flat := last
+		if try(x.job.Input); best == nil {
+			continue
+		}
+		// With the base's history in view, the oracle may give the same damage another title.
+		if symptom, ok := sameDamage(best.result.Findings[x.sought(best.result)], flat.result); ok {
+			best, x.job.Sought = flat, symptom
 		}
 	}
 	if best != nil && best.Variant != (Variant{}) {
@@ -88,22 +96,30 @@ func (x *execution) simplestDisk(ctx context.Context, effort pipeline.Effort) (b
 	return best, err
 }
 
-// look returns nil if an input does not show the title.
-func (x *execution) look(ctx context.Context, in Input, effort pipeline.Effort) (found *lead, err error) {
+// sameDamage looks in a result for a finding with the path and the level of f.
+func sameDamage(f pipeline.Finding, in *pipeline.Result) (Symptom, bool) {
+	for _, g := range in.Findings {
+		if f.Path != "" && g.Path == f.Path && g.Level == f.Level {
+			return Symptom{g.Level, g.Kind, g.Title}, true
+		}
+	}
+	return Symptom{}, false
+}
+
+// look runs an input. One that is refused has no findings.
+func (x *execution) look(ctx context.Context, in Input, effort pipeline.Effort) (*lead, error) {
+	result := &pipeline.Result{}
 	w, err := x.parse(in.Text)
 	if err == nil {
-		err = x.on(ctx, in, func(s *stage) error {
-			result, err := x.run(ctx, s, w, effort)
-			if x.sought(result) >= 0 {
-				found = &lead{in, result}
-			}
+		err = x.on(ctx, in, func(s *stage) (err error) {
+			result, err = x.run(ctx, s, w, effort)
 			return err
 		})
 	}
 	if refused(err) || errors.Is(err, pipeline.ErrBadBase) {
-		return nil, nil
+		return &lead{in, &pipeline.Result{}}, nil
 	}
-	return found, err
+	return &lead{in, result}, err
 }
 
 // minimise returns w and then each smaller workload that has shown the title.

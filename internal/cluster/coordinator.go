@@ -81,13 +81,10 @@ func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error
 		return err
 	}
 	answers, err := q.renew(ctx, results, ownMark)
-	if err == nil {
-		_, err = q.renew(ctx, jobs, string(description))
-	}
 	if err != nil {
-		return fmt.Errorf("making NATS's streams: %w", err)
+		return fmt.Errorf("making NATS's stream of results: %w", err)
 	}
-	return c.listen(ctx, answers)
+	return c.open(ctx, answers, string(description))
 }
 
 // ownMark is in the description of all that powercut makes on a server.
@@ -126,7 +123,8 @@ func (q *Queue) renew(ctx context.Context, kind, description string) (jetstream.
 	return stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: consumer, AckWait: silence, MaxAckPending: -1, MaxWaiting: 1 << 16})
 }
 
-func (c *Coordinator) listen(ctx context.Context, answers jetstream.Consumer) error {
+// open listens to workers, and only then announces the campaign: one that is refused says so once, and exits.
+func (c *Coordinator) open(ctx context.Context, answers jetstream.Consumer, announcement string) error {
 	q := c.Queue
 	ctx, cancel := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
@@ -148,6 +146,10 @@ func (c *Coordinator) listen(ctx context.Context, answers jetstream.Consumer) er
 	if err := errors.Join(err, pingErr); err != nil {
 		c.stop()
 		return err
+	}
+	if _, err := q.renew(ctx, jobs, announcement); err != nil {
+		c.stop()
+		return fmt.Errorf("making NATS's stream of jobs: %w", err)
 	}
 	running.Go(func() { c.receive(ctx, answers) })
 	running.Go(func() {

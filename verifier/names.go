@@ -21,7 +21,7 @@ func (j *judgement) judgeEntries(dir *life, got *tree.Inode, dirPath string) {
 		if id, full := got.Entries[name], path.Join(dirPath, name); id == "" {
 			j.judgeAbsent(s, full)
 		} else {
-			j.judgePresent(s, id, full)
+			j.judgeAs(j.identify(s, id, full), s, id, full)
 		}
 	}
 }
@@ -47,14 +47,6 @@ func (j *judgement) judgeAbsent(s *slot, full string) {
 	}
 	j.blamed[promised.inode] = true
 	j.report(f.claiming(j.slotClaim(s, full)))
-}
-
-func (j *judgement) judgePresent(s *slot, id tree.ID, full string) {
-	if j.byName {
-		j.judgeAs(j.likeliest(s, id, full), s, id, full)
-	} else {
-		j.judgeAs(j.identify(s, id, j.tree.Inodes[id].Type), s, id, full)
-	}
 }
 
 // judgeAs takes the recovered inode in a slot for n, which is nil if it is none of the history's.
@@ -91,21 +83,6 @@ func (j *judgement) describe(s *slot, t int) string {
 		return "the workload's " + string(l.inode.kind)
 	}
 	return "no such name"
-}
-
-// identify returns the inode of the history that a recovered one is, or nil. The recording does not
-// learn the IDs of inodes that no operation names, such as those in a snapshot: they go by their name.
-func (j *judgement) identify(s *slot, id tree.ID, kind tree.Type) *life {
-	if n := j.recorded[id]; n != nil && n.kind == kind {
-		return n
-	}
-	var best *life
-	for _, v := range s.values.upTo(j.Started) {
-		if l := v.value; l != nil && l.inode.kind == kind && (best == nil || best.identified || !l.inode.identified) {
-			best = l.inode
-		}
-	}
-	return best
 }
 
 // A tally counts one family's links.

@@ -1,6 +1,7 @@
 package verifier
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/powercut/powercut/tree"
@@ -13,16 +14,26 @@ func (o Oracle) ByName() *Oracle {
 	return &o
 }
 
-// likeliest returns nil if the slot has never had an inode of that type.
-func (j *judgement) likeliest(s *slot, id tree.ID, full string) *life {
+// identify returns the inode of the history that a recovered one is, or nil if the slot has never had one of
+// that type. The recording does not learn the IDs of inodes that no operation names, such as a snapshot
+// and all in it, so those too go by their name.
+func (j *judgement) identify(s *slot, id tree.ID, full string) *life {
+	kind := j.tree.Inodes[id].Type
+	if n := j.recorded[id]; n != nil && n.kind == kind {
+		return n
+	}
+	var newest *life
 	var candidates []*life
 	for _, v := range slices.Backward(s.values.upTo(j.Started)) {
-		if l := v.value; l != nil && l.inode.kind == j.tree.Inodes[id].Type && !slices.Contains(candidates, l.inode) {
-			candidates = append(candidates, l.inode)
+		if l := v.value; l != nil && l.inode.kind == kind {
+			newest = cmp.Or(newest, l.inode)
+			if (j.byName || !l.inode.identified) && !slices.Contains(candidates, l.inode) {
+				candidates = append(candidates, l.inode)
+			}
 		}
 	}
 	if len(candidates) == 0 {
-		return nil
+		return newest
 	}
 	if len(candidates) == 1 {
 		return candidates[0]

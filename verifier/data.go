@@ -53,9 +53,10 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 	}
 	want := history.values.at(max(v.floor, n.born))
 	want.Index = got.Index
-	changed := 0
+	// A gap changes too when the file grows over it, since a file system without holes writes its zeros.
+	changed := 1 + n.sizes.lastHeld(j.Started, func(s size) bool { return s.bytes <= got.Index*tree.BlockSize })
 	if past := history.values.upTo(j.Started); len(past) > 0 {
-		changed = past[len(past)-1].since
+		changed = max(changed, past[len(past)-1].since)
 	}
 	_, settled := broken(changed-1, j.Done, j.syncs, n.dataVows, history.vows)
 	rule, clean := j.rules[specs.NoForeignData]

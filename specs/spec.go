@@ -169,6 +169,7 @@ const (
 	// FsyncKeepsEntries: fsync of a directory keeps its entries and attributes.
 	FsyncKeepsEntries Rule = "fsync-keeps-entries"
 	// NamesKeepData: a file keeps its promised data and size through an unlink or a rename that no sync has covered yet.
+	// Without it, a truncation too may be seen half done.
 	NamesKeepData Rule = "names-keep-data"
 )
 

@@ -131,9 +131,10 @@ func (j *judgement) judgeStates(n *life, got *tree.Inode, name string) {
 
 // judgeSize returns how much of the file is left to judge: what lies past a wrong size is no finding of its own.
 func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
-	var next size // the version after the one being tried
+	next := size{bytes: forever} // the version after the one being tried
 	held := n.sizes.lastHeld(j.Started, func(s size) bool {
-		onTheWay := next.gradual && s.bytes < got.Size && got.Size < next.bytes
+		onTheWay := next.gradual && s.bytes < got.Size && got.Size < next.bytes ||
+			j.repairTruncates() && next.bytes < got.Size && got.Size < s.bytes
 		next = s
 		return s.bytes == got.Size || onTheWay
 	})

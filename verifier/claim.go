@@ -109,12 +109,15 @@ func (x xattr) allowIn(c *Claim, key string) {
 // allowedSizes returns, ascending and merged, the sizes that judgeSize accepts.
 func (j *judgement) allowedSizes(n *life) (merged []tree.Range) {
 	var ranges []tree.Range
-	var next size
+	next := size{bytes: forever}
 	_, shortest := j.shortestAllowed(n)
 	n.sizes.allowed(j.Started, func(s size, held int) bool {
 		r := tree.Range{Start: max(s.bytes, shortest), End: min(s.bytes, forever-1) + 1}
 		if next.gradual {
 			r.End = max(r.End, next.bytes)
+		}
+		if j.repairTruncates() {
+			r.Start = min(r.Start, max(next.bytes, shortest))
 		}
 		next, held = s, n.heldOnDisk(held)
 		if cut, undone := broken(held, j.Done, n.shrinkVows); undone {

@@ -115,11 +115,16 @@ func (j *judgement) judgeInode(n *life, got *sighting) {
 	}
 }
 
+// repairTruncates says whether the repair cuts a file down to the blocks that it still has.
+func (j *judgement) repairTruncates() bool {
+	_, kept := j.rules[specs.NamesKeepData]
+	return !kept
+}
+
 // mayBeCutOff says whether a file has given up a name since the last sync, on a file system whose repair may then truncate it.
 func (j *judgement) mayBeCutOff(n *life) bool {
-	_, kept := j.rules[specs.NamesKeepData]
 	synced := j.syncs.latest(j.Done).floor
-	return !kept && slices.ContainsFunc(n.links, func(l *link) bool {
+	return j.repairTruncates() && slices.ContainsFunc(n.links, func(l *link) bool {
 		places := l.places.upTo(j.Started)
 		return synced < l.died && l.died <= j.Started || len(places) > 1 && synced < places[len(places)-1].since
 	})

@@ -129,14 +129,25 @@ func (j *judgement) judgeStates(n *life, got *tree.Inode, name string) {
 	}
 }
 
+// onTheWay returns the sizes that a file may show from when it has s until it has next, which is left out.
+func (j *judgement) onTheWay(s, next size) tree.Range {
+	r := tree.Range{Start: s.bytes, End: min(s.bytes, forever-1) + 1}
+	if next.gradual {
+		r.End = max(r.End, next.bytes)
+	}
+	if j.repairTruncates() && next.bytes < s.bytes {
+		r.Start = next.bytes + 1
+	}
+	return r
+}
+
 // judgeSize returns how much of the file is left to judge: what lies past a wrong size is no finding of its own.
 func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
 	next := size{bytes: forever} // the version after the one being tried
 	held := n.sizes.lastHeld(j.Started, func(s size) bool {
-		onTheWay := next.gradual && s.bytes < got.Size && got.Size < next.bytes ||
-			j.repairTruncates() && next.bytes < got.Size && got.Size < s.bytes
+		r := j.onTheWay(s, next)
 		next = s
-		return s.bytes == got.Size || onTheWay
+		return s.bytes == got.Size || r.Start <= got.Size && got.Size < r.End
 	})
 	held = n.heldOnDisk(held)
 	v, ok := broken(held, j.Done, j.syncs, n.dataVows)

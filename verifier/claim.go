@@ -112,13 +112,8 @@ func (j *judgement) allowedSizes(n *life) (merged []tree.Range) {
 	next := size{bytes: forever}
 	_, shortest := j.shortestAllowed(n)
 	n.sizes.allowed(j.Started, func(s size, held int) bool {
-		r := tree.Range{Start: max(s.bytes, shortest), End: min(s.bytes, forever-1) + 1}
-		if next.gradual {
-			r.End = max(r.End, next.bytes)
-		}
-		if j.repairTruncates() {
-			r.Start = min(r.Start, max(next.bytes, shortest))
-		}
+		r := j.onTheWay(s, next)
+		r.Start = max(r.Start, shortest)
 		next, held = s, n.heldOnDisk(held)
 		if cut, undone := broken(held, j.Done, n.shrinkVows); undone {
 			r.End = min(r.End-1, n.sizes.at(cut.made).bytes) + 1

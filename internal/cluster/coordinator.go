@@ -124,7 +124,7 @@ func (q *Queue) renew(ctx context.Context, kind, description string) (jetstream.
 }
 
 // open listens to workers, and only then announces the campaign: one that is refused says so once, and exits.
-func (c *Coordinator) open(ctx context.Context, answers jetstream.Consumer, announcement string) error {
+func (c *Coordinator) open(ctx context.Context, answers jetstream.Consumer, description string) error {
 	q := c.Queue
 	ctx, cancel := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
@@ -147,7 +147,7 @@ func (c *Coordinator) open(ctx context.Context, answers jetstream.Consumer, anno
 		c.stop()
 		return err
 	}
-	if _, err := q.renew(ctx, jobs, announcement); err != nil {
+	if _, err := q.renew(ctx, jobs, description); err != nil {
 		c.stop()
 		return fmt.Errorf("making NATS's stream of jobs: %w", err)
 	}

@@ -53,7 +53,7 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 	}
 	want := history.values.at(max(v.floor, n.born))
 	want.Index = got.Index
-	// A gap changes too when the file grows over it, since a file system without holes writes its zeros.
+	// A gap changes too when the file grows over it: nothing has promised its zeros yet, and without holes they must be written.
 	changed := 1 + n.sizes.lastHeld(j.Started, func(s size) bool { return s.bytes <= got.Index*tree.BlockSize })
 	if past := history.values.upTo(j.Started); len(past) > 0 {
 		changed = max(changed, past[len(past)-1].since)

@@ -78,7 +78,7 @@ func (c Config) args() []string {
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-machine", "pc,memory-backend=ram", "-accel", string(c.Accel), "-cpu", cpu, "-m", fmt.Sprint(memoryMiB),
 		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", depth + commandLine,
-		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-mon", "monitor,mode=control",
+		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-qmp", "chardev:monitor",
 		"-chardev", fmt.Sprintf("socket,id=agent,fd=%d", agentFD),
 		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
 	}

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 
 // A saved guest is a folder with its memory and the state of its devices. A restored
 // guest maps the memory privately, so it starts without reading or copying it.
+// The state travels through a socket: that is the one kind of descriptor which
+// every QEMU from 7.2 on takes for a migration.
 const (
 	memoryFile = "memory"
 	stateFile  = "state"
@@ -78,15 +81,39 @@ func Save(ctx context.Context, config Config, dir string) error {
 	if _, err := g.Call(ctx, agent.Request{Action: agent.Forget}); err != nil {
 		return err
 	}
-	state, err := os.Create(filepath.Join(dir, stateFile))
+	state, err := g.saveDevices(ctx)
 	if err != nil {
 		return err
 	}
-	defer state.Close()
-	if _, err := g.monitor.Run(ctx, "getfd", []byte(`{"fdname":"state"}`), state); err != nil {
-		return g.lost(ctx, err)
+	return os.WriteFile(filepath.Join(dir, stateFile), state, 0o644)
+}
+
+// saveDevices stops the guest and returns the state of its devices.
+func (g *Guest) saveDevices(ctx context.Context) ([]byte, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
 	}
-	return g.migrate(ctx, "migrate", "fd:state")
+	defer ours.Close()
+	defer context.AfterFunc(ctx, func() { ours.Close() })()
+	_, err = g.monitor.Run(ctx, "getfd", []byte(`{"fdname":"state"}`), theirs)
+	theirs.Close()
+	if err != nil {
+		return nil, g.lost(ctx, err)
+	}
+	var state bytes.Buffer
+	received := make(chan error, 1)
+	go func() {
+		_, err := state.ReadFrom(ours) // QEMU closes its end after the last byte
+		received <- err
+	}()
+	if err := g.migrate(ctx, "migrate", "fd:state"); err != nil {
+		return nil, err
+	}
+	if err := <-received; err != nil {
+		return nil, g.lost(ctx, err)
+	}
+	return state.Bytes(), nil
 }
 
 // reserve checks that the disk has room for the guest's memory. Without that, QEMU would die of SIGBUS.
@@ -104,15 +131,24 @@ func reserve(path string) error {
 
 // Restore starts a guest from one that Save left in dir. Its kernel is as clean as after a boot.
 func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
-	state, err := os.Open(filepath.Join(dir, stateFile))
+	state, err := os.ReadFile(filepath.Join(dir, stateFile))
 	if err != nil {
 		return nil, err
 	}
-	defer state.Close()
-	g, err := start(config, fileBackend(dir, "off"), state, "-incoming", "defer")
+	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
+	g, err := start(config, fileBackend(dir, "off"), theirs, "-incoming", "defer")
+	theirs.Close()
+	if err != nil {
+		ours.Close()
+		return nil, err
+	}
+	go func() {
+		defer ours.Close()
+		_, _ = ours.Write(state) // fails only if QEMU has ended, which migrate reports
+	}()
 	if err := g.migrate(ctx, "migrate-incoming", fmt.Sprint("fd:", stateFD)); err != nil {
 		g.Close()
 		return nil, err
@@ -129,7 +165,7 @@ func (g *Guest) migrate(ctx context.Context, command, uri string) error {
 	// The events that announce the end are of no use: see qemuhook.Monitor.
 	for status := ""; err == nil && status != "completed"; time.Sleep(time.Millisecond) {
 		if status, err = g.query(ctx, "query-migrate"); status == "failed" {
-			return fmt.Errorf("QEMU's %s failed: is the disk that holds the cache full? %s", command, g.stderr.String())
+			return fmt.Errorf("QEMU's %s failed: %s", command, strings.TrimSpace(g.stderr.String()))
 		}
 	}
 	if err != nil {

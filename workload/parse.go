@@ -45,6 +45,14 @@ type Limited interface {
 
 // ReadFile parses the regular file at path. Every error is an *Error.
 func ReadFile(path string, ioctls Ioctls) (*Workload, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text, ioctls)
+}
+
+func readFile(path string) ([]byte, error) {
 	text, err := readRegular(path)
 	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -52,7 +60,7 @@ func ReadFile(path string, ioctls Ioctls) (*Workload, error) {
 		}
 		return nil, &Error{File: path, Cause: err}
 	}
-	return Parse(path, text, ioctls)
+	return text, nil
 }
 
 func readRegular(path string) ([]byte, error) {
@@ -75,15 +83,12 @@ func readRegular(path string) ([]byte, error) {
 // Parse reads workload text and checks that its operations can run in their
 // order. name is for messages, and ioctls may be nil. Every error is an *Error.
 func Parse(name string, text []byte, ioctls Ioctls) (*Workload, error) {
-	if len(text) > maxText {
-		return nil, &Error{File: name, Cause: errTooLarge}
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	decoded, err := decode(name, text)
 	if err != nil {
-		return nil, &Error{File: name, Cause: err}
+		return nil, err
 	}
 	p := parser{ioctls: ioctls}
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
+	for line := range strings.Lines(decoded) {
 		p.line++
 		if err := p.readLine(line); err != nil {
 			return nil, &Error{File: name, Line: p.line, Cause: err}
@@ -93,6 +98,18 @@ func Parse(name string, text []byte, ioctls Ioctls) (*Workload, error) {
 		return nil, &Error{File: name, Line: 1, Cause: errors.New("the workload has no operations")}
 	}
 	return &Workload{Name: name, Ops: p.ops}, nil
+}
+
+// decode gives a file's text as UTF-8 with lines that end in LF.
+func decode(name string, text []byte) (string, error) {
+	if len(text) > maxText {
+		return "", &Error{File: name, Cause: errTooLarge}
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return "", &Error{File: name, Cause: err}
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
 }
 
 type parser struct {

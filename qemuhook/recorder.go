@@ -33,8 +33,8 @@ type mark struct {
 	offset int64 // the size of the log at the time
 }
 
-// Record puts a fresh overlay of the raw image base, and the logging filter,
-// under a node made with RecorderArgs. overlay and log are empty files, which need
+// Record puts a fresh overlay of base, and the logging filter, under a node made with RecorderArgs.
+// base is a raw image, or qcow2 with no backing file. overlay and log are empty files, which need
 // no name; the caller closes them after Stop. The guest must not be using the disk.
 func Record(ctx context.Context, monitor *Monitor, node string, base, overlay, log *os.File) (*Recorder, error) {
 	graph, err := hookGraph(fmt.Sprintf(`"node-name":"%s-hook"`, node), base, overlay, log)
@@ -57,7 +57,7 @@ func Filename(base, overlay, log *os.File) (string, error) {
 
 // hookGraph prepares overlay, and returns the options of the logging filter and all below it. more is further members.
 func hookGraph(more string, base, overlay, log *os.File) (string, error) {
-	size, err := base.Seek(0, io.SeekEnd)
+	format, size, err := snapshots.FormatOf(base)
 	if err != nil {
 		return "", err
 	}
@@ -71,8 +71,8 @@ func hookGraph(more string, base, overlay, log *os.File) (string, error) {
 			driver, os.Getpid(), f.Fd(), readOnly)
 	}
 	return fmt.Sprintf(`{"driver":"blklogwrites",%s,"discard":"unmap","log-sector-size":512,"log":%s,`+
-		`"file":{"driver":"qcow2","discard":"unmap","file":%s,"backing":{"driver":"raw","file":%s}}}`,
-		more, file(log, false), file(overlay, false), file(base, true)), snapshots.WriteEmptyLayer(overlay, size)
+		`"file":{"driver":"qcow2","discard":"unmap","file":%s,"backing":{"driver":%q,"file":%s}}}`,
+		more, file(log, false), file(overlay, false), format, file(base, true)), snapshots.WriteEmptyLayer(overlay, size)
 }
 
 func (r *Recorder) attach(ctx context.Context, child string) error {

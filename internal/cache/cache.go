@@ -5,6 +5,9 @@
 //
 // An entry appears and disappears by one rename, so a process that is killed
 // leaves at most an unlocked folder in .work, which the next builder removes.
+// An entry is synced before it appears, and holds checksums of its files, which
+// are verified each time that it is asked for. A damaged entry is replaced, also
+// under those who hold it.
 package cache
 
 import (
@@ -14,10 +17,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -25,10 +32,16 @@ const (
 	workFolder    = ".work"
 	// flock cannot be cancelled, so waiting for one means trying again.
 	retryInterval = 10 * time.Millisecond
+	// downloadKind holds fetched kernels, which Debian may no longer serve.
+	// So one that an earlier release left without checksums is taken as it is.
+	downloadKind = "kernels"
 )
 
 // Cache is one user's hold on the cache folder. It is safe for concurrent use.
 type Cache struct {
+	// Log is told of damaged entries. It may be set before the first use.
+	Log logrus.FieldLogger
+
 	root string
 
 	mu   sync.Mutex
@@ -53,7 +66,7 @@ func OpenAt(dir string) (*Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cache folder %s: %w", dir, err)
 	}
-	c := &Cache{root: root, held: map[string][]*lock{}}
+	c := &Cache{Log: logrus.StandardLogger(), root: root, held: map[string][]*lock{}}
 	if err := os.MkdirAll(c.work(), 0o755); err != nil {
 		return nil, c.failure(err)
 	}
@@ -74,23 +87,18 @@ func (c *Cache) Has(kind string, key Key) bool {
 }
 
 // Entry returns the folder of an entry, which the caller must not change. If
-// there is none, one caller among all processes runs build on an empty folder
-// while the others wait. That folder is then renamed, so build must not record
-// its path. A failed build leaves nothing behind.
+// there is none, or it fails Verify, one caller among all processes runs build
+// on an empty folder while the others wait. That folder is then renamed, so build
+// must not record its path. A failed build changes nothing.
 //
 // The entry is safe from Trim, at the cost of one file descriptor, until
 // Release or Close. kind is a plain name; it becomes a folder.
 func (c *Cache) Entry(ctx context.Context, kind string, key Key, build func(dir string) error) (string, error) {
 	dir := c.path(kind, key)
 	for {
-		held, err := tryLock(dir, syscall.LOCK_SH)
+		held, err := c.tryEntry(ctx, kind, key, build)
 		if err != nil {
-			return "", c.failure(err)
-		}
-		if held == nil && ctx.Err() == nil {
-			if held, err = c.tryBuild(kind, key, build); err != nil {
-				return "", err
-			}
+			return "", err
 		}
 		if held != nil {
 			c.hold(dir, held)
@@ -104,21 +112,68 @@ func (c *Cache) Entry(ctx context.Context, kind string, key Key, build func(dir 
 	}
 }
 
-// tryBuild returns a shared lock on the new entry, or nil if another caller is ahead.
-func (c *Cache) tryBuild(kind string, key Key, build func(dir string) error) (*lock, error) {
-	site := filepath.Join(c.work(), kind+"-"+key.String())
-	if err := os.MkdirAll(site, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+// tryEntry returns a shared lock on a sound entry, or nil if it has to be looked at again.
+func (c *Cache) tryEntry(ctx context.Context, kind string, key Key, build func(dir string) error) (*lock, error) {
+	dir := c.path(kind, key)
+	old, err := tryLock(dir, syscall.LOCK_SH)
+	if err != nil {
 		return nil, c.failure(err)
 	}
-	siteLock, err := tryLock(site, syscall.LOCK_EX)
-	if siteLock == nil {
-		return nil, c.failure(err)
+	if old != nil {
+		if Verify(dir) == nil {
+			return old, nil
+		}
+		defer old.release()
 	}
-	defer siteLock.release()
-	defer discard(site)
-	if c.Has(kind, key) {
+	site, err := c.awaitSite(ctx, kind, key)
+	if err != nil {
+		return nil, err
+	}
+	defer site.release()
+	defer discard(site.file.Name())
+	if !c.Has(kind, key) {
+		return c.build(site.file.Name(), dir, build)
+	}
+	// While this caller waited, another may have built, replaced or adopted the entry.
+	if old == nil || !old.isAt(dir) {
 		return nil, nil
 	}
+	damage := Verify(dir)
+	if damage == nil || kind == downloadKind && errors.Is(damage, errNoSums) && adopt(dir) {
+		return nil, nil
+	}
+	c.Log.Warnf("%v; building that entry of the cache again", damage)
+	held, err := c.build(site.file.Name(), dir, build)
+	if err != nil {
+		return nil, fmt.Errorf("%s, and cannot be replaced: %w", damage.Error(), err)
+	}
+	return held, nil
+}
+
+// awaitSite locks the folder in which one caller at a time builds an entry.
+func (c *Cache) awaitSite(ctx context.Context, kind string, key Key) (*lock, error) {
+	site := filepath.Join(c.work(), kind+"-"+key.String())
+	for ctx.Err() == nil {
+		if err := os.MkdirAll(site, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, c.failure(err)
+		}
+		if held, err := tryLock(site, syscall.LOCK_EX); held != nil || err != nil {
+			return held, c.failure(err)
+		}
+		time.Sleep(retryInterval)
+	}
+	return nil, context.Cause(ctx)
+}
+
+// adopt gives checksums to an entry that was built without, and says whether it is sound now.
+func adopt(dir string) bool {
+	files, _ := os.ReadDir(dir)
+	hasFile := slices.ContainsFunc(files, func(f fs.DirEntry) bool { return f.Type().IsRegular() })
+	return hasFile && writeSums(dir) == nil && syncWith(filepath.Join(dir, sumsFile), unix.Fsync) == nil
+}
+
+// build makes an entry in site, and puts it in the place of whatever is at dir.
+func (c *Cache) build(site, dir string, build func(dir string) error) (*lock, error) {
 	c.sweep()
 	discardContents(site)
 
@@ -133,7 +188,7 @@ func (c *Cache) tryBuild(kind string, key Key, build func(dir string) error) (*l
 		}
 		return nil, err
 	}
-	held, err := publish(draft, c.path(kind, key))
+	held, err := publish(draft, dir, filepath.Join(site, "replaced"))
 	return held, c.failure(err)
 }
 
@@ -158,6 +213,19 @@ func (c *Cache) Release(dir string) {
 		delete(c.held, dir)
 	} else {
 		c.held[dir] = locks[1:]
+	}
+}
+
+// Drop is Release for an entry that has proved to be of no use. It also removes the entry,
+// even if others hold it, unless one of them has replaced it since.
+func (c *Cache) Drop(dir string) {
+	defer c.Release(dir)
+	c.mu.Lock()
+	locks := c.held[dir]
+	current := len(locks) > 0 && locks[0].isAt(dir)
+	c.mu.Unlock()
+	if current {
+		c.remove(dir)
 	}
 }
 

@@ -69,7 +69,9 @@ func list(t *testing.T, dir string) string {
 	}
 	var names []string
 	for _, e := range entries {
-		names = append(names, e.Name())
+		if e.Name() != sumsFile {
+			names = append(names, e.Name())
+		}
 	}
 	return strings.Join(names, " ")
 }

@@ -28,16 +28,21 @@ func tryLock(path string, how int) (*lock, error) {
 	}
 	l := &lock{f}
 	// The previous holder may have removed or renamed it after the open.
-	locked, err := f.Stat()
-	if err != nil {
+	if !l.isAt(path) {
 		l.release()
-		return nil, err
+		return nil, nil
 	}
-	if current, statErr := os.Stat(path); statErr == nil && os.SameFile(locked, current) {
-		return l, nil
+	return l, nil
+}
+
+// isAt says whether path still names what is locked.
+func (l *lock) isAt(path string) bool {
+	locked, err := l.file.Stat()
+	if err != nil {
+		return false
 	}
-	l.release()
-	return nil, nil
+	current, err := os.Stat(path)
+	return err == nil && os.SameFile(locked, current)
 }
 
 func (l *lock) release() {

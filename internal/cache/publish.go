@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,9 +14,13 @@ import (
 // Above this many files, as in a kernel's modules, one syncfs beats an fsync of each.
 const manyFiles = 100
 
-// publish makes draft durable, moves it to dir and returns a shared lock on it.
+// publish gives draft its checksums, makes it durable, moves it to dir and returns
+// a shared lock on it. What was at dir goes to trash.
 // The rename itself need not be durable: without it the entry is built again.
-func publish(draft, dir string) (*lock, error) {
+func publish(draft, dir, trash string) (*lock, error) {
+	if err := writeSums(draft); err != nil {
+		return nil, err
+	}
 	if err := syncTree(draft); err != nil {
 		return nil, err
 	}
@@ -29,7 +34,11 @@ func publish(draft, dir string) (*lock, error) {
 	if held == nil {
 		return nil, fmt.Errorf("%s was removed while it was being built", draft)
 	}
-	if err := os.Rename(draft, dir); err != nil {
+	err = os.Rename(dir, trash)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = os.Rename(draft, dir)
+	}
+	if err != nil {
 		held.release()
 		return nil, err
 	}

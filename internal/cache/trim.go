@@ -28,13 +28,18 @@ func (c *Cache) Trim(kind string, keep int) {
 	}
 }
 
-// evict renames before it deletes, so that nobody finds half an entry.
+// evict removes an entry unless it is held.
 func (c *Cache) evict(dir string) {
 	held, _ := tryLock(dir, syscall.LOCK_EX)
 	if held == nil {
 		return
 	}
 	defer held.release()
+	c.remove(dir)
+}
+
+// remove renames before it deletes, so that nobody finds half an entry.
+func (c *Cache) remove(dir string) {
 	trash := filepath.Join(c.work(), "trash-"+rand.Text())
 	if os.Rename(dir, trash) == nil {
 		discard(trash)

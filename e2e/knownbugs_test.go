@@ -15,9 +15,10 @@ var packages = []struct{ version, name string }{
 	{"6.12.122", "linux-image-6.12.122+deb12-amd64-unsigned"},
 }
 
-// TestKnownBugs runs, with the default flags, each bug on the kernels that have it and on those that have its fix.
+// TestKnownBugs runs each bug on the kernels that have it and on those that have its fix.
+// The options are those of the workload's header, unless a row has a flag.
 func TestKnownBugs(t *testing.T) {
-	const fastCommit = "--mkfs-opts=-O fast_commit"
+	const fastCommit, plain = "--mkfs-opts=-O fast_commit", "--mkfs-opts="
 	newer, all := []string{"6.1.195", "6.12.122"}, []string{"6.1.170", "6.1.195", "6.12.122"}
 	for _, kernel := range packages {
 		for _, row := range []struct {
@@ -26,11 +27,11 @@ func TestKnownBugs(t *testing.T) {
 			live, clean        []string
 		}{
 			{"xfstests-generic-764", "ext4", fastCommit, "unmountable", "", newer, nil},
-			{"report-ext4-fc-torn-first-commit", "ext4", fastCommit, "unmountable", "", newer, nil},
+			{"report-ext4-fc-torn-first-commit", "ext4", "", "unmountable", "", newer, nil},
 			{"hydra-many-links", "ext4", fastCommit, "checker", ".", newer, nil},
-			{"xfstests-generic-764", "ext4", "", "", "", nil, newer},
-			{"report-ext4-fc-torn-first-commit", "ext4", "", "", "", nil, newer},
-			{"hydra-many-links", "ext4", "", "", "", nil, newer},
+			{"xfstests-generic-764", "ext4", plain, "", "", nil, newer},
+			{"report-ext4-fc-torn-first-commit", "ext4", plain, "", "", nil, newer},
+			{"hydra-many-links", "ext4", plain, "", "", nil, newer},
 			{"report-btrfs-link-newdir-unlink-fsync", "btrfs", "", "lost-name", "A/B/bar", all, nil},
 			{"report-btrfs-link-newdir-unlink-fsync-data", "btrfs", "", "lost-name", "A/B/bar", all, nil},
 			{"xfstests-generic-764", "btrfs", "", "name-come-back", "A/foo", newer, nil},
@@ -44,8 +45,8 @@ func TestKnownBugs(t *testing.T) {
 			{"found/xfs-exchange-lost", "xfs", "", "lost-name", "bar", all[2:], nil},
 			{"found/xfs-other-files-data", "xfs", "", "foreign-data", "foo", all[2:], nil},
 			{"found/f2fs-torn-xattr-node", "f2fs", "", "lost-data", "foo", all[2:], nil},
-			{"found/f2fs-strict-no-flush", "f2fs", "--mount-opts=fsync_mode=strict", "lost-data", "foo", all[2:], nil},
-			{"found/f2fs-strict-inline-data-lost", "f2fs", "--mount-opts=fsync_mode=strict", "lost-data", "A/foo", all[2:], nil},
+			{"found/f2fs-strict-no-flush", "f2fs", "", "lost-data", "foo", all[2:], nil},
+			{"found/f2fs-strict-inline-data-lost", "f2fs", "", "lost-data", "A/foo", all[2:], nil},
 			{"found/f2fs-direct-sync-size-lost", "f2fs", "", "lost-data", "foo", all[2:], nil},
 		} {
 			live := slices.Contains(row.live, kernel.version)

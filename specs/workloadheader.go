@@ -2,7 +2,6 @@ package specs
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/powercut/powercut/workload"
 )
@@ -11,7 +10,7 @@ import (
 // header names only other file systems, whose options mean nothing here. A spec goes by its own name,
 // and by those of the specs that it extends.
 func (s *Spec) OptionsFrom(h workload.Header) Options {
-	named := func(f *folder) bool { return slices.Contains(h.FS, strings.ToLower(f.name())) }
+	named := func(f *folder) bool { return slices.Contains(h.FS, f.name()) }
 	if len(h.FS) > 0 && !slices.ContainsFunc(s.chain, named) {
 		return Options{}
 	}

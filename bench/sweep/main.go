@@ -8,8 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -82,25 +80,15 @@ func sweep(ctx context.Context, r *rig.Rig, o options, fs string) error {
 	return o.batch(ctx, r, fs, "random", rig.Random(o.seed, o.random), o.minimise)
 }
 
-var comment = regexp.MustCompile(`(?m)^# (fs|mkfs|mount): (.*)$`)
-
-// optionsOf returns the options that a workload's comments ask for, if they are meant for fs.
-func (o options) optionsOf(it pipeline.Item, fs string) specs.Options {
-	said := map[string]string{}
-	text, _ := os.ReadFile(it.Name) // a random workload has no file
-	for _, match := range comment.FindAllStringSubmatch(string(text), -1) {
-		said[match[1]] = match[2]
-	}
-	var mkfs string
-	var mount []string
+// optionsOf returns the options that a workload's header gives a file system, amid those of the sweep.
+func (o options) optionsOf(it pipeline.Item, spec *specs.Spec, fs string) specs.Options {
+	asked := spec.OptionsFrom(it.Header)
+	mount := []string{asked.Mount, o.mount}
 	if fs == "f2fs" {
-		mount = append(mount, "fsync_mode=strict")
+		mount = slices.Insert(mount, 0, "fsync_mode=strict")
 	}
-	if slices.Contains(strings.Fields(said["fs"]), fs) {
-		mkfs, mount = said["mkfs"], append(mount, said["mount"])
-	}
-	mount = slices.DeleteFunc(append(mount, o.mount), func(option string) bool { return option == "" })
-	return specs.Options{Mkfs: strings.TrimSpace(mkfs + " " + o.mkfs), Mount: strings.Join(mount, ",")}
+	mount = slices.DeleteFunc(mount, func(option string) bool { return option == "" })
+	return specs.Options{Mkfs: strings.TrimSpace(asked.Mkfs + " " + o.mkfs), Mount: strings.Join(mount, ",")}
 }
 
 // A tally sums up one batch.
@@ -112,9 +100,13 @@ type tally struct {
 }
 
 func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items []pipeline.Item, minimise bool) error {
+	spec, err := r.Specs.Get(fs)
+	if err != nil {
+		return err
+	}
 	groups := map[specs.Options][]pipeline.Item{}
 	for _, it := range items {
-		if asked := o.optionsOf(it, fs); o.only == "" || slices.Contains(strings.Split(o.only, ","), it.Name) {
+		if asked := o.optionsOf(it, spec, fs); o.only == "" || slices.Contains(strings.Split(o.only, ","), it.Name) {
 			groups[asked] = append(groups[asked], it)
 		}
 	}

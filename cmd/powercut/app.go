@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/powercut/powercut/internal/app"
+	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/statex"
 )
@@ -99,20 +100,31 @@ func (o *appOptions) read(args []string) (err error) {
 
 func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) error {
 	item := pipeline.Item{Name: o.program.Name()}
-	return batch{&o.target, o.keeping, o.html, &junitFile{}}.run(ctx, []pipeline.Item{item}, stdout, stderr, func(session *pipeline.Session, p *printer) error {
-		p.Progress(0, statex.Progress{})
-		if o.program.Setup != "" {
-			if session, item.Err = session.SetUp(ctx, o.program); item.Err == nil {
-				defer session.Base().Close()
-				p.output.Base = session.Base()
-			}
+	b := batch{&o.target, o.keeping, o.html, &junitFile{}, []pipeline.Item{item}, []string{o.Profile.Name}}
+	return b.run(ctx, stdout, stderr, func(c *cache.Cache, p *printer) error {
+		session, err := o.open(ctx, c, p.console)
+		if err != nil {
+			return err
 		}
-		if item.Err == nil {
-			item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, func(so statex.Progress) { p.Progress(0, so) })
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("testing %s: %w", item.Name, ctx.Err())
-		}
-		return p.Done(ctx, 0, item)
+		defer session.Close()
+		p.output = o.keeping.output(&o.target, session)
+		return errors.Join(o.test(ctx, session, item, p), p.output.Close())
 	})
+}
+
+func (o *appOptions) test(ctx context.Context, session *pipeline.Session, item pipeline.Item, p *printer) error {
+	p.Progress(0, statex.Progress{})
+	if o.program.Setup != "" {
+		if session, item.Err = session.SetUp(ctx, o.program); item.Err == nil {
+			defer session.Base().Close()
+			p.output.Base = session.Base()
+		}
+	}
+	if item.Err == nil {
+		item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, func(so statex.Progress) { p.Progress(0, so) })
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("testing %s: %w", item.Name, ctx.Err())
+	}
+	return p.Done(ctx, 0, item)
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/report"
 )
@@ -16,10 +17,13 @@ type batch struct {
 	keeping
 	html  string
 	junit *junitFile
+
+	items       []pipeline.Item
+	fileSystems []string
 }
 
-// run opens a session for test, which hands each of the items to the printer.
-func (b batch) run(ctx context.Context, items []pipeline.Item, stdout, stderr io.Writer, test func(*pipeline.Session, *printer) error) (err error) {
+// run gets the kernel for test, which hands each of the items to the printer.
+func (b batch) run(ctx context.Context, stdout, stderr io.Writer, test func(*cache.Cache, *printer) error) (err error) {
 	var page *os.File
 	if b.html != "" {
 		if page, err = createPage(b.html); err != nil {
@@ -27,21 +31,15 @@ func (b batch) run(ctx context.Context, items []pipeline.Item, stdout, stderr io
 		}
 		defer page.Close()
 	}
-	c, err := b.prepare(ctx, stderr)
+	c, err := b.prepareFor(ctx, b.fileSystems, stderr)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	console := newConsole(stdout, stderr, items, b.asJSON)
+	console := newConsole(stdout, stderr, b.items, b.asJSON)
 	defer console.close()
-	session, err := b.open(ctx, c, console)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
-	printer := &printer{console: console, junit: b.junit, kept: map[int][]string{},
-		output: &report.Output{Dir: b.out, KeepAll: b.keep == "all", Base: session.Base(), Profile: b.Profile, Recipe: b.recipe, Setting: b.setting()}}
-	err = errors.Join(test(session, printer), printer.output.Close())
+	printer := &printer{console: console, junit: b.junit, kept: map[int][]string{}}
+	err = test(c, printer)
 	if page != nil {
 		err = errors.Join(err, writePage(page, printer.folders(), printer.notice(err), console))
 	}
@@ -49,4 +47,10 @@ func (b batch) run(ctx context.Context, items []pipeline.Item, stdout, stderr io
 		return err
 	}
 	return printer.finish()
+}
+
+// output returns what keeps the findings of a session on t. The caller closes it.
+func (k keeping) output(t *target, session *pipeline.Session) *report.Output {
+	return &report.Output{Dir: k.out, KeepAll: k.keep == "all", Base: session.Base(),
+		Profile: t.Profile, Recipe: t.recipe, Setting: t.setting()}
 }

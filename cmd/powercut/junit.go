@@ -17,6 +17,8 @@ import (
 type junitFile struct {
 	path   string
 	writer *junit.Writer
+	// mixed says that there are several file systems, so that a workload's name may not tell its case from others.
+	mixed bool
 }
 
 func (j *junitFile) addFlag(f *pflag.FlagSet) {
@@ -50,6 +52,9 @@ func (j *junitFile) during(ctx context.Context, suite string, work func() error)
 
 // add takes a workload's verdict, as JSON and as text.
 func (j *junitFile) add(line report.Line, text string) {
+	if j.mixed && line.FS != "" {
+		line.Workload += " on " + line.FS
+	}
 	if j.writer != nil {
 		j.writer.Add(junitCase(line, text))
 	}

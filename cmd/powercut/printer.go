@@ -14,8 +14,9 @@ import (
 // A printer keeps each workload's findings, has the console show its verdict, and works out the exit code.
 type printer struct {
 	*console
-	output *report.Output
+	output *report.Output // that of the session in progress
 	junit  *junitFile
+	unused map[int][]string // as in a plan
 
 	mu                                       sync.Mutex
 	kept                                     map[int][]string // the folders of each workload's findings
@@ -37,6 +38,10 @@ func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
 		if it.Result != nil && len(it.Result.Findings) > 0 {
 			text, line.Verdict, keepErr = p.output.Conclude(ctx, it.Result)
 		}
+	}
+	if line.Verdict != nil {
+		line.HeaderUnused = p.unused[index]
+		text = report.WithNotes(text, append([]string{p.output.Recipe.Describe(line.FS)}, line.HeaderUnused...))
 	}
 	p.count(it)
 	p.junit.add(line, text)

@@ -220,7 +220,8 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr
 	}
 	nowhere := make([]string, len(telling.Findings))
 	line.Verdict = report.NewVerdict(telling, nowhere)
-	return line, report.Text(telling, nowhere), nil
+	line.MkfsOpts, line.MountOpts = o.recipe.MkfsOpts, o.recipe.MountOpts
+	return line, report.WithNotes(report.Text(telling, nowhere), []string{o.recipe.Describe(line.FS)}), nil
 }
 
 // once runs the workload, or the program, whose set-up is in the base image.

@@ -1,13 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/statex"
 )
 
 type runOptions struct {
@@ -20,21 +26,31 @@ type runOptions struct {
 func newRunCommand() *cobra.Command {
 	o := runOptions{target: newTarget()}
 	cmd := &cobra.Command{
-		Use:   "run WORKLOAD… --fs NAME",
+		Use:   "run WORKLOAD…",
 		Short: "Explore and verify the crash states of workload files, or of each in a folder",
 		Long: `Run each workload (.pcw, or ACE's j-lang) in QEMU, record its writes, recover the states that a power
 failure can leave, and say which of them break the file system's structure or its promises.
 
+A workload's "# fs:", "# mkfs:" and "# mount:" lines stand for --fs, --mkfs-opts and --mount-opts.
+A flag that is given replaces its line, even if it is empty.
+
 Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,
 		Example: `  powercut run workloads/bench-small.pcw --fs ext4
+  powercut run workloads/found
   powercut run workloads/xfstests-generic-764.pcw --fs ext4 --mkfs-opts "-O fast_commit"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			items, err := o.read(args)
+			plan, err := o.read(args)
 			if err != nil {
 				return usageError{err}
 			}
-			return o.junit.during(cmd.Context(), "powercut."+o.Profile.Name, func() error {
-				return o.run(cmd.Context(), items, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			suite := "powercut"
+			if names := plan.fileSystems(); len(names) == 1 {
+				suite += "." + names[0]
+			} else {
+				o.junit.mixed = true
+			}
+			return o.junit.during(cmd.Context(), suite, func() error {
+				return o.run(cmd.Context(), plan, cmd.OutOrStdout(), cmd.ErrOrStderr())
 			})
 		},
 	}
@@ -42,22 +58,85 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 	o.keeping.addFlags(cmd.Flags())
 	o.junit.addFlag(cmd.Flags())
 	cmd.Flags().StringVar(&o.html, "html", "", "also write the findings' pages to `FILE`")
+	for flag, line := range map[string]string{"fs": "fs", "mkfs-opts": "mkfs", "mount-opts": "mount"} {
+		cmd.Flags().Lookup(flag).Usage += fmt.Sprintf(` (default: the workload's "# %s:" line)`, line)
+	}
 	return cmd
 }
 
 // read reads all that the user wrote.
-func (o *runOptions) read(args []string) ([]pipeline.Item, error) {
+func (o *runOptions) read(args []string) (*plan, error) {
 	if len(args) == 0 {
-		return nil, errors.New("no workload is named: powercut run WORKLOAD… --fs NAME")
+		return nil, errors.New("no workload is named: powercut run WORKLOAD…")
 	}
-	if err := errors.Join(o.load(), o.keeping.check()); err != nil {
+	p, err := newPlan(&o.target, args)
+	if err := errors.Join(err, o.keeping.check()); err != nil {
 		return nil, err
 	}
-	return pipeline.Load(args, o.spec.Ioctls())
+	return p, p.checkRunnable()
 }
 
-func (o *runOptions) run(ctx context.Context, items []pipeline.Item, stdout, stderr io.Writer) error {
-	return batch{&o.target, o.keeping, o.html, &o.junit}.run(ctx, items, stdout, stderr, func(session *pipeline.Session, p *printer) error {
-		return session.RunAll(ctx, items, p)
+func (o *runOptions) run(ctx context.Context, plan *plan, stdout, stderr io.Writer) error {
+	b := batch{&o.target, o.keeping, o.html, &o.junit, plan.items, plan.fileSystems()}
+	return b.run(ctx, stdout, stderr, func(c *cache.Cache, p *printer) error {
+		p.unused = plan.unused
+		for _, g := range plan.groups {
+			g.target.Kernel, g.target.Accel = o.Kernel, o.Accel
+			if err := o.runGroup(ctx, c, plan, g, p); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
+}
+
+// runGroup gives each of a group's items its verdict. If the file system cannot be set up, the other groups still run.
+func (o *runOptions) runGroup(ctx context.Context, c *cache.Cache, plan *plan, g *group, p *printer) error {
+	var items []pipeline.Item
+	for _, index := range g.indexes {
+		items = append(items, plan.items[index])
+	}
+	watcher := groupWatcher{p, g.indexes}
+	p.output = &report.Output{Setting: g.target.setting()}
+	if !slices.ContainsFunc(items, func(it pipeline.Item) bool { return it.Err == nil }) {
+		return watcher.giveUp(ctx, items, nil)
+	}
+	session, err := g.target.open(ctx, c, p.console)
+	if err != nil {
+		if g.target.recipe != o.recipe {
+			err = fmt.Errorf("%s, as the workload's header asks: %w", g.target.recipe.Describe(p.output.Setting.FS), err)
+		}
+		if len(plan.groups) == 1 || ctx.Err() != nil {
+			return err
+		}
+		return watcher.giveUp(ctx, items, err)
+	}
+	defer session.Close()
+	p.output = o.keeping.output(&g.target, session)
+	return errors.Join(session.RunAll(ctx, items, watcher), p.output.Close())
+}
+
+// A groupWatcher tells the printer of a group's items, under the indexes that they have in the plan.
+type groupWatcher struct {
+	printer *printer
+	indexes []int
+}
+
+func (w groupWatcher) Progress(index int, so statex.Progress) {
+	w.printer.Progress(w.indexes[index], so)
+}
+
+func (w groupWatcher) Done(ctx context.Context, index int, it pipeline.Item) error {
+	return w.printer.Done(ctx, w.indexes[index], it)
+}
+
+// giveUp reports items that do not run, each for its own reason or else for cause.
+func (w groupWatcher) giveUp(ctx context.Context, items []pipeline.Item, cause error) error {
+	for i, it := range items {
+		it.Err = cmp.Or(it.Err, cause)
+		if err := w.Done(ctx, i, it); err != nil {
+			return err
+		}
+	}
+	return nil
 }

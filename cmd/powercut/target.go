@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -87,9 +88,6 @@ func (t *target) check() error {
 			return fmt.Errorf("--%s is %d, and must be 0 or more", n.flag, n.value)
 		}
 	}
-	if t.fs == "" {
-		return errors.New("--fs is missing: name the file system, such as ext4, btrfs, xfs or f2fs")
-	}
 	return errors.Join(t.checkMachine(), either("prune", t.prune, "on", "off"), either("oracle", t.recipe.Oracle, "default", "strict"))
 }
 
@@ -105,15 +103,20 @@ func (t *target) checkMachine() error {
 
 // load checks the flags and reads the spec, so that a mistake shows before any VM boots. Every error is the user's.
 func (t *target) load() error {
-	if err := t.check(); err != nil {
-		return err
-	}
-	set, err := specs.Load(t.specDirs...)
+	set, err := t.loadSpecs()
 	if err != nil {
 		return err
 	}
-	if t.spec, err = set.Get(t.fs); err != nil {
-		return err
+	if t.fs == "" {
+		return errors.New("--fs is missing: name the file system, such as ext4, btrfs, xfs or f2fs")
+	}
+	return t.choose(set, t.fs)
+}
+
+// loadSpecs is the part of load that does not depend on the file system.
+func (t *target) loadSpecs() (*specs.Set, error) {
+	if err := t.check(); err != nil {
+		return nil, err
 	}
 	if !t.flags.Changed("lose") {
 		t.Lose = pipeline.Defaults().Lose
@@ -121,15 +124,27 @@ func (t *target) load() error {
 	// A finding records it, and may be replayed from another folder.
 	if _, err := os.Stat(t.recipe.Kernel); err == nil {
 		if t.recipe.Kernel, err = filepath.Abs(t.recipe.Kernel); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	t.recipe.NoPrune = t.recipe.NoPrune || t.prune == "off"
+	return specs.Load(t.specDirs...)
+}
+
+// choose makes fs the file system under test, with the recipe's options.
+func (t *target) choose(set *specs.Set, fs string) (err error) {
+	if t.spec, err = set.Get(fs); err != nil {
+		return err
+	}
 	return t.recipe.Apply(t.spec, &t.Config)
 }
 
 // prepare chooses the accelerator and gets the kernel. The caller closes the cache.
-func (t *target) prepare(ctx context.Context, stderr io.Writer) (_ *cache.Cache, err error) {
+func (t *target) prepare(ctx context.Context, stderr io.Writer) (*cache.Cache, error) {
+	return t.prepareFor(ctx, []string{t.Profile.Name}, stderr)
+}
+
+func (t *target) prepareFor(ctx context.Context, fileSystems []string, stderr io.Writer) (_ *cache.Cache, err error) {
 	var why string
 	if t.Accel, why, err = accel.Choose(t.accel); err != nil {
 		return nil, err
@@ -145,7 +160,7 @@ func (t *target) prepare(ctx context.Context, stderr io.Writer) (_ *cache.Cache,
 		return nil, errors.Join(err, c.Close())
 	}
 	how := map[accel.Kind]string{accel.KVM: "KVM", accel.TCG: "software emulation"}[t.Accel]
-	fmt.Fprintf(stderr, "%s on Linux %s, under %s (%s)\n", t.Profile.Name, t.Kernel.Release, how, why)
+	fmt.Fprintf(stderr, "%s on Linux %s, under %s (%s)\n", strings.Join(fileSystems, ", "), t.Kernel.Release, how, why)
 	return c, nil
 }
 
@@ -164,7 +179,11 @@ func (t *target) open(ctx context.Context, c *cache.Cache, to io.Writer) (*pipel
 }
 
 func (t *target) setting() report.Setting {
-	return report.Setting{FS: t.Profile.Name, Kernel: t.Kernel.Release, Accel: string(t.Accel)}
+	s := report.Setting{Kernel: t.Kernel.Release, Accel: string(t.Accel)}
+	if t.Profile != nil {
+		s.FS = t.Profile.Name
+	}
+	return s
 }
 
 // A keeping is the flags that say what is kept of each workload, and where.

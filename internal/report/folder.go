@@ -85,6 +85,7 @@ func (o *Output) stem(r *pipeline.Result, what string) string {
 func (o *Output) Conclude(ctx context.Context, r *pipeline.Result) (string, *Verdict, error) {
 	dirs, err := o.keep(r)
 	text, verdict := Text(r, dirs), NewVerdict(r, dirs)
+	verdict.MkfsOpts, verdict.MountOpts = o.Recipe.MkfsOpts, o.Recipe.MountOpts
 	if err == nil && o.KeepAll && r.Recording != nil {
 		var kept int
 		if verdict.StatesDir, kept, err = o.keepStates(ctx, r); err == nil {

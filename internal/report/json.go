@@ -29,6 +29,11 @@ type Line struct {
 
 // Verdict is the part of a Line that only a workload which ran has.
 type Verdict struct {
+	// MkfsOpts and MountOpts were added to the spec's. HeaderUnused says which of the workload's own were not, and why.
+	MkfsOpts     string   `json:"mkfs_opts,omitempty"`
+	MountOpts    string   `json:"mount_opts,omitempty"`
+	HeaderUnused []string `json:"header_unused,omitempty"`
+
 	Writes     int     `json:"writes"`
 	Flushes    int     `json:"flushes"`
 	States     float64 `json:"states"`

@@ -1,6 +1,9 @@
 package report
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/specs"
 )
@@ -19,6 +22,21 @@ type Recipe struct {
 	NoPrune     bool   `json:"no_prune,omitempty"`
 	// BaseOps is no flag: it is the operations with which a campaign made the base image out of a fresh one.
 	BaseOps string `json:"base_ops,omitempty"`
+}
+
+// Describe names a file system with the recipe's options, spelled as flags.
+func (r Recipe) Describe(fs string) string {
+	var flags []string
+	if r.MkfsOpts != "" {
+		flags = append(flags, "--mkfs-opts "+strconv.Quote(r.MkfsOpts))
+	}
+	if r.MountOpts != "" {
+		flags = append(flags, "--mount-opts "+strconv.Quote(r.MountOpts))
+	}
+	if len(flags) == 0 {
+		return "on " + fs + " with its spec's options"
+	}
+	return "on " + fs + " with " + strings.Join(flags, " ")
 }
 
 // Apply sets all in config that follows from the recipe, but for the kernel.

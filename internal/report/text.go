@@ -84,6 +84,12 @@ func Text(r *pipeline.Result, dirs []string) string {
 	return Printable(b.String())
 }
 
+// WithNotes adds lines below the first of a verdict's text.
+func WithNotes(text string, notes []string) string {
+	first, rest, _ := strings.Cut(text, "\n")
+	return first + Printable("\n  "+strings.Join(notes, "\n  ")+"\n") + rest
+}
+
 func coverage(r *pipeline.Result) string {
 	if r.Recording == nil {
 		return "no crash state was tried, since it fails without a crash"

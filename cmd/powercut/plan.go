@@ -1,0 +1,123 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/workload"
+)
+
+// A plan says on which file system, and with which options, each workload of a run is tried.
+type plan struct {
+	// items has a workload once for each of its file systems, in the order of the verdicts.
+	items []pipeline.Item
+	// unused says, by an item's index, which lines of its header are not obeyed, and why.
+	unused map[int][]string
+	groups []*group
+}
+
+// A group is the items that share a file system and its options, and so a base image.
+type group struct {
+	target  target // its spec is nil for the items that have no file system
+	indexes []int
+}
+
+// newPlan reads the workloads. What flags leaves open, their headers decide. Every error is the user's.
+func newPlan(flags *target, paths []string) (*plan, error) {
+	set, err := flags.loadSpecs()
+	if err != nil {
+		return nil, err
+	}
+	if flags.fs != "" {
+		// A mistake in the flags is reported once, and not for each workload.
+		if err := flags.choose(set, flags.fs); err != nil {
+			return nil, err
+		}
+	}
+	p := &plan{unused: map[int][]string{}}
+	for _, it := range pipeline.List(paths) {
+		names := it.Header.FS
+		if flags.fs != "" || len(names) == 0 {
+			names = []string{flags.fs}
+		}
+		for _, fs := range names {
+			p.add(it, *flags, set, fs)
+		}
+	}
+	return p, pipeline.Faults(p.items)
+}
+
+// add plans an item on one file system. t starts as a copy of the flags.
+func (p *plan) add(it pipeline.Item, t target, set *specs.Set, fs string) {
+	index := len(p.items)
+	if it.Err == nil {
+		var err error
+		if p.unused[index], err = t.obey(it.Header, set, fs); err != nil {
+			it.Err = &workload.Error{File: it.Name, Cause: err}
+		} else {
+			it = it.Read(t.spec.Ioctls())
+		}
+	}
+	p.items = append(p.items, it)
+	at := slices.IndexFunc(p.groups, func(g *group) bool { return g.target.spec == t.spec && g.target.recipe == t.recipe })
+	if at < 0 {
+		at, p.groups = len(p.groups), append(p.groups, &group{target: t})
+	}
+	p.groups[at].indexes = append(p.groups[at].indexes, index)
+}
+
+// obey chooses a file system, with the header's options for which no flag is given. It says which it leaves out.
+func (t *target) obey(h workload.Header, set *specs.Set, fs string) (unused []string, err error) {
+	if fs == "" {
+		return nil, fmt.Errorf(`%w: --fs is missing, and it has no line such as "# fs: ext4"`, pipeline.ErrNoFileSystem)
+	}
+	spec, err := set.Get(fs)
+	if err != nil {
+		return nil, fmt.Errorf(`%w: its "# fs:" line has an %w; add --fs or --specs`, pipeline.ErrNoFileSystem, err)
+	}
+	meant := spec.OptionsFrom(h)
+	for _, line := range []struct {
+		key, asked, meant string
+		used              *string
+	}{
+		{"mkfs", h.Mkfs, meant.Mkfs, &t.recipe.MkfsOpts},
+		{"mount", h.Mount, meant.Mount, &t.recipe.MountOpts},
+	} {
+		why := ""
+		switch flag := line.key + "-opts"; {
+		case line.asked == *line.used || line.asked == "":
+			continue
+		case t.flags.Changed(flag):
+			why = "--" + flag + " is given"
+		case line.meant == "":
+			why = "it is for another file system"
+		case line.key == "mkfs" && t.recipe.Image != "":
+			why = "--image is given"
+		default:
+			*line.used = line.meant
+			continue
+		}
+		unused = append(unused, fmt.Sprintf(`"# %s: %s" is not used, since %s`, line.key, line.asked, why))
+	}
+	return unused, t.choose(set, fs)
+}
+
+// fileSystems lists those that the plan has, each once.
+func (p *plan) fileSystems() (names []string) {
+	for _, g := range p.groups {
+		if g.target.spec != nil && !slices.Contains(names, g.target.Profile.Name) {
+			names = append(names, g.target.Profile.Name)
+		}
+	}
+	return names
+}
+
+// checkRunnable refuses a plan in which no workload has a file system.
+func (p *plan) checkRunnable() error {
+	if len(p.fileSystems()) > 0 {
+		return nil
+	}
+	return fmt.Errorf("no workload names a known file system; the first is %w", p.items[0].Err)
+}

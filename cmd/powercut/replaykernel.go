@@ -17,7 +17,8 @@ func recordedKernel(ctx context.Context, kept *report.Kept) (name string, err er
 		return "", err
 	}
 	defer c.Close()
-	for _, candidate := range []string{kept.Flags.Kernel, "linux-image-" + kept.Kernel + "-unsigned", "linux-image-" + kept.Kernel} {
+	image := "linux-image-" + kept.Kernel
+	for _, candidate := range []string{kept.Flags.Kernel, kept.Kernel, image + "-unsigned", image} {
 		if kernel.NeedsFetch(c, candidate) {
 			continue
 		}

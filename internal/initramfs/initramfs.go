@@ -73,6 +73,9 @@ func Build(ctx context.Context, c *cache.Cache, contents Contents) (Image, error
 		strings.Join(contents.Modules, " "), strings.Join(contents.OptionalModules, " "))...)
 	dir, err := c.Entry(ctx, imageKind, key, func(dir string) error {
 		c.Trim(imageKind, keptImages-1)
+		if err := contents.Kernel.CheckGuest(contents.Modules); err != nil {
+			return err
+		}
 		modules, err := contents.Kernel.Modules(contents.Modules, contents.OptionalModules...)
 		if err != nil {
 			return err

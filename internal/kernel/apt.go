@@ -1,36 +1,16 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
-
-// debianKeyring is needed to fetch a kernel that the machine's own apt sources lack.
-const debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-
-// archive is a place to look for packages.
-type archive struct {
-	title   string
-	sources []string // "URL suite component" each; none means the machine's own
-	keyring string   // that signs sources
-}
-
-func standardArchives() []archive {
-	return []archive{
-		{title: "this machine's apt sources"},
-		{title: "Debian's archive", keyring: debianKeyring, sources: []string{
-			"http://deb.debian.org/debian bookworm main",
-			"http://deb.debian.org/debian-security bookworm-security main",
-			"http://deb.debian.org/debian trixie main",
-			"http://deb.debian.org/debian-security trixie-security main",
-		}},
-	}
-}
 
 // apt runs the machine's apt, with its proxy and other settings, on package lists of its
 // own. So it needs no root, and does not depend on how old the machine's lists are.
@@ -60,20 +40,15 @@ const aptOwnSources = `Dir::Etc::sourcelist "%[1]s/sources.list";
 Dir::Etc::sourceparts "/dev/null";
 `
 
-func newApt(dir string, from archive) (apt, error) {
+// newApt takes the lines of a sources.list, or none for the machine's own.
+func newApt(dir string, sources []string) (apt, error) {
 	if err := os.MkdirAll(filepath.Join(dir, "lists/partial"), 0o755); err != nil {
 		return apt{}, err
 	}
 	settings := aptSettings
-	if len(from.sources) > 0 {
-		if !exists(from.keyring) {
-			return apt{}, fmt.Errorf("%s is missing; install it with: sudo apt-get install debian-archive-keyring", from.keyring)
-		}
-		var list strings.Builder
-		for _, source := range from.sources {
-			fmt.Fprintf(&list, "deb [signed-by=%s] %s\n", from.keyring, source)
-		}
-		if err := os.WriteFile(filepath.Join(dir, "sources.list"), []byte(list.String()), 0o644); err != nil {
+	if len(sources) > 0 {
+		list := strings.Join(sources, "\n") + "\n"
+		if err := os.WriteFile(filepath.Join(dir, "sources.list"), []byte(list), 0o644); err != nil {
 			return apt{}, err
 		}
 		settings += aptOwnSources
@@ -81,21 +56,54 @@ func newApt(dir string, from archive) (apt, error) {
 	return apt{dir}, os.WriteFile(filepath.Join(dir, "apt.conf"), fmt.Appendf(nil, settings, dir), 0o644)
 }
 
-// packages fetches the lists and returns the names in them that start with prefix. A source
-// that fails or is badly signed is left out; that is an error only if no name remains.
-func (a apt) packages(ctx context.Context, prefix string) ([]string, error) {
+// kernelPackages fetches the lists and returns each version of the image and source packages in them.
+// If a source fails or is badly signed, the packages of the others come with the error.
+func (a apt) kernelPackages(ctx context.Context) ([]debPackage, error) {
 	_, updateErr := output(a.command(ctx, "apt-get", "update"), "apt")
-	out, err := output(a.command(ctx, "apt-cache", "pkgnames", prefix), "apt")
-	names := strings.Fields(string(out))
-	if len(names) == 0 && updateErr != nil {
-		return nil, updateErr
+	out, err := output(a.command(ctx, "apt-cache", "pkgnames", "linux-"), "apt")
+	names := slices.DeleteFunc(strings.Fields(string(out)), func(name string) bool {
+		return !strings.HasPrefix(name, imagePrefix) && !strings.HasPrefix(name, sourcePrefix)
+	})
+	if len(names) == 0 {
+		return nil, cmp.Or(updateErr, err)
 	}
-	return names, err
+	if out, err = output(a.command(ctx, "apt-cache", append([]string{"madison"}, names...)...), "apt"); err != nil {
+		return nil, err
+	}
+	var packages []debPackage
+	for line := range strings.Lines(string(out)) {
+		// NAME | VERSION | URL SUITE/COMPONENT ARCHITECTURE Packages
+		if words := strings.Fields(line); len(words) > 4 && words[len(words)-1] == "Packages" {
+			packages = append(packages, debPackage{name: words[0], version: words[2]})
+		}
+	}
+	if updateErr != nil && onlyAbsentSuites(updateErr.Error()) {
+		updateErr = nil
+	}
+	return packages, updateErr
+}
+
+// onlyAbsentSuites reports whether apt's only complaints are of suites that the mirror does not carry.
+func onlyAbsentSuites(message string) bool {
+	absent := strings.Count(message, "does not have a Release file.")
+	return absent > 0 && absent == strings.Count(message, "E: ")
+}
+
+// repositories returns the addresses of the sources that answered, by the label in their Release files.
+func (a apt) repositories(ctx context.Context) (map[string]string, error) {
+	out, err := output(a.command(ctx, "apt-get", "indextargets", "--format", "$(REPO_URI) $(LABEL)"), "apt")
+	byLabel := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		if address, label, _ := strings.Cut(strings.TrimSpace(line), " "); byLabel[label] == "" {
+			byLabel[label] = address
+		}
+	}
+	return byLabel, err
 }
 
 // download returns a package's file and its Depends field.
-func (a apt) download(ctx context.Context, name string) (deb, depends string, err error) {
-	cmd := a.command(ctx, "apt-get", "download", name)
+func (a apt) download(ctx context.Context, p debPackage) (deb, depends string, err error) {
+	cmd := a.command(ctx, "apt-get", "download", p.String())
 	if cmd.Dir, err = os.MkdirTemp(a.dir, "download-"); err != nil {
 		return "", "", err
 	}
@@ -107,7 +115,7 @@ func (a apt) download(ctx context.Context, name string) (deb, depends string, er
 		return "", "", err
 	}
 	if len(files) != 1 {
-		return "", "", fmt.Errorf("apt-get download %s left %d files, not one", name, len(files))
+		return "", "", fmt.Errorf("apt-get download %s left %d files, not one", p, len(files))
 	}
 	deb = filepath.Join(cmd.Dir, files[0].Name())
 	field, err := output(exec.CommandContext(ctx, "dpkg-deb", "--field", deb, "Depends"), "dpkg")

@@ -82,18 +82,11 @@ func readRelease(path string) (string, error) {
 func fastestImage(ctx context.Context, c *cache.Cache, bzImage string, key cache.Key) (string, error) {
 	dir, err := c.Entry(ctx, vmlinuxKind, key, func(dir string) error {
 		c.Trim(vmlinuxKind, keptImages-1)
-		h, err := readHeader(bzImage)
+		vmlinux, err := unpackImage(bzImage)
 		if err != nil {
 			return err
 		}
-		image, err := os.ReadFile(bzImage)
-		if err != nil {
-			return unreadable(err)
-		}
-		if h.payloadEnd > int64(len(image)) {
-			return fmt.Errorf("%s changed while it was being read", bzImage)
-		}
-		if vmlinux, ok := pvhImage(image[h.payloadStart:h.payloadEnd]); ok {
+		if hasPVHEntry(vmlinux) {
 			return os.WriteFile(filepath.Join(dir, "vmlinux"), vmlinux, 0o644)
 		}
 		return nil
@@ -107,19 +100,34 @@ func fastestImage(ctx context.Context, c *cache.Cache, bzImage string, key cache
 	return bzImage, nil
 }
 
-// pvhImage declines whatever it cannot unpack, since the kernel knows more formats than decompress.
-func pvhImage(payload []byte) ([]byte, bool) {
+// unpackImage returns the ELF file in a bzImage, or nil if it is in a format that only the kernel can unpack.
+func unpackImage(bzImage string) ([]byte, error) {
+	h, err := readHeader(bzImage)
+	if err != nil {
+		return nil, err
+	}
+	image, err := os.ReadFile(bzImage)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	if h.payloadEnd > int64(len(image)) {
+		return nil, fmt.Errorf("%s changed while it was being read", bzImage)
+	}
+	payload := image[h.payloadStart:h.payloadEnd]
 	// The build appends the unpacked size, except to gzip, which ends with it anyway.
 	if !bytes.HasPrefix(payload, []byte(gzipMagic)) {
 		payload = payload[:max(len(payload)-4, 0)]
 	}
-	vmlinux, err := decompress(payload)
-	if err != nil {
-		return nil, false
+	if vmlinux, err := decompress(payload); err == nil && bytes.HasPrefix(vmlinux, []byte(elf.ELFMAG)) {
+		return vmlinux, nil
 	}
+	return nil, nil
+}
+
+func hasPVHEntry(vmlinux []byte) bool {
 	f, err := elf.NewFile(bytes.NewReader(vmlinux))
 	if err != nil {
-		return nil, false
+		return false
 	}
 	// A note's type comes just before its owner's name; 18 is XEN_ELFNOTE_PHYS32_ENTRY.
 	const pvhNote = "\x12\x00\x00\x00Xen\x00"
@@ -128,8 +136,8 @@ func pvhImage(payload []byte) ([]byte, bool) {
 			continue
 		}
 		if notes, err := io.ReadAll(segment.Open()); err == nil && bytes.Contains(notes, []byte(pvhNote)) {
-			return vmlinux, true
+			return true
 		}
 	}
-	return nil, false
+	return false
 }

@@ -17,10 +17,11 @@ import (
 	"github.com/powercut/powercut/internal/cache"
 )
 
-// An unpacked package is a cache entry that holds these two.
+// An unpacked package is a cache entry that holds these.
 const (
 	unpackedImage   = "vmlinuz"
 	unpackedModules = "modules"
+	unpackedConfig  = "config"
 )
 
 const (
@@ -30,7 +31,10 @@ const (
 
 var (
 	packagedImage  = regexp.MustCompile(`^(boot/vmlinuz-[^/]+|(usr/)?lib/modules/[^/]+/vmlinuz[^/]*)$`)
+	packagedConfig = regexp.MustCompile(`^(boot/config-[^/]+|(usr/)?lib/modules/[^/]+/config)$`)
 	packagedModule = regexp.MustCompile(`^(?:usr/)?lib/modules/[^/]+/(modules\.builtin|.+\.ko(?:\.xz|\.zst|\.gz)?)$`)
+	// partFile matches the file of one part of a split kernel, and gives its release and its _VERSION_ARCH.deb.
+	partFile = regexp.MustCompile(`^linux-(?:image|binary|modules|base)-(?:unsigned-)?(\d[^_]*?)(?:-unsigned)?(_.+\.deb)$`)
 )
 
 func isDeb(path string) bool {
@@ -46,14 +50,21 @@ func isDeb(path string) bool {
 }
 
 func fromDeb(ctx context.Context, c *cache.Cache, deb string) (*Kernel, error) {
-	stamp, err := cache.FileStamp(deb)
-	if err != nil {
-		return nil, unreadable(err)
+	parts := append(otherParts(deb), deb)
+	var stamps []string
+	for _, part := range parts {
+		stamp, err := cache.FileStamp(part)
+		if err != nil {
+			return nil, unreadable(err)
+		}
+		stamps = append(stamps, stamp)
 	}
-	dir, err := c.Entry(ctx, debKind, cache.KeyOf(stamp), func(dir string) error {
+	dir, err := c.Entry(ctx, debKind, cache.KeyOf(stamps...), func(dir string) error {
 		c.Trim(debKind, keptDebs-1)
-		if err := unpack(ctx, deb, dir); err != nil {
-			return err
+		for _, part := range parts {
+			if err := unpack(ctx, part, dir); err != nil {
+				return err
+			}
 		}
 		return checkUnpacked(dir, deb)
 	})
@@ -63,12 +74,40 @@ func fromDeb(ctx context.Context, c *cache.Cache, deb string) (*Kernel, error) {
 	return fromUnpacked(dir)
 }
 
-// checkUnpacked keeps a package that holds no kernel out of the cache.
+// otherParts returns the packages beside deb that hold the rest of its kernel, by the names that apt gives them.
+func otherParts(deb string) []string {
+	match := partFile.FindStringSubmatch(filepath.Base(deb))
+	if match == nil {
+		return nil
+	}
+	var parts []string
+	for _, kind := range []string{"base", "modules", "binary-unsigned", "binary"} {
+		part := filepath.Join(filepath.Dir(deb), "linux-"+kind+"-"+match[1]+match[2])
+		if part != deb && exists(part) {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+// checkUnpacked keeps a package that holds no kernel, or a part of one, out of the cache.
 func checkUnpacked(dir, source string) error {
-	if _, err := readHeader(filepath.Join(dir, unpackedImage)); err != nil {
-		return fmt.Errorf("%w: %s holds no x86-64 kernel image (boot/vmlinuz-*)", ErrBadKernel, source)
+	h, err := readHeader(filepath.Join(dir, unpackedImage))
+	if err != nil {
+		return fmt.Errorf("%w: %s holds no x86-64 kernel image (vmlinuz); "+
+			"Debian's newer kernels have it in linux-binary-RELEASE, which must lie in the same folder", ErrBadKernel, source)
+	}
+	if lacksBuiltinList(dir) {
+		return fmt.Errorf("%w: %s has modules but no %s; Debian's newer kernels have it in linux-base-%s, "+
+			"which must lie in the same folder", ErrBadKernel, source, builtinList, h.release)
 	}
 	return nil
+}
+
+// lacksBuiltinList reports whether an unpacked kernel has modules, but nothing that says what is built in.
+func lacksBuiltinList(dir string) bool {
+	modules := filepath.Join(dir, unpackedModules)
+	return exists(modules) && !exists(filepath.Join(modules, builtinList))
 }
 
 func fromUnpacked(dir string) (*Kernel, error) {
@@ -77,14 +116,14 @@ func fromUnpacked(dir string) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kernel{BzImage: image, Release: release}
+	k := &Kernel{BzImage: image, Release: release, config: filepath.Join(dir, unpackedConfig)}
 	if modules := filepath.Join(dir, unpackedModules); exists(modules) {
 		k.modules = moduleDir{path: modules, layout: unpacked}
 	}
 	return k, nil
 }
 
-// unpack adds the image and the modules of a .deb to dir.
+// unpack adds the image, the configuration and the modules of a .deb to dir.
 func unpack(ctx context.Context, deb, dir string) error {
 	cmd := exec.CommandContext(ctx, "dpkg-deb", "--fsys-tarfile", deb)
 	var stderr strings.Builder
@@ -142,6 +181,9 @@ func unpackedName(file *tar.Header) string {
 	name := path.Clean(file.Name)
 	if packagedImage.MatchString(name) {
 		return unpackedImage
+	}
+	if packagedConfig.MatchString(name) {
+		return unpackedConfig
 	}
 	if match := packagedModule.FindStringSubmatch(name); match != nil {
 		return path.Join(unpackedModules, match[1])

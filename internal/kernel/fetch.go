@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,21 +8,24 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
+	"time"
 
 	"github.com/powercut/powercut/internal/cache"
 )
 
 // Fetched kernels are never trimmed: the archive drops old ones, so they may be irreplaceable.
+// An entry of this kind is an unpacked kernel or, for a version or a release, holds the file choiceFile.
 const fetchedKind = "kernels"
 
-var (
-	packageName    = regexp.MustCompile(`^linux-image-[a-z0-9.+-]+$`)
-	defaultPackage = regexp.MustCompile(`^linux-image-6\.12\.(\d+)(\+[a-z0-9.+]+)?-amd64-unsigned$`)
-	// kernelPart matches the dependencies in which a metapackage or a split package has its kernel.
-	kernelPart = regexp.MustCompile(`(?:^|, *)(linux-(?:image|binary|modules)-[a-z0-9.+-]+)`)
+// choiceFile has the NAME=VERSION of a package, which is the key of the unpacked kernel.
+const choiceFile = "package"
 
-	errNotListed = errors.New("not in the package lists")
+var (
+	packageName = regexp.MustCompile(`^linux-image-[a-z0-9.+-]+$`)
+	// kernelPart matches the dependencies in which a metapackage or a split package has its kernel.
+	// The package linux-base, without a release, has only scripts.
+	kernelPart = regexp.MustCompile(
+		`(?:^|, *)(linux-(?:image-|binary-|modules-|base-\d)[a-z0-9.+-]+)(?: \(= ([^)]+)\))?`)
 )
 
 // isPackage lets a file or folder win over a package of the same name.
@@ -31,119 +33,137 @@ func isPackage(name string) bool {
 	return name == "" || packageName.MatchString(name) && filepath.Ext(name) != ".deb" && !exists(name)
 }
 
-func fromPackage(ctx context.Context, c *cache.Cache, name string, archives []archive) (*Kernel, error) {
-	dir, err := c.Entry(ctx, fetchedKind, cache.KeyOf(name), func(dir string) error {
-		return fetch(ctx, name, archives, dir)
+// isChoice reports whether name leaves the choice of a package to powercut. A file or folder of that name wins.
+func isChoice(name string) bool {
+	return (isVersion(name) || releaseName.MatchString(name)) && !exists(name)
+}
+
+// choiceKey makes the choice for "newest" last a day, and any other for good.
+func choiceKey(name string, now time.Time) cache.Key {
+	if name == newest {
+		return cache.KeyOf(choiceFile, name, now.Format(time.DateOnly))
+	}
+	return cache.KeyOf(choiceFile, name)
+}
+
+// NeedsFetch reports whether Resolve would need the network.
+func NeedsFetch(c *cache.Cache, name string) bool {
+	if isChoice(name) {
+		return !c.Has(fetchedKind, choiceKey(name, time.Now()))
+	}
+	return isPackage(name) && !c.Has(fetchedKind, cache.KeyOf(name))
+}
+
+// fromChoice returns the kernel for "newest", a version or a release. Names that lead to one package share its files.
+func fromChoice(ctx context.Context, c *cache.Cache, name string, now time.Time) (*Kernel, error) {
+	dir, err := c.Entry(ctx, fetchedKind, choiceKey(name, now), func(dir string) error {
+		return withCatalog(dir, func(packages *catalog) error { return choose(ctx, c, packages, name, dir) })
 	})
+	if err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(filepath.Join(dir, choiceFile))
+	if err != nil {
+		return nil, err
+	}
+	k, err := fromPackage(ctx, c, string(text))
+	if err != nil {
+		return nil, err
+	}
+	// A finding names its kernel's release, and must find that kernel after "newest" has moved on.
+	_, err = c.Entry(ctx, fetchedKind, choiceKey(k.Release, now), func(dir string) error {
+		return os.WriteFile(filepath.Join(dir, choiceFile), text, 0o644)
+	})
+	return k, err
+}
+
+// choose writes into dir the package that name stands for, once that package is in the cache.
+func choose(ctx context.Context, c *cache.Cache, packages *catalog, name, dir string) error {
+	chosen, from, err := findImage(ctx, packages, name)
+	if err != nil {
+		return err
+	}
+	_, err = c.Entry(ctx, fetchedKind, cache.KeyOf(chosen.String()), func(dir string) error {
+		return fetch(ctx, from, chosen, dir)
+	})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, choiceFile), []byte(chosen.String()), 0o644)
+}
+
+// fromPackage returns the kernel in the package NAME or NAME=VERSION, or the default one.
+func fromPackage(ctx context.Context, c *cache.Cache, name string) (*Kernel, error) {
+	build := func(dir string) error {
+		return withCatalog(dir, func(packages *catalog) error {
+			chosen, from, err := findImage(ctx, packages, name)
+			if err != nil {
+				return err
+			}
+			return fetch(ctx, from, chosen, dir)
+		})
+	}
+	dir, err := c.Entry(ctx, fetchedKind, cache.KeyOf(name), build)
+	if err == nil && lacksBuiltinList(dir) { // fetched without its linux-base package
+		c.Drop(dir)
+		dir, err = c.Entry(ctx, fetchedKind, cache.KeyOf(name), build)
+	}
 	if err != nil {
 		return nil, err
 	}
 	return fromUnpacked(dir)
 }
 
-// fetch unpacks into dir the package from the first archive that delivers it.
-func fetch(ctx context.Context, name string, archives []archive, dir string) error {
-	scratch := filepath.Join(dir, "apt")
-	var failures []error
-	for i, from := range archives {
-		debs, err := download(ctx, name, from, filepath.Join(scratch, strconv.Itoa(i)))
+// findImage is catalog.find with errors that tell the user what to do.
+func findImage(ctx context.Context, packages *catalog, name string) (debPackage, apt, error) {
+	chosen, from, err := packages.find(ctx, query{imagePrefix, name})
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case name == "":
+		err = fmt.Errorf("cannot fetch the default kernel, Debian's %s; --kernel takes one of your own:\n%w", defaultSeries, err)
+	case name == newest:
+		err = fmt.Errorf("cannot tell which kernel is the newest; one that was fetched before needs no network "+
+			"if --kernel gives its release, as uname -r prints it:\n%w", err)
+	case !errors.Is(err, errNotListed):
+		err = fmt.Errorf("cannot fetch the kernel %s:\n%w", name, err)
+	case isVersion(name):
+		err = fmt.Errorf("%w: Debian has no Linux %s; --kernel takes newest, or the latest of a series: %s",
+			ErrBadKernel, name, packages.series(imagePrefix))
+	default:
+		err = fmt.Errorf("%w: there is no file or package %s; `apt-cache search ^linux-image-` lists the packages", ErrBadKernel, name)
+	}
+	return chosen, from, err
+}
+
+// fetch unpacks into dir a package and those that hold the rest of its kernel.
+func fetch(ctx context.Context, from apt, first debPackage, dir string) error {
+	wanted := []debPackage{first}
+	for i := 0; i < len(wanted); i++ {
+		deb, depends, err := from.download(ctx, wanted[i])
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", from.title, err))
-			continue
+			return fmt.Errorf("cannot fetch %s: %w", wanted[i].name, err)
 		}
-		for _, deb := range debs {
-			if err := unpack(ctx, deb, dir); err != nil {
-				return err
-			}
-		}
-		if err := checkUnpacked(dir, filepath.Base(debs[0])); err != nil {
+		if err := unpack(ctx, deb, dir); err != nil {
 			return err
 		}
-		return os.RemoveAll(scratch)
-	}
-	if name == "" {
-		return fmt.Errorf("cannot fetch the default kernel, Debian's 6.12; --kernel takes one of your own:\n%w", errors.Join(failures...))
-	}
-	if errors.Is(failures[0], errNotListed) && errors.Is(failures[len(failures)-1], errNotListed) {
-		return fmt.Errorf("%w: there is no file or package %s; `apt-cache search ^linux-image-` lists the packages", ErrBadKernel, name)
-	}
-	return fmt.Errorf("cannot fetch the kernel %s:\n%w", name, errors.Join(failures...))
-}
-
-// download returns the .deb files, in scratch, that make up a kernel.
-func download(ctx context.Context, name string, from archive, scratch string) ([]string, error) {
-	apt, err := newApt(scratch, from)
-	if err != nil {
-		return nil, err
-	}
-	if name, err = find(ctx, apt, name); err != nil {
-		return nil, err
-	}
-	var debs []string
-	for wanted := []string{name}; len(debs) < len(wanted); {
-		deb, depends, err := apt.download(ctx, wanted[len(debs)])
-		if err != nil {
-			return nil, err
-		}
-		debs = append(debs, deb)
 		for _, match := range kernelPart.FindAllStringSubmatch(depends, -1) {
-			if !slices.Contains(wanted, match[1]) {
-				wanted = append(wanted, match[1])
+			if !slices.ContainsFunc(wanted, func(p debPackage) bool { return p.name == match[1] }) {
+				wanted = append(wanted, debPackage{name: match[1], version: match[2]})
 			}
 		}
 	}
-	return debs, nil
+	return checkUnpacked(dir, first.name)
 }
 
 // DefaultPackage asks the archives which package the default kernel would come from. It fetches only their lists.
 func DefaultPackage(ctx context.Context) (string, error) {
-	scratch, err := os.MkdirTemp("", "powercut-apt-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	var failures []error
-	for i, from := range standardArchives() {
-		var name string
-		apt, err := newApt(filepath.Join(scratch, strconv.Itoa(i)), from)
-		if err == nil {
-			name, err = find(ctx, apt, "")
-		}
-		if err == nil {
-			return name, nil
-		}
-		failures = append(failures, fmt.Errorf("%s: %w", from.title, err))
-	}
-	return "", errors.Join(failures...)
-}
-
-// find returns the package that name stands for, or errNotListed.
-func find(ctx context.Context, apt apt, name string) (string, error) {
-	listed, err := apt.packages(ctx, cmp.Or(name, "linux-image-"))
-	if err != nil {
-		return "", err
-	}
-	if name == "" {
-		name = newestDefault(listed)
-	}
-	if !slices.Contains(listed, name) {
-		return "", errNotListed
-	}
-	return name, nil
-}
-
-// newestDefault returns the general-purpose 6.12 with the highest patch level, or "".
-func newestDefault(packages []string) string {
-	newest, newestPatch := "", -1
-	for _, name := range slices.Sorted(slices.Values(packages)) {
-		if match := defaultPackage.FindStringSubmatch(name); match != nil {
-			if patch, err := strconv.Atoi(match[1]); err == nil && patch >= newestPatch {
-				newest, newestPatch = name, patch
-			}
-		}
-	}
-	return newest
+	var chosen debPackage
+	err := withCatalog("", func(packages *catalog) (err error) {
+		chosen, _, err = packages.find(ctx, query{imagePrefix, ""})
+		return err
+	})
+	return chosen.name, err
 }

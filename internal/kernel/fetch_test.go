@@ -1,123 +1,158 @@
 package kernel
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/kernel/kerneltest"
 )
 
-// repository is an unsigned apt repository in a folder.
-type repository struct{ dir, index string }
+const splitRelease = "7.3.8+deb13-amd64"
 
-func (r *repository) add(t *testing.T, name, depends string, contents files) {
+func wantWhole(t *testing.T, k *Kernel, release string) {
 	t.Helper()
-	deb, err := os.ReadFile(buildDeb(t, r.dir, name, depends, contents))
-	if err != nil {
-		t.Fatal(err)
+	if got := loadList(t, k, []string{"ext4", "fs"}); got != "fs" || k.Release != release {
+		t.Errorf("got Linux %s with the modules %q, want %s with fs", k.Release, got, release)
 	}
-	r.index += control(name, depends) + fmt.Sprintf("Filename: ./%s.deb\nSize: %d\nSHA256: %x\n\n", name, len(deb), sha256.Sum256(deb))
-	files{"Packages": []byte(r.index)}.Write(t, r.dir)
-}
-
-func (r *repository) addKernel(t *testing.T, release string) {
-	t.Helper()
-	r.add(t, "linux-image-"+release+"-unsigned", "", installedKernel(release, "lib"))
-}
-
-// useAsMachineSource makes apt see this repository alone, and a hook that must not run.
-func (r *repository) useAsMachineSource(t *testing.T) {
-	t.Helper()
-	etc := t.TempDir()
-	files{
-		"sources.list": []byte("deb [trusted=yes] copy:" + r.dir + " ./\n"),
-		"apt.conf":     fmt.Appendf(nil, "Dir::Etc %q;\nAPT::Update::Pre-Invoke {\"false\";};\n", etc),
-	}.Write(t, etc)
-	t.Setenv("APT_CONFIG", filepath.Join(etc, "apt.conf"))
-}
-
-func machineOnly() []archive { return standardArchives()[:1] }
-
-func newRepository(t *testing.T) *repository {
-	t.Helper()
-	r := &repository{dir: t.TempDir()}
-	r.useAsMachineSource(t)
-	return r
 }
 
 func TestDefaultIsFetchedOnce(t *testing.T) {
-	r, c := newRepository(t), openCache(t)
-	r.addKernel(t, "6.12.9+deb12-amd64")
-	r.addKernel(t, "6.12.10+deb12-amd64")
-	if name, err := DefaultPackage(t.Context()); err != nil || name != "linux-image-6.12.10+deb12-amd64-unsigned" || !NeedsFetch(c, "") {
+	m, c := newMirror(t), openCache(t)
+	m.addKernel(t, "oldstable", "6.12.9+deb12-amd64", "6.12.9-1")
+	m.addKernel(t, "oldstable", "6.12.10+deb12-amd64", "6.12.10-1")
+	name, err := DefaultPackage(t.Context())
+	if err != nil || name != "linux-image-6.12.10+deb12-amd64-unsigned" || !NeedsFetch(c, "") {
 		t.Fatalf("default package %q, %v", name, err)
 	}
-	if _, err := fromPackage(t.Context(), c, "", machineOnly()); err != nil {
-		t.Fatal(err)
-	}
+	resolve(t, c, "")
 	t.Setenv("PATH", t.TempDir())
-	if k := resolve(t, c, ""); k.Release != "6.12.10+deb12-amd64" || NeedsFetch(c, "") || loadList(t, k, []string{"fs"}) != "fs" {
-		t.Errorf("got %+v", k)
+	wantWhole(t, resolve(t, c, ""), "6.12.10+deb12-amd64")
+	if NeedsFetch(c, "") {
+		t.Error("the default is to be fetched again")
 	}
 }
 
-func TestNewestDefault(t *testing.T) {
-	const want = "linux-image-6.12.57+deb13-amd64-unsigned"
-	got := newestDefault([]string{
-		"linux-image-6.12.9+bpo-amd64-unsigned", want, "linux-image-6.12.57+deb12-amd64-unsigned",
-		"linux-image-6.12.99+deb13-cloud-amd64-unsigned", "linux-image-6.12.99+deb13-rt-amd64-unsigned",
-		"linux-image-6.12.99+deb13-amd64-dbg", "linux-image-6.16.99+deb13-amd64-unsigned", "linux-image-6.12.99-1-generic",
-	})
-	if got != want {
-		t.Errorf("got %q", got)
+func TestMetapackageLeadsToEveryPartOfASplitKernel(t *testing.T) {
+	m := newMirror(t)
+	m.addSplitKernel(t, "oldstable", splitRelease, "7.3.8-1")
+	m.add(t, "oldstable", debPackage{"linux-image-amd64", "7.3.8-1"}, "linux-image-"+splitRelease+" (= 7.3.8-1)", files{})
+	k := resolve(t, openCache(t), "linux-image-amd64")
+	wantWhole(t, k, splitRelease)
+	if on, known := k.Enables("CONFIG_EXT4_FS"); !on || !known {
+		t.Error("the configuration was not kept")
 	}
 }
 
-func TestMetapackageLeadsToItsImageAndModules(t *testing.T) {
-	r := newRepository(t)
-	modules := installedKernel(release, "usr/lib")
-	delete(modules, "boot/vmlinuz-"+release)
-	r.add(t, "linux-image-amd64", "kmod, linux-binary-1 (= 1), linux-modules-1", files{})
-	r.add(t, "linux-binary-1", "", files{"boot/vmlinuz-" + release: kerneltest.BzImage(release, nil)})
-	r.add(t, "linux-modules-1", "linux-binary-1", modules)
-	k, err := fromPackage(t.Context(), openCache(t), "linux-image-amd64", machineOnly())
-	if err != nil {
-		t.Fatal(err)
+func TestCachedKernelWithoutItsBuiltinListIsFetchedAgain(t *testing.T) {
+	const name = "linux-image-" + splitRelease
+	newMirror(t).addSplitKernel(t, "oldstable", splitRelease, "7.3.8-1")
+	c := openCache(t)
+	files{"vmlinuz": kerneltest.BzImage(splitRelease, nil), "modules/kernel/fs/fs.ko": kerneltest.Module()}.
+		Write(t, filepath.Join(c.Dir(), "v1", fetchedKind, cache.KeyOf(name).String()))
+	wantWhole(t, resolve(t, c, name), splitRelease)
+}
+
+func TestVersionsComeFromEverySuite(t *testing.T) {
+	m, c := newMirror(t), openCache(t)
+	m.addKernel(t, "bullseye-security", "5.10.0-46-amd64", "5.10.262-1")
+	m.addKernel(t, "oldstable", "6.1.0-47-amd64", "6.1.170-3")
+	m.addKernel(t, "oldstable-security", "6.1.0-59-amd64", "6.1.195-1")
+	m.addSplitKernel(t, "stable-backports", splitRelease, "7.3.8-1~bpo13+1")
+	m.addSplitKernel(t, "experimental", "7.3-amd64", "7.3~rc7-1~exp1")
+	for name, want := range map[string]string{
+		"5.10": "5.10.0-46-amd64", "6.1": "6.1.0-59-amd64", "6.1.170": "6.1.0-47-amd64", "newest": splitRelease,
+	} {
+		wantWhole(t, resolve(t, c, name), want)
 	}
-	if got := loadList(t, k, []string{"fs"}); got != "fs" {
-		t.Errorf("modules %q", got)
+	_, err := Resolve(t.Context(), c, "6.2")
+	wantBadKernel(t, err, "no Linux 6.2; --kernel takes newest, or the latest of a series: 5.10, 6.1, 7.3")
+
+	t.Setenv("PATH", t.TempDir())
+	for _, name := range []string{"6.1", "newest", splitRelease} {
+		if resolve(t, c, name); NeedsFetch(c, name) {
+			t.Errorf("%s is to be fetched again", name)
+		}
 	}
+}
+
+func TestNewestIsAskedAgainTheNextDay(t *testing.T) {
+	m, c := newMirror(t), openCache(t)
+	today := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+	want := func(now time.Time, release string) {
+		t.Helper()
+		k, err := fromChoice(t.Context(), c, newest, now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantWhole(t, k, release)
+	}
+	m.addKernel(t, "stable", "7.3.8-amd64", "7.3.8-1")
+	want(today, "7.3.8-amd64")
+	m.addKernel(t, "unstable", "7.10.1-amd64", "7.10.1-1")
+	want(today.Add(time.Hour), "7.3.8-amd64")
+	want(today.AddDate(0, 0, 1), "7.10.1-amd64")
+}
+
+func TestNewestIsNotGuessedFromSomeSuites(t *testing.T) {
+	m := newMirror(t)
+	m.addKernel(t, "stable", "6.12.1-amd64", "6.12.1-1")
+	m.addKernel(t, "unstable", "7.3.8-amd64", "7.3.8-1")
+	files{"dists/unstable/main/binary-amd64/Packages": []byte("damaged")}.Write(t, m.dir)
+	_, err := Resolve(t.Context(), openCache(t), newest)
+	wantMachineFailure(t, err, "cannot tell which kernel is the newest")
 }
 
 func TestUnknownPackageIsToldFromUnreachableArchive(t *testing.T) {
-	r, c := newRepository(t), openCache(t)
-	_, err := fromPackage(t.Context(), c, "linux-image-typo", machineOnly())
-	wantMachineFailure(t, err, "apt-get")
-
-	r.addKernel(t, "6.1.0-1-amd64")
-	_, err = fromPackage(t.Context(), c, "linux-image-typo", machineOnly())
+	m, c := newMirror(t), openCache(t)
+	_, err := Resolve(t.Context(), c, "linux-image-typo")
 	wantBadKernel(t, err, "no file or package linux-image-typo")
-	_, err = fromPackage(t.Context(), c, "", machineOnly())
-	wantMachineFailure(t, err, "default kernel")
-}
-
-func TestLaterArchiveIsTried(t *testing.T) {
-	newRepository(t).addKernel(t, "6.12.1-amd64")
-	broken := archive{title: "broken", keyring: "/absent.gpg", sources: []string{"copy:/absent ./"}}
-	if _, err := fromPackage(t.Context(), openCache(t), "", append([]archive{broken}, machineOnly()...)); err != nil {
-		t.Error(err)
+	if err := os.RemoveAll(m.dir); err != nil {
+		t.Fatal(err)
 	}
-	_, err := fromPackage(t.Context(), openCache(t), "", []archive{broken})
-	wantMachineFailure(t, err, "apt-get install debian-archive-keyring")
+	_, err = Resolve(t.Context(), c, "linux-image-typo")
+	wantMachineFailure(t, err, "apt-get")
 }
 
-func TestUnsignedArchiveIsRefused(t *testing.T) {
-	r := newRepository(t)
-	r.addKernel(t, "6.12.1-amd64")
-	unsigned := archive{title: "unsigned", keyring: debianKeyring, sources: []string{"copy:" + r.dir + " ./"}}
-	_, err := fromPackage(t.Context(), openCache(t), "", []archive{unsigned})
-	wantMachineFailure(t, err, "does not have a Release file")
+func TestMachineWithoutADebianMirror(t *testing.T) {
+	m, c := newMirror(t), openCache(t)
+	m.addKernel(t, "stable", "6.12.1-amd64", "6.12.1-1")
+	files{"sources.list": nil}.Write(t, m.etc)
+	_, err := Resolve(t.Context(), c, "")
+	wantMachineFailure(t, err, "set POWERCUT_MIRROR")
+	t.Setenv(mirrorVariable, "copy:"+m.dir)
+	wantWhole(t, resolve(t, c, ""), "6.12.1-amd64")
+}
+
+func TestUnsignedSuiteIsRefused(t *testing.T) {
+	m := newMirror(t)
+	m.addKernel(t, "stable", "6.12.1-amd64", "6.12.1-1")
+	m.configure(t, "")
+	_, err := Resolve(t.Context(), openCache(t), "")
+	wantMachineFailure(t, err, "is not signed")
+}
+
+func TestAbsentSuiteIsNoFailure(t *testing.T) {
+	const absent = "E: The repository 'copy:/debian testing Release' does not have a Release file.\n"
+	if !onlyAbsentSuites(absent+absent) || onlyAbsentSuites(absent+"E: Failed to fetch") || onlyAbsentSuites("killed") {
+		t.Error("an absent suite is not told from a failure")
+	}
+}
+
+func TestNewestSource(t *testing.T) {
+	m := newMirror(t)
+	for _, version := range []string{"7.3.8-1", "7.3.4-1"} {
+		contents := files{"usr/src/linux-source-7.3.tar.xz": []byte(version)}
+		m.add(t, "stable-backports", debPackage{"linux-source-7.3", version}, "binutils", contents)
+	}
+	name, err := SourcePackage(t.Context(), newest)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tarball, err := FetchSource(t.Context(), name, t.TempDir())
+	if text, _ := os.ReadFile(tarball); err != nil || string(text) != "7.3.8-1" {
+		t.Errorf("%s gave %q, %v", name, text, err)
+	}
 }

@@ -56,19 +56,30 @@ func installedKernel(release, lib string) files {
 	}
 }
 
-func control(name, depends string) string {
-	text := "Package: " + name + "\nVersion: 1\nArchitecture: amd64\nMaintainer: Test <test@example.org>\nDescription: test\n"
+func control(p debPackage, depends string) string {
+	text := "Package: " + p.name + "\nVersion: " + p.version +
+		"\nArchitecture: amd64\nMaintainer: Test <test@example.org>\nDescription: test\n"
 	if depends != "" {
 		text += "Depends: " + depends + "\n"
 	}
 	return text
 }
 
-func buildDeb(t *testing.T, dir, name, depends string, contents files) string {
+// buildPackage gives the file the name that apt would.
+func buildPackage(t *testing.T, dir string, p debPackage, depends string, contents files) string {
+	t.Helper()
+	return pack(t, filepath.Join(dir, p.name+"_"+p.version+"_amd64.deb"), control(p, depends), contents)
+}
+
+func buildDeb(t *testing.T, dir, name string, contents files) string {
+	t.Helper()
+	return pack(t, filepath.Join(dir, name+".deb"), control(debPackage{name, "1"}, ""), contents)
+}
+
+func pack(t *testing.T, deb, control string, contents files) string {
 	t.Helper()
 	root := contents.Write(t, t.TempDir())
-	files{"DEBIAN/control": []byte(control(name, depends))}.Write(t, root)
-	deb := filepath.Join(dir, name+".deb")
+	files{"DEBIAN/control": []byte(control)}.Write(t, root)
 	filter(t, nil, "dpkg-deb", "--nocheck", "-Zgzip", "--build", root, deb)
 	return deb
 }

@@ -2,12 +2,16 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/powercut/powercut/internal/cache"
 )
@@ -23,13 +27,14 @@ type Kernel struct {
 	Release string // as uname -r prints it
 	ID      string // changes when the image or a module does
 
+	config  string // where its configuration is, if it came with one
 	modules moduleDir
 	added   []string // the files of more modules; the last of a name counts
 }
 
-// Resolve finds the kernel that name stands for: a bzImage, a build tree, a
-// .deb file, the name of a Debian package or, if empty, Debian's newest 6.12.
-// A package is fetched once and from then on needs no network.
+// Resolve finds the kernel that name stands for: a bzImage, a build tree, a .deb file, or one of Debian's
+// kernels by its package, version or release, as "newest" or, if name is empty, the latest 6.12.
+// A package is fetched once and from then on needs no network. Which is the newest is asked once a day.
 func Resolve(ctx context.Context, c *cache.Cache, name string) (*Kernel, error) {
 	k, err := locate(ctx, c, name)
 	if err != nil {
@@ -50,14 +55,12 @@ func Resolve(ctx context.Context, c *cache.Cache, name string) (*Kernel, error) 
 	return k, nil
 }
 
-// NeedsFetch reports whether Resolve would have to download the kernel.
-func NeedsFetch(c *cache.Cache, name string) bool {
-	return isPackage(name) && !c.Has(fetchedKind, cache.KeyOf(name))
-}
-
 func locate(ctx context.Context, c *cache.Cache, name string) (*Kernel, error) {
 	if isPackage(name) {
-		return fromPackage(ctx, c, name, standardArchives())
+		return fromPackage(ctx, c, name)
+	}
+	if isChoice(name) {
+		return fromChoice(ctx, c, name, time.Now())
 	}
 	path, err := filepath.Abs(name)
 	if err != nil {
@@ -66,7 +69,8 @@ func locate(ctx context.Context, c *cache.Cache, name string) (*Kernel, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%w: %s is no file, no folder and no package name of the form linux-image-…", ErrBadKernel, name)
+		return nil, fmt.Errorf("%w: %s is no file, no folder, no version such as 6.1 or newest, "+
+			"and no package name of the form linux-image-…", ErrBadKernel, name)
 	case err != nil:
 		return nil, unreadable(err)
 	case info.IsDir():
@@ -80,8 +84,10 @@ func locate(ctx context.Context, c *cache.Cache, name string) (*Kernel, error) {
 	}
 }
 
+const builtImage = "arch/x86/boot/bzImage"
+
 func fromBuildTree(tree string) (*Kernel, error) {
-	image := filepath.Join(tree, "arch/x86/boot/bzImage")
+	image := filepath.Join(tree, builtImage)
 	if _, err := os.Stat(image); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: the folder %s has no arch/x86/boot/bzImage; run make in it first", ErrBadKernel, tree)
 	}
@@ -89,7 +95,7 @@ func fromBuildTree(tree string) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kernel{BzImage: image, Release: release}
+	k := &Kernel{BzImage: image, Release: release, config: filepath.Join(tree, ".config")}
 	if exists(filepath.Join(tree, builtinList)) || exists(filepath.Join(tree, orderList)) {
 		k.modules = moduleDir{path: tree, layout: buildTree}
 	}
@@ -102,15 +108,52 @@ func fromImage(image string) (*Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Kernel{BzImage: image, Release: release}
-	beside := filepath.Dir(image)
-	for _, root := range []string{beside, filepath.Join(beside, ".."), filepath.Join(beside, "../usr"), "/"} {
-		if dir, err := filepath.EvalSymlinks(filepath.Join(root, "lib/modules", release)); err == nil {
-			k.modules = moduleDir{path: dir, layout: installed}
-			break
-		}
+	target, err := filepath.EvalSymlinks(image)
+	if err != nil {
+		return nil, unreadable(err)
 	}
+	k := &Kernel{BzImage: image, Release: release}
+	places := append(modulePlaces(image, release), modulePlaces(target, release)...)
+	dir := firstExisting(places...)
+	if tree, ok := strings.CutSuffix(target, "/"+builtImage); ok && dir == "" && exists(filepath.Join(tree, builtinList)) {
+		return fromBuildTree(tree)
+	}
+	dir = cmp.Or(dir, firstExisting("/lib/modules/"+release, "/usr/lib/modules/"+release))
+	configs := []string{
+		filepath.Join(filepath.Dir(image), "config-"+release), filepath.Join(filepath.Dir(target), "config-"+release),
+	}
+	if dir != "" {
+		if dir, err = filepath.EvalSymlinks(dir); err != nil {
+			return nil, unreadable(err)
+		}
+		k.modules = moduleDir{path: dir, layout: installed}
+		configs = append(configs, filepath.Join(dir, "config"))
+	}
+	k.config = firstExisting(configs...)
 	return k, nil
+}
+
+// modulePlaces lists the folders in which an image's modules may have come with it.
+func modulePlaces(image, release string) []string {
+	var places []string
+	beside := filepath.Dir(image)
+	// Debian, Fedora and Arch have the image among the modules, as usr/lib/modules/RELEASE/vmlinuz.
+	hasList := exists(filepath.Join(beside, builtinList)) && !exists(filepath.Join(beside, "Makefile"))
+	if hasList || filepath.Base(beside) == release && exists(filepath.Join(beside, "kernel")) {
+		places = append(places, beside)
+	}
+	for _, root := range []string{".", "usr", "..", "../usr"} {
+		places = append(places, filepath.Join(beside, root, "lib/modules", release))
+	}
+	return places
+}
+
+// firstExisting returns "" if none of the paths exists.
+func firstExisting(paths ...string) string {
+	if i := slices.IndexFunc(paths, exists); i >= 0 {
+		return paths[i]
+	}
+	return ""
 }
 
 func exists(path string) bool {

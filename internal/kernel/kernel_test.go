@@ -27,8 +27,8 @@ func TestEveryFormGivesImageAndModules(t *testing.T) {
 		"image, merged usr": installedKernel(release, "usr/lib").Write(t, t.TempDir()) + "/boot/vmlinuz-" + release,
 		"tree of Linux 6.1": buildTreeFiles("fs/fs.ko").Write(t, t.TempDir()),
 		"tree of Linux 6.2": buildTreeFiles("fs/fs.o").Write(t, t.TempDir()),
-		"deb":               buildDeb(t, t.TempDir(), "k", "", installedKernel(release, "lib")),
-		"deb, merged usr":   buildDeb(t, t.TempDir(), "k", "", installedKernel(release, "usr/lib")),
+		"deb":               buildDeb(t, t.TempDir(), "k", installedKernel(release, "lib")),
+		"deb, merged usr":   buildDeb(t, t.TempDir(), "k", installedKernel(release, "usr/lib")),
 	} {
 		t.Run(title, func(t *testing.T) {
 			c := openCache(t)
@@ -77,11 +77,11 @@ func TestBadKernelsAreNamed(t *testing.T) {
 	narrow := bytes.Clone(image)
 	narrow[loadFlagsAt] = 0
 	dir := t.TempDir()
-	deb, err := os.ReadFile(buildDeb(t, dir, "whole", "", installedKernel(release, "lib")))
+	deb, err := os.ReadFile(buildDeb(t, dir, "whole", installedKernel(release, "lib")))
 	if err != nil {
 		t.Fatal(err)
 	}
-	buildDeb(t, dir, "other", "", files{"usr/bin/other": nil})
+	buildDeb(t, dir, "other", files{"usr/bin/other": nil})
 	files{
 		"empty": nil, "text": bytes.Repeat([]byte("text\n"), 1000), "short": image[:len(image)-1],
 		"32": narrow, "short.deb": deb[:len(deb)-100], "tree/Makefile": nil,
@@ -105,7 +105,7 @@ func TestBadKernelsAreNamed(t *testing.T) {
 }
 
 func TestMissingUnpackerIsNotTheUsersFault(t *testing.T) {
-	deb := buildDeb(t, t.TempDir(), "k", "", installedKernel(release, "lib"))
+	deb := buildDeb(t, t.TempDir(), "k", installedKernel(release, "lib"))
 	t.Setenv("PATH", t.TempDir())
 	_, err := Resolve(t.Context(), openCache(t), deb)
 	wantMachineFailure(t, err, "apt-get install dpkg")
@@ -114,8 +114,8 @@ func TestMissingUnpackerIsNotTheUsersFault(t *testing.T) {
 func TestDebLeavesOnlyTheKernelInTheCache(t *testing.T) {
 	contents := installedKernel(release, "lib")
 	contents["usr/share/doc/changelog"] = nil
-	k := resolve(t, openCache(t), buildDeb(t, t.TempDir(), "k", "", contents))
-	if entries, err := os.ReadDir(filepath.Dir(k.BzImage)); err != nil || len(entries) != 2 {
+	k := resolve(t, openCache(t), buildDeb(t, t.TempDir(), "k", contents))
+	if entries, err := filepath.Glob(filepath.Dir(k.BzImage) + "/[^.]*"); err != nil || len(entries) != 2 {
 		t.Errorf("unpacked %v, %v", entries, err)
 	}
 }

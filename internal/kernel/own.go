@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/powercut/powercut/internal/cache"
 )
@@ -63,14 +62,4 @@ func (o *loadOrder) fits(path string, file *moduleFile) error {
 		return fmt.Errorf("%w: %s was built for Linux %s, not %s; choose that one with --kernel", ErrBadKernel, path, file.release, o.release)
 	}
 	return nil
-}
-
-// Enables reports whether an option such as CONFIG_X is on. known is false for a kernel that came without its configuration.
-func (k *Kernel) Enables(option string) (on, known bool) {
-	for _, path := range []string{filepath.Join(filepath.Dir(k.BzImage), "config-"+k.Release), filepath.Join(filepath.Dir(k.BzImage), "../../../.config")} {
-		if text, err := os.ReadFile(path); err == nil {
-			return strings.Contains(string(text), "\n"+option+"=y\n") || strings.Contains(string(text), "\n"+option+"=m\n"), true
-		}
-	}
-	return false, false
 }

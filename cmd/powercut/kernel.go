@@ -37,6 +37,7 @@ KCOV on their own code. It needs no root. A second build into the same folder co
 
 Exit codes: 0 built, 2 bad usage or input, 3 the build or its environment failed.`,
 		Example: `  powercut kernel build
+  powercut kernel build --source newest
   powercut kernel build --source ~/linux --fs btrfs --kasan --out btrfs-kasan`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -53,9 +54,9 @@ Exit codes: 0 built, 2 bad usage or input, 3 the build or its environment failed
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.Source, "source", kernelbuild.DefaultSource, "a source tree, which is never changed, a tarball or a Debian package's name")
+	f.StringVar(&o.Source, "source", kernelbuild.DefaultSource, "a source tree, which is never changed, a tarball, or Debian's: newest, a version or a package's name")
 	f.StringVar(&o.Out, "out", "powercut-kernel", "build in `DIR`")
-	f.StringSliceVar(&o.fs, "fs", nil, "the file systems, as `NAME,…` (default: all whose spec has a kernel.config)")
+	f.StringSliceVar(&o.fs, "fs", nil, "the file systems, as `NAME,…` (default: all that the source has and whose spec has a kernel.config)")
 	f.StringArrayVar(&o.specDirs, "specs", nil, "more specs, one folder each, in `DIR`")
 	f.BoolVar(&o.KASAN, "kasan", false, "also detect memory errors, with KASAN")
 	f.StringArrayVar(&o.configs, "config", nil, "one more option, as `CONFIG_NAME=VALUE`; may be repeated")
@@ -85,13 +86,14 @@ func (o *kernelOptions) resolve() error {
 		if len(o.fs) > 0 && len(config.Options) == 0 {
 			return fmt.Errorf("the spec of %s has no kernel.config that says how to build it", name)
 		}
-		o.Options, o.Cover = append(o.Options, config.Options...), append(o.Cover, config.Cover...)
+		system := kernelbuild.FileSystem{Name: name, KernelConfig: config, Optional: len(o.fs) == 0}
+		o.FileSystems = append(o.FileSystems, system)
 	}
 	for _, option := range o.configs {
 		if !strings.HasPrefix(option, "CONFIG_") {
 			return fmt.Errorf("--config is %q, and must be of the form CONFIG_NAME=VALUE", option)
 		}
-		if err := o.Add(option); err != nil {
+		if err := o.Extra.Add(option); err != nil {
 			return fmt.Errorf("--config: %w", err)
 		}
 	}

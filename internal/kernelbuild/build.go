@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -22,13 +23,22 @@ import (
 
 // Request says what to build.
 type Request struct {
-	specs.KernelConfig // on top of what every guest needs
+	// The options of the file systems come on top of what every guest needs, and Extra overrides them all.
+	FileSystems []FileSystem
+	Extra       specs.KernelConfig
 
-	Source   string // a tree, which is never changed, a tarball or a Debian package's name
+	Source   string // a tree, which is never changed, a tarball, or what kernel.IsSourceName accepts
 	Out      string // new, empty, or an earlier build's, whose objects are then reused
 	KASAN    bool
 	Jobs     int
 	Progress func(step string)
+}
+
+// FileSystem is one file system's part of a kernel.
+type FileSystem struct {
+	Name string
+	specs.KernelConfig
+	Optional bool // left out of the build, with a message, if the source does not have it
 }
 
 type builder struct {
@@ -58,13 +68,17 @@ func build(ctx context.Context, r Request) error {
 	if err := errors.Join(b.checkSource(tree), checkPath(tree)); err != nil {
 		return err
 	}
+	chosen, err := b.choose(tree)
+	if err != nil {
+		return err
+	}
 	b.Progress("configuring " + tree)
 	common := []string{"-C", tree, "O=" + b.Out, "ARCH=x86_64", fmt.Sprint("-j", b.Jobs)}
-	if err := b.configure(ctx, common); err != nil {
+	if err := b.configure(ctx, b.wanted(chosen.Options), common); err != nil {
 		return err
 	}
 	b.Progress("compiling, which takes minutes; the log is " + b.log.Name())
-	return b.run(ctx, "make", append(common, instrument(b.Cover), "all")...)
+	return b.run(ctx, "make", append(common, instrument(chosen.Cover), "all")...)
 }
 
 // open claims the output folder until the log is closed.
@@ -108,16 +122,37 @@ func checkPath(path string) error {
 	return nil
 }
 
-func (r Request) wanted() config {
+// choose gathers the options and folders of the file systems that the tree has, and then the extra ones.
+func (r Request) choose(tree string) (specs.KernelConfig, error) {
+	var chosen specs.KernelConfig
+	absent := func(folder string) bool { return !exists(filepath.Join(tree, folder)) }
+	for _, system := range r.FileSystems {
+		i := slices.IndexFunc(system.Cover, absent)
+		switch {
+		case i < 0:
+			chosen.Options = append(chosen.Options, system.Options...)
+			chosen.Cover = append(chosen.Cover, system.Cover...)
+		case system.Optional:
+			r.Progress(fmt.Sprintf("leaving out %s: this source has no folder %s", system.Name, system.Cover[i]))
+		default:
+			return chosen, fmt.Errorf("%w: %s has no folder %s, so %s cannot be built; --fs chooses the file systems",
+				kernel.ErrBadKernel, r.Source, system.Cover[i], system.Name)
+		}
+	}
+	chosen.Options = append(chosen.Options, r.Extra.Options...)
+	return chosen, nil
+}
+
+func (r Request) wanted(options []string) config {
 	text := guestConfig
 	if r.KASAN {
 		text += kasanConfig
 	}
-	return parseConfig(text + strings.Join(r.Options, "\n"))
+	return parseConfig(text + strings.Join(options, "\n"))
 }
 
-func (b *builder) configure(ctx context.Context, makeArgs []string) error {
-	wanted, file := b.wanted(), filepath.Join(b.own, "wanted.config")
+func (b *builder) configure(ctx context.Context, wanted config, makeArgs []string) error {
+	file := filepath.Join(b.own, "wanted.config")
 	if err := os.WriteFile(file, []byte(wanted.fragment()), 0o644); err != nil {
 		return err
 	}

@@ -13,10 +13,11 @@ import (
 	"github.com/powercut/powercut/specs"
 )
 
-// makefile stands in for the kernel's. Its Kconfig lacks CONFIG_ABSENT, and each object says whether it is instrumented.
+// makefile stands in for the kernel's. Its Kconfig lacks CONFIG_ABSENT and what Linux 7.3 lacks,
+// and each object says whether it is instrumented.
 const makefile = `
 allnoconfig:
-	grep -v -e CONFIG_ABSENT -e '=n$$' $(KCONFIG_ALLCONFIG) > $(O)/.config
+	grep -v -e CONFIG_ABSENT -e PREEMPT_VOLUNTARY -e PROC_SYSCTL -e '=n$$' $(KCONFIG_ALLCONFIG) > $(O)/.config
 all:
 	$(MAKE) fs/my/a.o fs/my/sub/b.o fs/myother/c.o mm/d.o
 %.o:
@@ -30,9 +31,14 @@ func request(t *testing.T, more ...string) Request {
 		files[name] = &fstest.MapFile{}
 	}
 	r := Request{Source: filepath.Join(t.TempDir(), "linux"), Out: filepath.Join(t.TempDir(), "out"), Jobs: 1, Progress: func(string) {},
-		KernelConfig: specs.KernelConfig{Options: []string{"CONFIG_MY_FS=y"}, Cover: []string{"fs/my"}}}
+		FileSystems: []FileSystem{fileSystem("my")}}
 	check(t, os.CopyFS(r.Source, files))
 	return r
+}
+
+func fileSystem(name string) FileSystem {
+	config := specs.KernelConfig{Options: []string{"CONFIG_" + strings.ToUpper(name) + "_FS=y"}, Cover: []string{"fs/" + name}}
+	return FileSystem{Name: name, KernelConfig: config}
 }
 
 func check(t *testing.T, err error) {
@@ -46,7 +52,7 @@ func TestBuildFromTarball(t *testing.T) {
 	r := request(t)
 	check(t, exec.Command("tar", "-C", filepath.Dir(r.Source), "-czf", r.Source+".tar.gz", "linux").Run())
 	r.Source += ".tar.gz"
-	r.KASAN, r.Options = true, append(r.Options, "CONFIG_FUSE_FS=n")
+	r.KASAN, r.Extra.Options = true, []string{"CONFIG_FUSE_FS=n"}
 	check(t, build(t.Context(), r))
 	objects, err := os.ReadFile(filepath.Join(r.Out, "objects"))
 	check(t, err)
@@ -66,10 +72,22 @@ func TestBuildFromTarball(t *testing.T) {
 	check(t, build(t.Context(), r))
 }
 
+func TestFileSystemThatTheSourceLacksIsLeftOutAndNamed(t *testing.T) {
+	r, gone := request(t), fileSystem("absent")
+	gone.Optional = true
+	r.FileSystems = append(r.FileSystems, gone)
+	var steps []string
+	r.Progress = func(step string) { steps = append(steps, step) }
+	check(t, build(t.Context(), r))
+	if want := "leaving out absent: this source has no folder fs/absent"; steps[0] != want {
+		t.Errorf("the steps are %q, want first %q", steps, want)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for want, change := range map[string]func(*Request){
-		"CONFIG_ABSENT=y (it is n)":  func(r *Request) { r.Options = append(r.Options, "CONFIG_ABSENT=y") },
-		"no folder fs/absent":        func(r *Request) { r.Cover = append(r.Cover, "fs/absent") },
+		"CONFIG_ABSENT=y (it is n)":  func(r *Request) { r.Extra.Options = []string{"CONFIG_ABSENT=y"} },
+		"no folder fs/absent":        func(r *Request) { r.FileSystems = append(r.FileSystems, fileSystem("absent")) },
 		"is not the source of Linux": func(r *Request) { r.Source = t.TempDir() },
 		"is no folder, no file":      func(r *Request) { r.Source += "-absent" },
 		"holds a build":              func(r *Request) { *r = request(t, ".config") },

@@ -14,11 +14,12 @@ import (
 //go:embed guest.config
 var guestConfig string
 
-const (
-	kasanConfig = "CONFIG_KASAN=y\nCONFIG_KASAN_GENERIC=y\nCONFIG_KASAN_INLINE=y\n"
-	// Only some versions of Linux have these, and the others behave as if they were set.
-	whereKnown = "CONFIG_BASE_FULL=y\nCONFIG_BLK_DEV_WRITE_MOUNTED=y\n"
-)
+// whereKnown has the options that only some versions of Linux offer. A build goes on without them.
+//
+//go:embed where-known.config
+var whereKnown string
+
+const kasanConfig = "CONFIG_KASAN=y\nCONFIG_KASAN_GENERIC=y\nCONFIG_KASAN_INLINE=y\n"
 
 // A config maps the names of options to their values.
 type config map[string]string

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/kernel"
@@ -17,19 +16,22 @@ import (
 // DefaultSource is the package that Debian's 6.12 is built from.
 const DefaultSource = "linux-source-6.12"
 
-var sourcePackage = regexp.MustCompile(`^linux-source-\d+\.\d+$`)
-
 // source returns the tree to build from. A tarball or a package is unpacked once, into the output folder.
 func (b *builder) source(ctx context.Context) (string, error) {
 	info, err := os.Stat(b.Source)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && sourcePackage.MatchString(b.Source):
-		return b.unpacked(ctx, b.Source, func(scratch string) (string, error) {
-			b.Progress("fetching " + b.Source)
-			return kernel.FetchSource(ctx, b.Source, scratch)
+	case errors.Is(err, fs.ErrNotExist) && kernel.IsSourceName(b.Source):
+		name, err := kernel.SourcePackage(ctx, b.Source)
+		if err != nil {
+			return "", err
+		}
+		return b.unpacked(ctx, name, func(scratch string) (string, error) {
+			b.Progress("fetching " + name)
+			return kernel.FetchSource(ctx, name, scratch)
 		})
 	case errors.Is(err, fs.ErrNotExist):
-		return "", fmt.Errorf("%w: %s is no folder, no file and no package name such as %s", kernel.ErrBadKernel, b.Source, DefaultSource)
+		return "", fmt.Errorf("%w: %s is no folder, no file, no version such as 6.12 or newest, and no package name such as %s",
+			kernel.ErrBadKernel, b.Source, DefaultSource)
 	case err != nil:
 		return "", fmt.Errorf("%w: %w", kernel.ErrBadKernel, err)
 	case info.IsDir():
@@ -83,11 +85,6 @@ func (b *builder) checkSource(tree string) error {
 		if exists(filepath.Join(tree, built)) {
 			return fmt.Errorf("%w: %s holds a build (%s), so the kernel's Makefile refuses to build it elsewhere; "+
 				"use a clean copy, such as a git worktree", kernel.ErrBadKernel, b.Source, built)
-		}
-	}
-	for _, folder := range b.Cover {
-		if !exists(filepath.Join(tree, folder)) {
-			return fmt.Errorf("%w: %s has no folder %s to measure; --fs chooses the file systems", kernel.ErrBadKernel, b.Source, folder)
 		}
 	}
 	return nil

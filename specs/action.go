@@ -26,14 +26,15 @@ type Action struct {
 
 // actionTable is a [[command]].
 type actionTable struct {
-	Name    string     `toml:"name"`
-	Args    []string   `toml:"args"`
-	Run     []string   `toml:"run"`
-	Package string     `toml:"package"`
-	Durable bool       `toml:"durable"`
-	Syncs   bool       `toml:"syncs"`
-	Source  string     `toml:"source"`
-	Values  [][]string `toml:"values"`
+	Name    string      `toml:"name"`
+	Args    []string    `toml:"args"`
+	Run     []string    `toml:"run"`
+	Package string      `toml:"package"`
+	Durable bool        `toml:"durable"`
+	Syncs   bool        `toml:"syncs"`
+	Changes changesName `toml:"changes"`
+	Source  string      `toml:"source"`
+	Values  [][]string  `toml:"values"`
 
 	Saves    string `toml:"saves"`
 	Needs    string `toml:"needs"`
@@ -65,7 +66,7 @@ func (a *actionTable) build(words []workload.Word) (workload.Op, error) {
 		}
 		pairs = append(pairs, "{"+a.Args[i]+"}", string(word))
 	}
-	call := &workload.Call{Durable: a.Durable, Syncs: a.Syncs, Program: a.Run[:1:1]}
+	call := &workload.Call{Durable: a.Durable, Syncs: a.Syncs, Changes: workload.Changes(a.Changes), Program: a.Run[:1:1]}
 	for _, arg := range a.Run[1:] {
 		call.Program = append(call.Program, strings.NewReplacer(pairs...).Replace(arg))
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/powercut/powercut/workload"
 )
 
 // document is spec.toml as it is written. docs/specs.md explains each key.
@@ -40,20 +42,22 @@ type document struct {
 	Mount        *mountTable   `toml:"mount"`
 	Unmount      *mountTable   `toml:"unmount"`
 	ForgetDevice *controlTable `toml:"forget_device"`
+	Root         *rootTable    `toml:"root"`
 
 	tables
 }
 
 // tables are those that may recur.
 type tables struct {
-	Programs   []programTable   `toml:"program"`
-	Promises   []promiseTable   `toml:"promise"`
-	Modes      []modeTable      `toml:"mode"`
-	Ioctls     []ioctlTable     `toml:"ioctl"`
-	Operations []operationTable `toml:"operation"`
-	Commands   []actionTable    `toml:"command"`
-	Variants   []variantTable   `toml:"variant"`
-	States     []stateTable     `toml:"state"`
+	Programs   []programTable    `toml:"program"`
+	Promises   []promiseTable    `toml:"promise"`
+	Modes      []modeTable       `toml:"mode"`
+	Ioctls     []ioctlTable      `toml:"ioctl"`
+	Operations []operationTable  `toml:"operation"`
+	Commands   []actionTable     `toml:"command"`
+	Variants   []variantTable    `toml:"variant"`
+	States     []stateTable      `toml:"state"`
+	Background []backgroundTable `toml:"background"`
 }
 
 type programTable struct {
@@ -118,11 +122,12 @@ type ioctlTable struct {
 	Syncs   bool   `toml:"syncs"`
 	Source  string `toml:"source"`
 
-	ReadOnly  bool   `toml:"read_only"`
-	Partial   bool   `toml:"partial"`
-	Begins    bool   `toml:"begins"`
-	Ends      bool   `toml:"ends"`
-	Undefines string `toml:"undefines"`
+	Changes   changesName `toml:"changes"`
+	ReadOnly  bool        `toml:"read_only"`
+	Partial   bool        `toml:"partial"`
+	Begins    bool        `toml:"begins"`
+	Ends      bool        `toml:"ends"`
+	Undefines string      `toml:"undefines"`
 
 	After   []string `toml:"after"`
 	Handle  bool     `toml:"handle"`
@@ -138,11 +143,21 @@ type ioctlTable struct {
 }
 
 type stateTable struct {
-	Name   string `toml:"name"`
-	Ioctl  string `toml:"ioctl"`
-	Field  string `toml:"field"`
+	Name string `toml:"name"`
+	queryTable
 	Mask   uint64 `toml:"mask"`
 	Opaque uint64 `toml:"opaque"`
+
+	FileSystem bool        `toml:"file_system"`
+	If         *queryTable `toml:"if"`
+	Run        []string    `toml:"run"`
+	Package    string      `toml:"package"`
+	Lines      pattern     `toml:"lines"`
+}
+
+type rootTable struct {
+	Option string   `toml:"option"`
+	Unless []string `toml:"unless"`
 }
 
 type variantTable struct {
@@ -173,6 +188,9 @@ func (d *document) checkPatterns() error {
 	for _, mode := range d.Modes {
 		patterns = append(patterns, mode.VoidsCheck...)
 	}
+	for _, state := range d.States {
+		patterns = append(patterns, state.Lines)
+	}
 	commands := []*commandTable{d.Check, d.Repair}
 	if d.Mkfs != nil {
 		commands = append(commands, &d.Mkfs.commandTable)
@@ -192,10 +210,11 @@ func (d *document) checkPatterns() error {
 
 // These types check themselves as they are decoded.
 type (
-	ruleName  Rule
-	levelName Level
-	stepName  Step
-	specName  string
+	ruleName    Rule
+	levelName   Level
+	stepName    Step
+	specName    string
+	changesName workload.Changes
 )
 
 // withdrawn is the level of a promise that the file system does not make.
@@ -221,6 +240,11 @@ func (l *levelName) UnmarshalText(text []byte) error {
 func (s *stepName) UnmarshalText(text []byte) error {
 	*s = stepName(text)
 	return oneOf("step", Step(text), Mount, Check, Repair)
+}
+
+func (c *changesName) UnmarshalText(text []byte) error {
+	*c = changesName(text)
+	return oneOf("kind of change", workload.Changes(text), workload.ChangesNothing, workload.ChangesFiles, workload.ChangesNames)
 }
 
 func oneOf[T ~string](kind string, got T, known ...T) error {

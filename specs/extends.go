@@ -1,7 +1,6 @@
 package specs
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -59,15 +58,9 @@ func (s *Set) chainOf(f *folder, beside, heirs []*folder) ([]*folder, error) {
 
 // parse lays each folder of the chain over the ones before it.
 func (s *Spec) parse() (err error) {
-	descriptions := ""
-	s.doc = &document{}
+	s.doc, s.ioctls = &document{}, &syzlang.Description{}
 	for _, f := range s.chain {
-		before := strings.Count(descriptions, "\n")
-		descriptions += f.texts[ioctlsFile] + "\n"
-		if s.ioctls, err = syzlang.Parse(f.file(ioctlsFile), strings.TrimSuffix(descriptions, "\n")); err != nil {
-			if fault, ok := errors.AsType[*workload.Error](err); ok {
-				fault.Line = max(fault.Line-before, 1)
-			}
+		if s.ioctls, err = s.ioctls.Extend(f.file(ioctlsFile), f.texts[ioctlsFile]); err != nil {
 			return err
 		}
 		if err := s.doc.extend(f.file(specFile), f.texts[specFile], s.ioctls); err != nil {
@@ -99,6 +92,7 @@ func (t tables) extendedBy(own tables) tables {
 		Operations: inherit(t.Operations, own.Operations, func(o operationTable) string { return o.Name }),
 		Commands:   inherit(t.Commands, own.Commands, func(a actionTable) string { return a.Name }),
 		States:     inherit(t.States, own.States, func(s stateTable) string { return s.Name }),
+		Background: inherit(t.Background, own.Background, func(b backgroundTable) string { return b.Name }),
 		Variants:   inherit(t.Variants, own.Variants, nil),
 	}
 }

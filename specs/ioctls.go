@@ -84,7 +84,7 @@ func (s *Spec) buildIoctl(args []workload.Word) (workload.Op, error) {
 		return workload.Op{}, fmt.Errorf("%s: %w", decl.Name, err)
 	}
 	t := s.doc.ioctl(name)
-	call.Durable, call.Syncs = t.Durable, t.Syncs
+	call.Durable, call.Syncs, call.Changes = t.Durable, t.Syncs, workload.Changes(t.Changes)
 	call.ReadOnly, call.Partial, call.Begins, call.Ends = t.ReadOnly, t.Partial, t.Begins, t.Ends
 	offset, isField := descriptor(decl.Fields(), t.Undefines)
 	call.Undefines = !isField && t.Undefines == ownFile

@@ -20,8 +20,9 @@ type Program struct {
 // order of the file. The result shares nothing that can change with the spec.
 func (s *Spec) Profile(options Options) (*Profile, error) {
 	d := s.doc
-	mount := mountOptions(d.MountOptions, options.Mount)
-	recovery := mountOptions(d.MountOptions, options.Mount, options.Recover)
+	root := d.Root.option(mountOptions(d.MountOptions, options.Mount, options.Recover))
+	mount := mountOptions(root, d.MountOptions, options.Mount)
+	recovery := mountOptions(root, d.MountOptions, options.Mount, options.Recover)
 	p := &Profile{
 		Name:           s.name,
 		Root:           s.root(),
@@ -72,7 +73,16 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		}
 	}
 	for _, state := range d.States {
-		p.States = append(p.States, state.resolve(s.ioctls))
+		if state.FileSystem {
+			global, _ := state.resolveGlobal(s.ioctls) // Load has checked it
+			p.Global = append(p.Global, global)
+		} else {
+			p.States = append(p.States, state.resolve(s.ioctls))
+		}
+	}
+	for _, table := range d.Background {
+		work, _ := table.resolve(s.ioctls) // Load has checked it
+		p.Background = append(p.Background, work)
 	}
 	args, features, err := d.Mkfs.withOptions(d.MkfsOptions, options.Mkfs)
 	if err != nil {
@@ -86,6 +96,18 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		}
 	}
 	return p, nil
+}
+
+// option returns the option that chooses the root, unless one of given chooses it already.
+func (r *rootTable) option(given []string) string {
+	chooses := func(item string) bool {
+		key, _, _ := strings.Cut(item, "=")
+		return slices.Contains(r.Unless, key)
+	}
+	if r == nil || slices.ContainsFunc(given, chooses) {
+		return ""
+	}
+	return r.Option
 }
 
 func (p *Profile) apply(mode modeTable) {
@@ -156,6 +178,16 @@ func (d *document) helpers() (programs []Program) {
 	}
 	for _, a := range d.Commands {
 		programs = append(programs, Program{a.Run[0], a.Package})
+	}
+	for _, b := range d.Background {
+		if b.Run != nil {
+			programs = append(programs, Program{b.Run[0], b.Package})
+		}
+	}
+	for _, s := range d.States {
+		if s.Run != nil {
+			programs = append(programs, Program{s.Run[0], s.Package})
+		}
 	}
 	for _, p := range d.Programs {
 		programs = append(programs, Program(p))

@@ -58,8 +58,10 @@ type Profile struct {
 	// Errors match the kernel log lines in which this file system reports damage, unless Harmless matches too.
 	Errors, Harmless []*regexp.Regexp
 
-	Promises map[Rule]Promise
-	States   []State
+	Promises   map[Rule]Promise
+	States     []State
+	Global     []GlobalState
+	Background []Background
 
 	// Files has the texts of the spec by their paths in its folder, unless it is built in.
 	Files map[string]string

@@ -25,16 +25,8 @@ type State struct {
 
 // field returns the number that the state is read from, if the call has it.
 func (t stateTable) field(call *syzlang.Call) (syzlang.Field, bool) {
-	fields := call.Fields()
-	for _, f := range fields {
-		switch f.Type.(type) {
-		case *syzlang.Int, *syzlang.Flags:
-			if f.Name == t.Field || t.Field == "" && len(fields) == 1 {
-				return f, true
-			}
-		}
-	}
-	return syzlang.Field{}, false
+	f, ok := fieldAt(call.Fields(), t.Field)
+	return f, ok && isNumber(f.Type)
 }
 
 // answerSize is 0 unless the call's argument is memory that the kernel only writes.
@@ -52,6 +44,11 @@ func (t stateTable) validate(earlier []stateTable, ioctls *syzlang.Description) 
 	switch {
 	case blank(t.Name) || slices.ContainsFunc(earlier, func(e stateTable) bool { return e.Name == t.Name }):
 		return fmt.Errorf("the state needs a name of its own, not %q", t.Name)
+	case t.FileSystem:
+		_, err := t.resolveGlobal(ioctls)
+		return err
+	case t.With != nil || t.If != nil || t.Run != nil || t.Lines != "":
+		return fmt.Errorf("the state %q: with, if, run and lines go with file_system = true", t.Name)
 	case call == nil:
 		return fmt.Errorf("%s does not describe the ioctl %q", ioctlsFile, t.Ioctl)
 	case answerSize(call) == 0 || answerSize(call) > maxAnswer:

@@ -41,6 +41,7 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 		{d.Mkfs.validateOptions(d.MkfsOptions), func(p *document) bool { return p.MkfsOptions != "" }},
 		{d.validateLacks(ioctls), func(p *document) bool { return p.Lacks != nil }},
 		{d.ForgetDevice.validate(), func(p *document) bool { return p.ForgetDevice != nil }},
+		{require(d.Root == nil || !blank(d.Root.Option), "root needs an option"), func(p *document) bool { return p.Root != nil }},
 	}
 	faults = slices.Concat(faults,
 		each(d, own, func(t *document) []programTable { return t.Programs }, func(p programTable, _ []programTable) error {
@@ -59,6 +60,9 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 		}),
 		each(d, own, func(t *document) []stateTable { return t.States }, func(s stateTable, earlier []stateTable) error {
 			return s.validate(earlier, ioctls)
+		}),
+		each(d, own, func(t *document) []backgroundTable { return t.Background }, func(b backgroundTable, earlier []backgroundTable) error {
+			return b.validate(earlier, ioctls)
 		}),
 		each(d, own, func(t *document) []variantTable { return t.Variants }, func(v variantTable, _ []variantTable) error { return v.validate(d.Mkfs) }),
 	)

@@ -74,9 +74,10 @@ func diffInodes(name string, want, got *Inode) []Difference {
 	compare("link count", fmt.Sprint(want.Links), fmt.Sprint(got.Links))
 	compare("link target", fmt.Sprintf("%q", want.Target), fmt.Sprintf("%q", got.Target))
 	compare("extended attributes", fmt.Sprintf("%q", want.Xattrs), fmt.Sprintf("%q", got.Xattrs))
-	states := slices.AppendSeq(slices.Collect(maps.Keys(want.States)), maps.Keys(got.States))
-	slices.Sort(states)
-	for _, key := range slices.Compact(states) {
+	if !maps.Equal(want.Global, got.Global) {
+		compare("state of the file system", fmt.Sprintf("%q", want.Global), fmt.Sprintf("%q", got.Global))
+	}
+	for _, key := range KeysOfBoth(want.States, got.States) {
 		compare(Aspect(key), fmt.Sprintf("%#x", want.States[key]), fmt.Sprintf("%#x", got.States[key]))
 	}
 	for _, b := range slices.Concat(want.Blocks, got.Blocks) {
@@ -86,6 +87,13 @@ func diffInodes(name string, want, got *Inode) []Difference {
 		}
 	}
 	return diffs
+}
+
+// KeysOfBoth returns, in order, the keys that are in either map.
+func KeysOfBoth[A, B any](a map[string]A, b map[string]B) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // Block returns the block at an index, which is all zeros in a hole.

@@ -30,6 +30,9 @@ func (t *Tree) Digest() digest.Digest {
 		for _, key := range slices.Sorted(maps.Keys(n.States)) {
 			fmt.Fprintf(h, "s %q %x\n", key, n.States[key])
 		}
+		for _, key := range slices.Sorted(maps.Keys(n.Global)) {
+			fmt.Fprintf(h, "g %q %q\n", key, n.Global[key])
+		}
 		for _, b := range n.Blocks {
 			fmt.Fprintf(h, "b %d %x\n", b.Index, b.Sum)
 		}

@@ -42,6 +42,7 @@ type Attributes struct {
 	Target   string
 	Xattrs   map[string]string
 	States   map[string]uint64 // what only an ioctl shows, by the spec's names; zeros are left out
+	Global   map[string]string // of the root: the states of the whole file system, by item; empty ones are left out
 }
 
 // Inode is one file, directory or other object, under however many names.

@@ -1,8 +1,8 @@
 package verifier
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/powercut/powercut/specs"
@@ -22,7 +22,7 @@ type state uint64
 
 func (s state) String() string { return fmt.Sprintf("%#x", uint64(s)) }
 
-// An xattr is the value of an extended attribute. The zero one is absent.
+// An xattr is the value of an extended attribute, or of an item of the file system's states. The zero one is absent.
 type xattr struct {
 	value   string
 	present bool
@@ -42,15 +42,8 @@ func (n *life) setAttributes(t int, a tree.Attributes) {
 		n.owners.set(t, owner{a.UID, a.GID})
 	}
 	setChanged(&n.owners, t, owner{a.UID, a.GID})
-	for key := range a.Xattrs {
-		if n.xattrs[key] == nil {
-			n.xattrs[key] = &timeline[xattr]{}
-		}
-	}
-	for key, values := range n.xattrs {
-		value, present := a.Xattrs[key]
-		setChanged(values, t, xattr{value, present})
-	}
+	setTexts(n.xattrs, t, a.Xattrs)
+	setTexts(n.global, t, a.Global)
 	for key := range a.States {
 		if n.states[key] == nil {
 			n.states[key] = &timeline[state]{}
@@ -58,6 +51,18 @@ func (n *life) setAttributes(t int, a tree.Attributes) {
 	}
 	for key, values := range n.states {
 		setChanged(values, t, state(a.States[key]))
+	}
+}
+
+func setTexts(timelines map[string]*timeline[xattr], t int, texts map[string]string) {
+	for key := range texts {
+		if timelines[key] == nil {
+			timelines[key] = &timeline[xattr]{}
+		}
+	}
+	for key, values := range timelines {
+		value, present := texts[key]
+		setChanged(values, t, xattr{value, present})
 	}
 }
 
@@ -75,7 +80,7 @@ type attribute interface {
 
 func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string, values timeline[V], found V) {
 	held := values.lastHeld(j.Started, func(v V) bool { return v == found })
-	if v, ok := broken(held, j.Done, j.syncs, n.attributeVows); ok {
+	if v, ok := broken(held, j.Done, j.syncs, n.attributeVows, values.changedBy(n.effectVows)); ok {
 		title := what + " is older than the one made durable"
 		if held == never {
 			title = what + " is one that the file never had"
@@ -89,9 +94,7 @@ func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string
 func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 	judgeAttribute(j, n, name, "the mode", "mode", n.modes, mode(got.Mode))
 	judgeAttribute(j, n, name, "the owner", "owner", n.owners, owner{got.UID, got.GID})
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(got.Xattrs)), maps.Keys(n.xattrs))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	for _, key := range tree.KeysOfBoth(got.Xattrs, n.xattrs) {
 		var values timeline[xattr]
 		if known := n.xattrs[key]; known != nil {
 			values = *known
@@ -100,6 +103,7 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 		judgeAttribute(j, n, name, "an extended attribute", key, values, xattr{value, present})
 	}
 	j.judgeStates(n, got, name)
+	j.judgeGlobal(n, got)
 	if got.Target == n.target {
 		return
 	}
@@ -118,14 +122,34 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 
 // judgeStates holds states to what holds for the mode: xfstests generic/507 expects inode flags to outlast an fsync.
 func (j *judgement) judgeStates(n *life, got *tree.Inode, name string) {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(got.States)), maps.Keys(n.states))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
+	for _, key := range tree.KeysOfBoth(got.States, n.states) {
 		var values timeline[state]
 		if known := n.states[key]; known != nil {
 			values = *known
 		}
 		judgeAttribute(j, n, name, "the value of the "+key, key, values, state(got.States[key]))
+	}
+}
+
+// judgeGlobal judges each item of the whole file system's states. No fsync covers them, not even the root's.
+func (j *judgement) judgeGlobal(root *life, got *tree.Inode) {
+	if len(j.tree.Faults) > 0 {
+		return // they may not have been read, which is a finding of its own
+	}
+	for _, key := range tree.KeysOfBoth(got.Global, root.global) {
+		values := *cmp.Or(root.global[key], &timeline[xattr]{})
+		value, present := got.Global[key]
+		found := xattr{value, present}
+		held := values.lastHeld(j.Started, func(v xattr) bool { return v == found })
+		v, wrong := broken(held, j.Done, j.syncs, values.changedBy(root.effectVows))
+		if !wrong {
+			continue
+		}
+		title := "the file system's " + specs.GlobalStateOf(key) + " is older than the one made durable"
+		if held == never {
+			title = "the file system's " + specs.GlobalStateOf(key) + " is one that it never had"
+		}
+		j.report(v.finding(WrongAttribute, title, ".", key+" "+values.at(v.floor).String(), key+" "+found.String()))
 	}
 }
 

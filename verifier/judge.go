@@ -61,10 +61,11 @@ type judgement struct {
 	Moment
 	tree *tree.Tree
 
-	seen   map[*life]*sighting
-	order  []*life              // of seen
-	found  map[*family][]string // the names found of each family
-	blamed map[*life]bool       // inodes with a finding about one of their names
+	seen    map[*life]*sighting
+	order   []*life                     // of seen
+	found   map[*family][]string        // the names found of each family
+	blamed  map[*life]bool              // inodes with a finding about one of their names
+	matches map[*slot]map[tree.ID]*life // what identify has decided by trial
 
 	findings       []Finding
 	layoutFindings []Finding // about what a digest does not cover

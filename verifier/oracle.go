@@ -42,6 +42,7 @@ type life struct {
 	owners   timeline[owner]
 	xattrs   map[string]*timeline[xattr]
 	states   map[string]*timeline[state]
+	global   map[string]*timeline[xattr] // of the root
 	sizes    timeline[size]
 	reserved timeline[[]tree.Range]
 	blocks   map[int64]*blockLife
@@ -55,6 +56,7 @@ type life struct {
 	// What fsync and its kin promised for: all but data and size; size and all data; reserved space.
 	attributeVows, dataVows, reservedVows vows
 	shrinkVows                            vows // of O_SYNC and msync: no size from before a truncation
+	effectVows                            vows // of durable ioctls: each covers the attributes that changed at its time
 	entryVows                             vows
 	nameVows                              vows // that it has some name, or with FsyncKeepsLinks each of them
 	reaches                               []reach
@@ -170,7 +172,7 @@ func (o *Oracle) apply(t int, step *validfinder.Step) {
 		n := o.inodes[change.Inode]
 		if n == nil {
 			n = &life{kind: change.Type, born: t, target: change.Target, xattrs: map[string]*timeline[xattr]{}, states: map[string]*timeline[state]{},
-				blocks: map[int64]*blockLife{}, entries: map[string]*slot{}, dirtyBlocks: map[int64]bool{}, dirtySlots: map[*slot]int{}}
+				global: map[string]*timeline[xattr]{}, blocks: map[int64]*blockLife{}, entries: map[string]*slot{}, dirtyBlocks: map[int64]bool{}, dirtySlots: map[*slot]int{}}
 			o.inodes[change.Inode] = n
 		}
 		n.setAttributes(t, change.Attributes)

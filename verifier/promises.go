@@ -125,12 +125,31 @@ func (o *Oracle) promiseLinks(t int, n *life, rule specs.Rule) {
 	n.dirtySlots = map[*slot]int{}
 }
 
-// promiseEffects covers all that one operation changed.
+// promiseEffects covers what one operation changed, and not what else was pending in the same inodes.
 func (o *Oracle) promiseEffects(t int, step *validfinder.Step) {
 	v := vow{t, t, specs.Promise{Level: specs.Bug, Source: "the spec, which declares this ioctl durable"}}
 	for _, change := range step.Inodes {
 		n := o.inodes[change.Inode]
-		n.attributeVows, n.dataVows = append(n.attributeVows, v), append(n.dataVows, v)
+		if n.born == t {
+			n.attributeVows, n.dataVows = append(n.attributeVows, v), append(n.dataVows, v)
+			continue
+		}
+		n.effectVows = append(n.effectVows, v)
+		var end int64
+		for _, b := range change.Blocks {
+			n.blocks[b.Index].vows = append(n.blocks[b.Index].vows, v)
+			if !b.Zero() {
+				end = max(end, (b.Index+1)*tree.BlockSize)
+			}
+		}
+		if before := n.sizes.at(t - 1).bytes; change.Size < before {
+			n.shrinkVows = append(n.shrinkVows, v)
+		} else if change.Size > before {
+			end = change.Size
+		}
+		if end > 0 {
+			n.reaches = append(n.reaches, reach{v, min(end, change.Size)})
+		}
 	}
 	for _, name := range step.Names {
 		s := o.inodes[name.Dir].entries[name.Name]

@@ -96,7 +96,7 @@ func TestRecoverOrder(t *testing.T) {
 		{"default", "ext4", specs.Options{}, verifier.Plan{}, "load " + replay + later, 1},
 		{"fsck first", "ext4", specs.Options{}, verifier.Plan{FsckFirst: true}, "load repair " + replay + later, 1},
 		{"fsck first with no repair", "btrfs", specs.Options{}, verifier.Plan{FsckFirst: true},
-			strings.ReplaceAll("load check "+replay+later, " mount", " mount(nodiscard,skip_balance)"), 1},
+			strings.ReplaceAll("load check "+replay+later, " mount", " mount(subvolid=5,nodiscard,skip_balance)"), 1},
 		{"no journal", "ext4", specs.Options{Mkfs: "-O ^has_journal"}, verifier.Plan{FsckFirst: true},
 			"load repair check " + replay + " load mount walk unmount", 1},
 		{"read-only", "ext4", specs.Options{Recover: "ro"}, verifier.Plan{}, "load mount(ro) walk unmount " + replay + later, 2},

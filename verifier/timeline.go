@@ -67,6 +67,16 @@ func (v vows) latest(t int) vow {
 	return vow{}
 }
 
+// changedBy returns the vows that were made by an operation which gave l a new value.
+func (l timeline[V]) changedBy(all vows) (own vows) {
+	for _, v := range all {
+		if past := l.upTo(v.made); len(past) > 0 && past[len(past)-1].since == v.made {
+			own = append(own, v)
+		}
+	}
+	return own
+}
+
 // broken returns the gravest of the vows made by time done that a value last held at time held breaks.
 // A value that was never held breaks, if nothing else, the base image's.
 func broken(held, done int, lists ...vows) (worst vow, ok bool) {

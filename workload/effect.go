@@ -4,7 +4,7 @@ package workload
 // open, which may create, and for every ioctl.
 func (o Op) Modifies() bool {
 	switch o.Verb {
-	case Read, Fsync, Fdatasync, Msync, Sync, Syncrange, Freeze, Thaw, Close, Dropcaches, Remount:
+	case Read, Fsync, Fdatasync, Msync, Sync, Syncrange, Freeze, Thaw, Close, Dropcaches, Settle, Remount:
 		return false
 	default:
 		return true

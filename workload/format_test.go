@@ -32,7 +32,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 		return rapid.Int64Range(0, 1<<(bits-20)).Draw(t, "size") << rapid.SampledFrom([]int{0, 10, 20}).Draw(t, "unit")
 	}
 	switch {
-	case is(Sync, Freeze, Thaw, Dropcaches, Remount):
+	case is(Sync, Freeze, Thaw, Dropcaches, Settle, Remount):
 	case is(Open, Tmpfile):
 		op.Handle, op.Path = open, hostilePath().Draw(t, "path")
 	case is(Close, Linkfd), !is(Creat, Mkdir, Rmdir, Unlink, Mkfifo, Link, Symlink, Rename, Exchange) && rapid.Bool().Draw(t, "byHandle"):
@@ -81,8 +81,8 @@ func TestAnyOpRoundTrips(t *testing.T) {
 		for range 20 {
 			op := drawOp(t, handle)
 			before := Op{Line: 1, Verb: Open, Handle: handle, Path: "."}
-			if op.Verb == Thaw || op.Verb == Remount {
-				before = Op{Line: 1, Verb: map[Verb]Verb{Thaw: Freeze, Remount: Sync}[op.Verb]}
+			if op.Verb == Thaw || op.Verb == Remount || op.Verb == Settle {
+				before = Op{Line: 1, Verb: map[Verb]Verb{Thaw: Freeze, Remount: Sync, Settle: Sync}[op.Verb]}
 			}
 			op.Line = 2
 			want := &Workload{Ops: []Op{before, op}}

@@ -63,7 +63,7 @@ func newGrammar() map[Verb][]argument {
 		Removexattr: {file, xattr},
 
 		Fsync: {file}, Fdatasync: {file}, Msync: span, Syncrange: span,
-		Sync: {}, Freeze: {}, Thaw: {}, Dropcaches: {}, Remount: {},
+		Sync: {}, Freeze: {}, Thaw: {}, Dropcaches: {}, Settle: {}, Remount: {},
 
 		Open:    {handle, p},
 		Tmpfile: {handle, first("DIR")},

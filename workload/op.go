@@ -45,6 +45,7 @@ const (
 	Linkfd      Verb = "linkfd"
 	Close       Verb = "close"
 	Dropcaches  Verb = "dropcaches"
+	Settle      Verb = "settle"
 	Remount     Verb = "remount"
 	Ioctl       Verb = "ioctl"
 )
@@ -128,7 +129,18 @@ type Call struct {
 	Begins, Ends bool
 	// Undefines says that its file may hold any data afterwards.
 	Undefines bool
+	Changes   Changes
 }
+
+// Changes is the most that a call may change in the tree, apart from states. The zero value sets no limit.
+type Changes string
+
+// The limits.
+const (
+	ChangesNothing Changes = "nothing"
+	ChangesFiles   Changes = "files" // the size and data of its own file, and of those in its argument
+	ChangesNames   Changes = "names" // it adds or removes names, and leaves each inode as it is
+)
 
 // Pointer asks for the 8-byte address of Buffers[To] at Buffers[Buffer][Offset:].
 type Pointer struct{ Buffer, Offset, To int }

@@ -147,6 +147,8 @@ func TestRefusals(t *testing.T) {
 		{"open @f a\nclose @f\nclose @f", `3: the handle "@f" is not open`},
 		{"open @g a\nopen @f a\nremount", `3: remount while "@f" is open, since line 2`},
 		{"freeze\n? mkdir a", "2: mkdir would block for ever"},
+		{"open @f a\nsettle", `2: settle while "@f" is open, since line 1`},
+		{"freeze\nsettle", "2: settle would block for ever"},
 		{"freeze\nremount", "2: remount would block for ever"},
 		{"tmpfile @t .\nfreeze\nclose @t", "3: close would block for ever"},
 		{"open @f a\nunlink a\nfreeze\nclose @f", "4: close would block for ever"},

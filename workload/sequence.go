@@ -70,7 +70,7 @@ func (s *sequence) checkFreeze(op Op) error {
 		return fmt.Errorf("the file system is already frozen, since line %d", s.frozenAt)
 	case op.Verb == Freeze:
 		s.frozenAt = op.Line
-	case frozen && (op.Modifies() || op.Verb == Remount || op.Verb == Msync && op.Path != "" || op.Verb == Close && s.mayBeUnnamed(op.Handle)):
+	case frozen && (op.Modifies() || op.Verb == Remount || op.Verb == Settle || op.Verb == Msync && op.Path != "" || op.Verb == Close && s.mayBeUnnamed(op.Handle)):
 		return fmt.Errorf("%s would block for ever: the file system is frozen since line %d; thaw it first", op.Verb, s.frozenAt)
 	}
 	return nil
@@ -91,10 +91,10 @@ func (s *sequence) checkHandles(op Op) error {
 		s.opened[op.Handle] = opening{line: op.Line, unnamed: op.Verb == Tmpfile, removals: s.removals}
 	case Unlink, Rmdir, Rename, Ioctl:
 		s.removals++
-	case Remount:
+	case Remount, Settle: // an open file can keep background work from ever starting
 		if len(s.opened) > 0 {
 			h := slices.Min(slices.Collect(maps.Keys(s.opened)))
-			return fmt.Errorf("remount while %s is open, since line %d; close it first", h.word().brief(), s.opened[h].line)
+			return fmt.Errorf("%s while %s is open, since line %d; close it first", op.Verb, h.word().brief(), s.opened[h].line)
 		}
 	}
 	used := []Handle{op.Handle}

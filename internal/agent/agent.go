@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -38,7 +40,9 @@ type agent struct {
 	disks               map[Disk]string
 	meter               meter
 
-	said *os.File // what a spec's programs print
+	said     *os.File                  // what a spec's programs print
+	unsent   []string                  // lines of that, for the next reply
+	patterns map[string]*regexp.Regexp // compiled, by their text
 
 	mounted   *Request // the last Mount
 	attached  bool     // it has not been unmounted since
@@ -74,7 +78,7 @@ func serve() error {
 				return err
 			}
 		}
-		reply.Log = append(a.kernelLog(), a.programLog()...)
+		reply.Log, a.unsent = slices.Concat(a.kernelLog(), a.unsent, a.programLog()), nil
 		if err := errors.Join(wire.encoder.Encode(&reply), wire.out.Flush()); err != nil {
 			return err
 		}
@@ -109,6 +113,13 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 		return a.protect()
 	case Settle:
 		return a.settle()
+	case Background:
+		if err := a.release(); err != nil {
+			return err
+		}
+		return a.awaitBackground(false)
+	case Resumed:
+		return a.awaitBackground(true)
 	case Walk:
 		reply.Tree, err = a.walk()
 		return err
@@ -122,8 +133,10 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 	case Launch, Resume, Tally, SyncFolders:
 		return a.answerForProgram(r, reply)
 	case Do:
-		reply.Result, err = a.do(r)
-		return err
+		if reply.Result, err = a.do(r); err != nil {
+			return err
+		}
+		return a.observeGlobal(r.Op, &reply.Result)
 	}
 	return fmt.Errorf("unknown action %q", r.Action)
 }

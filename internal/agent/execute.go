@@ -44,6 +44,8 @@ func (x *execution) execute() error {
 		return x.freeze(op.Verb)
 	case workload.Dropcaches:
 		return x.dropCaches()
+	case workload.Settle:
+		return x.awaitBackground(false)
 	case workload.Open, workload.Tmpfile:
 		return x.openHandle()
 	case workload.Close:

@@ -145,9 +145,7 @@ func (r *reader) readStates(n *tree.Inode, fd int) (opaque bool, err error) {
 			answer = r.buffer[:s.Size+8]
 			clear(answer)
 			err := ioctl(fd, s.Request, unsafe.Pointer(&answer[0]))
-			// These are how a driver says that such an inode has no such state.
-			absent := errors.Is(err, unix.ENOTTY) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.ENODATA)
-			if err != nil && !absent {
+			if err != nil && !absent(err) {
 				return false, refused("reading the "+s.Name, "", err)
 			}
 		}

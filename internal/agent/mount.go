@@ -96,14 +96,8 @@ func (a *agent) unmount() error {
 		return nil
 	}
 	a.attached = false
-	if a.frozen {
-		if err := a.freeze(workload.Thaw); err != nil {
-			return refused("thaw", "", err)
-		}
-	}
-	for handle, fd := range a.handles {
-		_ = unix.Close(fd) // close promises nothing, and the descriptor is gone either way
-		delete(a.handles, handle)
+	if err := a.release(); err != nil {
+		return err
 	}
 	if err := a.leave(); err != nil {
 		return err
@@ -114,12 +108,42 @@ func (a *agent) unmount() error {
 	return unmountByCall()
 }
 
+// release thaws the file system and closes every handle.
+func (a *agent) release() error {
+	if a.frozen {
+		if err := a.freeze(workload.Thaw); err != nil {
+			return refused("thaw", "", err)
+		}
+	}
+	for handle, fd := range a.handles {
+		_ = unix.Close(fd) // close promises nothing, and the descriptor is gone either way
+		delete(a.handles, handle)
+	}
+	return nil
+}
+
+// unmountByCall blames EBUSY on the file system, which has then leaked a reference, unless a process holds one.
 func unmountByCall() error {
 	err := unix.Unmount(mountPoint, 0)
 	if errors.Is(err, unix.EBUSY) {
-		return errors.New("unmount: the agent left a file open")
+		if holder := holderOf("/proc", mountPoint); holder != "" {
+			return fmt.Errorf("unmount: the file system is still in use, through %s", holder)
+		}
 	}
 	return refused("unmount", "", err)
+}
+
+// holderOf returns a link in proc by which a process has dir, or something in it, open, mapped or as its directory.
+func holderOf(proc, dir string) string {
+	for _, pattern := range []string{"fd/*", "map_files/*", "cwd", "root"} {
+		links, _ := filepath.Glob(filepath.Join(proc, "[0-9]*", pattern)) // the pattern is well formed
+		for _, link := range links {
+			if target, err := os.Readlink(link); err == nil && strings.HasPrefix(target+"/", dir+"/") {
+				return link
+			}
+		}
+	}
+	return ""
 }
 
 // settle flushes the disk itself, which a file system mounted without barriers does not do.

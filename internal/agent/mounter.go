@@ -125,21 +125,30 @@ func (a *agent) unmountByProgram(r *Request) error {
 	return err
 }
 
+// runOutside runs a program while the file system is mounted, and returns the lines that it printed.
+// If it fails, that is the file system's refusal of call.
+func (a *agent) runOutside(call string, args []string) (output []string, err error) {
+	if err := a.leave(); err != nil {
+		return nil, err
+	}
+	a.unsent = append(a.unsent, a.programLog()...)
+	failure := a.invoke(call, specs.Invocation{Args: args})
+	output = a.programLog()
+	if err := a.enter(); err != nil {
+		return nil, err
+	}
+	return output, failure
+}
+
 // command runs an operation that is a program. It has no error number, so ECANCELED stands for its failure.
 func (x *execution) command(args []string) error {
-	if err := x.leave(); err != nil {
-		return err
-	}
-	failure := x.invoke("", specs.Invocation{Args: args})
-	if err := x.enter(); err != nil {
-		return err
-	}
-	var r refusal
-	if errors.As(failure, &r) {
-		x.ending = strings.Join(append([]string{r.Ending}, x.programLog()...), ": ")
+	output, err := x.runOutside("", args)
+	if r, failed := errors.AsType[refusal](err); failed {
+		x.ending = strings.Join(append([]string{r.Ending}, output...), ": ")
 		return unix.ECANCELED
 	}
-	return failure
+	x.unsent = append(x.unsent, output...)
+	return err
 }
 
 // programLog returns the lines that programs have printed since the last call.
@@ -147,7 +156,7 @@ func (a *agent) programLog() []string {
 	if a.said == nil {
 		return nil
 	}
-	n, _ := unix.Pread(int(a.said.Fd()), a.buffer[:maxOutput], 0) // a file in memory reads
+	n, _ := unix.Pread(int(a.said.Fd()), a.buffer, 0) // a file in memory reads
 	if n <= 0 {
 		return nil
 	}

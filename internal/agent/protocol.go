@@ -45,11 +45,14 @@ const (
 	Unmount Action = "unmount"           // after closing every handle
 	Protect Action = "remount read-only" // which leaves the disk as a clean unmount does
 	Settle  Action = "settle"            // put what the mount wrote on stable storage
-	Walk    Action = "walk"
-	Probe   Action = "write probe" // remount read-write; create, write, and remove everything
-	Run     Action = "program"     // Command on Disk, from cold caches
-	Shell   Action = "shell"       // on the console, with Disk and Env
-	Do      Action = "operation"   // Op, the Index-th of its workload; with Observe, look at what it named
+	// Background thaws, closes every handle and waits for the spec's background work; Resumed for what a mount takes up.
+	Background Action = "background work"
+	Resumed    Action = "resumed background work"
+	Walk       Action = "walk"
+	Probe      Action = "write probe" // remount read-write; create, write, and remove everything
+	Run        Action = "program"     // Command on Disk, from cold caches
+	Shell      Action = "shell"       // on the console, with Disk and Env
+	Do         Action = "operation"   // Op, the Index-th of its workload; with Observe, look at what it named
 )
 
 // Request is one message from the host.
@@ -62,6 +65,8 @@ type Request struct {
 	Options      string
 	Forget       *specs.ControlCall
 	States       []specs.State
+	Global       []specs.GlobalState
+	Background   []specs.Background
 	Mounter      *specs.Mounter
 	ByName, Flat bool // as in specs.Profile
 	Args         []string

@@ -27,7 +27,11 @@ func (a *agent) walk() (*tree.Tree, error) {
 	if w.tree.Root = root; root == "" {
 		w.tree.Inodes[root] = &tree.Inode{}
 	}
-	return w.tree, errors.Join(err, unix.Chdir("/"))
+	if err := errors.Join(err, unix.Chdir("/")); err != nil || root == "" {
+		return w.tree, err
+	}
+	w.tree.Inodes[root].Global, err = a.readGlobal()
+	return w.tree, w.note(".", err)
 }
 
 // note keeps a refusal as a fault of the tree, and passes on any other error.

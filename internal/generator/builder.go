@@ -112,7 +112,14 @@ func (b *builder) insist(step func() bool) bool {
 
 func (b *builder) anyIoctl() bool {
 	b.depth = 0
-	return b.addIoctl(pickWeighted(b.random, b.focus.ioctls), "")
+	if !b.addIoctl(pickWeighted(b.random, b.focus.ioctls), "") {
+		return false
+	}
+	// Otherwise the work that the call leaves is done after the last operation, and no later one meets its result.
+	if len(b.from.profile.Background) > 0 && b.may(workload.Settle) && b.remaining() > 1 && b.chance(15) {
+		b.add(workload.Op{Verb: workload.Settle}) // which does nothing while a handle is open
+	}
+	return true
 }
 
 func (b *builder) anyVerb() bool { return b.addVerb(pickWeighted(b.random, b.focus.verbs)) }

@@ -22,7 +22,7 @@ func builtInVerbs() (names []string) {
 	for _, w := range slices.Concat(new(draft).changes(), new(draft).persistences()) {
 		names = append(names, string(w.value))
 	}
-	return names
+	return append(names, string(workload.Settle))
 }
 
 // choose sets g.uses from the user's list.
@@ -56,6 +56,9 @@ func (g *Generator) choose(only []string) error {
 	}
 	for _, name := range in {
 		g.provideFor(name, out)
+	}
+	if len(g.profile.Background) == 0 {
+		delete(g.uses, string(workload.Settle))
 	}
 	if !g.provide(words("fsync sync fdatasync"), out) {
 		return errors.New("fsync, fdatasync and sync are all left out, and a workload must end with one")

@@ -110,7 +110,7 @@ func (g *Generator) apply(w *world, op workload.Op) bool {
 	case workload.Ioctl:
 		c, ok := g.callOf(op)
 		return ok && c.Available(g.profile) && w.applyCall(c, op)
-	case workload.Remount:
+	case workload.Remount, workload.Settle:
 		return len(w.handles) == 0
 	}
 	return op.Verb == workload.Thaw || w.apply(op)

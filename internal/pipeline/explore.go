@@ -61,9 +61,18 @@ type recovered struct {
 }
 
 func (s *Session) explore(ctx context.Context, result *Result, history *validfinder.History, workers int, progress func(statex.Progress)) error {
-	x := &exploration{Session: s, result: result, history: history, progress: progress,
-		oracle: verifier.NewOracle(history, result.Recording.touched(), s.config.Profile.Promises)}
+	x := s.newExploration(result, history)
+	x.progress = progress
 	return x.run(ctx, workers)
+}
+
+// newExploration is for a workload that has been recorded.
+func (s *Session) newExploration(result *Result, history *validfinder.History) *exploration {
+	oracle := verifier.NewOracle(history, result.Recording.touched(), s.config.Profile.Promises)
+	if s.config.Profile.ByName {
+		oracle = oracle.ByName()
+	}
+	return &exploration{Session: s, result: result, history: history, oracle: oracle}
 }
 
 func (x *exploration) run(ctx context.Context, workers int) error {
@@ -78,9 +87,6 @@ func (x *exploration) run(ctx context.Context, workers int) error {
 		return x.recoverAfter(ctx, state, printed)
 	}
 	limits := statex.Limits{Lose: s.config.Lose, Budget: s.config.Budget, NoPrune: s.config.NoPrune, Workers: workers}
-	if s.config.Profile.ByName && x.oracle != nil {
-		x.oracle = x.oracle.ByName()
-	}
 	if s.config.Profile.OnlySynced && x.history != nil {
 		result.Progress, err = x.exploreSynced(ctx)
 	} else {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -55,12 +56,19 @@ const (
 
 func (g *guest) mount(ctx context.Context, disk agent.Disk, options string, clock int64) (*tree.Fault, error) {
 	reply, err := g.call(ctx, agent.Request{Action: agent.Mount, Clock: clock, Disk: disk, Type: g.profile.Type, Options: options,
-		Forget: g.profile.ForgetDevice, States: g.profile.States, Mounter: g.profile.Mounter, ByName: g.profile.ByName, Flat: g.profile.Flat})
+		Forget: g.profile.ForgetDevice, States: g.profile.States, Global: g.profile.Global, Background: g.profile.Background,
+		Mounter: g.profile.Mounter, ByName: g.profile.ByName, Flat: g.profile.Flat})
 	return reply.Fault, err
 }
 
+// Mount returns once the background work that the mount resumes is done, which is part of the recovery.
 func (g *guest) Mount(ctx context.Context, options string) (*tree.Fault, error) {
-	return g.mount(ctx, agent.Exported, options, recoveryClock)
+	fault, err := g.mount(ctx, agent.Exported, options, recoveryClock)
+	resumes := slices.ContainsFunc(g.profile.Background, func(work specs.Background) bool { return work.Resumes })
+	if fault != nil || err != nil || !resumes {
+		return fault, err
+	}
+	return g.act(ctx, agent.Resumed)
 }
 
 func (g *guest) Protect(ctx context.Context) (*tree.Fault, error) { return g.act(ctx, agent.Protect) }

@@ -23,7 +23,9 @@ func (x *exploration) findPlainCuts(ctx context.Context) error {
 		if x.inspect != nil || strings.HasSuffix(f.Title, verifier.AgainSuffix) {
 			continue
 		}
-		if _, torn := f.State.Torn(); !torn && len(f.State.Lost()) == 0 && f.Moment.Done == f.Moment.Started && f.Moment.Done > 0 {
+		_, torn := f.State.Torn()
+		between := f.Moment.Done == f.Moment.Started && f.Moment.Done > 0 && x.result.Recording.EndingAt(f.State.Position()) == ""
+		if between && !torn && len(f.State.Lost()) == 0 {
 			f.Plain = &PlainCut{f.Finding, f.Moment.Done}
 			continue
 		}

@@ -18,11 +18,12 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// Recording is one run of a workload, up to the power failure after its last operation.
+// Recording is one run of a workload: its operations, the background work that they leave, and a clean unmount.
 type Recording struct {
-	// Log has two marks for each operation, where it starts and where it returns, and no others.
-	Log   []statex.Entry
-	marks []int // their indexes
+	// Log has two marks for each operation, where it starts and where it returns, and one after each Ending.
+	Log     []statex.Entry
+	marks   []int // the indexes of the operations' marks
+	settled int   // the index of the mark after the background work
 
 	results []validfinder.Result
 
@@ -30,6 +31,29 @@ type Recording struct {
 	calls     []string
 	printed   []byte
 	printedBy []int
+}
+
+// Ending is what a recording goes on through after the last operation. It promises nothing and changes no file.
+type Ending string
+
+// The endings, in order.
+const (
+	BackgroundWork Ending = "background work" // after a thaw, and the closing of every handle
+	Unmounting     Ending = "unmount"
+)
+
+// EndingAt returns the ending that a power failure at a position interrupts. It is empty
+// up to the first request that follows the last operation.
+func (r *Recording) EndingAt(pos int) Ending {
+	ending := Ending("")
+	for i := r.marks[len(r.marks)-1]; i < pos; i++ {
+		if r.Log[i].Kind != statex.Mark {
+			if ending = BackgroundWork; i > r.settled {
+				return Unmounting
+			}
+		}
+	}
+	return ending
 }
 
 // MomentAt says how far the workload had come at a position in the log.
@@ -74,7 +98,19 @@ type script func(context.Context, *guest, *qemuhook.Recorder, *Recording) error
 
 func scriptOf(w *workload.Workload) script {
 	return func(ctx context.Context, g *guest, hook *qemuhook.Recorder, r *Recording) error {
-		return r.run(ctx, g, hook, w)
+		if err := r.run(ctx, g, hook, w); err != nil {
+			return err
+		}
+		if err := must(g.act(ctx, agent.Background)); err != nil {
+			return err
+		}
+		if err := hook.Mark(string(BackgroundWork)); err != nil {
+			return err
+		}
+		if err := must(g.Unmount(ctx)); err != nil {
+			return err
+		}
+		return hook.Mark(string(Unmounting))
 	}
 }
 
@@ -119,7 +155,7 @@ func (s *Session) recordOn(ctx context.Context, g *guest, run script, r *Recordi
 	if failure != nil && !errors.As(failure, new(InputError)) {
 		return failure
 	}
-	// What this unmount writes comes after the last mark, and so after the power failure.
+	// If the script has not unmounted, what this writes comes after the last mark, and so after every power failure.
 	if err := must(g.Unmount(ctx)); err != nil {
 		return err
 	}
@@ -127,7 +163,11 @@ func (s *Session) recordOn(ctx context.Context, g *guest, run script, r *Recordi
 		return g.Explain(ctx, err)
 	}
 	for i, e := range r.Log {
-		if e.Kind == statex.Mark {
+		switch {
+		case e.Kind != statex.Mark || e.Label == string(Unmounting):
+		case e.Label == string(BackgroundWork):
+			r.settled = i
+		default:
 			r.marks = append(r.marks, i)
 		}
 	}

@@ -54,7 +54,7 @@ func words(line string) []workload.Word {
 
 func parseSample(t *testing.T) *Description {
 	t.Helper()
-	d, err := Parse("f", sample)
+	d, err := new(Description).Extend("f", sample)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,16 +3,19 @@ package syzlang
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/powercut/powercut/workload"
 )
 
-// Parse reads a description, in which names may be used before they are
-// declared. file is for messages. Every error is a *workload.Error.
-func Parse(file, text string) (*Description, error) {
+// Extend returns d with the declarations of one more file, in which names may be used before they are
+// declared. They hide those of the same name in d, whose other calls keep their meaning. The zero
+// Description is empty. file is for messages. Every error is a *workload.Error.
+func (d *Description) Extend(file, text string) (*Description, error) {
 	s := scanner{lines: strings.Split(text, "\n")}
 	var decls []decl
 	for s.nextLine() {
@@ -21,11 +24,7 @@ func Parse(file, text string) (*Description, error) {
 	if s.err != nil {
 		return nil, &workload.Error{File: file, Line: s.line, Cause: s.err}
 	}
-	r := resolver{
-		constants: map[string]uint64{},
-		decls:     map[string]decl{},
-		types:     map[string]Type{},
-	}
+	r := resolver{scope: d.without(decls)}
 	for _, pass := range []func(decl) error{r.declare, r.resolve} {
 		for _, d := range decls {
 			r.line = d.line
@@ -34,16 +33,46 @@ func Parse(file, text string) (*Description, error) {
 			}
 		}
 	}
-	return &r.result, nil
+	hidden := func(call *Call) bool { return r.result.Call(call.Name) != nil }
+	return &Description{
+		Includes:  slices.Concat(d.Includes, r.result.Includes),
+		Constants: slices.Concat(d.Constants, r.result.Constants),
+		Calls:     append(slices.DeleteFunc(slices.Clone(d.Calls), hidden), r.result.Calls...),
+		scope:     r.scope,
+	}, nil
+}
+
+// A scope is the names that declarations can use.
+type scope struct {
+	constants map[string]uint64
+	decls     map[string]decl
+	types     map[string]Type // nil while a type is being resolved
+}
+
+// without returns a copy of s that lacks the names which decls declare.
+func (s scope) without(decls []decl) scope {
+	rest := scope{map[string]uint64{}, map[string]decl{}, map[string]Type{}}
+	maps.Copy(rest.constants, s.constants)
+	maps.Copy(rest.decls, s.decls)
+	maps.Copy(rest.types, s.types)
+	for _, d := range decls {
+		switch d.kind {
+		case includeDecl, callDecl:
+		case defineDecl:
+			delete(rest.constants, d.name)
+		default:
+			delete(rest.decls, d.name)
+			delete(rest.types, d.name)
+		}
+	}
+	return rest
 }
 
 // resolver turns declarations into types.
 type resolver struct {
-	result    Description
-	constants map[string]uint64
-	decls     map[string]decl
-	types     map[string]Type // nil while a type is being resolved
-	line      int             // of what is being resolved; an error leaves it there
+	scope
+	result Description
+	line   int // of what is being resolved; an error leaves it there
 }
 
 func (r *resolver) declare(d decl) error {

@@ -23,7 +23,7 @@ func TestLayout(t *testing.T) {
 		{"{\na int8\nb u\n}\nu [\nx int16\ny string[\"\", 3]\n]", 6, []int{0, 2}},
 		{"{\na len[b, int8]\nb array[int32]\n}", 4, []int{0, 4}},
 	} {
-		d, err := Parse("f", "ioctl$X(fd fd, cmd const[1], arg ptr[in, s])\ns "+c.body)
+		d, err := new(Description).Extend("f", "ioctl$X(fd fd, cmd const[1], arg ptr[in, s])\ns "+c.body)
 		if err != nil {
 			t.Error(err)
 			continue
@@ -65,7 +65,7 @@ func TestRefusals(t *testing.T) {
 		"ioctl$X(fd fd, cmd const[0x100000000])":     "1: the request 0x100000000 does not fit",
 		"type t " + strings.Repeat("array[", 10_000): "1: the type is nested too deeply",
 	} {
-		if _, err := Parse("f", text); err == nil || !strings.HasPrefix(err.Error(), "f:"+want) {
+		if _, err := new(Description).Extend("f", text); err == nil || !strings.HasPrefix(err.Error(), "f:"+want) {
 			t.Errorf("%.60q:\n got %v\nwant %s", text, err, want)
 		}
 	}
@@ -74,7 +74,7 @@ func TestRefusals(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add(sample, "file=a items.1=2 which.text=x data=abc")
 	f.Fuzz(func(t *testing.T, text, fields string) {
-		d, err := Parse("f", text)
+		d, err := new(Description).Extend("f", text)
 		if err != nil {
 			if e, ok := errors.AsType[*workload.Error](err); !ok || e.Line < 1 {
 				t.Fatalf("%v has no line", err)

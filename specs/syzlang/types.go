@@ -5,11 +5,13 @@ package syzlang
 
 import "strings"
 
-// Description is a parsed file. Nothing in it changes after Parse.
+// Description is what some files declare. Nothing in it changes.
 type Description struct {
 	Includes  []string   // the C headers that declare what the file describes
 	Constants []Constant // in the order of the file
 	Calls     []*Call    // in the order of the file
+
+	scope
 }
 
 // Call finds an ioctl by its name, in any case. It returns nil if there is none.

@@ -103,7 +103,7 @@ func (o *aceOptions) explore(ctx context.Context, set *ace.Set, stdout, stderr i
 		return exitCode(exitFailure)
 	case status.Refused > 0:
 		return exitCode(exitUsage)
-	case status.Found() || status.Alarms > 0 && (len(status.Known) == 0 || status.Unreproduced+status.Unsorted > 0):
+	case status.Found() || status.Alarms > 0 && (len(status.Known)+len(status.Withdrawn) == 0 || status.Unreproduced+status.Unsorted > 0):
 		return exitCode(exitFindings)
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/campaign"
 	"github.com/powercut/powercut/internal/cluster"
+	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/internal/work"
 )
 
@@ -102,6 +103,7 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 	}
 	defer c.Close()
 	subject := campaign.Subject{Source: p.name, FS: o.Profile.Name, Kernel: o.Kernel.Release, Flags: o.recipe}
+	subject.SpecDigest = campaign.SpecDigest(o.spec)
 	if subject.KernelDigest, err = o.kernelDigest(); err != nil {
 		return nil, err
 	}
@@ -113,6 +115,9 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 		return nil, err
 	}
 	defer folder.Close()
+	for _, notice := range folder.Notices() {
+		fmt.Fprintln(stderr, report.Printable(notice))
+	}
 	line := newLiveLine(stdout, stderr, p.total, time.Minute)
 	defer line.close()
 	o.logTo(line)
@@ -134,7 +139,12 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 			line.advanceTo(min(s.Done, p.total))
 		},
 	})
-	err = errors.Join(err, crew.close())
+	// Callers may take Ctrl-C for a normal end, so it must not hide another error.
+	closeErr := crew.close()
+	if closeErr != nil && errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	err = errors.Join(err, closeErr)
 	status, statusErr := folder.Reader().Status()
 	if statusErr != nil {
 		return nil, errors.Join(err, statusErr)

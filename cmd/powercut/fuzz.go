@@ -11,6 +11,8 @@ import (
 	"github.com/powercut/powercut/internal/campaign"
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/workload"
 )
 
 type fuzzOptions struct {
@@ -65,10 +67,22 @@ func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, e
 		if it.Skipped() {
 			fmt.Fprintln(stderr, "skipped:", report.Printable(it.Err.Error()))
 		} else {
-			config.Seeds = append(config.Seeds, it.Workload)
+			config.Seeds = append(config.Seeds, campaign.Seed{Workload: it.Workload, Variant: o.variantOf(it.Header)})
 		}
 	}
 	return campaign.NewFuzzer(config)
+}
+
+// variantOf returns the options that a seed's header asks for. A flag that is given replaces the line of its kind.
+func (o *fuzzOptions) variantOf(header workload.Header) (v work.Variant) {
+	options := o.spec.OptionsFrom(header)
+	if !o.flags.Changed("mkfs-opts") && o.recipe.Image == "" {
+		v.Mkfs = options.Mkfs
+	}
+	if !o.flags.Changed("mount-opts") {
+		v.Mount = options.Mount
+	}
+	return v
 }
 
 func (o *fuzzOptions) run(ctx context.Context, fuzzer *campaign.Fuzzer, stdout, stderr io.Writer) error {

@@ -43,10 +43,11 @@ type Campaign struct {
 	done     map[int64]bool
 	failed   map[int64]work.Trouble
 	seeds    map[digest.Digest]bool
-	points   map[coverage.Point]bool
+	points   map[coverage.Point]bool // true once a workload has the credit for it
 	corpus   []Entry
 	groups   []Group
 	suspects []suspect
+	notices  []string
 	// began is when the campaign would have started, had it run without a break.
 	began time.Time
 }
@@ -74,18 +75,30 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 			t.exec(schema)
 			t.exec(fmt.Sprint("PRAGMA user_version = ", formatVersion))
 		}
+		t.exec("CREATE TABLE IF NOT EXISTS uncredited (point INTEGER PRIMARY KEY)")
 		c.load(t)
-		// A start that got nowhere, as with a mistyped option, does not bind the folder.
+		// A start that got nowhere, as with a mistyped option, does not bind the folder. Its findings were only taken up.
 		if c.counters[cursor] == 0 && len(c.done) == 0 {
+			c.groups, c.suspects = nil, nil
+			t.exec("DELETE FROM groups")
+			t.exec("DELETE FROM suspects")
 			t.exec("DELETE FROM subject")
 			t.exec("INSERT INTO subject VALUES (?)", asJSON[Subject]{&subject})
 		}
 		c.subject = t.subject()
 		t.fail(c.subject.refusal(dir, subject))
-		if dir != "" {
-			c.sweep(t)
+		if t.err == nil && dir != "" {
+			c.changeSpec(t, subject.SpecDigest)
+			c.takeUp(t)
 		}
 	})
+}
+
+// Notices returns what Open has done that a user should hear of.
+func (c *Campaign) Notices() []string { return c.notices }
+
+func (c *Campaign) notice(format string, args ...any) {
+	c.notices = append(c.notices, fmt.Sprintf(format, args...))
 }
 
 func (c *Campaign) load(t *transaction) {
@@ -98,12 +111,18 @@ func (c *Campaign) load(t *transaction) {
 	var seed digest.Digest
 	t.each("SELECT digest FROM seeds", func() { c.seeds[seed] = true }, &seed)
 	t.each("SELECT point FROM points", func() { c.points[coverage.Point(n)] = true }, &n)
+	t.each("SELECT point FROM uncredited", func() { c.points[coverage.Point(n)] = false }, &n)
 	for i := range c.groups {
 		if g := &c.groups[i]; g.Known != c.known.covers(*g) {
-			g.Known = !g.Known
-			t.saveGroup(*g)
+			c.save(t, g)
 		}
 	}
+}
+
+// save stores a group that has changed.
+func (c *Campaign) save(t *transaction, g *Group) {
+	g.Known = c.known.covers(*g)
+	t.saveGroup(*g)
 }
 
 // Close lets another process have the folder.
@@ -112,12 +131,12 @@ func (c *Campaign) Close() (err error) {
 		err = c.db.Close()
 	}
 	if c.lock != nil {
-		err = errors.Join(err, os.RemoveAll(c.Incoming()), c.lock.Close())
+		err = errors.Join(err, c.clearIncoming(), c.lock.Close())
 	}
 	return err
 }
 
-// Incoming is the folder in which an executor is to keep the findings of triage.
+// Incoming is the folder in which an executor is to keep all findings but those of work.Run.
 func (c *Campaign) Incoming() string { return filepath.Join(c.dir, incomingDir) }
 
 // change is one transaction, which also brings the clock and the counters up to date. After an error the campaign is of no more use.
@@ -162,12 +181,16 @@ func (c *Campaign) takeIn(t *transaction, p Plan, o work.Outcome) {
 	case broken && p.Job.Task == work.Run:
 		t.exec("INSERT INTO failed VALUES (?, ?)", p.Number, o.Trouble)
 	case !broken && p.Seed:
-		c.seeds[digest.FromString(p.Job.Text)] = true
-		t.exec("REPLACE INTO seeds VALUES (?)", digest.FromString(p.Job.Text))
+		c.seeds[seedDigest(p.Job.Input)] = true
+		t.exec("REPLACE INTO seeds VALUES (?)", seedDigest(p.Job.Input))
 	}
-	if points := c.cover(t, o); (points > 0 || p.Seed) && o.Operations != nil && p.Job.Task == work.Screen {
+	// A workload that has not run to its end is no parent for others.
+	usable := o.Operations != nil
+	points := c.cover(t, o.Hits, usable)
+	if (points > 0 || p.Seed) && usable && p.Job.Task == work.Screen {
 		c.addToCorpus(t, Entry{Input: o.Input, Points: points, Time: c.counters[seconds]})
 	}
+	c.coverDetours(t, o)
 	if c.noteTrouble(t, o); o.Trouble == "" {
 		c.count(t, o)
 	}
@@ -176,8 +199,15 @@ func (c *Campaign) takeIn(t *transaction, p Plan, o work.Outcome) {
 		c.counters[alarms]++
 	}
 	if len(symptoms) > 0 && c.dir != "" {
-		c.suspect(t, o)
+		c.suspect(t, p, o)
 	}
+}
+
+func seedDigest(in work.Input) digest.Digest {
+	if in.Variant == (work.Variant{}) {
+		return digest.FromString(in.Text)
+	}
+	return digest.FromString(strings.Join([]string{in.Variant.Mkfs, in.Variant.Mount, in.Text}, "\x00"))
 }
 
 func (c *Campaign) count(t *transaction, o work.Outcome) {
@@ -223,36 +253,6 @@ func (c *Campaign) noteTrouble(t *transaction, o work.Outcome) {
 	c.counters[counterOf(o.Trouble)]++
 	t.exec("INSERT INTO troubles (trouble, message) VALUES (?, ?)", o.Trouble, fmt.Sprintf("%.1000s", o.Error))
 	t.exec("DELETE FROM troubles WHERE id IN (SELECT id FROM troubles WHERE trouble = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", o.Trouble, maxTroubles)
-}
-
-// cover returns how many of an outcome's points are new.
-func (c *Campaign) cover(t *transaction, o work.Outcome) (points int) {
-	if o.Signal != "" && o.Signal != c.subject.Signal {
-		c.subject.Signal = o.Signal
-		t.exec("UPDATE subject SET json = ?", asJSON[Subject]{&c.subject})
-	}
-	for _, hit := range o.Hits {
-		if !c.points[hit.Point] {
-			c.points[hit.Point], c.counters[lastNews] = true, c.counters[seconds]
-			points++
-			t.exec("INSERT INTO points VALUES (?, ?)", int64(hit.Point), hit.Function)
-		}
-	}
-	return points
-}
-
-// addToCorpus makes room, if need be, by dropping the entry that covered least.
-func (c *Campaign) addToCorpus(t *transaction, e Entry) {
-	if slices.ContainsFunc(c.corpus, func(other Entry) bool { return other.Input == e.Input }) {
-		return
-	}
-	if len(c.corpus) == maxCorpus {
-		least := slices.Index(c.corpus, slices.MinFunc(c.corpus, func(a, b Entry) int { return a.Points - b.Points }))
-		t.exec("DELETE FROM corpus WHERE id = ?", c.corpus[least].ID)
-		c.corpus = slices.Delete(c.corpus, least, least+1)
-	}
-	e.ID = t.exec("INSERT INTO corpus (mkfs, mount, base, text, points, time) VALUES (?, ?, ?, ?, ?, ?)", e.Variant.Mkfs, e.Variant.Mount, e.Base, e.Text, e.Points, e.Time)
-	c.corpus = append(c.corpus, e)
 }
 
 // sample adds a point to the plots. When there are too many, it thins out those that lie closest.

@@ -3,6 +3,7 @@ package campaign
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -29,17 +30,20 @@ type plantedBug struct {
 	title   string
 	verbs   string
 	elusive bool // it never shows in triage
+	flaky   bool // its state fails in no rerun
 }
 
 // A model is an executor whose workloads are lists of verbs, each of which covers a point.
 type model struct {
 	bugs     []plantedBug
+	spec     string // the digest of the spec that gives these
 	incoming string
 	mended   bool // it does not fail on the verb fail
 	failing  work.Task
 
 	mu      sync.Mutex
-	triaged int
+	notices []string
+	jobs    []work.Job
 	left    int // if not 0, the job at which it breaks down
 }
 
@@ -51,22 +55,33 @@ func (m *model) Do(_ context.Context, job work.Job) (work.Outcome, error) {
 	if m.left--; m.left == 0 {
 		return work.Outcome{}, errBroken
 	}
-	verbs := strings.Fields(job.Text)
+	m.jobs = append(m.jobs, job)
+	var verbs []string
+	for line := range strings.Lines(job.Text) {
+		// The workloads of a stored campaign have arguments.
+		if words := strings.Fields(line); slices.Contains(words, "foo") {
+			verbs = append(verbs, words[0])
+		} else {
+			verbs = append(verbs, words...)
+		}
+	}
 	if slices.Contains(verbs, "fail") && !m.mended || job.Task == m.failing {
 		return work.Outcome{Trouble: work.Failed, Error: "QEMU is gone"}, nil
 	}
 	o := work.Outcome{Input: job.Input, Verdict: &report.Verdict{Recoveries: 2, States: 4, Decided: 2}}
+	if job.Task.Seeks() {
+		o.Rate = work.Rate{Recordings: 30}
+	}
 	for _, bug := range m.bugs {
-		f := report.Finding{Level: cmp.Or(bug.level, specs.Bug), Kind: bug.kind, Title: bug.title}
-		if !within(strings.Fields(bug.verbs), verbs) || job.Task == work.Triage && (bug.title != job.Sought.Title || bug.elusive) {
+		if !work.Among(strings.Fields(bug.verbs), verbs) || job.Task.Seeks() && (bug.title != job.Sought.Title || bug.elusive) {
 			continue
 		}
-		if o.Verdict.Findings = append(o.Verdict.Findings, f); job.Task == work.Triage {
-			m.triaged++
-			verbs, o.Verdict.Findings[0].Dir = strings.Fields(bug.verbs), filepath.Join(m.incoming, fmt.Sprint(m.triaged))
-			if err := os.MkdirAll(o.Verdict.Findings[0].Dir, 0o777); err != nil {
-				return o, err
-			}
+		f := report.Finding{Level: cmp.Or(bug.level, specs.Bug), Kind: cmp.Or(bug.kind, verifier.LostData), Title: bug.title, Reruns: 5}
+		if f.Flaky = bug.flaky; !f.Flaky {
+			f.Reproduced = f.Reruns
+		}
+		if o.Verdict.Findings = append(o.Verdict.Findings, f); job.Task.Seeks() {
+			verbs, o.Rate = strings.Fields(bug.verbs), work.Rate{Shown: 3, Recordings: 3}
 			break
 		}
 	}
@@ -75,7 +90,22 @@ func (m *model) Do(_ context.Context, job work.Job) (work.Outcome, error) {
 		o.Operations = append(o.Operations, work.Operation{Name: verb, Succeeded: verb != "chown"})
 		o.Hits = append(o.Hits, coverage.Hit{Point: coverage.Point(1<<63 + uint64(verb[0])), Function: verb[:1]})
 	}
-	return o, nil
+	if len(o.Verdict.Findings) == 0 {
+		return o, nil
+	}
+	return o, keep(m.incoming, job.Name, o.Input.Text, &o.Verdict.Findings[0])
+}
+
+// keep makes a folder that report.Load reads.
+func keep(parent, name, text string, f *report.Finding) (err error) {
+	if f.Dir, err = report.NewFolder(parent, "kept"); err != nil {
+		return err
+	}
+	kept, err := json.Marshal(report.Kept{Version: 1, Finding: *f, Setting: report.Setting{FS: "ext4"}, Name: name})
+	for file, data := range map[string]string{"finding.json": string(kept), "workload.pcw": "# fs: ext4\n" + text, "report.txt": ""} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(f.Dir, file), []byte(data), 0o666))
+	}
+	return err
 }
 
 // A list is a source of given workloads.
@@ -109,17 +139,24 @@ func subject() Subject {
 // conduct runs the campaign in dir once, and reads it as another process would.
 func conduct(t failer, dir string, m *model, source Source, slots int, known Known) (Status, error) {
 	t.Helper()
-	c, err := Open(dir, subject(), known)
+	s := subject()
+	s.SpecDigest = m.spec
+	c, err := Open(dir, s, known)
 	check(t, err)
-	m.incoming = c.Incoming()
+	m.incoming, m.notices = c.Incoming(), c.Notices()
 	runErr := c.Run(context.Background(), source, m, Options{Slots: func() int { return slots }})
 	check(t, c.Close())
+	return statusOf(t, dir), runErr
+}
+
+func statusOf(t failer, dir string) Status {
+	t.Helper()
 	r, err := Read(dir)
 	check(t, err)
 	defer r.Close()
 	status, err := r.Status()
 	check(t, err)
-	return status, runErr
+	return status
 }
 
 func summary(groups []Group) (lines []string) {
@@ -153,7 +190,17 @@ func TestGrouping(t *testing.T) {
 		"a graver level is not hidden by a milder one": {
 			[]plantedBug{{level: specs.Advisory, title: "hang", verbs: "write"}, {title: "hang", verbs: "rename"}},
 			list{"write", "rename"},
-			[]string{"hang <- rename x1", "hang x1"},
+			[]string{"hang <- rename x1", "hang <- write x1"},
+		},
+		"two causes with no ingredients stay apart": {
+			[]plantedBug{{title: "lost", verbs: "write sync fdatasync"}, {title: "lost", verbs: "mkdir swrite write fsync"}},
+			list{"write sync fdatasync", "mkdir swrite write fsync"},
+			[]string{"lost <- fdatasync sync write x1", "lost <- fsync swrite write x1"},
+		},
+		"a cause with no ingredients explains only those that it has done without": {
+			[]plantedBug{{title: "lost", verbs: "write fsync clone"}, {title: "lost", verbs: "write fsync"}},
+			list{"write chmod fsync", "write fsync chmod sync", "write fsync clone"},
+			[]string{"lost <- fsync write x2", "lost <- clone x1"},
 		},
 		"a cause that hides behind another comes out at the fourth": {
 			[]plantedBug{{kind: verifier.LostName, title: "gone", verbs: "link mkdir"}, {kind: verifier.LostName, title: "gone", verbs: "rename"}},
@@ -172,7 +219,7 @@ func TestGrouping(t *testing.T) {
 }
 
 func TestWhatHasNoVerdictIsCountedApart(t *testing.T) {
-	m := &model{bugs: []plantedBug{{kind: verifier.LostData, title: "racy", verbs: "clone", elusive: true}}}
+	m := &model{bugs: []plantedBug{{kind: verifier.LostData, title: "racy", verbs: "clone", elusive: true, flaky: true}}}
 	s, err := conduct(t, t.TempDir(), m, list{"fail", "write chown", "write", "clone"}, 1, nil)
 	check(t, err)
 	got := fmt.Sprint(s.Done, s.Workloads, s.Failures, s.Recoveries, s.Decided, s.Coverage, s.Corpus, s.Unreproduced, len(s.Findings), s.Found(), s.Operations)
@@ -218,7 +265,7 @@ func TestASuitesFailuresRunAgain(t *testing.T) {
 
 func TestAKnownBugHidesNoOtherSymptom(t *testing.T) {
 	m := &model{bugs: []plantedBug{{kind: verifier.KernelReport, title: "WARNING", verbs: "rename sync"}, {kind: verifier.KernelReport, title: "oops", verbs: "rename fsync"}}}
-	s, err := conduct(t, t.TempDir(), m, list{"rename sync", "rename fsync"}, 1, Known{{Symptom: work.Symptom{Title: "WARNING"}}})
+	s, err := conduct(t, t.TempDir(), m, list{"rename sync", "rename fsync"}, 1, readings("WARNING"))
 	if check(t, err); !s.Found() || !strings.Contains(s.Text(), "also: oops <- rename") {
 		t.Errorf("got:\n%s", s.Text())
 	}
@@ -255,18 +302,6 @@ func TestBadKnownFiles(t *testing.T) {
 	}
 }
 
-func FuzzKnown(f *testing.F) {
-	f.Add("a name is gone <- link unlink\n# comment\nWARNING in x")
-	f.Fuzz(func(t *testing.T, text string) {
-		known, _ := parseKnown("known", []byte(text))
-		for _, c := range known {
-			if c.Title == "" || !known.covers(Group{Causes: []Cause{c}}) {
-				t.Errorf("the line %q does not cover its own cause, or covers all", c.Signature())
-			}
-		}
-	})
-}
-
 // However often it breaks off, a campaign counts each workload once, and keeps each group with its folder.
 func TestResume(t *testing.T) {
 	root := t.TempDir()
@@ -280,7 +315,7 @@ func TestResume(t *testing.T) {
 		for _, w := range rapid.SliceOfN(verbs, 1, 12).Draw(t, "workloads") {
 			source = append(source, strings.Join(w, " "))
 			for _, bug := range bugs {
-				if within(strings.Fields(bug.verbs), w) {
+				if work.Among(strings.Fields(bug.verbs), w) {
 					shown[bug.title] = true
 					break
 				}

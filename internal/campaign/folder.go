@@ -23,12 +23,14 @@ import (
 //
 //	campaign.db   see schema.sql
 //	lock          held by the process that runs the campaign
-//	findings/     a folder for each group
-//	.incoming/    findings that triage has kept, until the database has them
+//	findings/     a folder for each example of each group
+//	suspects/     a folder for each confirmed finding that awaits triage
+//	.incoming/    what jobs have kept, until the database has it
 const (
 	dbFile      = "campaign.db"
 	lockFile    = "lock"
 	findingsDir = "findings"
+	suspectsDir = "suspects"
 	incomingDir = ".incoming"
 
 	formatVersion = 1
@@ -46,6 +48,8 @@ type Subject struct {
 	KernelDigest string        `json:"kernel_digest"`
 	ImageDigest  string        `json:"image_digest,omitempty"`
 	Flags        report.Recipe `json:"flags"`
+	// SpecDigest is of the spec's texts. It may change, and all groups are then checked again.
+	SpecDigest string `json:"spec_digest,omitempty"`
 	// Signal is not compared: it follows from the kernel.
 	Signal coverage.Signal `json:"signal"`
 }
@@ -87,9 +91,6 @@ func claim(dir string) (*os.File, error) {
 	if errors.Is(err, unix.EAGAIN) {
 		err = badInput("another process is running the campaign in %s; powercut status shows how it goes", dir)
 	}
-	if err == nil {
-		err = os.RemoveAll(filepath.Join(dir, incomingDir))
-	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
@@ -108,6 +109,7 @@ func running(dir string) bool {
 }
 
 // openDB opens the database in dir, or with no dir one in memory. It returns its version, which is 0 if it is new.
+// Its errors are for explain.
 func openDB(dir, parameters string) (*sql.DB, int, error) {
 	name := ":memory:"
 	if dir != "" {
@@ -123,24 +125,41 @@ func openDB(dir, parameters string) (*sql.DB, int, error) {
 	}
 	db.SetMaxOpenConns(1)
 	var version int
-	if err = db.QueryRow("PRAGMA user_version").Scan(&version); err == nil && version > formatVersion {
-		err = badInput("the campaign in %s is in format version %d and this powercut reads only version %d; use a newer powercut", dir, version, formatVersion)
+	err = db.QueryRow("PRAGMA user_version").Scan(&version)
+	if err == nil && version > formatVersion {
+		err = tooNew(version)
 	}
 	if err != nil {
-		return nil, 0, errors.Join(explain(dir, err), db.Close())
+		return nil, 0, errors.Join(err, db.Close())
 	}
 	return db, version, nil
 }
 
-// explain words the database's errors that a user can do something about.
+// tooNew is the error of a database in a later format.
+type tooNew int
+
+func (v tooNew) Error() string {
+	return fmt.Sprintf("is in format version %d and this powercut reads only version %d; use a newer powercut", int(v), formatVersion)
+}
+
+// badRow is the error of a row that does not hold what it should.
+type badRow struct{ error }
+
+// explain names the database in its errors, and words those that a user can do something about.
 func explain(dir string, err error) error {
+	path, code := filepath.Join(dir, dbFile), 0
 	if e, ok := errors.AsType[*sqlite.Error](err); ok {
-		switch e.Code() & 0xff {
-		case sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT:
-			return badInput("%s is damaged: %w", filepath.Join(dir, dbFile), err)
-		case sqlite3.SQLITE_FULL:
-			return diskFull(dir)
-		}
+		code = e.Code() & 0xff
+	}
+	switch {
+	case errors.As(err, new(tooNew)):
+		return badInput("%s %w", path, err)
+	case code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_CORRUPT || errors.As(err, new(badRow)):
+		return badInput("%s is damaged: %w; if you remove it, the campaign starts anew and takes up its findings again", path, err)
+	case code == sqlite3.SQLITE_FULL:
+		return diskFull(dir)
+	case code != 0:
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return err
 }
@@ -164,6 +183,8 @@ func checkSpace(dir string) error {
 type transaction struct {
 	tx  *sql.Tx
 	err error
+	// spare has the folders to remove once the database no longer names them.
+	spare []string
 }
 
 // transact commits what use does, unless that fails.
@@ -177,7 +198,13 @@ func transact(db *sql.DB, use func(*transaction)) error {
 		_ = tx.Rollback() // SQLite may have done so itself
 		return t.err
 	}
-	return tx.Commit()
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+	for _, dir := range t.spare {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	return err
 }
 
 func (t *transaction) fail(err error) {
@@ -209,9 +236,11 @@ func (t *transaction) each(query string, row func(), columns ...any) {
 	}
 	defer rows.Close()
 	for t.err == nil && rows.Next() {
-		if t.err = rows.Scan(columns...); t.err == nil {
-			row()
+		if err := rows.Scan(columns...); err != nil {
+			t.fail(badRow{err})
+			return
 		}
+		row()
 	}
 	t.fail(rows.Err())
 }

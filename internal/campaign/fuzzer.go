@@ -21,9 +21,15 @@ type Fuzzing struct {
 	Only   []string // as generator.New takes it
 	Seed   uint64
 	// Seeds run first.
-	Seeds []*workload.Workload
+	Seeds []Seed
 	// Vary tries the options that the spec lists. Feedback mutates what covered something new.
 	Vary, Feedback bool
+}
+
+// Seed is one of the user's workloads, and the options that it asks for.
+type Seed struct {
+	*workload.Workload
+	Variant work.Variant
 }
 
 // A Fuzzer is the Source that generates and mutates. What it makes of a number depends only on the seed and the outcomes so far.
@@ -77,6 +83,19 @@ func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
 	if len(f.variants) == 0 {
 		return nil, fmt.Errorf("--ops: %w", first)
 	}
+	// A seed's options pass to its descendants, but not to fresh workloads.
+	for _, seed := range config.Seeds {
+		if f.generators[seed.Variant] != nil {
+			continue
+		}
+		profile, err := config.Spec.Profile(seed.Variant.Options(config.Recipe))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", seed.Name, err)
+		}
+		if g, err := generator.New(config.Spec, profile, config.Only); err == nil {
+			f.generators[seed.Variant] = g
+		}
+	}
 	return f, nil
 }
 
@@ -84,7 +103,10 @@ func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
 func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 	plan := Plan{Job: work.Job{Task: work.Screen, Name: fmt.Sprintf("workload-%d.pcw", number)}}
 	if len(f.Seeds) > 0 {
-		plan.Seed, plan.Job.Name, plan.Job.Text, f.Seeds = true, f.Seeds[0].Name, f.Seeds[0].String(), f.Seeds[1:]
+		seed := f.Seeds[0]
+		f.Seeds = f.Seeds[1:]
+		plan.Seed, plan.Job.Name = true, seed.Name
+		plan.Job.Input = work.Input{Variant: seed.Variant, Text: seed.String()}
 		return plan, true
 	}
 	shared := rand.New(rand.NewPCG(f.Seed, 1<<63|uint64(number/burst)))

@@ -86,3 +86,24 @@ func TestMutationGetsItsShareByItsYield(t *testing.T) {
 		}
 	}
 }
+
+func TestASeedsOptionsPassToItsDescendantsOnly(t *testing.T) {
+	w, err := workload.Parse("seed", []byte("write foo 0 64k\nsync\n"), nil)
+	check(t, err)
+	compressed := work.Variant{Mount: "compress=zstd:7"}
+	descendants := 0
+	f := newFuzzer(t, Fuzzing{Seeds: []Seed{{w, compressed}}, Feedback: true})
+	seed, _ := f.Plan(0, nil)
+	for n := range int64(40) {
+		plan, _ := f.Plan(n+1, []Entry{{Input: seed.Job.Input}})
+		if plan.Descends != (plan.Job.Variant == compressed) {
+			t.Fatalf("got %+v", plan)
+		}
+		if plan.Descends {
+			descendants++
+		}
+	}
+	if seed.Job.Variant != compressed || descendants == 0 {
+		t.Errorf("the seed has %+v, and %d descendants", seed.Job.Variant, descendants)
+	}
+}

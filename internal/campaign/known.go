@@ -11,18 +11,17 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
 	"github.com/powercut/powercut/workload"
 )
-
-// needs separates a title from its ingredients.
-const needs = " <- "
 
 const maxKnownSize = 1 << 20
 
 var knownVersion = regexp.MustCompile(`(?i)^#\s*known-bugs\s+(\d+)$`)
 
 // Known is the bugs that a user does not want to hear of again. docs/campaigns.md describes its text.
-type Known []Cause
+type Known []knownLine
 
 // ReadKnown reads a file of known bugs. Every error is a *workload.Error.
 func ReadKnown(path string) (Known, error) {
@@ -51,36 +50,32 @@ func parseKnown(file string, text []byte) (known Known, err error) {
 		return nil, &workload.Error{File: file, Cause: err}
 	}
 	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
-		line = strings.Join(strings.Fields(line), " ")
-		title, ingredients, _ := strings.Cut(" "+line+" ", needs)
+		line = oneLine(line)
 		version := knownVersion.FindStringSubmatch(line)
 		switch {
 		case version != nil && version[1] != "1":
 			err = fmt.Errorf("the file is in format version %.20s and this powercut reads only version 1", version[1])
 		case strings.Contains(line, "\x00"):
 			err = errors.New("the line holds a NUL byte; the file must be UTF-8, or UTF-16 with a byte-order mark")
-		case line == "" || line[0] == '#':
-			continue
-		case strings.TrimSpace(title) == "":
+		case strings.HasPrefix(line, "<-"):
 			err = errors.New(`a title must come before the "<-"`)
 		}
 		if err != nil {
 			return nil, &workload.Error{File: file, Line: i + 1, Cause: err}
 		}
-		var c Cause
-		c.Title, c.Ingredients = strings.TrimSpace(title), strings.Fields(ingredients)
-		known = append(known, c)
+		known = append(known, readings(line)...)
 	}
 	return known, nil
 }
 
-// covers says whether, for each title of a group, some line has part of it and no ingredient that its cause lacks.
+// covers says whether, for each title of a group, some line matches a cause with that title.
 func (k Known) covers(g Group) bool {
+	causes := append([]work.Cause{g.Cause}, g.Causes...)
 	covered := map[string]bool{}
-	for _, c := range g.Causes {
-		covered[c.Title] = covered[c.Title] || slices.ContainsFunc(k, func(line Cause) bool {
-			return strings.Contains(c.Title, line.Title) && within(line.Ingredients, c.Ingredients)
-		})
+	for _, c := range causes {
+		title := oneLine(report.Printable(c.Title))
+		matches := func(line knownLine) bool { return line.matches(title, c) }
+		covered[c.Title] = covered[c.Title] || slices.ContainsFunc(k, matches)
 	}
-	return !slices.ContainsFunc(g.Causes, func(c Cause) bool { return !covered[c.Title] })
+	return !slices.ContainsFunc(causes, func(c work.Cause) bool { return !covered[c.Title] })
 }

@@ -8,12 +8,11 @@ import (
 	"github.com/powercut/powercut/internal/work"
 )
 
-// Group is one bug: the findings that have one cause, and the smallest of them.
-type Group struct {
-	ID int `json:"id"`
-	Cause
+// Example is a finding that has a folder.
+type Example struct {
+	work.Cause
 	Path string `json:"path"`
-	// Dir is the smallest finding's folder. In the database it is relative to the campaign's.
+	// In the database, Dir is relative to the campaign's folder.
 	Dir        string `json:"dir"`
 	Workload   string `json:"workload"`
 	Operations int    `json:"operations"`
@@ -22,12 +21,27 @@ type Group struct {
 	Reproduced int    `json:"reproduced"`
 	Reruns     int    `json:"reruns"`
 	Flaky      bool   `json:"flaky"`
+	// Rate is zero if it has not been measured.
+	work.Rate
+	// Whole says that the workload has not been minimised.
+	Whole bool `json:"not_minimised,omitempty"`
+}
+
+// Group is one bug: the findings that have one cause, and the best example of them.
+type Group struct {
+	ID int `json:"id"`
+	Example
+	// Others has the examples with another workload or title, in case they are another bug after all.
+	Others []Example `json:"others,omitempty"`
 
 	Count     int64   `json:"count"` // of workloads that showed it
 	FirstSeen float64 `json:"first_seen"`
 	// Causes has each that was minimised and taken for this one.
-	Causes []Cause `json:"causes"`
-	Known  bool    `json:"known"`
+	Causes []work.Cause `json:"causes"`
+	Known  bool         `json:"known"`
+	// Unchecked says that the spec in use may not give it. Withdrawn says that a check has shown so.
+	Unchecked bool `json:"unchecked,omitempty"`
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Entry is a workload of the corpus.
@@ -38,15 +52,24 @@ type Entry struct {
 	Time   float64 // seconds into the campaign
 }
 
-// A suspect is a finding that has not been confirmed. Its cause has the ingredients of its whole workload.
+// A suspect is a finding that has not been through triage. Its cause has the ingredients of its whole workload.
 type suspect struct {
 	id int64
 	work.Input
-	cause Cause
+	alarm
 	// counted says that a group explains it, and that it is minimised only to check on that.
 	counted      bool
 	unreproduced bool
 	stuck        bool // the tool has failed on it, so it waits for the next run
+}
+
+// An alarm is the part of a suspect that the database holds as JSON.
+type alarm struct {
+	work.Cause
+	// Kept, if not nil, is the finding in the recording that showed it.
+	Kept *Example `json:"kept,omitempty"`
+	// Unchecked says that another spec may have given Kept, so it counts only if it shows again.
+	Unchecked bool `json:"unchecked,omitempty"`
 }
 
 // A counter names a row of the table counters.
@@ -72,7 +95,7 @@ const (
 )
 
 // asJSON is a column that holds a value as JSON.
-type asJSON[T Subject | Group | Cause | []work.Worker] struct{ value *T }
+type asJSON[T Subject | Group | alarm | []work.Worker] struct{ value *T }
 
 func (c asJSON[T]) Value() (driver.Value, error) {
 	text, err := json.Marshal(c.value)
@@ -117,6 +140,6 @@ func (t *transaction) corpus() (all []Entry) {
 func (t *transaction) suspects() (all []suspect) {
 	var s suspect
 	t.each("SELECT id, mkfs, mount, base, text, cause, counted, unreproduced FROM suspects ORDER BY id", func() { all = append(all, s) },
-		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Base, &s.Text, asJSON[Cause]{&s.cause}, &s.counted, &s.unreproduced)
+		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Base, &s.Text, asJSON[alarm]{&s.alarm}, &s.counted, &s.unreproduced)
 	return all
 }

@@ -1,16 +1,13 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"syscall"
 	"time"
-
-	"github.com/opencontainers/go-digest"
 
 	"github.com/powercut/powercut/internal/work"
 )
@@ -67,6 +64,7 @@ type run struct {
 	finished chan finished
 	underWay int
 	busy     map[string]bool // the titles under triage
+	rechecks []int           // the groups that have yet to be checked in this run, by index
 	failures int
 
 	screening, triaging time.Duration
@@ -76,8 +74,10 @@ type run struct {
 type finished struct {
 	plan    Plan
 	suspect suspect // for triage
+	group   int     // for a recheck, its index
 	outcome work.Outcome
 	err     error
+	stopped bool // err only says that the job's context has ended
 	took    time.Duration
 }
 
@@ -85,7 +85,7 @@ type finished struct {
 func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executor, options Options) error {
 	c.began = time.Now().Add(-time.Duration(c.counters[seconds] * float64(time.Second)))
 	r := &run{Campaign: c, Options: options, source: source, executor: executor, next: int64(c.counters[cursor]),
-		again: slices.Sorted(maps.Keys(c.failed)), finished: make(chan finished), busy: map[string]bool{}}
+		again: slices.Sorted(maps.Keys(c.failed)), finished: make(chan finished), busy: map[string]bool{}, rechecks: c.unchecked()}
 	triage, cancel := context.WithCancel(ctx)
 	defer cancel()
 	screen := triage
@@ -97,16 +97,17 @@ func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executo
 		defer cancelScreen()
 	}
 	err := r.loop(screen, triage)
+	// What these jobs have kept is taken up at the next start.
 	for cancel(); r.underWay > 0; r.underWay-- {
 		<-r.finished
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if err == nil {
+		err = r.tick(true)
+	}
+	if work.DiskFull(err) {
 		return fmt.Errorf("%w; free some space, and the same command resumes the campaign", err)
 	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(r.tick(true), ctx.Err())
+	return cmp.Or(err, ctx.Err())
 }
 
 func (r *run) loop(screen, triage context.Context) error {
@@ -122,7 +123,7 @@ func (r *run) loop(screen, triage context.Context) error {
 			r.underWay--
 			if f.err == nil {
 				err = r.record(f)
-			} else if screen.Err() == nil {
+			} else if !f.stopped {
 				err = f.err
 			}
 		case <-ticker.C:
@@ -153,12 +154,19 @@ func (r *run) tick(sample bool) error {
 	return err
 }
 
-// fill starts jobs until the slots are taken. A finding of a new title is triaged at once, and others in up to half of the time.
+// fill starts jobs until the slots are taken. Unchecked groups come first.
+// A finding of a new title is triaged at once, and others in up to half of the time.
 func (r *run) fill(screen, triage context.Context) error {
 	for r.underWay < r.Slots() && screen.Err() == nil {
+		if len(r.rechecks) > 0 {
+			i := r.rechecks[0]
+			r.rechecks = r.rechecks[1:]
+			r.start(triage, finished{plan: Plan{Job: r.recheckJob(r.groups[i])}, group: i})
+			continue
+		}
 		if s, ok := r.nextSuspect(r.busy, !r.dry && (r.triaging > r.screening || 2*len(r.busy) >= r.Slots())); ok {
-			r.busy[s.cause.Title] = true
-			job := work.Job{Task: work.Triage, Name: "minimised.pcw", Input: s.Input, Sought: s.cause.Symptom}
+			r.busy[s.Title] = true
+			job := work.Job{Task: work.Triage, Name: work.MinimisedName, Input: s.Input, Sought: s.Symptom, Proven: s.Kept != nil}
 			r.start(triage, finished{plan: Plan{Job: job}, suspect: s})
 			continue
 		}
@@ -186,11 +194,14 @@ func (r *run) plan() (plan Plan, ok bool) {
 		number, r.again = r.again[0], r.again[1:]
 	}
 	plan, ok = r.source.Plan(number, r.corpus)
-	for plan.Seed && r.seeds[digest.FromString(plan.Job.Text)] {
+	for plan.Seed && r.seeds[seedDigest(plan.Job.Input)] {
 		plan, ok = r.source.Plan(number, r.corpus)
 	}
 	if plan.Number = number; number == r.next {
 		r.next++
+	}
+	if plan.Job.Task == work.Screen {
+		plan.Job.Grouped, plan.Job.Crowded = r.grouped(), r.crowded()
 	}
 	return plan, ok
 }
@@ -200,15 +211,18 @@ func (r *run) start(ctx context.Context, f finished) {
 	go func() {
 		began := time.Now()
 		f.outcome, f.err = r.executor.Do(ctx, f.plan.Job)
+		ended := errors.Is(f.err, ctx.Err()) || errors.Is(f.err, context.Cause(ctx))
+		f.stopped = ctx.Err() != nil && ended && !work.DiskFull(f.err)
 		f.took = time.Since(began)
 		r.finished <- f
 	}()
 }
 
 func (r *run) record(f finished) error {
-	if f.plan.Job.Task == work.Triage {
+	if f.plan.Job.Task.Seeks() {
 		return r.recordTriage(f)
 	}
+	f.outcome.Hits = r.unclaimed(f.outcome.Hits)
 	if err := r.source.Done(f.plan, f.outcome); err != nil {
 		return err
 	}
@@ -232,14 +246,19 @@ func (r *run) record(f finished) error {
 
 func (r *run) recordTriage(f finished) error {
 	r.triaging += f.took
-	delete(r.busy, f.suspect.cause.Title)
 	var news *Group
-	var spare string
-	if err := r.change(func(t *transaction) { news, spare = r.settle(t, f.suspect, f.outcome) }); err != nil {
-		return err
-	}
-	if news != nil && !news.Known && r.News != nil {
+	err := r.change(func(t *transaction) {
+		r.coverDetours(t, f.outcome)
+		r.noteTrouble(t, f.outcome)
+		if f.plan.Job.Task == work.Recheck {
+			news = r.settleRecheck(t, f.group, f.outcome)
+			return
+		}
+		delete(r.busy, f.suspect.Title)
+		news = r.settle(t, f.suspect, f.outcome)
+	})
+	if err == nil && news != nil && !news.Known && r.News != nil {
 		r.News(news.in(r.dir))
 	}
-	return os.RemoveAll(spare)
+	return err
 }

@@ -23,13 +23,16 @@ CREATE TABLE corpus (
 
 CREATE TABLE points (point INTEGER PRIMARY KEY, function TEXT NOT NULL);
 
+-- Those of them that no workload which ran to its end has reached. Open adds this table to a campaign that lacks it.
+CREATE TABLE uncredited (point INTEGER PRIMARY KEY);
+
 CREATE TABLE operations (name TEXT PRIMARY KEY, tried INTEGER NOT NULL, succeeded INTEGER NOT NULL) WITHOUT ROWID;
 
 -- Findings that await triage, or that it could not show again.
 CREATE TABLE suspects (
 	id INTEGER PRIMARY KEY,
 	mkfs TEXT NOT NULL, mount TEXT NOT NULL, base TEXT NOT NULL, text TEXT NOT NULL,
-	cause TEXT NOT NULL, -- JSON
+	cause TEXT NOT NULL, -- JSON, with the finding that is kept, if one is
 	counted INTEGER NOT NULL, -- a group has it in its count already
 	unreproduced INTEGER NOT NULL
 );

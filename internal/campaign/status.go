@@ -2,9 +2,6 @@ package campaign
 
 import (
 	"cmp"
-	"database/sql"
-	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -31,9 +28,11 @@ type Status struct {
 
 	Alarms int64 `json:"alarms"`
 	// Findings has the gravest first, and then the most frequent. Known has the groups that the file of known bugs covers.
-	Findings []Group   `json:"findings"`
-	Known    []Group   `json:"known"`
-	Suspects []Suspect `json:"suspects"`
+	Findings []Group `json:"findings"`
+	Known    []Group `json:"known"`
+	// Withdrawn has the groups that the spec in use does not give.
+	Withdrawn []Group   `json:"withdrawn"`
+	Suspects  []Suspect `json:"suspects"`
 
 	Unreproduced int64 `json:"unreproduced"`
 	Unsorted     int64 `json:"unsorted"`
@@ -55,6 +54,8 @@ type Suspect struct {
 	MountOpts    string `json:"mount_opts,omitempty"`
 	Base         string `json:"base,omitempty"`
 	Workload     string `json:"workload"`
+	// Dir, if not empty, has the finding as it was first recorded.
+	Dir string `json:"dir,omitempty"`
 }
 
 // Trouble is why a workload got no verdict.
@@ -89,38 +90,12 @@ func (s Status) Found() bool {
 		slices.ContainsFunc(s.Suspects, func(s Suspect) bool { return s.Level != specs.Advisory && !s.Unreproduced })
 }
 
-// Reader reads a campaign, whether or not it is running. It is safe for concurrent use.
-type Reader struct {
-	dir string
-	db  *sql.DB
-}
-
-// Read opens the campaign in dir. The caller closes it.
-func Read(dir string) (*Reader, error) {
-	if _, err := os.Stat(filepath.Join(dir, dbFile)); err != nil || dir == "" {
-		return nil, badInput("%s is no campaign's folder: it has no %s", dir, dbFile)
-	}
-	db, version, err := openDB(dir, "mode=ro")
-	if err != nil {
-		return nil, err
-	}
-	if version == 0 {
-		return nil, errors.Join(badInput("the campaign in %s has not started yet", dir), db.Close())
-	}
-	return &Reader{dir, db}, nil
-}
-
-// Reader reads through the campaign's own connection. It is not to be closed.
-func (c *Campaign) Reader() *Reader { return &Reader{c.dir, c.db} }
-
-// Close ends the use of r.
-func (r *Reader) Close() error { return r.db.Close() }
-
-func (r *Reader) read(use func(*transaction)) error { return explain(r.dir, transact(r.db, use)) }
-
-// in returns g with the whole path of its folder.
+// in returns g with the whole paths of its folders.
 func (g Group) in(dir string) Group {
-	g.Dir = filepath.Join(dir, g.Dir)
+	g.Dir, g.Others = filepath.Join(dir, g.Dir), slices.Clone(g.Others)
+	for i := range g.Others {
+		g.Others[i].Dir = filepath.Join(dir, g.Others[i].Dir)
+	}
 	return g
 }
 
@@ -133,7 +108,8 @@ func (r *Reader) Status() (s Status, err error) {
 			Decided: n[decided] / max(n[workloads], 1), Resumed: n[resumed] / max(n[needed], 1),
 			Alarms: int64(n[alarms]), Unreproduced: int64(n[lost]), Unsorted: int64(n[unsorted]),
 			Repeats: int64(n[repeats]), Refused: int64(n[refusals]), Failures: int64(n[failures]), SetAside: int64(n[setAside]),
-			Findings: []Group{}, Known: []Group{}, Suspects: []Suspect{}, Troubles: []Trouble{}, Operations: []Operation{}}
+			Findings: []Group{}, Known: []Group{}, Withdrawn: []Group{},
+			Suspects: []Suspect{}, Troubles: []Trouble{}, Operations: []Operation{}}
 		t.each("SELECT (SELECT count(*) FROM points), (SELECT count(*) FROM corpus)", func() {}, &s.Coverage, &s.Corpus)
 		t.each("SELECT count(*) FROM done", func() { s.Done += int64(n[cursor]) }, &s.Done)
 		var trouble Trouble
@@ -152,15 +128,22 @@ func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
 		return cmp.Or(slices.Index(levels, a.Level)-slices.Index(levels, b.Level), cmp.Compare(b.Count, a.Count))
 	})
 	for _, g := range groups {
-		if g.Known {
-			s.Known = append(s.Known, g.in(dir))
-		} else {
-			s.Findings = append(s.Findings, g.in(dir))
+		list := &s.Findings
+		if g.Withdrawn {
+			list = &s.Withdrawn
+		} else if g.Known {
+			list = &s.Known
 		}
+		*list = append(*list, g.in(dir))
 	}
 	for _, u := range suspects {
+		shown := Suspect{Symptom: u.Symptom, Unreproduced: u.unreproduced,
+			MkfsOpts: u.Variant.Mkfs, MountOpts: u.Variant.Mount, Base: u.Base, Workload: u.Text}
+		if u.Kept != nil {
+			shown.Dir = filepath.Join(dir, u.Kept.Dir)
+		}
 		if !u.counted {
-			s.Suspects = append(s.Suspects, Suspect{u.cause.Symptom, u.unreproduced, u.Variant.Mkfs, u.Variant.Mount, u.Base, u.Text})
+			s.Suspects = append(s.Suspects, shown)
 		}
 	}
 }

@@ -112,6 +112,13 @@ func (s Status) Text() string {
 	}
 	for _, u := range s.Suspects {
 		row(map[bool]string{true: "not again", false: "to triage"}[u.Unreproduced], "%s", u.Title)
+		if u.Dir != "" {
+			row("", "%s", u.Dir)
+		}
+	}
+	for _, g := range s.Withdrawn {
+		row("withdrawn", "%s", g.Signature())
+		row("", "#%d does not show under the spec in use; %s", g.ID, g.Dir)
 	}
 	for _, g := range s.Findings {
 		b.WriteString("\n" + g.Text())
@@ -132,9 +139,22 @@ func (g Group) Text() string {
 	if g.Flaky {
 		b.WriteString(": FLAKY")
 	}
+	if g.Racy() {
+		fmt.Fprintf(&b, "; a race, in %d of %d recordings", g.Shown, g.Recordings)
+	}
 	if options := strings.TrimSpace(g.MkfsOpts + " " + g.MountOpts); options != "" {
 		fmt.Fprintf(&b, "; needs %s", options)
 	}
-	fmt.Fprintf(&b, "\n    %s: %.300s\n    %s\n", report.Plural(g.Operations, "operation"), strings.ReplaceAll(strings.TrimSpace(g.Workload), "\n", "; "), g.Dir)
+	if g.Whole {
+		b.WriteString("; not minimised")
+	}
+	if g.Unchecked {
+		b.WriteString("; not yet shown under the spec in use")
+	}
+	b.WriteString("\n")
+	for _, e := range g.examples() {
+		operations := strings.ReplaceAll(strings.TrimSpace(e.Workload), "\n", "; ")
+		fmt.Fprintf(&b, "    %s: %.300s\n    %s\n", report.Plural(e.Operations, "operation"), operations, e.Dir)
+	}
 	return report.Printable(b.String())
 }

@@ -1,14 +1,12 @@
 package campaign
 
 import (
-	"fmt"
 	"math/bits"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
+	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/internal/work"
 )
 
@@ -17,51 +15,109 @@ const maxSuspects = 4
 
 // suspect counts each finding of an outcome for the group that explains it, and has the first other one triaged.
 // The rest are likely effects of that one. If they are not, a fuzzer meets them again, and a Run has kept them.
-func (c *Campaign) suspect(t *transaction, o work.Outcome) {
+func (c *Campaign) suspect(t *transaction, p Plan, o work.Outcome) {
 	counted, queued := map[int]bool{}, false
-	for _, symptom := range o.Symptoms() {
-		s := suspect{Input: o.Input, cause: Cause{symptom, ingredientsOf(o)}}
-		i := c.explanation(s.cause)
-		if i < 0 && !queued {
-			queued = c.enqueue(t, s)
-		}
-		if i < 0 || counted[i] {
-			continue
-		}
-		counted[i], s.counted = true, true
-		c.groups[i].Count++
-		t.saveGroup(c.groups[i])
-		// A long workload has the ingredients of many bugs, so the 4th, the 16th and so on are minimised after all.
-		if n := uint64(c.groups[i].Count); bits.OnesCount64(n) == 1 && bits.TrailingZeros64(n)%2 == 0 {
+	for n, cause := range o.Causes() {
+		s, f := suspect{Input: o.Input, alarm: alarm{Cause: cause}}, o.Verdict.Findings[n]
+		screened := p.Job.Task == work.Screen && f.Dir != ""
+		i := c.explanation(cause)
+		switch {
+		case i >= 0 && !counted[i]:
+			counted[i], s.counted = true, true
+			c.groups[i].Count++
+			t.saveGroup(c.groups[i])
+			// A long workload has the ingredients of many bugs, so the 4th, the 16th and so on are minimised after all.
+			if p.Seed || powerOfFour(c.groups[i].Count) {
+				c.enqueue(t, s)
+			}
+		case i >= 0 || queued && !screened:
+		case !c.hasRoom(s):
+			c.counters[unsorted]++
+		default:
+			if f.Dir != "" && work.Stands(f) {
+				s.Kept = c.keepSuspect(t, p.Job.Task, wholeExample(f, cause, o.Input))
+			}
+			queued = true
 			c.enqueue(t, s)
 		}
+		if screened && s.Kept == nil {
+			t.spare = append(t.spare, f.Dir)
+		}
 	}
+}
+
+func powerOfFour(n int64) bool {
+	return bits.OnesCount64(uint64(n)) == 1 && bits.TrailingZeros64(uint64(n))%2 == 0
+}
+
+func wholeExample(f report.Finding, cause work.Cause, in work.Input) Example {
+	e := newExample(f, cause, in)
+	e.Whole, e.Rate = true, work.Rate{Shown: 1, Recordings: 1}
+	return e
+}
+
+// keepSuspect gives a finding its place in suspects/. The folder that a Run has made is the user's, so that is copied.
+func (c *Campaign) keepSuspect(t *transaction, task work.Task, e Example) *Example {
+	if task == work.Run {
+		dir, err := report.NewFolder(c.Incoming(), "copy")
+		if err == nil {
+			err = os.CopyFS(dir, os.DirFS(e.Dir))
+		}
+		t.fail(err)
+		e.Dir = dir
+	}
+	e.Dir = c.move(t, e.Dir, filepath.Join(suspectsDir, string(e.Kind)))
+	return &e
 }
 
 // explanation returns the index of the first group that explains a cause, or -1.
-func (c *Campaign) explanation(cause Cause) int {
+func (c *Campaign) explanation(cause work.Cause) int {
 	return slices.IndexFunc(c.groups, func(g Group) bool {
-		return slices.ContainsFunc(g.Causes, func(known Cause) bool { return known.explains(cause) })
+		return !g.Withdrawn && slices.ContainsFunc(g.Causes, func(known work.Cause) bool { return known.Explains(cause) })
 	})
 }
 
-// enqueue says whether there was room.
-func (c *Campaign) enqueue(t *transaction, s suspect) bool {
+// grouped returns the causes that explain findings.
+func (c *Campaign) grouped() (causes []work.Cause) {
+	for _, g := range c.groups {
+		if !g.Withdrawn {
+			causes = append(causes, g.Causes...)
+		}
+	}
+	return causes
+}
+
+// crowded returns the titles of which no more can wait for triage.
+func (c *Campaign) crowded() (titles []string) {
+	for _, s := range c.suspects {
+		if !s.unreproduced && !slices.Contains(titles, s.Title) && !c.hasRoom(s) {
+			titles = append(titles, s.Title)
+		}
+	}
+	return titles
+}
+
+func (c *Campaign) hasRoom(s suspect) bool {
 	alike := 0
 	for _, other := range c.suspects {
-		if other.cause.Title == s.cause.Title && other.unreproduced == s.unreproduced {
+		if other.Title == s.Title && other.unreproduced == s.unreproduced {
 			alike++
 		}
 	}
-	switch {
-	case alike < maxSuspects:
-		s.id = t.exec("INSERT INTO suspects (mkfs, mount, base, text, cause, counted, unreproduced) VALUES (?, ?, ?, ?, ?, ?, ?)",
-			s.Variant.Mkfs, s.Variant.Mount, s.Base, s.Text, asJSON[Cause]{&s.cause}, s.counted, s.unreproduced)
-		c.suspects = append(c.suspects, s)
-	case !s.counted && !s.unreproduced:
-		c.counters[unsorted]++
+	return alike < maxSuspects && len(c.groups) < maxGroups
+}
+
+// enqueue does nothing if there is no room.
+func (c *Campaign) enqueue(t *transaction, s suspect) {
+	if c.hasRoom(s) {
+		c.insert(t, s)
 	}
-	return alike < maxSuspects
+}
+
+func (c *Campaign) insert(t *transaction, s suspect) {
+	s.id = t.exec("INSERT INTO suspects (mkfs, mount, base, text, cause, counted, unreproduced) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		s.Variant.Mkfs, s.Variant.Mount, s.Base, s.Text, asJSON[alarm]{&s.alarm}, s.counted, s.unreproduced)
+	c.suspects = append(c.suspects, s)
 }
 
 func (c *Campaign) dequeue(t *transaction, s suspect) {
@@ -71,14 +127,13 @@ func (c *Campaign) dequeue(t *transaction, s suspect) {
 
 // nextSuspect returns the shortest that waits, of a title that is not busy. With onlyNew, its title must be one that no group has.
 func (c *Campaign) nextSuspect(busy map[string]bool, onlyNew bool) (best suspect, ok bool) {
+	grouped := c.grouped()
 	for _, s := range c.suspects {
-		if s.unreproduced || s.stuck || busy[s.cause.Title] || ok && len(s.Base+s.Text) >= len(best.Base+best.Text) {
+		if s.unreproduced || s.stuck || busy[s.Title] || ok && len(s.Base+s.Text) >= len(best.Base+best.Text) {
 			continue
 		}
-		tried := slices.ContainsFunc(c.suspects, func(other suspect) bool { return other.unreproduced && other.cause.Title == s.cause.Title }) ||
-			slices.ContainsFunc(c.groups, func(g Group) bool {
-				return slices.ContainsFunc(g.Causes, func(known Cause) bool { return known.Title == s.cause.Title })
-			})
+		tried := slices.ContainsFunc(c.suspects, func(other suspect) bool { return other.unreproduced && other.Title == s.Title }) ||
+			slices.ContainsFunc(grouped, func(known work.Cause) bool { return known.Title == s.Title })
 		if !onlyNew || !tried {
 			best, ok = s, true
 		}
@@ -86,107 +141,69 @@ func (c *Campaign) nextSuspect(busy map[string]bool, onlyNew bool) (best suspect
 	return best, ok
 }
 
-// settle records the outcome of a suspect's triage. It returns the group if that is new, and the folder that is no longer needed.
-func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) (news *Group, spare string) {
-	c.cover(t, o)
-	if c.noteTrouble(t, o); o.Trouble != "" {
-		if i := slices.IndexFunc(c.suspects, func(other suspect) bool { return other.id == s.id }); i >= 0 {
-			c.suspects[i].stuck = true
-		}
-		return nil, ""
+// settle records the outcome of a suspect's triage. It returns the group if that is new.
+func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) *Group {
+	at := slices.IndexFunc(c.suspects, func(other suspect) bool { return other.id == s.id })
+	if o.Trouble != "" {
+		c.suspects[at].stuck = true
+		return nil
 	}
 	c.dequeue(t, s)
-	if len(o.Symptoms()) == 0 {
-		if !s.counted {
-			s.unreproduced = true
-			c.counters[lost]++
-			c.enqueue(t, s)
+	var found Example
+	switch {
+	case len(o.Symptoms()) > 0:
+		found = minimalExample(o)
+		found.Cause = found.Without(s.Ingredients)
+		c.dropEvidence(t, s)
+	case s.Kept != nil:
+		found = *s.Kept
+		found.Dir = filepath.Join(c.dir, found.Dir)
+		if s.Unchecked {
+			c.addGroup(t, Group{Example: found, Withdrawn: true})
+			return nil
 		}
-		return nil, ""
+		found.Recordings += o.Rate.Recordings
+	case !s.counted:
+		s.unreproduced = true
+		c.counters[lost]++
+		c.enqueue(t, s)
+		return nil
+	default:
+		return nil
 	}
-	found := newGroup(o)
-	i := slices.IndexFunc(c.groups, func(g Group) bool { return slices.ContainsFunc(g.Causes, found.sameAs) })
-	if from := c.explanation(s.cause); s.counted && from >= 0 {
+	if from := c.explanation(s.Cause); s.counted && from >= 0 {
 		c.groups[from].Count--
 		t.saveGroup(c.groups[from])
 	}
-	switch {
-	case i >= 0:
-		spare = c.merge(t, &c.groups[i], found)
-	case len(c.groups) == maxGroups:
-		c.counters[unsorted]++
-		return nil, found.Dir
-	default:
-		found.ID, found.FirstSeen = len(c.groups)+1, c.counters[seconds]
-		c.counters[lastNews] = found.FirstSeen
-		c.adopt(t, &found)
-		i, c.groups = len(c.groups), append(c.groups, found)
-		news = &c.groups[i]
+	i, isNew := c.group(t, found)
+	c.absorb(t, i, s.Title)
+	if isNew {
+		return &c.groups[i]
 	}
-	c.groups[i].Known = c.known.covers(c.groups[i])
-	for _, waiting := range slices.Clone(c.suspects) {
-		if !waiting.counted && c.explanation(waiting.cause) == i {
-			c.groups[i].Count++
-			if c.dequeue(t, waiting); waiting.unreproduced {
-				c.counters[lost]--
-			}
+	return nil
+}
+
+// absorb counts the waiting suspects that a group explains, in place of their triage. Only those of one title
+// are sure not to be under triage, so others wait their turn. So do those that may be the only record of a race.
+func (c *Campaign) absorb(t *transaction, i int, title string) {
+	g := &c.groups[i]
+	for _, s := range slices.Clone(c.suspects) {
+		if s.counted || s.Title != title && !s.unreproduced || s.Kept != nil && g.Whole || c.explanation(s.Cause) != i {
+			continue
+		}
+		g.Count++
+		c.dequeue(t, s)
+		c.dropEvidence(t, s)
+		if s.unreproduced {
+			c.counters[lost]--
 		}
 	}
-	t.saveGroup(c.groups[i])
-	return news, spare
+	t.saveGroup(*g)
 }
 
-func newGroup(o work.Outcome) Group {
-	f, cause := o.Verdict.Findings[0], Cause{o.Symptoms()[0], ingredientsOf(o)}
-	whole := o.Input.Text
-	if o.Input.Base != "" {
-		whole = o.Input.Base + "remount\n" + whole
+// dropEvidence removes the folder of a suspect for which a minimal workload has come to stand.
+func (c *Campaign) dropEvidence(t *transaction, s suspect) {
+	if s.Kept != nil {
+		t.spare = append(t.spare, filepath.Join(c.dir, s.Kept.Dir))
 	}
-	return Group{Cause: cause, Causes: []Cause{cause}, Count: 1, Path: f.Path, Dir: f.Dir, Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky,
-		Workload: whole, Operations: strings.Count(whole, "\n"), MkfsOpts: o.Input.Variant.Mkfs, MountOpts: o.Input.Variant.Mount}
-}
-
-// merge keeps the finding that is graver, or else steadier, or else shorter, and returns the other's folder.
-func (c *Campaign) merge(t *transaction, g *Group, found Group) (spare string) {
-	g.Count++
-	if !slices.ContainsFunc(g.Causes, func(known Cause) bool { return known.explains(found.Cause) }) {
-		g.Causes = append(g.Causes, found.Cause)
-	}
-	handier := g.Flaky && !found.Flaky || g.Flaky == found.Flaky && found.Operations < g.Operations
-	if !found.Graver(g.Symptom) && (g.Graver(found.Symptom) || !handier) {
-		return found.Dir
-	}
-	found.ID, found.FirstSeen, found.Count, found.Causes = g.ID, g.FirstSeen, g.Count, g.Causes
-	c.adopt(t, &found)
-	if found.Dir != g.Dir {
-		spare = filepath.Join(c.dir, g.Dir)
-	}
-	*g = found
-	return spare
-}
-
-var groupFolder = regexp.MustCompile(`^\d+-[a-z-]+-\d+ops(-flaky)?$`)
-
-// sweep removes the folders that a process left when it was killed around a commit.
-func (c *Campaign) sweep(t *transaction) {
-	entries, _ := os.ReadDir(filepath.Join(c.dir, findingsDir)) // there may be none yet
-	for _, e := range entries {
-		name := filepath.Join(findingsDir, e.Name())
-		if t.err == nil && groupFolder.MatchString(e.Name()) && !slices.ContainsFunc(c.groups, func(g Group) bool { return g.Dir == name }) {
-			t.fail(os.RemoveAll(filepath.Join(c.dir, name)))
-		}
-	}
-}
-
-// adopt moves a group's folder to its place. That comes before the commit, so the database never names a folder that is not there.
-func (c *Campaign) adopt(t *transaction, g *Group) {
-	name := filepath.Join(findingsDir, fmt.Sprintf("%03d-%s-%dops", g.ID, g.Kind, g.Operations))
-	if g.Flaky {
-		name += "-flaky"
-	}
-	to := filepath.Join(c.dir, name)
-	t.fail(os.MkdirAll(filepath.Dir(to), 0o777))
-	t.fail(os.RemoveAll(to)) // the same group's, at a milder level
-	t.fail(os.Rename(g.Dir, to))
-	g.Dir = name
 }

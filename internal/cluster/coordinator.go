@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -221,15 +220,15 @@ func (c *Coordinator) Do(ctx context.Context, job work.Job) (work.Outcome, error
 	}
 	c.served.Store(true)
 	c.roster.count(r.Worker, time.Now())
-	out := c.Out
-	if job.Task == work.Triage {
-		out = c.Incoming
+	out := c.Incoming
+	if job.Task == work.Run {
+		out = c.Out
 	}
 	if err := r.Outcome.Check(job); err != nil {
 		return failure(fmt.Errorf("from the worker %.80s: %w", r.Worker, err)), nil
 	}
 	err = c.Queue.receiveFolders(ctx, c.Cache, &r, out)
-	if ctx.Err() != nil || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+	if ctx.Err() != nil || work.DiskFull(err) {
 		return work.Outcome{}, errors.Join(context.Cause(ctx), err)
 	}
 	if err != nil {

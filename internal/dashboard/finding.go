@@ -66,7 +66,7 @@ func (v *visit) finding() (page, error) {
 
 // group returns the group that the request names, and its folder if that lies within the campaign's.
 func (v *visit) group() (g campaign.Group, folder *os.Root, err error) {
-	all := slices.Concat(v.status.Findings, v.status.Known)
+	all := slices.Concat(v.status.Findings, v.status.Known, v.status.Withdrawn)
 	i := slices.IndexFunc(all, func(g campaign.Group) bool { return fmt.Sprint(g.ID) == v.PathValue("id") })
 	if i < 0 {
 		return g, nil, notFound("This campaign has no finding #%s.", v.PathValue("id"))

@@ -12,6 +12,7 @@ type overviewPage struct {
 	Plots          []plot
 	Levels         []levelCount
 	New, Covered   paged[campaign.Group]
+	Gone           paged[campaign.Group]
 	Untriaged      paged[campaign.Suspect]
 	SinceNews      float64
 	ExhaustedShare float64
@@ -31,6 +32,7 @@ func (v *visit) overview() (page, error) {
 		Levels:    []levelCount{{Level: specs.Bug}, {Level: specs.Convention}, {Level: specs.Advisory}},
 		New:       paginate(v.URL, "findings", s.Findings, 50),
 		Covered:   paginate(v.URL, "known", s.Known, 20),
+		Gone:      paginate(v.URL, "withdrawn", s.Withdrawn, 20),
 		Untriaged: paginate(v.URL, "untriaged", s.Suspects, 20),
 		SinceNews: s.Seconds - s.LastNews, ExhaustedShare: share(s.Exhaustive, s.Workloads)}
 	for i, l := range p.Levels {

@@ -25,10 +25,14 @@ type Task string
 
 // The tasks.
 const (
-	Screen Task = "screen" // explore it, and only name what is wrong
-	Run    Task = "run"    // explore it, and confirm and keep each finding, as the command of that name does
-	Triage Task = "triage" // find the sought symptom in it again; minimise, confirm and keep that
+	Screen  Task = "screen"  // explore it and name what is wrong; confirm and keep only the first finding that is news
+	Run     Task = "run"     // explore it, and confirm and keep each finding, as the command of that name does
+	Triage  Task = "triage"  // find the sought symptom in it again; minimise, confirm and keep that
+	Recheck Task = "recheck" // as Triage, for a minimal workload; if the symptom has gone, take the gravest other one
 )
+
+// Seeks says whether the task is to find a symptom again. Its outcome then has one finding, or no verdict.
+func (t Task) Seeks() bool { return t == Triage || t == Recheck }
 
 // Input is a workload and the disk that it starts from.
 type Input struct {
@@ -46,7 +50,16 @@ type Job struct {
 	Task Task
 	Name string
 	Input
-	Sought Symptom // for Triage
+
+	// A finding of a Screen is no news if one of Grouped explains it, or if its title is among Crowded.
+	Grouped []Cause
+	Crowded []string
+
+	// Sought is for the tasks that seek it. They spend at least Budget on each recording.
+	Sought Symptom
+	Budget int
+	// Proven says that some recording has given a finding that stands, so that many more are worth a try.
+	Proven bool
 }
 
 // Trouble says why a job has no verdict.
@@ -73,12 +86,23 @@ type Outcome struct {
 	Operations []Operation
 	// Others has the rest that a finding may need: those of Input.Base, and those of Input.Text if not all ran.
 	Others []Operation
-	// Hits includes each point that no earlier job of this executor has had.
-	Hits   []coverage.Hit
-	Signal coverage.Signal
-	Accel  string
+	// Rate is that of the sought symptom in Input.
+	Rate Rate
+	// Hits includes each point of the job's own workload for which no earlier job of this executor has the credit.
+	Hits []coverage.Hit
+	// Detours has the points of all else that ran for the job.
+	Detours []Detour
+	Signal  coverage.Signal
+	Accel   string
 	// Needed counts the operations that valid states were needed for, Resumed those that the prefix cache spared.
 	Needed, Resumed int
+}
+
+// A Detour is coverage that is not that of a job's own workload.
+type Detour struct {
+	// Input is what triage has tried. It is zero if there is no workload that a corpus could use.
+	Input Input
+	Hits  []coverage.Hit
 }
 
 // Check refuses an outcome from elsewhere that no Runner would give.
@@ -86,18 +110,21 @@ func (o Outcome) Check(job Job) error {
 	switch {
 	case !slices.Contains([]Trouble{"", Refused, Unusable, Failed, SetAside}, o.Trouble):
 		return fmt.Errorf("unknown trouble %.40q", o.Trouble)
-	case o.Verdict == nil && o.Trouble == "" && job.Task != Triage:
+	case o.Verdict == nil && o.Trouble == "" && !job.Task.Seeks():
 		return errors.New("an outcome has neither a verdict nor a reason")
 	case o.Verdict == nil:
 		return nil
 	}
 	for _, f := range o.Verdict.Findings {
-		if !kindPattern.MatchString(string(f.Kind)) || o.Trouble == "" && (f.Dir == "") != (job.Task == Screen) {
+		if !ValidKind(f.Kind) || o.Trouble == "" && f.Dir == "" && job.Task != Screen {
 			return fmt.Errorf("a finding of the kind %.40q is malformed", f.Kind)
 		}
 	}
 	return nil
 }
+
+// ValidKind says whether a kind from outside can be part of a folder's name.
+func ValidKind(kind verifier.Kind) bool { return kindPattern.MatchString(string(kind)) }
 
 var kindPattern = regexp.MustCompile(`^[a-z-]{1,40}$`)
 
@@ -145,6 +172,12 @@ func (s Symptom) Covers(other Symptom) bool { return s.Title == other.Title && !
 func (s Symptom) Graver(other Symptom) bool {
 	levels := []specs.Level{specs.Advisory, specs.Convention, specs.Bug}
 	return slices.Index(levels, s.Level) > slices.Index(levels, other.Level)
+}
+
+// Stands says whether a finding counts even if no other recording shows it. Its state has to fail again when it
+// is recovered again. A report of the kernel's needs no second proof, but a hang does, since the host may have stalled.
+func Stands(f report.Finding) bool {
+	return f.Reproduced > 0 || f.Kind == verifier.KernelReport || f.Reruns == 0 && f.Kind != verifier.Hang
 }
 
 // Symptoms lists the findings, the gravest first.

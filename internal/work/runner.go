@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
@@ -25,29 +24,21 @@ type Runner struct {
 	Recipe   report.Recipe
 	Setting  report.Setting
 	Programs []report.Tool // see report.Output
-	// Out is the folder for the findings of Run, Incoming for those of Triage.
+	// Out is the folder for the findings of Run, Incoming for all others.
 	Out, Incoming string
 	KeepAll       bool // for Run; see report.Output
 
 	session *pipeline.Session // with the user's options and no variant
 	log     logrus.FieldLogger
 	signal  coverage.Signal
-	mu      sync.Mutex
-	stages  map[Variant]*stage
-}
-
-// A stage is a session, and where its findings go.
-type stage struct {
-	session *pipeline.Session
-	output  map[Task]*report.Output
-	namer   *generator.Generator
+	stages  stages
 }
 
 func (r *Runner) newStage(session *pipeline.Session, profile *specs.Profile, recipe report.Recipe, namer *generator.Generator) *stage {
 	output := func(dir string, all bool) *report.Output {
 		return &report.Output{Dir: dir, KeepAll: all, Base: session.Base(), Setting: r.Setting, Profile: profile, Recipe: recipe, Programs: r.Programs}
 	}
-	return &stage{session, map[Task]*report.Output{Run: output(r.Out, r.KeepAll), Triage: output(r.Incoming, false)}, namer}
+	return &stage{session, output(r.Out, r.KeepAll), output(r.Incoming, false), namer}
 }
 
 // unusable is the error of a variant that does not work.
@@ -71,7 +62,7 @@ func (r *Runner) Signal() coverage.Signal { return r.signal }
 // Close ends the guests.
 func (r *Runner) Close() (err error) {
 	defer r.session.Close()
-	for _, s := range r.stages {
+	for _, s := range r.stages.all() {
 		err = errors.Join(err, r.release(s))
 	}
 	return err
@@ -81,7 +72,7 @@ func (r *Runner) release(s *stage) error {
 	if s.session.Base() != r.session.Base() {
 		defer s.session.Base().Close()
 	}
-	return errors.Join(s.output[Run].Close(), s.output[Triage].Close())
+	return errors.Join(s.out.Close(), s.incoming.Close())
 }
 
 // Options returns the user's options after those of a variant, so that the user's win.
@@ -95,12 +86,7 @@ func (v Variant) Options(user report.Recipe) specs.Options {
 	return specs.Options{Mkfs: join(v.Mkfs, " ", user.MkfsOpts), Mount: join(v.Mount, ",", user.MountOpts), Recover: user.RecoverOpts}
 }
 
-func (r *Runner) stage(ctx context.Context, v Variant) (*stage, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if s := r.stages[v]; s != nil {
-		return s, nil
-	}
+func (r *Runner) prepare(ctx context.Context, v Variant) (*stage, error) {
 	options, session, recipe := v.Options(r.Recipe), r.session, r.Recipe
 	profile, err := r.Spec.Profile(options)
 	if err != nil {
@@ -117,12 +103,8 @@ func (r *Runner) stage(ctx context.Context, v Variant) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.stages == nil {
-		r.stages = map[Variant]*stage{}
-	}
 	recipe.MkfsOpts, recipe.MountOpts = options.Mkfs, options.Mount
-	r.stages[v] = r.newStage(session, profile, recipe, namer)
-	return r.stages[v], nil
+	return r.newStage(session, profile, recipe, namer), nil
 }
 
 // Do implements Executor.
@@ -132,16 +114,17 @@ func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
 	switch job.Task {
 	case Screen, Run:
 		err = x.explore(ctx, job.Input)
-	case Triage:
+	case Triage, Recheck:
 		err = x.triage(ctx)
 	default:
 		err = fmt.Errorf("unknown task %q", job.Task)
 	}
+	x.detour(Input{}, r.session.SetUpHits())
 	switch {
+	case DiskFull(err):
+		return Outcome{}, err
 	case ctx.Err() != nil:
 		return Outcome{}, context.Cause(ctx)
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return Outcome{}, err
 	case err == nil:
 		return x.outcome, nil
 	case errors.As(err, new(unusable)):
@@ -153,6 +136,11 @@ func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
 	}
 	x.outcome.Error = err.Error()
 	return x.outcome, nil
+}
+
+// DiskFull says whether an error comes of a disk or a quota that is used up.
+func DiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
 
 func refused(err error) bool { return errors.As(err, new(pipeline.InputError)) }
@@ -174,7 +162,7 @@ func (x *execution) parse(text string) (*workload.Workload, error) {
 
 // on calls use with the stage that an input starts from.
 func (x *execution) on(ctx context.Context, in Input, use func(*stage) error) error {
-	s, err := x.stage(ctx, in.Variant)
+	s, err := x.stages.get(ctx, in.Variant, x.prepare)
 	if err != nil {
 		return err
 	}
@@ -189,35 +177,71 @@ func (x *execution) on(ctx context.Context, in Input, use func(*stage) error) er
 	if err != nil {
 		return err
 	}
-	recipe := s.output[Run].Recipe
+	recipe := s.out.Recipe
 	recipe.BaseOps = in.Base
-	derived := x.newStage(session, s.output[Run].Profile, recipe, s.namer)
+	derived := x.newStage(session, s.out.Profile, recipe, s.namer)
 	return errors.Join(use(derived), x.release(derived))
 }
 
-// run is Session.Run, with the coverage and the counts noted.
-func (x *execution) run(ctx context.Context, s *stage, w *workload.Workload, effort pipeline.Effort) (*pipeline.Result, error) {
+// run is Session.Run for the workload of an input, with the coverage and the counts noted.
+func (x *execution) run(ctx context.Context, s *stage, in Input, effort pipeline.Effort) (*pipeline.Result, error) {
+	w, err := x.parse(in.Text)
+	if err != nil {
+		return &pipeline.Result{}, err
+	}
 	result, err := s.session.With(effort).Run(ctx, w, 1, nil)
-	x.outcome.Hits = append(x.outcome.Hits, result.Hits...)
-	x.outcome.Needed, x.outcome.Resumed = x.outcome.Needed+len(w.Ops), x.outcome.Resumed+result.Resumed
+	x.outcome.Needed += len(w.Ops)
+	x.outcome.Resumed += result.Resumed
+	switch {
+	case err != nil || result.Recording == nil:
+		x.session.Release(result.Hits)
+		x.detour(Input{}, result.Hits)
+	case x.job.Task.Seeks():
+		in.Text = asRun(result).String()
+		x.detour(in, result.Hits)
+	default:
+		x.outcome.Hits = append(x.outcome.Hits, result.Hits...)
+	}
 	return result, err
 }
 
-func (x *execution) explore(ctx context.Context, in Input) error {
-	w, err := x.parse(in.Text)
-	if err != nil {
-		return err
+func (x *execution) detour(in Input, hits []coverage.Hit) {
+	if len(hits) > 0 {
+		x.outcome.Detours = append(x.outcome.Detours, Detour{in, hits})
 	}
-	err = x.on(ctx, in, func(s *stage) error {
+}
+
+// pursue confirms one finding of a result on the recording that showed it. The result that it returns has no other.
+func (x *execution) pursue(ctx context.Context, s *stage, result *pipeline.Result, i int) (*pipeline.Result, error) {
+	pursued, err := s.session.Pursue(ctx, result, result.Findings[i])
+	x.session.Release(pursued.Hits)
+	x.detour(Input{}, pursued.Hits)
+	return pursued, err
+}
+
+func stands(pursued *pipeline.Result) bool {
+	return Stands(report.NewVerdict(pursued, []string{""}).Findings[0])
+}
+
+func (x *execution) explore(ctx context.Context, in Input) error {
+	err := x.on(ctx, in, func(s *stage) error {
 		effort := x.session.Effort()
 		if x.job.Task == Screen {
 			effort.Confirm = 0
 		}
-		result, err := x.run(ctx, s, w, effort)
+		result, err := x.run(ctx, s, in, effort)
 		if err != nil && len(result.Findings) == 0 {
 			return err
 		}
-		return errors.Join(err, x.conclude(ctx, s, in, result))
+		x.describe(s, in, result)
+		if x.job.Task == Run {
+			return errors.Join(err, x.keep(ctx, s.out, result))
+		}
+		x.outcome.Verdict = report.NewVerdict(result, make([]string, len(result.Findings)))
+		if err != nil {
+			return err
+		}
+		return x.keepNews(ctx, s, result)
 	})
 	if errors.Is(err, pipeline.ErrBadBase) {
 		return x.explore(ctx, x.flatten(in))
@@ -225,30 +249,59 @@ func (x *execution) explore(ctx context.Context, in Input) error {
 	return err
 }
 
-// conclude makes a result the job's outcome, and keeps its findings unless it is only screened.
-func (x *execution) conclude(ctx context.Context, s *stage, in Input, result *pipeline.Result) (err error) {
-	if result.Recording != nil {
-		w := &workload.Workload{Name: result.Workload.Name, Ops: slices.Clone(result.Workload.Ops)}
-		for i := range w.Ops {
-			w.Ops[i].MayFail = !result.Recording.Succeeded(i)
-			x.outcome.Operations = append(x.outcome.Operations, Operation{s.namer.Name(w.Ops[i]), !w.Ops[i].MayFail})
-		}
-		result.Workload = w
+// keepNews confirms and keeps the finding of a Screen that is to be triaged, since no later recording may have it.
+func (x *execution) keepNews(ctx context.Context, s *stage, result *pipeline.Result) error {
+	i := slices.IndexFunc(x.outcome.Causes(), x.job.isNews)
+	if i < 0 {
+		return nil
 	}
+	pursued, err := x.pursue(ctx, s, result, i)
+	if err != nil || !stands(pursued) {
+		return err
+	}
+	_, verdict, err := s.incoming.Conclude(ctx, pursued)
+	if err == nil {
+		x.outcome.Verdict.Findings[i] = verdict.Findings[0]
+	}
+	return err
+}
+
+func (j Job) isNews(cause Cause) bool {
+	explained := slices.ContainsFunc(j.Grouped, func(known Cause) bool { return known.Explains(cause) })
+	return !explained && !slices.Contains(j.Crowded, cause.Title)
+}
+
+// keep makes a result the job's verdict, with a folder for each finding.
+func (x *execution) keep(ctx context.Context, to *report.Output, result *pipeline.Result) (err error) {
+	x.outcome.Text, x.outcome.Verdict, err = to.Conclude(ctx, result)
+	return err
+}
+
+// asRun returns a result's workload, in which only the operations that failed have a "?".
+func asRun(result *pipeline.Result) *workload.Workload {
+	w := *result.Workload
+	w.Ops = slices.Clone(w.Ops)
+	for i := range w.Ops {
+		w.Ops[i].MayFail = !result.Recording.Succeeded(i)
+	}
+	return &w
+}
+
+// describe notes in the outcome what has run.
+func (x *execution) describe(s *stage, in Input, result *pipeline.Result) {
 	others := in.Base
 	if result.Recording == nil {
 		others += result.Workload.String()
+	} else {
+		result.Workload = asRun(result)
+		for _, op := range result.Workload.Ops {
+			x.outcome.Operations = append(x.outcome.Operations, Operation{s.namer.Name(op), !op.MayFail})
+		}
 	}
 	if w, err := x.parse(others); err == nil { // there are some
 		for _, op := range w.Ops {
 			x.outcome.Others = append(x.outcome.Others, Operation{s.namer.Name(op), true})
 		}
 	}
-	if x.job.Task == Screen {
-		x.outcome.Verdict = report.NewVerdict(result, make([]string, len(result.Findings)))
-	} else {
-		x.outcome.Text, x.outcome.Verdict, err = s.output[x.job.Task].Conclude(ctx, result)
-	}
 	x.outcome.Input, x.outcome.Input.Text = in, result.Workload.String()
-	return err
 }

@@ -9,14 +9,22 @@ import (
 
 	"github.com/powercut/powercut/internal/minimiser"
 	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
 )
 
+// MinimisedName is the name of each workload that triage has been through.
+const MinimisedName = "minimised.pcw"
+
 const (
-	// recordings is how often a workload is tried for its finding, since which writes it causes can depend on a race.
-	recordings = 3
 	// minimiseTime bounds the search, above all for a hang, where each try costs the timeout.
+	// A race gets raceTime, since each candidate is recorded many times.
 	minimiseTime = 4 * time.Minute
+	raceTime     = 15 * time.Minute
+	// closingTime is set aside before a job's deadline, to confirm and keep what there is by then.
+	closingTime = 2 * time.Minute
+	// fallbacks is how many of the smallest workloads are candidates to be kept.
+	fallbacks = 3
 )
 
 // A lead is an input and what came of it.
@@ -28,72 +36,145 @@ type lead struct {
 // triage leaves the outcome without a verdict if the title does not show again.
 func (x *execution) triage(ctx context.Context) error {
 	effort := x.session.Effort()
-	confirm := effort.Confirm
-	effort.Confirm = 0
-	best, err := x.simplestDisk(ctx, effort)
+	effort.Confirm, effort.Budget = 0, max(effort.Budget, x.job.Budget)
+	best, err := x.findAgain(ctx, effort)
 	if best == nil || err != nil {
 		return err
 	}
 	f := best.result.Findings[x.sought(best.result)]
 	// To stop at the title would not do if it also comes at a milder level.
-	if !slices.ContainsFunc(best.result.Findings, func(g pipeline.Finding) bool { return g.Title == f.Title && g.Level != f.Level }) {
+	milder := func(g pipeline.Finding) bool { return g.Title == f.Title && g.Level != f.Level }
+	if !slices.ContainsFunc(best.result.Findings, milder) {
 		effort.Seek = f.Title
 	}
 	if f.State != nil && len(f.State.Lost()) == 0 {
 		effort.Budget = 0
 	}
+	search, cancel := beforeClosing(ctx)
+	defer cancel()
+	err = x.outcome.Rate.measure(x.recordings(), x.recorder(search, best.Input, effort, best))
+	if err == nil && x.job.Task == Triage && best.Variant != (Variant{}) {
+		plain := Input{Base: best.Base, Text: best.Text}
+		_, err = within(x.outcome.Rate.tries(), x.recorder(search, plain, effort, best))
+	}
+	if err != nil && search.Err() == nil {
+		return err
+	}
 	return x.on(ctx, best.Input, func(s *stage) error {
-		trail := x.minimise(ctx, s, best.result.Workload, effort)
-		effort.Confirm = confirm
-		// The smallest may have shown it by luck.
-		for _, w := range slices.Backward(trail[max(len(trail)-recordings, 0):]) {
-			for range recordings {
-				result, err := x.run(ctx, s, w, effort)
-				if err != nil && !refused(err) {
-					return err
-				}
-				if i := x.sought(result); i >= 0 {
-					result.Findings = result.Findings[i : i+1]
-					return x.conclude(ctx, s, best.Input, result)
-				}
-			}
+		trail := []lead{*best}
+		if x.job.Task == Triage {
+			trail = x.minimise(search, s, *best, effort)
 		}
-		return nil
+		return x.keepSmallest(ctx, s, trail, best.Input, effort)
 	})
 }
 
-func (x *execution) sought(result *pipeline.Result) int {
-	return slices.IndexFunc(result.Findings, func(f pipeline.Finding) bool { return Symptom{f.Level, f.Kind, f.Title}.Covers(x.job.Sought) })
+// beforeClosing returns a context that ends closingTime before the deadline of ctx, if that has one.
+func beforeClosing(ctx context.Context) (context.Context, context.CancelFunc) {
+	if deadline, ok := ctx.Deadline(); ok {
+		return context.WithDeadline(ctx, deadline.Add(-closingTime))
+	}
+	return context.WithCancel(ctx)
 }
 
-// simplestDisk finds the title again, if it can without the base image and without the variant's options.
-func (x *execution) simplestDisk(ctx context.Context, effort pipeline.Effort) (best *lead, err error) {
-	var last *lead
-	try := func(in Input) {
+// recordings is how often a workload is recorded at most. A hang gets few, since each costs the timeout.
+func (x *execution) recordings() int {
+	if x.job.Proven && x.job.Sought.Kind != verifier.Hang {
+		return manyRecordings
+	}
+	return fewRecordings
+}
+
+// keepSmallest keeps the last lead of a trail whose finding stands, or else the first, and gives its rate.
+// The search began with start, whose rate the outcome has.
+func (x *execution) keepSmallest(ctx context.Context, s *stage, trail []lead, start Input, effort pipeline.Effort) error {
+	for i, l := range slices.Backward(trail) {
+		record := func() (bool, error) { return x.shows(ctx, s, &l, effort) }
+		rate, err := x.outcome.Rate, error(nil)
+		if l.Input != start {
+			rate = Rate{Shown: 1, Recordings: 1}
+			err = rate.measure(x.recordings(), record)
+		} else if l.Base != "" { // the base image of its result is gone
+			l.result = nil
+			_, err = within(rate.tries(), record)
+		}
+		if err != nil || l.result == nil {
+			return err
+		}
+		result, err := x.confirm(ctx, s, l, rate, effort)
+		if err != nil && !refused(err) {
+			return err
+		}
+		if err == nil && (stands(result) || i == 0) {
+			x.outcome.Rate = rate
+			x.describe(s, l.Input, result)
+			return x.keep(ctx, s.incoming, result)
+		}
+	}
+	return nil
+}
+
+// confirm returns a lead's result with the sought finding alone, and its reruns done.
+func (x *execution) confirm(ctx context.Context, s *stage, l lead, rate Rate, effort pipeline.Effort) (*pipeline.Result, error) {
+	// The reruns of a finding that needs no crash are recordings, which only Run makes.
+	if l.result.Findings[x.sought(l.result)].State == nil {
+		effort.Confirm = x.session.Effort().Confirm
+		if _, err := within(rate.tries(), func() (bool, error) { return x.shows(ctx, s, &l, effort) }); err != nil {
+			return nil, err
+		}
+	}
+	return x.pursue(ctx, s, l.result, x.sought(l.result))
+}
+
+func (x *execution) sought(result *pipeline.Result) int {
+	return slices.IndexFunc(result.Findings, func(f pipeline.Finding) bool { return symptomOf(f).Covers(x.job.Sought) })
+}
+
+func symptomOf(f pipeline.Finding) Symptom { return Symptom{f.Level, f.Kind, f.Title} }
+
+// findAgain records the job's workload until it shows the title, if it can without the base image. It counts in the outcome's Rate.
+func (x *execution) findAgain(ctx context.Context, effort pipeline.Effort) (best *lead, err error) {
+	var other *lead // with findings of other titles
+	rate := &x.outcome.Rate
+	for best == nil && rate.Recordings < x.recordings() {
+		rate.Recordings++
+		flat, err := x.look(ctx, x.flatten(x.job.Input), effort)
 		if err != nil {
-			return
+			return nil, err
 		}
-		if last, err = x.look(ctx, in, effort); x.sought(last.result) >= 0 {
-			best = last
+		if len(flat.result.Findings) > 0 {
+			other = flat
 		}
-	}
-	for i := 0; i < recordings && best == nil; i++ {
-		if try(x.flatten(x.job.Input)); best != nil || x.job.Base == "" {
-			continue
-		}
-		flat := last
-		if try(x.job.Input); best == nil {
-			continue
-		}
-		// With the base's history in view, the oracle may give the same damage another title.
-		if symptom, ok := sameDamage(best.result.Findings[x.sought(best.result)], flat.result); ok {
-			best, x.job.Sought = flat, symptom
+		if x.sought(flat.result) >= 0 {
+			best = flat
+		} else if x.job.Base != "" {
+			if best, err = x.lookOnBase(ctx, flat, effort); err != nil {
+				return nil, err
+			}
 		}
 	}
-	if best != nil && best.Variant != (Variant{}) {
-		try(Input{Base: best.Base, Text: best.Text})
+	if best == nil && other != nil && x.job.Task == Recheck {
+		best, x.job.Sought = other, symptomOf(other.result.Findings[0])
+		rate.Recordings = 1
 	}
-	return best, err
+	if best != nil {
+		rate.Shown = 1
+	}
+	return best, nil
+}
+
+// lookOnBase runs the job's input as it is, after its flat form has not shown the title. It returns nil if this does not either.
+func (x *execution) lookOnBase(ctx context.Context, flat *lead, effort pipeline.Effort) (*lead, error) {
+	l, err := x.look(ctx, x.job.Input, effort)
+	if err != nil || x.sought(l.result) < 0 {
+		return nil, err
+	}
+	// With the base's history in view, the oracle may give the same damage another title.
+	if symptom, ok := sameDamage(l.result.Findings[x.sought(l.result)], flat.result); ok {
+		x.job.Sought = symptom
+		return flat, nil
+	}
+	return l, nil
 }
 
 // sameDamage looks in a result for a finding with the path and the level of f.
@@ -109,36 +190,60 @@ func sameDamage(f pipeline.Finding, in *pipeline.Result) (Symptom, bool) {
 // look runs an input. One that is refused has no findings.
 func (x *execution) look(ctx context.Context, in Input, effort pipeline.Effort) (*lead, error) {
 	result := &pipeline.Result{}
-	w, err := x.parse(in.Text)
-	if err == nil {
-		err = x.on(ctx, in, func(s *stage) (err error) {
-			result, err = x.run(ctx, s, w, effort)
-			return err
-		})
-	}
+	err := x.on(ctx, in, func(s *stage) (err error) {
+		result, err = x.run(ctx, s, in, effort)
+		return err
+	})
 	if refused(err) || errors.Is(err, pipeline.ErrBadBase) {
 		return &lead{in, &pipeline.Result{}}, nil
 	}
 	return &lead{in, result}, err
 }
 
-// minimise returns w and then each smaller workload that has shown the title.
+// recorder returns a recorder for an input. Each recording that shows the title becomes best.
+func (x *execution) recorder(ctx context.Context, in Input, effort pipeline.Effort, best *lead) recorder {
+	return func() (bool, error) {
+		l, err := x.look(ctx, in, effort)
+		if err != nil || x.sought(l.result) < 0 {
+			return false, err
+		}
+		*best = *l
+		return true, nil
+	}
+}
+
+// shows records a lead's workload on a stage. If that shows the title, it becomes the lead's result.
+func (x *execution) shows(ctx context.Context, s *stage, l *lead, effort pipeline.Effort) (bool, error) {
+	result, err := x.run(ctx, s, l.Input, effort)
+	if refused(err) {
+		return false, nil
+	}
+	if err != nil || x.sought(result) < 0 {
+		return false, err
+	}
+	l.result = result
+	return true, nil
+}
+
+// minimise returns the smallest workloads that have shown the title, the smallest last.
 // Whatever ends the search early, those are still worth confirming.
-func (x *execution) minimise(ctx context.Context, s *stage, w *workload.Workload, effort pipeline.Effort) []*workload.Workload {
-	ctx, cancel := context.WithTimeout(ctx, minimiseTime)
+func (x *execution) minimise(ctx context.Context, s *stage, start lead, effort pipeline.Effort) []lead {
+	tries, limit := x.outcome.Rate.tries(), minimiseTime
+	if tries > 1 {
+		limit = raceTime
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	trail := []*workload.Workload{w}
-	_, err := minimiser.Minimise(ctx, w, x.Spec.Ioctls(), func(ctx context.Context, candidate *workload.Workload) (bool, error) {
-		result, err := x.run(ctx, s, candidate, effort)
-		if refused(err) {
-			return false, nil
+	trail := []lead{start}
+	try := func(ctx context.Context, candidate *workload.Workload) (bool, error) {
+		l := lead{Input: Input{Variant: start.Variant, Base: start.Base, Text: candidate.String()}}
+		shown, err := within(tries, func() (bool, error) { return x.shows(ctx, s, &l, effort) })
+		if shown {
+			trail = append(trail[max(len(trail)-fallbacks+1, 0):], l)
 		}
-		shows := x.sought(result) >= 0
-		if shows {
-			trail = append(trail, candidate)
-		}
-		return shows, err
-	})
+		return shown, err
+	}
+	_, err := minimiser.Minimise(ctx, start.result.Workload, x.Spec.Ioctls(), try)
 	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		x.log.Warnf("%q may not be minimal: %v", x.job.Sought.Title, err)
 	}

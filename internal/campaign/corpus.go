@@ -1,0 +1,66 @@
+package campaign
+
+import (
+	"slices"
+
+	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/work"
+)
+
+// unclaimed returns the hits for which no workload has the credit. An executor that has just started reports them all.
+func (c *Campaign) unclaimed(hits []coverage.Hit) []coverage.Hit {
+	return slices.DeleteFunc(slices.Clone(hits), func(hit coverage.Hit) bool { return c.points[hit.Point] })
+}
+
+// cover counts hits as coverage. With credit it also claims those that are unclaimed, and returns their number.
+// Without, they are still news in a later workload, which can then join the corpus for them.
+func (c *Campaign) cover(t *transaction, hits []coverage.Hit, credit bool) (points int) {
+	for _, hit := range hits {
+		claimed, covered := c.points[hit.Point]
+		if claimed {
+			continue
+		}
+		c.points[hit.Point] = credit
+		if !covered {
+			c.counters[lastNews] = c.counters[seconds]
+			t.exec("INSERT INTO points VALUES (?, ?)", int64(hit.Point), hit.Function)
+		}
+		switch {
+		case credit && covered:
+			t.exec("DELETE FROM uncredited WHERE point = ?", int64(hit.Point))
+		case !credit && !covered:
+			t.exec("INSERT INTO uncredited VALUES (?)", int64(hit.Point))
+		}
+		if credit {
+			points++
+		}
+	}
+	return points
+}
+
+// coverDetours takes in the coverage that is not that of a job's own workload. What triage has tried can join the corpus too.
+func (c *Campaign) coverDetours(t *transaction, o work.Outcome) {
+	if o.Signal != "" && o.Signal != c.subject.Signal {
+		c.subject.Signal = o.Signal
+		t.exec("UPDATE subject SET json = ?", asJSON[Subject]{&c.subject})
+	}
+	for _, detour := range o.Detours {
+		if points := c.cover(t, detour.Hits, detour.Input.Text != ""); points > 0 {
+			c.addToCorpus(t, Entry{Input: detour.Input, Points: points, Time: c.counters[seconds]})
+		}
+	}
+}
+
+// addToCorpus makes room, if need be, by dropping the entry that covered least.
+func (c *Campaign) addToCorpus(t *transaction, e Entry) {
+	if slices.ContainsFunc(c.corpus, func(other Entry) bool { return other.Input == e.Input }) {
+		return
+	}
+	if len(c.corpus) == maxCorpus {
+		least := slices.Index(c.corpus, slices.MinFunc(c.corpus, func(a, b Entry) int { return a.Points - b.Points }))
+		t.exec("DELETE FROM corpus WHERE id = ?", c.corpus[least].ID)
+		c.corpus = slices.Delete(c.corpus, least, least+1)
+	}
+	e.ID = t.exec("INSERT INTO corpus (mkfs, mount, base, text, points, time) VALUES (?, ?, ?, ?, ?, ?)", e.Variant.Mkfs, e.Variant.Mount, e.Base, e.Text, e.Points, e.Time)
+	c.corpus = append(c.corpus, e)
+}

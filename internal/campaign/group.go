@@ -1,0 +1,141 @@
+package campaign
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
+)
+
+// newExample's Dir is a whole path, until the example is placed.
+func newExample(f report.Finding, cause work.Cause, in work.Input) Example {
+	whole := in.Text
+	if in.Base != "" {
+		whole = in.Base + "remount\n" + whole
+	}
+	return Example{Cause: cause.Minimal(), Path: f.Path, Dir: f.Dir, Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky,
+		Workload: whole, Operations: strings.Count(whole, "\n"), MkfsOpts: in.Variant.Mkfs, MountOpts: in.Variant.Mount}
+}
+
+// minimalExample is the finding that triage has kept.
+func minimalExample(o work.Outcome) Example {
+	e := newExample(o.Verdict.Findings[0], o.Causes()[0], o.Input)
+	e.Rate = o.Rate
+	return e
+}
+
+func (g Group) examples() []Example { return append([]Example{g.Example}, g.Others...) }
+
+// repeats says that e shows nothing that other does not.
+func (e Example) repeats(other Example) bool {
+	return e.Symptom == other.Symptom && e.Workload == other.Workload && e.MkfsOpts == other.MkfsOpts && e.MountOpts == other.MountOpts
+}
+
+// better says whether e is graver than other, or else minimised, or else steadier, or else shorter.
+func (e Example) better(other Example) bool {
+	switch {
+	case e.Level != other.Level:
+		return e.Graver(other.Symptom)
+	case e.Whole != other.Whole:
+		return other.Whole
+	case e.Flaky != other.Flaky:
+		return other.Flaky
+	case e.Racy() != other.Racy():
+		return other.Racy()
+	}
+	return e.Operations < other.Operations
+}
+
+// groupOf returns the index of the group that a cause belongs to, or -1.
+func (c *Campaign) groupOf(cause work.Cause) int {
+	return slices.IndexFunc(c.groups, func(g Group) bool { return !g.Withdrawn && slices.ContainsFunc(g.Causes, cause.SameAs) })
+}
+
+func (c *Campaign) nextID() int {
+	if len(c.groups) == 0 {
+		return 1
+	}
+	return c.groups[len(c.groups)-1].ID + 1
+}
+
+// group adds a finding to its group, or makes one for it. It returns the group's index.
+func (c *Campaign) group(t *transaction, found Example) (i int, isNew bool) {
+	if i = c.groupOf(found.Cause); i >= 0 {
+		c.groups[i].Count++
+		c.merge(t, &c.groups[i], found)
+		return i, false
+	}
+	c.addGroup(t, Group{Example: found})
+	c.counters[lastNews] = c.counters[seconds]
+	return len(c.groups) - 1, true
+}
+
+// addGroup completes a group that has its first example.
+func (c *Campaign) addGroup(t *transaction, g Group) {
+	g.ID, g.Causes, g.Count, g.FirstSeen = c.nextID(), []work.Cause{g.Cause}, 1, c.counters[seconds]
+	g.Example = c.place(t, g.ID, g.Example)
+	c.save(t, &g)
+	c.groups = append(c.groups, g)
+}
+
+// merge makes the better finding the group's example. The other is kept too, unless it repeats one that is.
+func (c *Campaign) merge(t *transaction, g *Group, found Example) {
+	defer c.save(t, g)
+	g.learn(found.Cause)
+	switch {
+	case found.better(g.Example):
+		if g.repeats(found) {
+			t.spare = append(t.spare, filepath.Join(c.dir, g.Dir))
+		} else {
+			g.Others = append(g.Others, g.Example)
+		}
+		g.Example = c.place(t, g.ID, found)
+	case slices.ContainsFunc(g.examples(), found.repeats):
+		t.spare = append(t.spare, found.Dir)
+	default:
+		g.Others = append(g.Others, c.place(t, g.ID, found))
+	}
+}
+
+// learn makes a group explain what one more cause does.
+func (g *Group) learn(cause work.Cause) {
+	g.Causes = slices.Clone(g.Causes)
+	for i, known := range g.Causes {
+		if known.Explains(cause) {
+			g.Causes[i] = known.Without(cause.Needless)
+			return
+		}
+	}
+	g.Causes = append(g.Causes, cause)
+}
+
+// place moves an example's folder to findings/.
+func (c *Campaign) place(t *transaction, id int, e Example) Example {
+	name := fmt.Sprintf("%03d-%s-%dops", id, e.Kind, e.Operations)
+	if e.Flaky {
+		name += "-flaky"
+	}
+	e.Dir = c.move(t, e.Dir, filepath.Join(findingsDir, name))
+	return e
+}
+
+// move gives a folder a name within the campaign's, with a number after it if the name is taken, and returns that.
+// It comes before the commit, so a kill leaves at worst a folder that takeUp finds.
+func (c *Campaign) move(t *transaction, from, stem string) string {
+	if t.err != nil {
+		return stem
+	}
+	to, err := report.NewFolder(filepath.Join(c.dir, filepath.Dir(stem)), filepath.Base(stem))
+	if err == nil {
+		err = os.Remove(to)
+	}
+	if err == nil {
+		err = os.Rename(from, to)
+	}
+	t.fail(err)
+	return filepath.Join(filepath.Dir(stem), filepath.Base(to))
+}

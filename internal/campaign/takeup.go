@@ -1,0 +1,164 @@
+package campaign
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/work"
+)
+
+// takeUp groups the findings whose folders the database does not know, because it was removed or damaged,
+// or because a process was killed around a commit. The groups are unchecked, since their spec is not known.
+func (c *Campaign) takeUp(t *transaction) {
+	known := map[string]bool{}
+	for _, g := range c.groups {
+		for _, e := range g.examples() {
+			known[e.Dir] = true
+		}
+	}
+	for i, s := range c.suspects {
+		if s.Kept != nil && isFinding(filepath.Join(c.dir, s.Kept.Dir)) {
+			known[s.Kept.Dir] = true
+		} else {
+			c.suspects[i].Kept = nil
+		}
+	}
+	taken := 0
+	for _, parent := range []string{findingsDir, suspectsDir, incomingDir} {
+		entries, err := os.ReadDir(filepath.Join(c.dir, parent))
+		if !errors.Is(err, fs.ErrNotExist) {
+			t.fail(err)
+		}
+		for _, entry := range entries {
+			name := filepath.Join(parent, entry.Name())
+			if !known[name] && isFinding(filepath.Join(c.dir, name)) && c.takeUpFolder(t, name) {
+				taken++
+			}
+		}
+	}
+	if taken > 0 {
+		c.notice("%s did not know %s in its folder. Each is taken up and checked again.",
+			filepath.Join(c.dir, dbFile), report.Plural(taken, "finding"))
+	}
+	t.fail(c.clearIncoming())
+}
+
+// isFinding says whether a folder has the file that is written last. In doubt it does.
+func isFinding(dir string) bool {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return false
+	}
+	_, err := os.Lstat(filepath.Join(dir, "finding.json"))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// takeUpFolder leaves alone a finding that it cannot use.
+func (c *Campaign) takeUpFolder(t *transaction, name string) bool {
+	dir := filepath.Join(c.dir, name)
+	kept, err := report.Load(dir)
+	if err == nil && !work.ValidKind(kept.Kind) {
+		err = fmt.Errorf("the finding in %s is of no known kind", dir)
+	}
+	if err != nil {
+		c.notice("%v. It stays where it is.", err)
+		return false
+	}
+	if kept.FS != c.subject.FS {
+		c.notice("%s is a finding on %s, and no part of this campaign. It stays where it is.", dir, kept.FS)
+		return false
+	}
+	e, in := c.exampleOf(kept)
+	if e.Whole && filepath.Dir(name) != findingsDir {
+		c.takeUpSuspect(t, name, e, in)
+	} else {
+		c.takeUpExample(t, name, e)
+	}
+	return true
+}
+
+func (c *Campaign) takeUpSuspect(t *transaction, name string, e Example, in work.Input) {
+	e.Dir = name
+	if filepath.Dir(name) != suspectsDir {
+		e.Dir = c.move(t, filepath.Join(c.dir, name), filepath.Join(suspectsDir, string(e.Kind)))
+	}
+	c.insert(t, suspect{Input: in, alarm: alarm{Cause: e.Cause, Kept: &e, Unchecked: true}})
+}
+
+// takeUpExample moves no folder that is in findings/.
+func (c *Campaign) takeUpExample(t *transaction, name string, e Example) {
+	i := c.groupOf(e.Cause)
+	if i < 0 {
+		// The number in a folder's name is that of its group.
+		prefix, _, _ := strings.Cut(filepath.Base(name), "-")
+		id, _ := strconv.ParseInt(prefix, 10, 32)
+		i = len(c.groups)
+		c.groups = append(c.groups, Group{ID: max(int(id), c.nextID()), Count: 1, FirstSeen: c.counters[seconds], Unchecked: true})
+	}
+	g := &c.groups[i]
+	if filepath.Dir(name) == findingsDir {
+		e.Dir = name
+	} else {
+		e = c.place(t, g.ID, e)
+	}
+	switch {
+	case g.Dir == "":
+		g.Example = e
+	case e.better(g.Example):
+		g.Example, g.Others, g.Unchecked = e, append(g.Others, g.Example), true
+	default:
+		g.Others = append(g.Others, e)
+	}
+	g.learn(e.Cause)
+	c.save(t, g)
+}
+
+// exampleOf takes the names of the operations from the workload's text. The check of its group puts them right.
+func (c *Campaign) exampleOf(kept *report.Kept) (Example, work.Input) {
+	// A variant's options come before the user's.
+	variant := func(all, users, separator string) string {
+		return strings.TrimSuffix(strings.TrimSuffix(all, users), separator)
+	}
+	in := work.Input{Base: kept.Flags.BaseOps, Variant: work.Variant{
+		Mkfs:  variant(kept.Flags.MkfsOpts, c.subject.Flags.MkfsOpts, " "),
+		Mount: variant(kept.Flags.MountOpts, c.subject.Flags.MountOpts, ","),
+	}}
+	blank := func(line string) bool { return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "#") }
+	in.Text = strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(kept.Workload)), blank), "")
+	var ops []work.Operation
+	for line := range strings.Lines(in.Base + in.Text) {
+		if words := strings.Fields(strings.TrimPrefix(line, "ioctl ")); len(words) > 0 {
+			ops = append(ops, work.Operation{Name: words[0], Succeeded: !strings.HasPrefix(line, "?")})
+		}
+	}
+	symptom := work.Symptom{Level: kept.Level, Kind: kept.Kind, Title: kept.Title}
+	e := newExample(kept.Finding, work.NewCause(symptom, in.Variant, ops), in)
+	e.Whole = kept.Name != work.MinimisedName
+	return e, in
+}
+
+// clearIncoming removes all from .incoming/ but the findings, and the folder itself if it has none.
+func (c *Campaign) clearIncoming() error {
+	entries, err := os.ReadDir(c.Incoming())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	findings := 0
+	for _, entry := range entries {
+		if path := filepath.Join(c.Incoming(), entry.Name()); isFinding(path) {
+			findings++
+		} else {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	if err != nil || findings > 0 {
+		return err
+	}
+	return os.Remove(c.Incoming())
+}

@@ -1,0 +1,134 @@
+package work
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/verifier"
+	"github.com/powercut/powercut/workload"
+)
+
+// A Cause tells one bug from another: what goes wrong, and what a workload does for that. All its lists are sorted.
+type Cause struct {
+	Symptom
+	// Ingredients are the kinds of operation that succeeded, other than the basic ones.
+	Ingredients []string `json:"ingredients"`
+
+	// Basics are the operations that nearly every workload has: making files, writing and syncing. Options are
+	// those of its variant. A minimal workload's cause has them only if it has nothing else to go by.
+	Basics  []string `json:"basics,omitempty"`
+	Options string   `json:"options,omitempty"`
+	// Needless has the ingredients that triage has dropped from workloads on its way to such a cause.
+	Needless []string `json:"needless,omitempty"`
+}
+
+// Signature spells the cause of a minimal workload as a line of a file of known bugs.
+func (c Cause) Signature() string {
+	needs := slices.Concat(c.Ingredients, c.Basics)
+	if len(needs) == 0 {
+		return c.Title
+	}
+	return c.Title + " <- " + strings.Join(needs, " ")
+}
+
+// Causes has one for each of the outcome's Symptoms.
+func (o Outcome) Causes() (causes []Cause) {
+	for _, symptom := range o.Symptoms() {
+		causes = append(causes, NewCause(symptom, o.Input.Variant, slices.Concat(o.Operations, o.Others)))
+	}
+	return causes
+}
+
+// NewCause sorts a workload's operations. Ingredients that stand in for each other count as one.
+func NewCause(symptom Symptom, v Variant, ops []Operation) Cause {
+	c := Cause{Symptom: symptom, Ingredients: []string{}, Options: strings.TrimSpace(v.Mkfs + " " + v.Mount)}
+	for _, op := range ops {
+		if !op.Succeeded {
+			continue
+		}
+		name := workload.Verb(op.Name)
+		switch name {
+		case workload.Creat, workload.Mkdir, workload.Open, workload.Close, workload.Read, workload.Thaw:
+			continue
+		case workload.Write, workload.Append, workload.Swrite, workload.Mwrite, workload.Fsync, workload.Fdatasync,
+			workload.Msync, workload.Sync, workload.Syncrange, workload.Freeze, workload.Remount:
+			c.Basics = append(c.Basics, op.Name)
+			continue
+		case workload.Dswrite:
+			name = workload.Dwrite
+		case workload.Exchange:
+			name = workload.Rename
+		case workload.Linkfd:
+			name = workload.Link
+		case workload.Rmdir, workload.Tmpfile:
+			name = workload.Unlink
+		case workload.Removexattr:
+			name = workload.Setxattr
+		}
+		c.Ingredients = append(c.Ingredients, string(name))
+	}
+	c.Ingredients, c.Basics = sortedSet(c.Ingredients), sortedSet(c.Basics)
+	return c
+}
+
+// Minimal returns c as the cause of a minimal workload.
+func (c Cause) Minimal() Cause {
+	if !c.basic() {
+		c.Basics, c.Options = nil, ""
+	}
+	return c
+}
+
+// Without returns c with the note that it does not need some ingredients.
+func (c Cause) Without(ingredients []string) Cause {
+	if c.basic() {
+		c.Needless = sortedSet(slices.Concat(c.Needless, ingredients))
+	}
+	return c
+}
+
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Among says whether all has each of some.
+func Among(some, all []string) bool {
+	return !slices.ContainsFunc(some, func(s string) bool { return !slices.Contains(all, s) })
+}
+
+// quoted says that the title is the kernel's or the checker's own diagnosis. The oracle's titles say only which promise is broken.
+func (c Cause) quoted() bool {
+	return c.Kind == verifier.KernelReport || c.Kind == verifier.Checker || c.Kind == verifier.Unmountable
+}
+
+// byTitle says that the title alone tells the bug.
+func (c Cause) byTitle() bool { return c.quoted() || c.Title == verifier.UnflushedSync }
+
+// basic says that neither the title nor an ingredient tells the bug.
+func (c Cause) basic() bool { return !c.byTitle() && len(c.Ingredients) == 0 }
+
+// Explains says whether the cause of a minimal workload is likely that of another workload, which is not minimal.
+// Most workloads have all that a basic cause needs, so that explains only those with no ingredient but needless ones.
+func (c Cause) Explains(other Cause) bool {
+	switch {
+	case !c.Covers(other.Symptom):
+		return false
+	case c.basic():
+		sameOptions := c.Options == "" || c.Options == other.Options
+		return sameOptions && Among(c.Basics, other.Basics) && Among(other.Ingredients, c.Needless)
+	}
+	return c.byTitle() || Among(c.Ingredients, other.Ingredients)
+}
+
+// SameAs compares the causes of two minimal workloads. Damaged structures have many symptoms, of
+// which a checker names only the first, so there the same ingredients make the same bug.
+func (c Cause) SameAs(other Cause) bool {
+	switch {
+	case c.Title != other.Title:
+		return c.quoted() && other.quoted() && len(c.Ingredients) > 0 && slices.Equal(c.Ingredients, other.Ingredients)
+	case c.basic() || other.basic():
+		return c.basic() && other.basic() && c.Options == other.Options && slices.Equal(c.Basics, other.Basics)
+	}
+	return c.byTitle() || Among(c.Ingredients, other.Ingredients) || Among(other.Ingredients, c.Ingredients)
+}

@@ -38,11 +38,32 @@ func (j *judgement) identify(s *slot, id tree.ID, full string) *life {
 	if len(candidates) == 1 {
 		return candidates[0]
 	}
-	fits := slices.IndexFunc(candidates, func(n *life) bool {
+	return j.matchByTrial(candidates, s, id, full)
+}
+
+// matchByTrial returns the first candidate as which a recovered inode, and all below it, breaks no promise, or else
+// the first of all. Trials share their answers: each directory would otherwise double the work for those below it.
+func (j *judgement) matchByTrial(candidates []*life, s *slot, id tree.ID, full string) *life {
+	if n := j.matches[s][id]; n != nil {
+		return n
+	}
+	if j.matches == nil {
+		j.matches = map[*slot]map[tree.ID]*life{}
+	}
+	if j.matches[s] == nil {
+		j.matches[s] = map[tree.ID]*life{}
+	}
+	// Set before the trials, so that they end even in a directory that contains itself.
+	j.matches[s][id] = candidates[0]
+	for _, n := range candidates {
 		trial := j.newJudgement(j.tree, j.Moment)
+		trial.matches = j.matches
 		trial.judgeAs(n, s, id, full)
 		trial.judgeInodes()
-		return len(trial.findings) == 0
-	})
-	return candidates[max(fits, 0)]
+		if len(trial.findings) == 0 {
+			j.matches[s][id] = n
+			break
+		}
+	}
+	return j.matches[s][id]
 }

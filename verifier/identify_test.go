@@ -66,3 +66,23 @@ func TestFilesKnownOnlyByName(t *testing.T) {
 		}
 	}
 }
+
+// Each directory on a path has had a namesake, so each is matched by trial. Allocations count the steps.
+func TestMatchingByNameIsNotExponential(t *testing.T) {
+	steps := func(depth int) float64 {
+		var lines []string
+		for dir := "d"; len(lines) < 3*depth; dir += "/d" {
+			lines = append(lines, "mkdir "+dir, "rmdir "+dir, "mkdir "+dir)
+		}
+		r := newTrial(t, lines)
+		oracle, last := r.oracle(profileFor(t, "vfat")).ByName(), r.states[len(lines)].tree()
+		return testing.AllocsPerRun(1, func() {
+			if findings := oracle.Judge(last, verifier.Moment{Done: len(lines), Started: len(lines)}); len(findings) > 0 {
+				t.Fatal(findings[0])
+			}
+		})
+	}
+	if shallow, deep := steps(7), steps(14); deep > 5*shallow {
+		t.Errorf("twice the depth takes %.0f steps in place of %.0f", deep, shallow)
+	}
+}

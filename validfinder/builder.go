@@ -26,6 +26,10 @@ type inode struct {
 	reserved []tree.Range
 }
 
+func newInode() *inode {
+	return &inode{entries: map[string]tree.ID{}, blocks: map[int64]tree.Block{}}
+}
+
 func newBuilder(initial *tree.Tree) *builder {
 	b := &builder{History: History{Initial: initial}, inodes: map[tree.ID]*inode{}}
 	b.seeTree(&Step{}, initial)
@@ -38,6 +42,9 @@ func (b *builder) add(op workload.Op, result Result) *Step {
 		Errno:     result.Errno,
 		Reached:   result.Reached,
 		Touched:   result.Touched(),
+		Paths:     result.Names,
+		Arguments: result.Arguments,
+		Caseless:  result.Caseless,
 		Gradual:   op.Verb != workload.Truncate,
 		Shifts:    result.Errno == 0 && (op.Falloc == workload.Collapse || op.Falloc == workload.Insert),
 		ShiftFrom: op.Offset,
@@ -55,14 +62,17 @@ func (b *builder) add(op workload.Op, result Result) *Step {
 		}
 		b.seeInode(step, id, result.Inodes[id], read, asked)
 	}
-	for _, name := range result.Names {
-		b.seeName(step, name)
+	if !result.Caseless {
+		for _, name := range result.Names {
+			b.seeName(step, name)
+		}
 	}
 	return step
 }
 
 // seeTree adds to step whatever differs in a walk of the whole tree.
 func (b *builder) seeTree(step *Step, t *tree.Tree) {
+	step.Walked = true
 	for _, id := range slices.Sorted(maps.Keys(t.Inodes)) {
 		b.seeInode(step, id, t.Inodes[id], tree.Range{End: math.MaxInt64}, tree.Range{})
 	}
@@ -94,7 +104,7 @@ func (b *builder) seeName(step *Step, name Name) {
 func (b *builder) seeInode(step *Step, id tree.ID, seen *tree.Inode, read, asked tree.Range) {
 	n := b.inodes[id]
 	if n == nil {
-		n = &inode{entries: map[string]tree.ID{}, blocks: map[int64]tree.Block{}}
+		n = newInode()
 		b.inodes[id] = n
 	}
 	change := Change{Inode: id, Attributes: seen.Attributes, Reserved: intersect(append(slices.Clip(n.reserved), asked), seen.Reserved)}
@@ -123,8 +133,9 @@ func (b *builder) seeInode(step *Step, id tree.ID, seen *tree.Inode, read, asked
 
 // sameAttributes takes a nil map and an empty one for the same.
 func sameAttributes(a, b tree.Attributes) bool {
-	sameMaps := maps.Equal(a.Xattrs, b.Xattrs) && maps.Equal(a.States, b.States)
-	a.Xattrs, b.Xattrs, a.States, b.States = nil, nil, nil, nil
+	sameMaps := maps.Equal(a.Xattrs, b.Xattrs) && maps.Equal(a.States, b.States) && maps.Equal(a.Global, b.Global)
+	a.Xattrs, a.States, a.Global = nil, nil, nil
+	b.Xattrs, b.States, b.Global = nil, nil, nil
 	return sameMaps && reflect.DeepEqual(a, b)
 }
 

@@ -27,7 +27,7 @@ func lines() *rapid.Generator[string] {
 
 // canonical leaves out what depends on how a step was seen rather than on what it did.
 func canonical(step Step) Step {
-	step.Touched = nil
+	step.Touched, step.Paths, step.Walked = nil, nil, false
 	slices.SortFunc(step.Names, func(a, b Name) int { return cmp.Compare(a.Name, b.Name) })
 	for i := range step.Inodes {
 		step.Inodes[i].Xattrs = nil

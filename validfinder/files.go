@@ -54,7 +54,7 @@ func (f *files) undefine(op workload.Op, result Result) []tree.ID {
 	var ids []tree.ID
 	switch op.Verb {
 	case workload.Clone, workload.Copy:
-		if f.undefined[f.handles[op.Handle]] || len(result.Names) > 0 && f.undefined[result.Names[0].Inode] {
+		if len(result.Arguments) > 0 && f.undefined[result.Arguments[0]] {
 			ids = append(ids, result.Subject)
 		}
 	case workload.Ioctl:

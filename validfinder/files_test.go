@@ -20,8 +20,8 @@ func TestUndefinedDataFollowsCopies(t *testing.T) {
 	}{
 		{ioctl(false), Result{Subject: "a", Arguments: []tree.ID{"b"}}, nil},
 		{ioctl(true), Result{Subject: "a", Arguments: []tree.ID{"b"}}, []tree.ID{"b"}},
-		{workload.Op{Verb: workload.Copy}, Result{Subject: "c", Names: []Name{{Inode: "a"}}}, nil},
-		{workload.Op{Verb: workload.Copy}, Result{Subject: "c", Names: []Name{{Inode: "b"}}}, []tree.ID{"c"}},
+		{workload.Op{Verb: workload.Copy}, Result{Subject: "c", Arguments: []tree.ID{"a"}}, nil},
+		{workload.Op{Verb: workload.Copy}, Result{Subject: "c", Arguments: []tree.ID{"b"}}, []tree.ID{"c"}},
 		{ioctl(false), Result{Subject: "d", Arguments: []tree.ID{"c"}}, []tree.ID{"c", "d"}},
 	} {
 		var step Step

@@ -28,10 +28,13 @@ type Result struct {
 	// Ending says how a command failed, and with what words.
 	Ending string
 	// Reached is, for an operation that failed, a measure of how far it got. It is equal in runs that agree.
-	Reached   int64
-	Subject   tree.ID   // the inode whose data or attributes it concerned, if any
-	Names     []Name    // what each of its paths leads to afterwards
-	Arguments []tree.ID // of an ioctl: the inode of each of its Files, as far as they could be opened
+	Reached int64
+	Subject tree.ID // the inode whose data or attributes it concerned, if any
+	Names   []Name  // what each of its paths leads to afterwards
+	// Arguments has the inode of each of an ioctl's Files, as far as they could be opened, or the source of a clone or copy.
+	Arguments []tree.ID
+	// Caseless says that a directory may spell Names otherwise.
+	Caseless bool
 
 	// The rest is filled in only by Observe.
 	Inodes map[tree.ID]*tree.Inode // those of Touched, without entries
@@ -52,6 +55,13 @@ func (r Result) Touched() []tree.ID {
 type Unstable struct {
 	Time          int
 	Before, After *tree.Tree
+}
+
+// UnrepeatableError is an operation whose result differs between runs, so that its workload has no valid states.
+type UnrepeatableError struct{ Op workload.Op }
+
+func (e *UnrepeatableError) Error() string {
+	return fmt.Sprintf("line %d (%s) does not give the same result in every run", e.Op.Line, e.Op)
 }
 
 // Find runs ops and returns their history, or the first place where a clean unmount changed the tree.
@@ -160,7 +170,7 @@ func (f *finder) runPrefix(ctx context.Context, held heldPoint) error {
 			return err
 		}
 		if result.Errno != f.Steps[i].Errno || result.Reached != f.Steps[i].Reached {
-			return fmt.Errorf("line %d (%s) does not give the same result in every run", op.Line, op)
+			return &UnrepeatableError{op}
 		}
 		own.follow(op, result, &Step{})
 	}

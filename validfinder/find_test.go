@@ -116,7 +116,7 @@ func TestFirstUnstableStateIsReported(t *testing.T) {
 
 func TestRerunMustGiveTheSameResults(t *testing.T) {
 	_, _, err := Find(t.Context(), &fakeGuest{flaky: true}, parse(t, "open @h a"), 1)
-	if err == nil || !strings.Contains(err.Error(), "line 1 (open @h a)") {
+	if !errors.As(err, new(*UnrepeatableError)) || !strings.Contains(err.Error(), "line 1 (open @h a)") {
 		t.Errorf("got %v, want an error that names the line", err)
 	}
 }

@@ -5,6 +5,9 @@
 // split into subsequences that each end with one modifying operation, and is run
 // again with a sync and a clean unmount after each. What changed in between is
 // kept as a History, whose size is linear in the workload's.
+//
+// A file system that loses data with no crash would so make its loss valid. Check
+// therefore holds each step of a History to what its operation is defined to do.
 package validfinder
 
 import (
@@ -29,6 +32,13 @@ type Step struct {
 	// Touched lists the inodes that the operation named, as Result.Touched does.
 	// Another run of the workload lists the same inodes under its own IDs.
 	Touched []tree.ID
+	// Paths, Arguments and Caseless are Result's Names, Arguments and Caseless.
+	Paths     []Name
+	Arguments []tree.ID
+	Caseless  bool
+	// Walked says that the whole tree was read after the operation. The step then also has
+	// whatever changed unseen since the walk before.
+	Walked bool
 
 	Names  []Name // the entries that changed
 	Inodes []Change

@@ -18,10 +18,7 @@ type caseless struct{ Guest }
 
 func (c caseless) Observe(ctx context.Context, index int, op workload.Op) (Result, error) {
 	result, err := c.Guest.Observe(ctx, index, op)
-	result.Names, result.Wider = slices.Clone(result.Names), op.Modifies()
-	for i := range result.Names {
-		result.Names[i].Dir = ""
-	}
+	result.Caseless, result.Wider = true, op.Modifies()
 	return result, err
 }
 

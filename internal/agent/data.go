@@ -87,6 +87,7 @@ func (x *execution) throughMapping(fd int) (err error) {
 // copyFrom does a clone or a copy. Its destination becomes the subject.
 func (x *execution) copyFrom(source int) error {
 	op := x.op
+	x.arguments = append(x.arguments, source)
 	dest, err := x.openPath(op.Dest, unix.O_RDWR|unix.O_CREAT)
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ type execution struct {
 	opened    []int // closed when the operation has been looked at
 	written   int64
 	subject   int    // the last descriptor that it opened, or -1
-	arguments []int  // the descriptors in an ioctl's argument
+	arguments []int  // the descriptors in an ioctl's argument, or the source of a clone or copy
 	ending    string // of a command that failed
 }
 
@@ -96,7 +96,10 @@ func (x *execution) observe(result *validfinder.Result, parents []int) error {
 		}
 		result.Inodes[name.Inode] = n
 		// Through a dangling symbolic link, a file is created under a name that the operation does not have.
-		result.Wider = result.Wider || n.Type == tree.Symlink && result.Subject != ""
+		// An open that fails may still have created it.
+		if n.Type == tree.Symlink && (result.Subject != "" || result.Errno != 0) {
+			result.Wider = true
+		}
 	}
 	if result.Subject == "" {
 		return nil

@@ -32,6 +32,9 @@ func (s *Session) rerunOn(ctx context.Context, lend lender, w *workload.Workload
 		r := s.newRerunner(g, w, prefixes)
 		found, unstable, err := validfinder.Find(ctx, r.adapted(), w.Ops, s.splits(w))
 		history = found
+		if errors.As(err, new(*validfinder.UnrepeatableError)) {
+			err = InputError{fmt.Errorf("%s: %w, so the workload has no valid states to compare with", w.Name, err)}
+		}
 		if findings, err = g.blame(err); unstable != nil {
 			for _, f := range verifier.Unstable(unstable.Before, unstable.After) {
 				f.PromisedAt, f.Source = unstable.Time, "a sync and a clean unmount after that operation, with no crash"
@@ -42,6 +45,11 @@ func (s *Session) rerunOn(ctx context.Context, lend lender, w *workload.Workload
 			}
 			if len(findings) == 0 {
 				return errors.New("two trees differ in their digests only")
+			}
+		}
+		if history != nil {
+			if departure := validfinder.Check(history, w.Ops); departure != nil {
+				findings = append(findings, verifier.Departed(departure, w.Ops))
 			}
 		}
 		if err == nil && len(findings) == 0 {

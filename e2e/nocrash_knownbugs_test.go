@@ -1,0 +1,14 @@
+//go:build knownbugs
+
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+)
+
+func TestKnownBugsLossWithNoCrash(t *testing.T) {
+	kernel := packages[len(packages)-1].name
+	f := run(t, 1, shipped(t, "found/f2fs-compressed-tail-zeroed"), "--kernel", kernel, "--confirm", "1").find(t, "lost-data")
+	wantText(t, contents(t, filepath.Join(f.Dir, "report.txt")), "with no crash", "the 2712 bytes at offsets 12288 to 14999")
+}

@@ -31,6 +31,11 @@ type Claim struct {
 	// The byte of a pattern for the offset o is at o%8. Instead is the pattern of the wrong data.
 	Patterns []Pattern
 	Instead  Pattern
+	Files    []*File
+
+	// Also has further claims that must hold, besides those that Whole works out.
+	Also []*Claim
+	from *judgement // nil if the oracle had no part in the claim
 }
 
 // Pattern is data that repeats.
@@ -54,6 +59,8 @@ const (
 	OfIdentity                // it is the inode that the path Key led to when the power failed
 	OfLinkCount               // its link count matches its names
 	OfReadable                // everything in and below it can be read
+	OfFile                    // it is one of Files
+	OfDistinct                // the two Paths are not names of one inode; neither has to exist
 )
 
 // allowed returns, newest first, the values up to now that ok accepts, given the last time at which each was held.
@@ -134,20 +141,30 @@ func (j *judgement) allowedSizes(n *life) (merged []tree.Range) {
 	return merged
 }
 
-// dataClaim is about the first stretch of a block that is wrong. It is nil where only the sums of blocks are known.
-func (j *judgement) dataClaim(n *life, got tree.Block, length int, shift *shifted) *Claim {
-	history := cmp.Or(n.blocks[got.Index], &blockLife{})
-	blocks := history.values.allowed(j.Started, func(_ tree.Block, held int) bool { return j.keeps(n.heldOnDisk(held), n.dataVows, history.vows) })
-	if shift != nil && got.Index >= shift.from && history.vows.latest(j.Done).made <= j.lastShift(n) {
+// allowedBlocks returns the contents that a block may have. It is nil where only their sums are known.
+func (j *judgement) allowedBlocks(n *life, index int64, shift *shifted) (versions [][]byte) {
+	history := cmp.Or(n.blocks[index], &blockLife{})
+	blocks := history.values.allowed(j.Started, func(_ tree.Block, held int) bool {
+		return j.keeps(n.heldOnDisk(held), n.dataVows, history.vows)
+	})
+	if shift != nil && index >= shift.from && history.vows.latest(j.Done).made <= j.lastShift(n) {
 		blocks = slices.AppendSeq(blocks, maps.Values(shift.blocks))
 	}
-	var versions [][]byte
-	for _, b := range append(blocks, got) {
-		if versions = append(versions, b.Bytes()); versions[len(versions)-1] == nil {
+	for _, b := range blocks {
+		if b.Bytes() == nil {
 			return nil
 		}
+		versions = append(versions, b.Bytes())
 	}
-	right, wrong := versions[:len(blocks)], versions[len(blocks)]
+	return versions
+}
+
+// dataClaim is about the first stretch of a block that is wrong. It is nil where only the sums of blocks are known.
+func (j *judgement) dataClaim(n *life, got tree.Block, length int, shift *shifted) *Claim {
+	right, wrong := j.allowedBlocks(n, got.Index, shift), got.Bytes()
+	if right == nil || wrong == nil {
+		return nil
+	}
 	start := 0
 	for start < length && slices.ContainsFunc(right, func(v []byte) bool { return v[start] == wrong[start] }) {
 		start++
@@ -155,9 +172,18 @@ func (j *judgement) dataClaim(n *life, got tree.Block, length int, shift *shifte
 	if start == length {
 		return nil
 	}
+	c := stretchClaim(right, wrong, got.Index, start, length)
+	sizes := j.allowedSizes(n)
+	c.MayLack = len(sizes) == 0 || sizes[0].Start < c.Bytes.End
+	return c
+}
+
+// stretchClaim is about a block from start on, as far as each version repeats one pattern. wrong may be nil.
+func stretchClaim(right [][]byte, wrong []byte, index int64, start, length int) *Claim {
 	const period = len(Pattern{})
 	end := min(start+period, length)
-	for end < length && !slices.ContainsFunc(versions, func(v []byte) bool { return v[end] != v[end-period] }) {
+	changes := func(v []byte) bool { return v != nil && v[end] != v[end-period] }
+	for end < length && !changes(wrong) && !slices.ContainsFunc(right, changes) {
 		end++
 	}
 	pattern := func(v []byte) (p Pattern) {
@@ -166,15 +192,16 @@ func (j *judgement) dataClaim(n *life, got tree.Block, length int, shift *shifte
 		}
 		return p
 	}
-	base := got.Index * tree.BlockSize
-	c := &Claim{Aspect: OfData, Bytes: tree.Range{Start: base + int64(start), End: base + int64(end)}, Instead: pattern(wrong)}
+	base := index * tree.BlockSize
+	c := &Claim{Aspect: OfData, Bytes: tree.Range{Start: base + int64(start), End: base + int64(end)}}
+	if wrong != nil {
+		c.Instead = pattern(wrong)
+	}
 	for _, v := range right {
 		c.Patterns = append(c.Patterns, pattern(v))
 	}
 	slices.SortFunc(c.Patterns, func(a, b Pattern) int { return bytes.Compare(a[:], b[:]) })
 	c.Patterns = slices.Compact(c.Patterns)
-	sizes := j.allowedSizes(n)
-	c.MayLack = len(sizes) == 0 || sizes[0].Start < c.Bytes.End
 	return c
 }
 
@@ -194,12 +221,43 @@ func (j *judgement) reservedClaim(n *life, got *tree.Inode) *Claim {
 // unstableClaim says that a path is as it was before a clean unmount, where a claim can say that.
 func unstableClaim(before *tree.Tree, d tree.Difference) *Claim {
 	c := &Claim{Paths: []string{d.Path}, Absent: d.Aspect == tree.Extra}
-	if d.Aspect == tree.Missing || d.Aspect == tree.Extra {
+	if c.Absent {
 		return c
 	}
-	if n := lookUp(before, d.Path); d.Aspect == "size" {
+	if d.Aspect != tree.Missing && d.Aspect != "size" {
+		return nil
+	}
+	n := lookUp(before, d.Path)
+	c.Also = []*Claim{{Paths: c.Paths, Aspect: OfFile, Files: []*File{fileLike(n)}}}
+	if d.Aspect == "size" {
 		c.Aspect, c.Sizes = OfSize, []tree.Range{{Start: n.Size, End: n.Size + 1}}
-		return c
 	}
-	return nil
+	return c
+}
+
+// fileLike asks for n's attributes, and for the data of its first blocks.
+func fileLike(n *tree.Inode) *File {
+	f := &File{Aspects: []*Claim{{Aspect: OfType, Values: []string{string(n.Type)}}}}
+	add := func(value interface{ allowIn(*Claim, string) }, key string) {
+		c := &Claim{}
+		value.allowIn(c, key)
+		f.Aspects = append(f.Aspects, c)
+	}
+	add(mode(n.Mode), "")
+	add(owner{n.UID, n.GID}, "")
+	for _, key := range slices.Sorted(maps.Keys(n.Xattrs)) {
+		add(xattr{n.Xattrs[key], true}, key)
+	}
+	if n.Type == tree.Symlink {
+		f.Aspects = append(f.Aspects, &Claim{Aspect: OfTarget, Values: []string{n.Target}})
+	}
+	if n.Type == tree.File {
+		f.Aspects = append(f.Aspects, &Claim{Aspect: OfSize, Sizes: []tree.Range{{Start: n.Size, End: n.Size + 1}}})
+	}
+	for _, b := range n.Blocks[:min(len(n.Blocks), mostBlocks)] {
+		if data := b.Bytes(); data != nil {
+			f.Aspects = append(f.Aspects, blockClaims([][]byte{data}, b.Index, n.Size)...)
+		}
+	}
+	return f
 }

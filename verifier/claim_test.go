@@ -19,46 +19,58 @@ func passes(t *rapid.T, c *verifier.Claim, v, live volume) bool {
 	if c.Guard != "" && names[c.Guard] == "" {
 		return true
 	}
+	if c.Aspect == verifier.OfDistinct {
+		return names[c.Paths[0]] == "" || names[c.Paths[0]] != names[c.Paths[1]]
+	}
 	return slices.ContainsFunc(c.Paths, func(name string) bool {
 		n := found.Inodes[names[name]]
 		if n == nil || c.Absent {
 			return n == nil && c.Absent
 		}
-		within := func(at int64) func(tree.Range) bool {
-			return func(r tree.Range) bool { return r.Start <= at && at < r.End }
-		}
-		switch c.Aspect {
-		case verifier.OfName:
-			return true
-		case verifier.OfType:
-			return slices.Contains(c.Values, string(n.Type))
-		case verifier.OfMode:
-			return slices.Contains(c.Values, fmt.Sprintf("%o", n.Mode&0o7777))
-		case verifier.OfOwner:
-			return slices.Contains(c.Values, fmt.Sprint(n.UID, ":", n.GID))
-		case verifier.OfTarget:
-			return slices.Contains(c.Values, n.Target)
-		case verifier.OfXattr:
-			value, present := n.Xattrs[c.Key]
-			return present && slices.Contains(c.Values, value) || !present && c.MayLack
-		case verifier.OfSize:
-			return slices.ContainsFunc(c.Sizes, within(n.Size))
-		case verifier.OfReserved:
-			return n.Size > c.Bytes.Start || slices.ContainsFunc(n.Reserved, within(c.Bytes.Start))
-		case verifier.OfIdentity:
+		if c.Aspect == verifier.OfIdentity {
 			return names[name] == live.lookup(c.Key)
-		case verifier.OfData:
-			data := n.Block(c.Bytes.Start / tree.BlockSize).Bytes()
-			for at := c.Bytes.Start; at < min(c.Bytes.End, n.Size); at++ {
-				if !slices.ContainsFunc(c.Patterns, func(p verifier.Pattern) bool { return p[at%8] == data[at%tree.BlockSize] }) {
-					return false
-				}
-			}
-			return c.MayLack || n.Size >= c.Bytes.End
 		}
-		t.Fatalf("unknown aspect in %+v", c)
-		return false
+		return meets(t, c, n)
 	})
+}
+
+func meets(t *rapid.T, c *verifier.Claim, n *tree.Inode) bool {
+	within := func(at int64) func(tree.Range) bool {
+		return func(r tree.Range) bool { return r.Start <= at && at < r.End }
+	}
+	switch c.Aspect {
+	case verifier.OfName:
+		return true
+	case verifier.OfType:
+		return slices.Contains(c.Values, string(n.Type))
+	case verifier.OfMode:
+		return slices.Contains(c.Values, fmt.Sprintf("%o", n.Mode&0o7777))
+	case verifier.OfOwner:
+		return slices.Contains(c.Values, fmt.Sprint(n.UID, ":", n.GID))
+	case verifier.OfTarget:
+		return slices.Contains(c.Values, n.Target)
+	case verifier.OfXattr:
+		value, present := n.Xattrs[c.Key]
+		return present && slices.Contains(c.Values, value) || !present && c.MayLack
+	case verifier.OfSize:
+		return slices.ContainsFunc(c.Sizes, within(n.Size))
+	case verifier.OfReserved:
+		return n.Size > c.Bytes.Start || slices.ContainsFunc(n.Reserved, within(c.Bytes.Start))
+	case verifier.OfFile:
+		return slices.ContainsFunc(c.Files, func(f *verifier.File) bool {
+			return !slices.ContainsFunc(f.Aspects, func(a *verifier.Claim) bool { return !meets(t, a, n) })
+		})
+	case verifier.OfData:
+		data := n.Block(c.Bytes.Start / tree.BlockSize).Bytes()
+		for at := c.Bytes.Start; at < min(c.Bytes.End, n.Size); at++ {
+			if !slices.ContainsFunc(c.Patterns, func(p verifier.Pattern) bool { return p[at%8] == data[at%tree.BlockSize] }) {
+				return false
+			}
+		}
+		return c.MayLack || n.Size >= c.Bytes.End
+	}
+	t.Fatalf("unknown aspect in %+v", c)
+	return false
 }
 
 // The wrong trees are those of earlier crashes, which break the promises made since.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 )
 
@@ -36,6 +37,11 @@ func (j *judgement) occupants(s *slot) (links []*link, empty bool) {
 		return !wrong && (l == nil || j.keeps(held, s.left[l.inode]))
 	})
 	empty = len(links) == 0 || slices.Contains(links, nil)
+	if _, atomic := j.rules[specs.AtomicRename]; !atomic && !empty {
+		// A rename that replaces a name may then leave it with neither file.
+		v, _ := j.brokenFor(s, s.values.lastHeld(j.Started, func(l *link) bool { return l == nil }))
+		empty = s.values.at(v.floor) != s.values.at(j.Started)
+	}
 	return slices.DeleteFunc(links, func(l *link) bool { return l == nil }), empty
 }
 
@@ -75,6 +81,7 @@ func (j *judgement) guard(name string) string {
 func (j *judgement) about(n *life, name string, c *Claim) *Claim {
 	if c != nil {
 		c.Paths, c.Guard, c.Loose = []string{name}, j.guard(name), j.mayBeOther(name, n)
+		c.from = j
 	}
 	return c
 }
@@ -98,7 +105,11 @@ func (j *judgement) slotClaim(s *slot, full string) *Claim {
 
 // notAllClaim says that n, or with nil anything, is not under all of these names.
 func (j *judgement) notAllClaim(n *life, names []string) *Claim {
-	return &Claim{Paths: names, Absent: true, Loose: slices.ContainsFunc(names, func(name string) bool { return j.mayBeOther(name, n) })}
+	return &Claim{Paths: names, Absent: true, Loose: j.mayBeOtherAtAny(names, n), from: j}
+}
+
+func (j *judgement) mayBeOtherAtAny(names []string, n *life) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return j.mayBeOther(name, n) })
 }
 
 // missingClaim says that a link is in one of the places that it may be in.
@@ -165,7 +176,7 @@ func (j *judgement) linkClaim(l *link, paths []string) *Claim {
 			return nil
 		}
 	}
-	c.Paths, c.Guard, c.Loose = paths, "", false
+	c.Paths, c.Guard, c.Loose, c.from = paths, "", false, j
 	return c
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
@@ -29,36 +30,60 @@ func patternWords(c *verifier.Claim) string {
 	}, " or ") + " repeated"
 }
 
-// check writes check(), which says whether the claim holds, and prints what it expected and found.
+// check writes check(), which says whether all claims hold, and prints what it expected and found.
 func (p *program) check() error {
-	c := p.Finding.Claim
-	if c == nil {
+	if p.Finding.Claim == nil {
 		return nil
 	}
-	test := "exists"
-	if c.Aspect != verifier.OfName {
-		test = "as_promised"
-		p.line("static bool as_promised(const char *path)\n{\n\tstruct stat st;\n\n\tif (!look_up(path, &st))\n\t\treturn false;")
-		if err := p.aspect(c); err != nil {
-			return err
+	claims := p.Finding.Claim.Whole()
+	tests, functions := testsFor(claims)
+	for _, f := range functions {
+		p.line("static bool %s(const char *path)\n{", f.name)
+		if f.files != nil {
+			p.line("\treturn %s;\n}\n", each(f.files, func(name string) string { return name + "(path)" }, " || "))
+			continue
 		}
-		p.line("}\n")
+		p.line("\tstruct stat st;\n\n\tif (!look_up(path, &st))\n\t\treturn false;")
+		for _, aspect := range f.aspects {
+			if err := p.aspect(aspect); err != nil {
+				return err
+			}
+		}
+		p.line("\treturn true;\n}\n")
+	}
+	p.line("static bool check(void)\n{")
+	for i, c := range claims {
+		p.line("\tputs(%s);", cString("expected: "+promise(c, patternWords(c))))
+		p.require(cCondition(c, tests[i]))
+	}
+	p.line("\treturn true;\n}\n")
+	return nil
+}
+
+func cCondition(c *verifier.Claim, test string) string {
+	if c.Aspect == verifier.OfDistinct {
+		return fmt.Sprintf("are_distinct(%s, %s)", cString(c.Paths[0]), cString(c.Paths[1]))
 	}
 	if c.Absent {
 		test = "!" + test
 	}
-	p.line("static bool check(void)\n{\n\tputs(%s);", cString("expected: "+promise(c, patternWords(c))))
+	const or = " ||\n\t      "
+	condition := each(c.Paths, func(name string) string { return test + "(" + cString(name) + ")" }, or)
 	if c.Guard != "" {
-		p.line("\tif (!look_up(%s, &(struct stat){0}))\n\t\treturn true;", cString(c.Guard))
+		return "!exists(" + cString(c.Guard) + ")" + or + condition
 	}
-	p.line("\treturn %s;\n}\n", each(c.Paths, func(name string) string { return test + "(" + cString(name) + ")" }, " ||\n\t       "))
-	return nil
+	return condition
+}
+
+// require ends the function with false unless a condition holds. An empty one never does.
+func (p *program) require(condition string) {
+	p.line("\tif (!(%s))\n\t\treturn false;", cmp.Or(condition, "false"))
 }
 
 func (p *program) aspect(c *verifier.Claim) error {
 	found := func(format, args string) { p.line("\tfound(path, %q, %s);", format, args) }
 	anyOf := func(test func(value string) string) {
-		p.line("\treturn %s;", cmp.Or(each(c.Values, test, " || "), "false"))
+		p.require(each(c.Values, test, " || "))
 	}
 	isText := func(value string) string { return fmt.Sprintf("text_is(%s, %d)", cString(value), len(value)) }
 	switch c.Aspect {
@@ -78,7 +103,8 @@ func (p *program) aspect(c *verifier.Claim) error {
 	case verifier.OfXattr:
 		p.line("\ttext_length = lgetxattr(path, %s, text, sizeof(text) - 1);", cString(c.Key))
 		if c.MayLack {
-			p.line("\tif (text_length < 0 && errno == ENODATA) {\n\t\tfound(path, \"has no such attribute\");\n\t\treturn true;\n\t}")
+			p.require(strings.TrimSuffix("lacks_attribute(path) || "+each(c.Values, isText, " || "), " || "))
+			break
 		}
 		p.line("\tfound_text(path, \"the value\");")
 		anyOf(isText)
@@ -88,12 +114,12 @@ func (p *program) aspect(c *verifier.Claim) error {
 			return fmt.Errorf("the spec %s has no state %q", p.Profile.Name, c.Key)
 		}
 		s := p.Profile.States[i]
-		p.line("\tuint64_t state = read_state(path, %#x, %d) & %#x;\n", s.Request, s.Offset, s.Mask)
+		p.line("\tstate = read_state(path, %#x, %d) & %#x;", s.Request, s.Offset, s.Mask)
 		found("has %#llx", "(unsigned long long)state")
 		anyOf(func(value string) string { return "state == " + value })
 	case verifier.OfSize:
 		found("has the size %lld", "(long long)st.st_size")
-		p.line("\treturn %s;", cmp.Or(sizes(c, "st.st_size == %d", "(st.st_size >= %d && st.st_size <= %d)", " || "), "false"))
+		p.require(sizes(c, "st.st_size == %d", "(st.st_size >= %d && st.st_size <= %d)", " || "))
 	case verifier.OfData:
 		if !c.MayLack {
 			p.line("\tif (st.st_size < %d) {\n\t\tfound(path, \"has the size %%lld\", (long long)st.st_size);\n\t\treturn false;\n\t}", c.Bytes.End)
@@ -101,16 +127,17 @@ func (p *program) aspect(c *verifier.Claim) error {
 		patterns := each(c.Patterns, func(pattern verifier.Pattern) string {
 			return `"` + each(pattern[:], func(b byte) string { return fmt.Sprintf(`\x%02x`, b) }, "") + `"`
 		}, "\n\t\t\t")
-		p.line("\treturn has_data(path, %d, %d, %d,\n\t\t\t%s);", c.Bytes.Start, c.Bytes.End-c.Bytes.Start, len(c.Patterns), cmp.Or(patterns, `""`))
+		p.require(fmt.Sprintf("has_data(path, %d, %d, %d,\n\t\t\t%s)",
+			c.Bytes.Start, c.Bytes.End-c.Bytes.Start, len(c.Patterns), cmp.Or(patterns, `""`)))
 	case verifier.OfReserved:
-		p.line("\treturn st.st_size > %d || is_allocated(path, %[1]d);", c.Bytes.Start)
+		p.require(fmt.Sprintf("st.st_size > %d || is_allocated(path, %[1]d)", c.Bytes.Start))
 	case verifier.OfIdentity:
 		found("is inode %llu, and the right one is %llu", "(unsigned long long)st.st_ino, inode")
-		p.line("\treturn st.st_ino == inode;")
+		p.require("st.st_ino == inode")
 	case verifier.OfLinkCount:
-		p.line("\treturn links_match(path, &st);")
+		p.require("links_match(path, &st)")
 	case verifier.OfReadable:
-		p.line("\treturn is_readable(path);")
+		p.require("is_readable(path)")
 	}
 	return nil
 }

@@ -140,26 +140,36 @@ func TestEachCheckPassesAndFails(t *testing.T) {
 	foo, pattern := []string{"foo"}, func(index int) verifier.Pattern { return workload.Op{}.Pattern(index, 1) }
 	data := claim{Paths: foo, Aspect: verifier.OfData, Bytes: tree.Range{Start: 4099, End: 8192}, Patterns: []verifier.Pattern{pattern(0)}}
 	h := newHost(t)
+	pair := []string{"foo", "bar"}
+	file := &claim{Aspect: verifier.OfType, Values: []string{"file"}}
+	oneOf := claim{Paths: foo, Also: []*claim{{Paths: foo, Aspect: verifier.OfFile, Files: []*verifier.File{
+		{Aspects: []*claim{file, {Aspect: verifier.OfXattr, Key: "user.a", MayLack: true}, &data}},
+		{Aspects: []*claim{file, {Aspect: verifier.OfSize, Sizes: []tree.Range{{End: 1}}}}},
+	}}}}
 	for name, row := range map[string]struct {
 		right, then string
 		claim       claim
 	}{
-		"name":      {"creat foo;rename foo bar", "unlink bar", claim{Paths: []string{"foo", "bar"}}},
-		"absent":    {"creat foo", "link foo bar", claim{Paths: []string{"foo", "bar"}, Absent: true}},
-		"guard":     {"creat foo", "mkdir A", claim{Paths: []string{"A/foo"}, Guard: "A"}},
-		"type":      {"creat foo;mkdir A", "exchange foo A", claim{Paths: foo, Aspect: verifier.OfType, Values: []string{"file"}}},
-		"mode":      {"creat foo", "chmod foo 640", claim{Paths: foo, Aspect: verifier.OfMode, Values: []string{"600", "644"}}},
-		"owner":     {"creat foo", "unlink foo", claim{Paths: foo, Aspect: verifier.OfOwner, Values: []string{fmt.Sprint(os.Getuid(), ":", os.Getgid())}}},
-		"target":    {"symlink a foo;symlink ab bar", "rename bar foo", claim{Paths: foo, Aspect: verifier.OfTarget, Values: []string{"a"}}},
-		"no xattr":  {"creat foo", `setxattr foo user.a ""`, claim{Paths: foo, Aspect: verifier.OfXattr, Key: "user.a", MayLack: true}},
-		"xattr":     {"creat foo;setxattr foo user.a 1", "removexattr foo user.a", claim{Paths: foo, Aspect: verifier.OfXattr, Key: "user.a", Values: []string{"1"}}},
-		"size":      {"write foo 0 9", "append foo 1", claim{Paths: foo, Aspect: verifier.OfSize, Sizes: []tree.Range{{End: 1}, {Start: 5, End: 10}}}},
-		"data":      {"write foo 0 8k", "falloc foo punch 8191 1", data},
-		"data ends": {"write foo 0 8k", "truncate foo 8191", data},
-		"reserved":  {"creat foo;falloc foo keep 0 8k", "truncate foo 0", claim{Paths: foo, Aspect: verifier.OfReserved, Bytes: tree.Range{Start: 4096}}},
-		"identity":  {"creat bar;link bar foo;creat new", "rename new foo", claim{Paths: foo, Aspect: verifier.OfIdentity, Key: "bar"}},
-		"links":     {"creat foo;link foo bar", "unlink foo", claim{Paths: foo, Aspect: verifier.OfLinkCount}},
-		"readable":  {"mkdir A;write A/foo 8k 1;setxattr A user.a 1", "rename A B", claim{Paths: []string{"A"}, Aspect: verifier.OfReadable}},
+		"name":       {"creat foo;rename foo bar", "unlink bar", claim{Paths: []string{"foo", "bar"}}},
+		"absent":     {"creat foo", "link foo bar", claim{Paths: []string{"foo", "bar"}, Absent: true}},
+		"guard":      {"creat foo", "mkdir A", claim{Paths: []string{"A/foo"}, Guard: "A"}},
+		"type":       {"creat foo;mkdir A", "exchange foo A", claim{Paths: foo, Aspect: verifier.OfType, Values: []string{"file"}}},
+		"mode":       {"creat foo", "chmod foo 640", claim{Paths: foo, Aspect: verifier.OfMode, Values: []string{"600", "644"}}},
+		"owner":      {"creat foo", "unlink foo", claim{Paths: foo, Aspect: verifier.OfOwner, Values: []string{fmt.Sprint(os.Getuid(), ":", os.Getgid())}}},
+		"target":     {"symlink a foo;symlink ab bar", "rename bar foo", claim{Paths: foo, Aspect: verifier.OfTarget, Values: []string{"a"}}},
+		"no xattr":   {"creat foo", `setxattr foo user.a ""`, claim{Paths: foo, Aspect: verifier.OfXattr, Key: "user.a", MayLack: true}},
+		"xattr":      {"creat foo;setxattr foo user.a 1", "removexattr foo user.a", claim{Paths: foo, Aspect: verifier.OfXattr, Key: "user.a", Values: []string{"1"}}},
+		"size":       {"write foo 0 9", "append foo 1", claim{Paths: foo, Aspect: verifier.OfSize, Sizes: []tree.Range{{End: 1}, {Start: 5, End: 10}}}},
+		"data":       {"write foo 0 8k", "falloc foo punch 8191 1", data},
+		"data ends":  {"write foo 0 8k", "truncate foo 8191", data},
+		"reserved":   {"creat foo;falloc foo keep 0 8k", "truncate foo 0", claim{Paths: foo, Aspect: verifier.OfReserved, Bytes: tree.Range{Start: 4096}}},
+		"identity":   {"creat bar;link bar foo;creat new", "rename new foo", claim{Paths: foo, Aspect: verifier.OfIdentity, Key: "bar"}},
+		"links":      {"creat foo;link foo bar", "unlink foo", claim{Paths: foo, Aspect: verifier.OfLinkCount}},
+		"not gone":   {"creat foo", "unlink foo", claim{Paths: pair, Absent: true, Also: []*claim{{Paths: pair}}}},
+		"distinct":   {"creat foo;creat bar", "unlink bar;link foo bar", claim{Paths: pair, Aspect: verifier.OfDistinct}},
+		"one file":   {"write foo 0 8k", "falloc foo punch 8191 1", oneOf},
+		"other file": {"creat foo;chmod foo 600", "append foo 1", oneOf},
+		"readable":   {"mkdir A;write A/foo 8k 1;setxattr A user.a 1", "rename A B", claim{Paths: []string{"A"}, Aspect: verifier.OfReadable}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for want, text := range []string{row.right, row.right + ";" + row.then} {

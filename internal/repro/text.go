@@ -143,6 +143,10 @@ func promise(c *verifier.Claim, data string) string {
 		what = fmt.Sprintf("is the inode that %s was when the power failed", shown(c.Key))
 	case verifier.OfLinkCount:
 		what = "has a link count that matches its names"
+	case verifier.OfFile:
+		what = "is " + each(c.Files, fileWords, " or ")
+	case verifier.OfDistinct:
+		return each(c.Paths, shown, " and ") + " are not one inode"
 	case verifier.OfReadable:
 		return "every name can be looked up and read"
 	}
@@ -152,6 +156,17 @@ func promise(c *verifier.Claim, data string) string {
 	text := each(c.Paths, shown, " or ") + " " + what
 	if c.Guard != "" {
 		text += ", if " + shown(c.Guard) + " has survived"
+	}
+	return text
+}
+
+// fileWords names a file by its type and size, which tell it from others most often.
+func fileWords(f *verifier.File) string {
+	text := "an intact " + f.Aspects[0].Values[0]
+	for _, c := range f.Aspects {
+		if c.Aspect == verifier.OfSize {
+			text += " of " + sizes(c, "%d", "%d to %d", " or ") + " bytes"
+		}
 	}
 	return text
 }

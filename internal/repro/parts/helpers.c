@@ -312,6 +312,17 @@ static bool exists(const char *path)
 	return true;
 }
 
+@ are_distinct
+static bool are_distinct(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	if (!look_up(path, &a) || !look_up(other, &b))
+		return true;
+	found(path, "is inode %llu, and %s is %llu", (unsigned long long)a.st_ino, other, (unsigned long long)b.st_ino);
+	return a.st_dev != b.st_dev || a.st_ino != b.st_ino;
+}
+
 @ text text_length
 static char text[65536 + 1];
 static ssize_t text_length;
@@ -329,6 +340,18 @@ static void found_text(const char *path, const char *what)
 		found(path, "does not give %s: %s", what, strerror(errno));
 	else
 		found(path, "has %s \"%.*s\", of %zd bytes", what, (int)MIN(text_length, 60), text, text_length);
+}
+
+@ lacks_attribute
+/* Says whether the lgetxattr() that gave text found no such attribute. */
+static bool lacks_attribute(const char *path)
+{
+	if (text_length < 0 && errno == ENODATA) {
+		found(path, "has no such attribute");
+		return true;
+	}
+	found_text(path, "the value");
+	return false;
 }
 
 @ open_to_check
@@ -375,6 +398,8 @@ static bool is_allocated(const char *path, off_t off)
 }
 
 @ read_state
+static uint64_t state;
+
 /* Returns the number at an offset in an ioctl's answer, or 0 if the file has no such state. */
 static uint64_t read_state(const char *path, unsigned long request, size_t offset)
 {

@@ -47,3 +47,21 @@ to_hex()
 {
 	od -An -v -tx1 | tr -d ' \n'
 }
+
+@ holds_only
+# Succeeds if a range of a file has no bytes but those given: FILE OFFSET LENGTH BYTES.
+holds_only()
+{
+	found=$(dd if="$1" iflag=skip_bytes,count_bytes skip=$2 count=$3 status=none |
+		tr -d "$4" | head -c 16 | to_hex)
+	[ -z "$found" ]
+}
+
+@ are_distinct
+# Succeeds unless two paths are names of one inode.
+are_distinct()
+{
+	exists "$1" && exists "$2" || return 0
+	found="one inode under both names"
+	[ "$(stat -c %d:%i "$1")" != "$(stat -c %d:%i "$2")" ]
+}

@@ -57,8 +57,18 @@ type Finding struct {
 	Claim *Claim
 }
 
+// KernelFailed says whether f is a hang, an oops, a warning or the like, rather than a fault of what is on the disk.
+func (f Finding) KernelFailed() bool {
+	return f.Kind == Hang || f.Kind == KernelReport && !strings.HasPrefix(f.Title, errorLinePrefix)
+}
+
+// Stalled says whether f only tells that time has passed, as it also does when the host stalls.
+func (f Finding) Stalled() bool {
+	return f.Kind == Hang || f.Kind == KernelReport && watchdogTitle.MatchString(f.Title)
+}
+
 // Stopped is the error of a guest whose kernel panicked or hung. It is the
-// one error that the kernel under test is to blame for; Explain makes it a finding.
+// one error that the kernel under test is to blame for; Findings says what for.
 type Stopped struct {
 	Hung   bool
 	During string
@@ -71,28 +81,40 @@ func (s *Stopped) Error() string {
 	return "the guest's kernel died during " + s.During
 }
 
-// Explain returns the finding for a guest that stopped, given its last log lines.
-func (s *Stopped) Explain(log []string, profile *specs.Profile) Finding {
-	finding := Finding{Level: specs.Bug, Kind: Hang, Title: "hang during " + s.During, Words: excerpt(log)}
-	if s.Hung {
-		// The lines before the trace only tell of the interrupt that asked for it.
-		finding.Words = excerpt(log[max(slices.IndexFunc(log, func(line string) bool { return strings.HasPrefix(line, "RIP:") }), 0):])
-		return finding
-	}
-	for _, report := range KernelReports(log, profile) {
-		if !strings.HasPrefix(report.Title, errorLinePrefix) {
-			return report
+// Findings returns what a guest's last log lines report, and then that it hung or died, unless a report says so.
+func (s *Stopped) Findings(log []string, profile *specs.Profile) []Finding {
+	if !s.Hung {
+		findings := KernelReports(log, profile)
+		if slices.ContainsFunc(findings, Finding.KernelFailed) {
+			return findings
 		}
+		title := "the kernel died without a report during " + s.During
+		return append(findings, Finding{Level: specs.Bug, Kind: KernelReport, Title: title, Words: excerpt(log)})
 	}
-	finding.Kind, finding.Title = KernelReport, "the kernel died without a report during "+s.During
-	return finding
+	// The panic that the host's NMI asks for is no report, and what a watchdog says is this same hang.
+	before, trace := log, log[max(len(log)-mostWords, 0):]
+	if nmi := slices.IndexFunc(log, nmiLine.MatchString); nmi >= 0 {
+		before, trace = log[:nmi], log[nmi:]
+		place := slices.IndexFunc(trace, func(line string) bool { return strings.HasPrefix(line, "RIP:") })
+		trace = trace[max(place, 0):]
+	}
+	findings := slices.DeleteFunc(KernelReports(before, profile), Finding.Stalled)
+	return append(findings, Finding{Level: specs.Bug, Kind: Hang, Title: "hang during " + s.During, Words: excerpt(trace)})
 }
+
+// Explain returns the last of Findings.
+func (s *Stopped) Explain(log []string, profile *specs.Profile) Finding {
+	findings := s.Findings(log, profile)
+	return findings[len(findings)-1]
+}
+
+// mostWords is how many lines a finding quotes.
+const mostWords = 80
 
 // excerpt bounds the lines that a finding quotes.
 func excerpt(lines []string) []string {
-	const most = 80
-	if len(lines) <= most {
+	if len(lines) <= mostWords {
 		return lines
 	}
-	return append(lines[:most:most], "…")
+	return append(lines[:mostWords:mostWords], "…")
 }

@@ -21,6 +21,11 @@ type headline struct {
 // function captures a symbol without the compiler's suffixes, such as .cold and .isra.0.
 const function = `([A-Za-z_]\w*)(?:\.[\w.]+)?\+0x`
 
+// lockdepComplaint matches what follows "WARNING:" in kernel/locking/lockdep.c.
+const lockdepComplaint = `possible [a-zA-Z -]+?|[A-Z-]+-safe -> [A-Z-]+-unsafe lock order|inconsistent lock state|` +
+	`suspicious RCU usage|bad unlock balance|bad contention|held lock freed|still has locks held|` +
+	`lock held when returning to user space|Nested lock was not taken|chain_key collision`
+
 const panicPrefix = "Kernel panic - not syncing: "
 
 var (
@@ -31,8 +36,10 @@ var (
 		{regexp.MustCompile(`^BUG: (K[A-Z]+): ([a-z -]+?) in `), "$1: $2", true},
 		{regexp.MustCompile(`^UBSAN: ([a-z -]+) in `), "UBSAN: $1", true},
 		// "CPU: 0 PID: 1 at file:line function+0x…", and from Linux 6.19 on "file:line at function+0x…, CPU#0".
-		{regexp.MustCompile(`^WARNING: (?:CPU: \d+ .* at |.* at .*, CPU#\d)`), "WARNING", true},
-		{regexp.MustCompile(`^WARNING: (possible [a-zA-Z -]+?|inconsistent lock state|suspicious RCU usage|bad unlock balance|held lock freed|.*lock held when returning to user space)(?: detected)?!?$`), "lockdep: $1", true},
+		// Without CONFIG_DEBUG_BUGVERBOSE there is no "file:line".
+		{regexp.MustCompile(`^WARNING: (?:CPU: \d+ .* at |.* at .*, CPU#\d|at )`), "WARNING", true},
+		{regexp.MustCompile(`^WARNING: .*?(` + lockdepComplaint + `)(?: detected)?!?$`), "lockdep: $1", true},
+		{regexp.MustCompile(`^\[ BUG: (Invalid wait context) \]`), "lockdep: $1", true},
 		{regexp.MustCompile(`^BUG: (kernel NULL pointer dereference|unable to handle page fault|sleeping function called from invalid context|scheduling while atomic|Bad page state|Bad page map|Dentry|TASK stack guard page was hit|spinlock [a-z ]+?)(?:[,: ]|$)`), "BUG: $1", true},
 		{regexp.MustCompile(`^BUG \S+ \(.*\): ([A-Za-z ]+?)(?: in | on |$)`), "slab: $1", false},
 		{regexp.MustCompile(`^kernel BUG at `), "kernel BUG", true},
@@ -44,6 +51,10 @@ var (
 		{regexp.MustCompile(`^BUG: ([A-Za-z_ -]+[A-Za-z])`), "BUG: $1", true},
 		{regexp.MustCompile(`^` + panicPrefix + `([^(:!]*[^(:! ])`), "panic: $1", false},
 	}
+	watchdogTitle = regexp.MustCompile(`^(soft lockup|task hung|RCU stall)`)
+	// nmiLine starts what the kernel says when the host interrupts a guest that has hung.
+	nmiLine = regexp.MustCompile(`NMI received for unknown reason|NMI: Not continuing`)
+
 	symbol = regexp.MustCompile(function)
 	// frame skips the frames marked "?", which are leftovers on the stack.
 	frame = regexp.MustCompile(`^(?:RIP: \w+:| +)` + function)

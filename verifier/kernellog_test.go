@@ -212,3 +212,31 @@ func FuzzKernelReports(f *testing.F) {
 		}
 	})
 }
+
+// The formats are those of __warn in kernel/panic.c, and of kernel/locking/lockdep.c.
+func TestEveryFormOfWarning(t *testing.T) {
+	profile := consoleProfile(t, "ext4")
+	for line, want := range map[string]string{
+		"WARNING: CPU: 0 PID: 1 at fs/inode.c:9 drop_nlink+0x2a/0x40":        "WARNING in drop_nlink",
+		"WARNING: CPU: 0 PID: 1 at drop_nlink+0x2a/0x40 [ext4]":              "WARNING in drop_nlink",
+		"WARNING: fs/inode.c:9 at drop_nlink+0x2a/0x40, CPU#0: init/1":       "WARNING in drop_nlink",
+		"WARNING: [!n] fs/inode.c:9 at drop_nlink+0x2a/0x40, CPU#0: init/1":  "WARNING in drop_nlink",
+		"WARNING: at drop_nlink.cold+0x2a/0x40 [ext4], CPU#0: kworker/0:1/9": "WARNING in drop_nlink",
+		"WARNING: at drop_nlink+0x2a/0x40":                                   "WARNING in drop_nlink",
+		"WARNING: at fs/inode.c:9 drop_nlink+0x2a/0x40()":                    "WARNING in drop_nlink",
+		"WARNING: at 0xffffffff81000000, CPU#0: init/1":                      "WARNING",
+		"WARNING: possible recursive locking detected":                       "lockdep: possible recursive locking",
+		"WARNING: HARDIRQ-safe -> HARDIRQ-unsafe lock order detected":        "lockdep: HARDIRQ-safe -> HARDIRQ-unsafe lock order",
+		"WARNING: kworker/u4:1/12 still has locks held!":                     "lockdep: still has locks held",
+		"WARNING: Nested lock was not taken":                                 "lockdep: Nested lock was not taken",
+		"WARNING: bad contention detected!":                                  "lockdep: bad contention",
+		"WARNING: chain_key collision":                                       "lockdep: chain_key collision",
+		"[ BUG: Invalid wait context ]":                                      "lockdep: Invalid wait context",
+		"WARNING: The mand mount option has been deprecated and":             "",
+		"WARNING: polling idle and HT enabled, performance may degrade":      "",
+	} {
+		if got := strings.Join(consoleTitles(KernelReports([]string{line}, profile)), "; "); got != want {
+			t.Errorf("%q gives %q, want %q", line, got, want)
+		}
+	}
+}

@@ -67,21 +67,29 @@ func (m *Memo) check(ctx context.Context, guest Guest, plan Plan, disk statex.Ov
 	for _, number := range read {
 		c.read = append(c.read, blockSum{number, sums.of(number)})
 	}
+	m.remember(c)
+	return c, false, sums.err
+}
+
+// remember makes c the last used, and forgets the least recently used if there is no room.
+func (m *Memo) remember(c *check) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.checks = slices.DeleteFunc(m.checks, func(other *check) bool { return other == c })
 	m.checks = append(m.checks[max(len(m.checks)-memoSize+1, 0):], c)
-	return c, false, sums.err
 }
 
 func (m *Memo) recall(sums *summer) *check {
 	if m == nil {
 		return nil
 	}
+	// Reading and hashing blocks is slow, so other recoveries do not wait for it.
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	for i, c := range slices.Backward(m.checks) {
+	checks := slices.Clone(m.checks)
+	m.mu.Unlock()
+	for _, c := range slices.Backward(checks) {
 		if !slices.ContainsFunc(c.read, func(b blockSum) bool { return sums.of(b.number) != b.sum }) {
-			m.checks = append(slices.Delete(m.checks, i, i+1), c)
+			m.remember(c)
 			return c
 		}
 	}

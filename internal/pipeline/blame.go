@@ -13,7 +13,7 @@ func (g *guest) blame(err error) ([]verifier.Finding, error) {
 	log := g.KernelLog()
 	findings := verifier.KernelReports(log, g.profile)
 	if stopped, ok := errors.AsType[*verifier.Stopped](err); ok {
-		findings = []verifier.Finding{stopped.Explain(log, g.profile)}
+		findings = stopped.Findings(log, g.profile)
 	} else if refused, ok := errors.AsType[*refusal](err); ok {
 		kind := verifier.LostData
 		if refused.Call == "mount" {

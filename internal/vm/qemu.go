@@ -47,9 +47,10 @@ type Config struct {
 const memoryMiB = 512
 
 // commandLine makes an oops, or an NMI from the host, end QEMU with the kernel's words on the
-// console. The rest turns off what a guest without secrets does not need and emulation makes dear.
+// console. Warnings go there too, since the agent cannot pass on those of a request that never ends.
+// The rest turns off what a guest without secrets does not need and emulation makes dear.
 // Above all, fixed addresses let QEMU reuse a checker's translated code from one run to the next.
-const commandLine = "console=ttyS0 loglevel=3 log_buf_len=1M panic=-1 oops=panic unknown_nmi_panic panic_print=0x80 " +
+const commandLine = "console=ttyS0 loglevel=5 log_buf_len=1M panic=-1 oops=panic unknown_nmi_panic panic_print=0x80 " +
 	"nokaslr norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off " +
 	"audit=0 lsm=capability cgroup_disable=memory,io transparent_hugepage=never nowatchdog cryptomgr.notests " +
 	"rcupdate.rcu_expedited=1 tsc=reliable no_timer_check psi=0 " +
@@ -245,6 +246,12 @@ func (t *tail) Write(p []byte) (int, error) {
 	t.text = append(t.text, p...)
 	t.text = t.text[max(len(t.text)-tailSize, 0):]
 	return len(p), nil
+}
+
+func (t *tail) reset() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = nil
 }
 
 func (t *tail) String() string {

@@ -60,6 +60,7 @@ func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
 		g.Close()
 		return nil, err
 	}
+	g.console.reset() // a warning from the boot is not to pass for a workload's
 	g.timeout = config.Timeout
 	return g, nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 
@@ -62,12 +61,6 @@ func (g *Guest) diskRequests(ctx context.Context) (requests int64) {
 	return requests
 }
 
-var (
-	timestamp = regexp.MustCompile(`(?m)^\[ *\d+\.\d+\] ?`)
-	// ownFault matches a console on which the agent, not the kernel, was the first to fail.
-	ownFault = regexp.MustCompile(`(?m)` + agent.Failed + `.*|^(panic|fatal error|SIG[A-Z]+): .*|Attempted to kill init.*|Out of memory.*|System is deadlocked on memory`)
-)
-
 // diagnose tells a kernel that stopped from a failure of the agent, of QEMU or of the host.
 func (g *Guest) diagnose(ctx context.Context, during agent.Action, cause error) error {
 	hung := errors.Is(cause, os.ErrDeadlineExceeded)
@@ -95,10 +88,10 @@ func (g *Guest) diagnose(ctx context.Context, during agent.Action, cause error) 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	console := timestamp.ReplaceAllString(strings.ReplaceAll(g.console.String(), "\r", ""), "")
-	if fault := ownFault.FindString(console); fault != "" {
+	console := consoleLines(g.console.String())
+	if fault := ownFault.FindString(strings.Join(console, "\n")); fault != "" {
 		return fmt.Errorf("in the guest, during %s: %s", during, fault)
 	}
-	g.log = append(g.log, strings.Split(strings.TrimSpace(console), "\n")...)
+	g.log = append(g.log, console...)
 	return &verifier.Stopped{Hung: hung, During: string(during)}
 }

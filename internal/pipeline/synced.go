@@ -50,19 +50,23 @@ func (x *exploration) exploreSynced(ctx context.Context) (statex.Progress, error
 
 // blameFlush makes one finding of all in a state that lacks a write which a sync should have
 // flushed, on a file system that is known not to. Any damage can come of that one cause.
+// No damage excuses a kernel that oopses or hangs, so those findings stay as they are.
 func (x *exploration) blameFlush(findings []verifier.Finding, state statex.State) []verifier.Finding {
 	source := x.config.Profile.UnflushedSync
-	if source == "" || len(findings) == 0 || len(state.Lost()) == 0 {
+	damage := slices.IndexFunc(findings, ofDamage)
+	if source == "" || damage < 0 || len(state.Lost()) == 0 {
 		return findings
 	}
 	for _, t := range x.syncs() {
 		returned := x.result.Recording.returned(t)
 		if returned <= state.Position() && slices.ContainsFunc(state.Lost(), func(l statex.Loss) bool { return l.Entry < returned }) {
-			f := findings[0]
+			f := findings[damage]
 			f.Words = append([]string{f.Title}, f.Words...)
 			f.Level, f.Kind, f.Title, f.PromisedAt, f.Source = specs.Bug, verifier.LostData, verifier.UnflushedSync, t, source
-			return []verifier.Finding{f}
+			return append([]verifier.Finding{f}, slices.DeleteFunc(slices.Clone(findings), ofDamage)...)
 		}
 	}
 	return findings
 }
+
+func ofDamage(f verifier.Finding) bool { return !f.KernelFailed() }

@@ -33,10 +33,15 @@ var (
 // is a clause for the user. It never opens /dev/kvm: some virtual machines have
 // that node although their CPU cannot back it.
 func Choose(flag string) (kind Kind, reason string, err error) {
-	return host{cpuinfo: "/proc/cpuinfo", device: "/dev/kvm"}.choose(flag)
+	return thisHost().choose(flag)
 }
 
-type host struct{ cpuinfo, device string }
+// A host is the files that describe a machine.
+type host struct{ cpuinfo, version, device string }
+
+func thisHost() host {
+	return host{cpuinfo: "/proc/cpuinfo", version: "/proc/version", device: "/dev/kvm"}
+}
 
 func (h host) choose(flag string) (Kind, string, error) {
 	switch flag {

@@ -220,13 +220,27 @@ func (c *Cache) Release(dir string) {
 // even if others hold it, unless one of them has replaced it since.
 func (c *Cache) Drop(dir string) {
 	defer c.Release(dir)
-	c.mu.Lock()
-	locks := c.held[dir]
-	current := len(locks) > 0 && locks[0].isAt(dir)
-	c.mu.Unlock()
-	if current {
+	if c.holdsCurrent(dir) {
 		c.remove(dir)
 	}
+}
+
+// Recheck is Verify for an entry that the caller holds. It also fails if the entry has been replaced since.
+func (c *Cache) Recheck(dir string) error {
+	if err := Verify(dir); err != nil {
+		return err
+	}
+	if !c.holdsCurrent(dir) {
+		return fmt.Errorf("another run has replaced %s", dir)
+	}
+	return nil
+}
+
+func (c *Cache) holdsCurrent(dir string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	locks := c.held[dir]
+	return len(locks) > 0 && locks[0].isAt(dir)
 }
 
 // Close releases every entry. It never fails.

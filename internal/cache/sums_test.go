@@ -171,8 +171,11 @@ func TestDropSparesAReplacement(t *testing.T) {
 	if _, built := sample(t, first, "kind"); !built {
 		t.Error("a dropped entry was used")
 	}
+	if second.Recheck(dir) == nil {
+		t.Error("the replacement passes for the entry that was held")
+	}
 	second.Drop(dir)
-	must(t, Verify(dir))
+	must(t, first.Recheck(dir))
 }
 
 func FuzzVerify(f *testing.F) {

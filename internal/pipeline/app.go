@@ -47,8 +47,10 @@ func (s *Session) RunProgram(ctx context.Context, p app.Program, workers int, pr
 	// Both ways of judging look at all files together, so each combination of data blocks needs a recovery.
 	profile := *s.plan.Profile
 	profile.PlainData, whole.plan.Profile = false, &profile
+	whole.stalls = &stallList{}
 	t := &programTest{Session: &whole, program: p, workers: workers, progress: progress, notes: caveats(s.config.Profile)}
 	result, err := t.run(ctx)
+	whole.stalls.addTo(result)
 	result.Exhaustive, result.Took = result.Exhaustive && err == nil, time.Since(began)
 	return result, err
 }

@@ -15,18 +15,6 @@ import (
 // A trial is one more run of whatever gave some findings.
 type trial func(context.Context, lender) ([]verifier.Finding, error)
 
-// unlessStalled runs a trial, and once more in a fresh guest if it hangs. A stall
-// of the host looks the same as a hang, so it takes two to make a bug.
-func (s *Session) unlessStalled(ctx context.Context, try trial) ([]verifier.Finding, error) {
-	findings, err := try(ctx, s.with)
-	hang := slices.IndexFunc(findings, func(f verifier.Finding) bool { return f.Kind == verifier.Hang })
-	if err != nil || hang < 0 {
-		return findings, err
-	}
-	s.config.Log.Warnf("a %s; trying again in a fresh guest", findings[hang].Title)
-	return try(ctx, s.withFresh)
-}
-
 // repeat runs a trial Config.Confirm times, once in a fresh guest, and counts for each finding how often it shows.
 func (s *Session) repeat(ctx context.Context, findings []*Finding, workers int, again trial) error {
 	runs := make([][]verifier.Finding, s.config.Confirm)

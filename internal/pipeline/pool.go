@@ -19,22 +19,37 @@ const mostLoans = 2000
 
 // A pool lends out at most Config.Jobs guests, and starts each when it is first needed.
 type pool struct {
-	config Config
-	start  func(context.Context) (*vm.Guest, error)
-	tokens chan struct{}
-	stats  meter
+	config   Config
+	launcher *launcher
+	tokens   chan struct{}
+	stats    meter
 
 	mu   sync.Mutex
-	idle []*guest
+	idle []idleGuest
 }
 
-func newPool(config Config, start func(context.Context) (*vm.Guest, error)) *pool {
-	return &pool{config: config, start: start, tokens: make(chan struct{}, config.Jobs)}
+// An idleGuest knows the launcher's generation at its start.
+type idleGuest struct {
+	*guest
+	generation int64
+}
+
+// An origin says which guests will do for a piece of work.
+type origin int
+
+const (
+	reused origin = iota // any
+	fresh                // one that has done nothing yet
+	booted               // one that was not restored either
+)
+
+func newPool(config Config, launcher *launcher) *pool {
+	return &pool{config: config, launcher: launcher, tokens: make(chan struct{}, config.Jobs)}
 }
 
 // lend runs work on a guest, and again on another if that one is lost.
 // A guest is used again only if work succeeds and has not spoilt it.
-func (p *pool) lend(ctx context.Context, fresh bool, work func(*guest) error) (err error) {
+func (p *pool) lend(ctx context.Context, from origin, work func(*guest) error) (err error) {
 	select {
 	case p.tokens <- struct{}{}:
 		defer func() { <-p.tokens }()
@@ -42,28 +57,30 @@ func (p *pool) lend(ctx context.Context, fresh bool, work func(*guest) error) (e
 		return ctx.Err()
 	}
 	for range attempts {
-		if err = p.try(ctx, fresh, work); !errors.Is(err, vm.ErrLost) {
+		if err = p.try(ctx, from, work); !errors.Is(err, vm.ErrLost) {
 			break
 		}
 		p.config.Log.WithError(err).Warn("replacing a guest")
-		fresh = true
+		from = max(from, fresh)
 	}
 	return err
 }
 
-func (p *pool) try(ctx context.Context, fresh bool, work func(*guest) error) error {
-	g := p.take()
-	if g != nil && fresh {
+func (p *pool) try(ctx context.Context, from origin, work func(*guest) error) error {
+	generation := p.launcher.generation()
+	g, ok := p.take()
+	if ok && (from != reused || g.generation != generation) {
 		g.Close()
+		ok = false
 	}
-	if g == nil || fresh {
-		machine, err := p.start(ctx)
+	if !ok {
+		machine, err := p.launcher.start(ctx, from)
 		if err != nil {
 			return err
 		}
-		g = &guest{Guest: machine, Export: machine.Export, log: p.config.Log, stats: &p.stats}
+		g = idleGuest{&guest{Guest: machine, Export: machine.Export, log: p.config.Log, stats: &p.stats}, generation}
 	}
-	err := work(g)
+	err := work(g.guest)
 	if g.loans++; err != nil || g.spoilt || g.loans == mostLoans {
 		g.Close()
 		return err
@@ -75,19 +92,19 @@ func (p *pool) try(ctx context.Context, fresh bool, work func(*guest) error) err
 	return nil
 }
 
-// take returns the guest that was used last, whose code QEMU has translated most of, or nil.
-func (p *pool) take() (g *guest) {
+// take returns the guest that was used last, whose code QEMU has translated most of.
+func (p *pool) take() (g idleGuest, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if n := len(p.idle); n > 0 {
 		g, p.idle = p.idle[n-1], p.idle[:n-1]
 	}
-	return g
+	return g, g.guest != nil
 }
 
 // close ends the guests, of which none may be lent out.
 func (p *pool) close() {
-	for g := p.take(); g != nil; g = p.take() {
+	for g, ok := p.take(); ok; g, ok = p.take() {
 		g.Close()
 	}
 }

@@ -92,12 +92,14 @@ func (r *Result) Failed() bool {
 func (s *Session) Run(ctx context.Context, w *workload.Workload, workers int, progress func(statex.Progress)) (*Result, error) {
 	began, counted := time.Now(), *s
 	s, counted.tally = &counted, &tally{}
+	s.stalls = &stallList{}
 	result := &Result{Workload: w, Budget: s.config.Budget, Lose: s.config.Lose, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}}
 	recording, history, err := s.prepare(ctx, result, workers)
 	if err == nil && len(result.Findings) == 0 {
 		result.Recording = recording
 		err = s.explore(ctx, result, history, workers, progress)
 	}
+	s.stalls.addTo(result)
 	result.Exhaustive, result.Took = result.Exhaustive && err == nil, time.Since(began)
 	result.Hits, result.Resumed = s.tally.hits, s.tally.resumed
 	return result, err

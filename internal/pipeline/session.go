@@ -108,8 +108,10 @@ type Session struct {
 	seek     string
 	prefixes *prefixCache // may be nil
 	tally    *tally       // during Run
-	root     cache.Key    // of the initramfs
-	machine  string       // its identity
+	stalls   *stallList   // during Run
+	failures *failureCheck
+	root     cache.Key // of the initramfs
+	machine  string    // its identity
 	// identity covers all that a rerun or a recovery depends on, but the workload.
 	identity string
 }
@@ -141,14 +143,15 @@ func Open(ctx context.Context, c *cache.Cache, config Config) (_ *Session, err e
 		}
 		machine.DiskSize = s.base.Size()
 	}
-	start, err := s.starter(ctx, machine)
+	launcher, err := newLauncher(ctx, c, config, machine)
 	if err != nil && strings.HasSuffix(err.Error(), agent.UnknownType) {
 		err = InputError{err}
 	}
 	if err != nil {
 		return nil, Booting.wrap(err)
 	}
-	s.pool, s.root, s.machine = newPool(config, start), root.Key, machine.Identity()
+	s.pool, s.root, s.machine = newPool(config, launcher), root.Key, machine.Identity()
+	s.failures = &failureCheck{source: launcher, log: config.Log}
 	return s, s.settle(ctx)
 }
 
@@ -178,16 +181,16 @@ func (s *Session) settle(ctx context.Context) (err error) {
 type lender func(context.Context, func(*guest) error) error
 
 func (s *Session) with(ctx context.Context, work func(*guest) error) error {
-	return s.lend(ctx, false, work)
+	return s.lend(ctx, reused, work)
 }
 
-// withFresh lends a guest that has done nothing since it booted.
+// withFresh lends a guest that has done nothing yet.
 func (s *Session) withFresh(ctx context.Context, work func(*guest) error) error {
-	return s.lend(ctx, true, work)
+	return s.lend(ctx, fresh, work)
 }
 
-func (s *Session) lend(ctx context.Context, fresh bool, work func(*guest) error) error {
-	return s.pool.lend(ctx, fresh, func(g *guest) error {
+func (s *Session) lend(ctx context.Context, from origin, work func(*guest) error) error {
+	return s.pool.lend(ctx, from, func(g *guest) error {
 		g.profile = s.config.Profile
 		defer s.collect(g)
 		return work(g)
@@ -262,29 +265,4 @@ func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...strin
 		err = fmt.Errorf("%w: %s", err, p.Setup)
 	}
 	return image, err
-}
-
-// starter returns the function that makes a clean guest.
-func (s *Session) starter(ctx context.Context, machine vm.Config) (func(context.Context) (*vm.Guest, error), error) {
-	if s.config.ColdBoot {
-		return func(ctx context.Context) (*vm.Guest, error) { return vm.Boot(ctx, machine) }, nil
-	}
-	qemu, err := initramfs.LookPath(vm.Program)
-	if err != nil {
-		return nil, fmt.Errorf("%s is not installed: sudo apt-get install qemu-system-x86", vm.Program)
-	}
-	stamp, err := cache.FileStamp(qemu)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := s.cache.Entry(ctx, guestKind, cache.KeyOf(machine.Identity(), s.config.Kernel.ID, stamp), func(dir string) (err error) {
-		s.config.Log.Debug("booting a guest to save it")
-		for range attempts {
-			if err = vm.Save(ctx, machine, dir); !errors.Is(err, vm.ErrLost) {
-				break
-			}
-		}
-		return err
-	})
-	return func(ctx context.Context) (*vm.Guest, error) { return vm.Restore(ctx, machine, dir) }, err
 }

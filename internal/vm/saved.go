@@ -65,16 +65,17 @@ func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
 	return g, nil
 }
 
-func fileBackend(dir, share string) string {
-	return fmt.Sprintf("memory-backend-file,share=%s,mem-path=%s", share, strings.ReplaceAll(filepath.Join(dir, memoryFile), ",", ",,"))
+func fileBackend(path, share string) string {
+	return fmt.Sprintf("memory-backend-file,share=%s,mem-path=%s", share, strings.ReplaceAll(path, ",", ",,"))
 }
 
 // Save boots a guest and saves it in an empty folder.
 func Save(ctx context.Context, config Config, dir string) error {
-	if err := reserve(filepath.Join(dir, memoryFile)); err != nil {
+	memory := filepath.Join(dir, memoryFile)
+	if err := reserve(memory); err != nil {
 		return err
 	}
-	g, err := boot(ctx, config, fileBackend(dir, "on"))
+	g, err := boot(ctx, config, fileBackend(memory, "on"))
 	if err != nil {
 		return err
 	}
@@ -125,22 +126,24 @@ func reserve(path string) error {
 	}
 	defer f.Close()
 	if err := unix.Fallocate(int(f.Fd()), 0, 0, memoryMiB<<20); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-		return fmt.Errorf("saving a guest needs %d MiB: %w", memoryMiB, err)
+		return fmt.Errorf("saving a guest needs %d MiB for %s: %w", memoryMiB, path, err)
 	}
 	return f.Truncate(0)
 }
 
 // Restore starts a guest from one that Save left in dir. Its kernel is as clean as after a boot.
 func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
-	state, err := os.ReadFile(filepath.Join(dir, stateFile))
+	memory, state, err := openSaved(dir)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the saved guest %s: %w", dir, err)
 	}
+	defer memory.Close()
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
-	g, err := start(config, fileBackend(dir, "off"), theirs, "-incoming", "defer")
+	memoryPath := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), memory.Fd())
+	g, err := start(config, fileBackend(memoryPath, "off"), theirs, "-incoming", "defer")
 	theirs.Close()
 	if err != nil {
 		ours.Close()
@@ -155,6 +158,20 @@ func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
 		return nil, err
 	}
 	return g, nil
+}
+
+// openSaved takes both files from one folder, even if another run is putting a new one in its place.
+func openSaved(dir string) (memory *os.File, state []byte, err error) {
+	folder, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer folder.Close()
+	if state, err = folder.ReadFile(stateFile); err != nil {
+		return nil, nil, err
+	}
+	memory, err = folder.Open(memoryFile)
+	return memory, state, err
 }
 
 // migrate moves the state of the devices out or in, and waits for the end.

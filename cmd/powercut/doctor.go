@@ -2,12 +2,14 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/powercut/powercut/internal/accel"
 	"github.com/powercut/powercut/internal/doctor"
 	"github.com/powercut/powercut/specs"
 )
@@ -16,23 +18,28 @@ func newDoctorCommand() *cobra.Command {
 	var (
 		specDirs []string
 		asJSON   bool
+		guest    doctor.Guest
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what is missing, and the command that fixes it",
-		Long: `Check QEMU, each file system's programs, the cache, the default kernel and acceleration.
-Nothing is installed and no VM is started. Of the built-in file systems, only ext4, btrfs, XFS and F2FS can fail it.
+		Long: `Check QEMU, each file system's programs, the cache, the kernel and acceleration, and then boot, save and restore a guest.
+Nothing is installed, but the kernel is fetched into the cache if need be.
+Of the built-in file systems, only ext4, btrfs, XFS and F2FS can fail it.
 
 Exit codes: 0 nothing is missing, 2 bad usage or input, 3 something is missing.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usageError{fmt.Errorf("doctor takes no arguments, but got %q", args[0])}
 			}
+			if _, _, err := accel.Choose(guest.Accel); errors.Is(err, accel.ErrUnknown) {
+				return usageError{err}
+			}
 			profiles, err := defaultProfiles(specDirs)
 			if err != nil {
 				return usageError{err}
 			}
-			results := doctor.Check(cmd.Context(), profiles)
+			results := doctor.Check(cmd.Context(), profiles, guest)
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}
@@ -43,6 +50,8 @@ Exit codes: 0 nothing is missing, 2 bad usage or input, 3 something is missing.`
 		},
 	}
 	cmd.Flags().StringArrayVar(&specDirs, "specs", nil, "also check the specs in `DIR`")
+	cmd.Flags().StringVar(&guest.Kernel, "kernel", "", "boot this `KERNEL`, named as for run")
+	cmd.Flags().StringVar(&guest.Accel, "accel", "auto", "kvm, tcg or auto")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object per check")
 	return cmd
 }
@@ -86,6 +95,8 @@ func describeCheck(r doctor.Result) string {
 	status, detail := "ok", r.Detail
 	if !r.OK {
 		status, detail = "FAIL", detail+"\nfix: "+r.Fix
+	} else if len(r.Damaged) > 0 {
+		status, detail = "warn", detail+"\n"+strings.Join(r.Damaged, "\n")+"\n"+r.Fix
 	} else if r.Optional {
 		status, detail = "-", detail+"\nto test this file system: "+r.Fix
 	}

@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"regexp"
@@ -32,26 +33,41 @@ type Result struct {
 	Fix    string `json:"fix,omitempty"` // set whenever something is missing
 	// Optional says that what is missing is needed only for a file system that few test, so that OK holds.
 	Optional bool `json:"optional,omitempty"`
+	// Damaged names a bad file for each damaged entry of the cache. A run replaces those that it needs, so OK holds.
+	Damaged []string `json:"damaged,omitempty"`
 }
 
-// Check examines the machine for the given file systems. It starts no VM, and
-// uses the network only to read package lists, if the default kernel is not cached.
-func Check(ctx context.Context, fileSystems []*specs.Profile) []Result {
+// Guest is the guest with which Check proves the machine.
+type Guest struct {
+	Kernel string // as for kernel.Resolve
+	Accel  string // as for accel.Choose
+}
+
+// Check examines the machine for the given file systems, and then boots, saves
+// and restores a guest. It fetches the guest's kernel if that is not in the cache.
+func Check(ctx context.Context, fileSystems []*specs.Profile, guest Guest) []Result {
+	qemu := checkQEMU(ctx)
 	results := []Result{
-		checkQEMU(ctx),
+		qemu,
 		checkPrograms("qemu-img", program{"qemu-img", "qemu-utils"}),
 		checkPrograms("package tools", program{"apt-get", "apt"}, program{"dpkg-deb", "dpkg"}, program{"xz", "xz-utils"}),
 	}
 	for _, profile := range fileSystems {
 		results = append(results, checkFileSystem(profile))
 	}
-	if c, err := cache.Open(); err != nil {
-		results = append(results, badCache(err))
-	} else {
-		defer c.Close()
-		results = append(results, checkCache(c, minFreeBytes), checkKernel(ctx, c))
+	kind, acceleration := checkAcceleration(guest.Accel)
+	c, err := cache.Open()
+	if err != nil {
+		return append(results, badCache(err), acceleration, untriedGuest())
 	}
-	return append(results, checkAcceleration())
+	defer c.Close()
+	stored := checkCache(ctx, c, minFreeBytes)
+	k, resolved := checkKernel(ctx, c, guest.Kernel)
+	results = append(results, stored, resolved, acceleration)
+	if !qemu.OK || !stored.OK || !resolved.OK || !acceleration.OK {
+		return append(results, untriedGuest())
+	}
+	return append(results, checkGuest(ctx, c, k, kind))
 }
 
 // program is an executable and the Debian package that has it, if that is known.
@@ -109,7 +125,7 @@ func checkQEMU(ctx context.Context) Result {
 	return Result{Name: "qemu", OK: true, Detail: detail}
 }
 
-func checkCache(c *cache.Cache, minFree uint64) Result {
+func checkCache(ctx context.Context, c *cache.Cache, minFree uint64) Result {
 	probe, err := c.Temp()
 	if err != nil {
 		return badCache(err)
@@ -124,40 +140,48 @@ func checkCache(c *cache.Cache, minFree uint64) Result {
 	if free < minFree {
 		return Result{Name: "cache", Detail: detail, Fix: fmt.Sprintf("make %d GiB free, or set POWERCUT_CACHE to a folder on another disk", minFree>>30)}
 	}
-	return Result{Name: "cache", OK: true, Detail: detail}
+	survey, err := c.Survey(ctx)
+	if err != nil {
+		return badCache(err)
+	}
+	result := Result{Name: "cache", OK: true, Detail: fmt.Sprintf("%s; entries: %d sound", detail, survey.Sound)}
+	if survey.Unchecked > 0 {
+		result.Detail += fmt.Sprintf(", %d without checksums", survey.Unchecked)
+	}
+	for _, damage := range survey.Damaged {
+		result.Damaged = append(result.Damaged, damage.Error())
+	}
+	if len(result.Damaged) > 0 {
+		result.Detail += fmt.Sprintf(", %d damaged", len(result.Damaged))
+		result.Fix = "a run builds again the entries that it needs; their folders can be removed"
+	}
+	return result
 }
 
 func badCache(err error) Result {
 	return Result{Name: "cache", Detail: err.Error(), Fix: "set POWERCUT_CACHE to a folder that you can write to"}
 }
 
-func checkKernel(ctx context.Context, c *cache.Cache) Result {
-	if !kernel.NeedsFetch(c, "") {
-		k, err := kernel.Resolve(ctx, c, "")
-		if err != nil {
-			return Result{Name: "kernel", Detail: err.Error(), Fix: "remove " + c.Dir() + ", so that it is fetched again"}
-		}
-		return Result{Name: "kernel", OK: true, Detail: k.Release + ", in the cache"}
+func checkKernel(ctx context.Context, c *cache.Cache, name string) (*kernel.Kernel, Result) {
+	k, err := kernel.Resolve(ctx, c, name)
+	if errors.Is(err, kernel.ErrBadKernel) {
+		return nil, Result{Name: "kernel", Detail: err.Error(), Fix: "choose another with --kernel"}
 	}
-	name, err := kernel.DefaultPackage(ctx)
 	if err != nil {
-		return Result{
-			Name:   "kernel",
-			Detail: "Debian's 6.12 is not in the cache and cannot be fetched:\n" + err.Error(),
-			Fix:    "check the network and apt's proxy, and sudo apt-get install debian-archive-keyring; or use --kernel",
-		}
+		fix := "check the network and apt's proxy, and sudo apt-get install debian-archive-keyring; or use --kernel"
+		return nil, Result{Name: "kernel", Detail: err.Error(), Fix: fix}
 	}
-	return Result{Name: "kernel", OK: true, Detail: name + ", to be fetched by the first run"}
+	return k, Result{Name: "kernel", OK: true, Detail: k.Release}
 }
 
 // checkAcceleration passes without KVM: emulation is only slower.
-func checkAcceleration() Result {
-	kind, reason, err := accel.Choose("")
+func checkAcceleration(flag string) (accel.Kind, Result) {
+	kind, reason, err := accel.Choose(flag)
 	if err != nil {
-		return Result{Name: "acceleration", Detail: err.Error(), Fix: "use --accel tcg"}
+		return kind, Result{Name: "acceleration", Detail: err.Error(), Fix: "use --accel tcg"}
 	}
 	if kind == accel.KVM {
-		return Result{Name: "acceleration", OK: true, Detail: "KVM: " + reason}
+		return kind, Result{Name: "acceleration", OK: true, Detail: "KVM: " + reason}
 	}
-	return Result{Name: "acceleration", OK: true, Detail: "software emulation, since " + reason}
+	return kind, Result{Name: "acceleration", OK: true, Detail: "software emulation (" + reason + ")"}
 }

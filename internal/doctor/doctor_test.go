@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"math"
+	"os"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ func TestBareMachineGetsAFixForEverything(t *testing.T) {
 			Mkfs:  specs.Command{Args: []string{"mkfs.newfs"}, Package: "newfs-tools"},
 			Check: specs.Command{Args: []string{"fsck.newfs"}, Package: "newfs-tools"},
 		},
-	})
+	}, Guest{})
 	byName := map[string]Result{}
 	for _, r := range results {
 		byName[r.Name] = r
@@ -32,6 +33,7 @@ func TestBareMachineGetsAFixForEverything(t *testing.T) {
 		"package tools": "sudo apt-get install apt dpkg xz-utils",
 		"newfs":         "sudo apt-get install newfs-tools",
 		"ownfs":         "put mkfs.ownfs in $PATH",
+		"guest":         "fix the checks above",
 		"ext4":          "",
 		"acceleration":  "",
 	} {
@@ -59,14 +61,37 @@ func TestCacheNeedsRoom(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if roomy, tight := checkCache(c, 1), checkCache(c, math.MaxUint64); !roomy.OK || tight.OK || !strings.Contains(tight.Detail, c.Dir()) {
+	if roomy, tight := checkCache(t.Context(), c, 1), checkCache(t.Context(), c, math.MaxUint64); !roomy.OK || tight.OK || !strings.Contains(tight.Detail, c.Dir()) {
 		t.Errorf("with room %+v, without %+v", roomy, tight)
+	}
+}
+
+func TestDamagedEntryIsNamed(t *testing.T) {
+	c, err := cache.OpenAt(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	dir, err := c.Entry(t.Context(), "guest", cache.KeyOf(), func(dir string) error {
+		return os.WriteFile(dir+"/state", []byte("whole"), 0o644)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r := checkCache(t.Context(), c, 1); len(r.Damaged) > 0 || !strings.HasSuffix(r.Detail, "1 sound") {
+		t.Errorf("before the damage: %+v", r)
+	}
+	if err := os.Truncate(dir+"/state", 2); err != nil {
+		t.Fatal(err)
+	}
+	if r := checkCache(t.Context(), c, 1); len(r.Damaged) != 1 || r.Damaged[0] != dir+"/state is damaged" {
+		t.Errorf("after it: %+v", r)
 	}
 }
 
 func TestUnusableCacheIsAResult(t *testing.T) {
 	t.Setenv("POWERCUT_CACHE", "/dev/null")
-	for _, r := range Check(t.Context(), nil) {
+	for _, r := range Check(t.Context(), nil, Guest{}) {
 		if r.Name == "cache" && !r.OK && strings.Contains(r.Detail, "/dev/null") {
 			return
 		}

@@ -43,6 +43,14 @@ func (e *Export) Load(image io.ReaderAt) {
 	defer d.mu.Unlock()
 	d.now = statex.Overlay{Below: image, Blocks: map[int64][]byte{}}
 	d.seen, d.reads, d.log, d.writes, d.stored = map[int64]bool{}, nil, nil, 0, 0
+	d.ignoresDiscards = false
+}
+
+// IgnoreDiscards makes the disk keep what is discarded, as any disk may, until the next Load.
+func (e *Export) IgnoreDiscards() {
+	e.disk.mu.Lock()
+	defer e.disk.mu.Unlock()
+	e.disk.ignoresDiscards = true
 }
 
 // Reads returns, in order, the blocks of the image that were read since the last call.
@@ -98,6 +106,8 @@ type scratchDisk struct {
 	stored int64 // by those writes, in bytes
 	reads  []int64
 	seen   map[int64]bool
+
+	ignoresDiscards bool
 }
 
 func (d *scratchDisk) Size() int64 { return d.size }
@@ -128,7 +138,17 @@ func (d *scratchDisk) WriteAt(p []byte, off int64) (int, error) {
 	return len(p), d.store(bytes.Clone(p), off, int64(len(p)))
 }
 
-func (d *scratchDisk) Discard(off, length int64) error { return d.store(nil, off, length) }
+func (d *scratchDisk) WriteZeroes(off, length int64) error { return d.store(nil, off, length) }
+
+func (d *scratchDisk) Discard(off, length int64) error {
+	d.mu.Lock()
+	ignored := d.ignoresDiscards
+	d.mu.Unlock()
+	if ignored {
+		return nil
+	}
+	return d.WriteZeroes(off, length)
+}
 
 // store keeps p, or zeros for nil.
 func (d *scratchDisk) store(p []byte, at, length int64) error {

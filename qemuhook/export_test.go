@@ -142,3 +142,23 @@ func TestExportReportsAnUnreadableImage(t *testing.T) {
 		t.Errorf("a read gives %v and a partial write %v, want the image's error", readErr, writeErr)
 	}
 }
+
+func TestIgnoredDiscardsKeepTheImageUntilTheNextLoad(t *testing.T) {
+	image := bytes.NewReader(bytes.Repeat([]byte{7}, 2*blockSize))
+	e := NewExport(image.Size())
+	firstBytes := func() [2]byte {
+		disk := make([]byte, image.Size())
+		err := errors.Join(e.disk.Discard(0, blockSize), e.disk.WriteZeroes(blockSize, blockSize))
+		if _, readErr := e.disk.ReadAt(disk, 0); err != nil || readErr != nil {
+			t.Fatal(err, readErr)
+		}
+		return [2]byte{disk[0], disk[blockSize]}
+	}
+	e.Load(image)
+	e.IgnoreDiscards()
+	ignored := firstBytes()
+	e.Load(image)
+	if obeyed := firstBytes(); ignored != [2]byte{7, 0} || obeyed != [2]byte{0, 0} {
+		t.Errorf("a discarded and a zeroed block start with %v, and after Load with %v", ignored, obeyed)
+	}
+}

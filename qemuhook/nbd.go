@@ -16,7 +16,8 @@ type device interface {
 	Size() int64
 	ReadAt(p []byte, off int64) (int, error)
 	WriteAt(p []byte, off int64) (int, error)
-	// Discard makes the range read as zeros.
+	WriteZeroes(off, length int64) error
+	// Discard may make the range read as zeros.
 	Discard(off, length int64) error
 	Flush() error
 }
@@ -242,6 +243,8 @@ func (s *nbdServer) execute(req nbdRequest, payload, result []byte) error {
 	case req.command == nbdCmdWrite:
 		_, err := s.dev.WriteAt(payload, off)
 		return err
+	case req.command == nbdCmdWriteZeroes:
+		return s.dev.WriteZeroes(off, int64(req.length))
 	default:
 		return s.dev.Discard(off, int64(req.length))
 	}

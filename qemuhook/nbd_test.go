@@ -35,6 +35,8 @@ func (d *sliceDevice) WriteAt(p []byte, off int64) (int, error) {
 	return copy(d.data[off:][:len(p)], p), nil
 }
 
+func (d *sliceDevice) WriteZeroes(off, length int64) error { return d.Discard(off, length) }
+
 func (d *sliceDevice) Discard(off, length int64) error {
 	clear(d.data[off:][:length])
 	d.discards++

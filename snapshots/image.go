@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Image is the content of a disk. ReadAt must be safe for concurrent use.
@@ -18,35 +15,24 @@ type Image interface {
 	Size() int64
 }
 
+// Sparse is an Image that knows of ranges of zeros, which then need not be read.
+type Sparse interface {
+	Image
+	// NextData returns an offset up to which the disk holds only zeros from off on.
+	NextData(off int64) int64
+}
+
 // batchClusters is how many clusters are read, and written, at a time.
 const batchClusters = 64
 
-// writeBase makes path a qcow2 file of base's clusters that are not zero. The file is read-only
-// because hard links may share it between kept states.
+// writeBase packs base into a new file. It is read-only because hard links may share it between kept states.
 func writeBase(path string, base Image) error {
-	return writeLayer(path, 0o444, base.Size(), "", func(l *layer) error {
-		buf := make([]byte, batchClusters*clusterSize)
-		for off := nextData(base, 0); off < base.Size(); off = nextData(base, off+int64(len(buf))) {
-			if err := readPadded(base, buf, off); err != nil {
-				return fmt.Errorf("read the base: %w", err)
-			}
-			for at := 0; at < len(buf); at += clusterSize {
-				data := buf[at : at+clusterSize]
-				if allZero(data) {
-					continue
-				}
-				if err := l.put((off+int64(at))/clusterSize, data); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
+	return createFile(path, 0o444, func(f *os.File) error { return Pack(f, base) })
 }
 
 // writeCrash makes path a qcow2 layer of those changed clusters in which state differs from base.
 func writeCrash(path string, base, state Image, changed []int64) error {
-	return writeLayer(path, 0o666, base.Size(), baseFile, func(l *layer) error {
+	return writeLayer(path, base.Size(), func(l *layer) error {
 		before, after := make([]byte, batchClusters*clusterSize), make([]byte, batchClusters*clusterSize)
 		for len(changed) > 0 {
 			first, n := changed[0], 1
@@ -74,8 +60,9 @@ func writeCrash(path string, base, state Image, changed []int64) error {
 	})
 }
 
-func writeLayer(path string, perm os.FileMode, size int64, backing string, fill func(*layer) error) error {
-	return createFile(path, perm, func(f *os.File) error {
+// writeLayer makes path a qcow2 layer over the base.
+func writeLayer(path string, size int64, fill func(*layer) error) error {
+	return createFile(path, 0o666, func(f *os.File) error {
 		l, err := newLayer(f, size, batchClusters*clusterSize)
 		if err != nil {
 			return err
@@ -83,7 +70,7 @@ func writeLayer(path string, perm os.FileMode, size int64, backing string, fill 
 		if err := fill(l); err != nil {
 			return err
 		}
-		return l.finish(backing)
+		return l.finish(baseFile)
 	})
 }
 
@@ -109,26 +96,10 @@ func readPadded(img Image, p []byte, off int64) error {
 	return nil
 }
 
-// nextData skips the whole clusters from off on that are known to be a hole in a file.
+// nextData skips the whole clusters from off on that are known to hold zeros.
 func nextData(img Image, off int64) int64 {
-	file, ok := img.(syscall.Conn)
-	if !ok {
-		return off
+	if sparse, ok := img.(Sparse); ok {
+		return max(off, sparse.NextData(off)&^(clusterSize-1))
 	}
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return off
-	}
-	// Any failure leaves off as it is, and the read that follows reports what matters.
-	_ = raw.Control(func(fd uintptr) {
-		data, err := unix.Seek(int(fd), off, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			// Only holes are left. Stop at the file's end, so that one that shrank fails to read.
-			data, err = unix.Seek(int(fd), 0, io.SeekEnd)
-		}
-		if err == nil {
-			off = max(off, data&^(clusterSize-1))
-		}
-	})
 	return off
 }

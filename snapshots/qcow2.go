@@ -12,20 +12,22 @@ import (
 //
 //	| header | data ... L2 | data ... L2 | ... | L1 | refcount blocks | refcount table |
 //
-// Each L2 table follows the data that it maps. Every cluster is in use exactly once, so every
-// refcount is 1. A cluster is as large as a block of the crash model: a layer then holds the
-// blocks that differ and nothing else, and QEMU never copies up to serve a write of one block.
+// Each L2 table follows the data that it maps. Within a table, a run of equal clusters is stored
+// once, with the length of the run as its refcount. A cluster is as large as a block of the crash
+// model: a layer then holds the blocks that differ and nothing else, and QEMU never copies up to
+// serve a write of one block.
 const (
 	clusterBits = 12
 	clusterSize = 1 << clusterBits
 	sectorSize  = 512
 
 	tableEntries    = clusterSize / 8
-	refcountOrder   = 4 // 16 bits each
+	tableSpan       = tableEntries * clusterSize // of the disk, in bytes
+	refcountOrder   = 4                          // 16 bits each
 	refcountEntries = clusterSize / 2
 
 	// maxSize is what the largest L1 table that QEMU opens, of 32 MiB, can map.
-	maxSize = (32 << 20) / 8 * tableEntries * clusterSize
+	maxSize = (32 << 20) / 8 * tableSpan
 
 	entryZero   = 1 << 0  // reads as zeros, whatever the backing file holds
 	entryCopied = 1 << 63 // has refcount 1, so may be written in place
@@ -73,6 +75,10 @@ type layer struct {
 	l1      []byte
 	l2      [clusterSize]byte
 	l2Index int64 // where in l1 the table being filled belongs; -1 if it is empty
+
+	last      []byte           // the data that was stored last for this table, or nothing
+	lastEntry []byte           // within l2: the first entry that points to it
+	shares    map[int64]uint16 // by cluster of the file: its refcount less one
 }
 
 func checkSize(size int64) error {
@@ -91,7 +97,8 @@ func newLayer(w io.WriterAt, size int64, buffer int) (*layer, error) {
 		out:     bufio.NewWriterSize(io.NewOffsetWriter(w, clusterSize), buffer),
 		size:    size,
 		end:     clusterSize,
-		l1:      make([]byte, 8*ceilDiv(size, tableEntries*clusterSize)),
+		l1:      make([]byte, 8*ceilDiv(size, tableSpan)),
+		shares:  map[int64]uint16{},
 		l2Index: -1,
 	}, nil
 }
@@ -109,7 +116,15 @@ func (l *layer) put(cluster int64, data []byte) error {
 		binary.BigEndian.PutUint64(entry, entryZero)
 		return nil
 	}
+	if bytes.Equal(data, l.last) {
+		shared := offsetIn(l.lastEntry, 0)
+		binary.BigEndian.PutUint64(l.lastEntry, uint64(shared)) // without entryCopied
+		binary.BigEndian.PutUint64(entry, uint64(shared))
+		l.shares[shared/clusterSize]++
+		return nil
+	}
 	binary.BigEndian.PutUint64(entry, uint64(l.end)|entryCopied)
+	l.last, l.lastEntry = append(l.last[:0], data...), entry
 	return l.append(data)
 }
 
@@ -120,7 +135,7 @@ func (l *layer) endTable() error {
 	binary.BigEndian.PutUint64(l.l1[l.l2Index*8:], uint64(l.end)|entryCopied)
 	err := l.append(l.l2[:])
 	clear(l.l2[:])
-	l.l2Index = -1
+	l.l2Index, l.last = -1, l.last[:0]
 	return err
 }
 
@@ -176,10 +191,14 @@ func (l *layer) appendRefcountBlocks() (table []byte, err error) {
 		blocks = ceilDiv(total, refcountEntries)
 		total = used + blocks + ceilDiv(blocks, tableEntries)
 	}
-	ones := bytes.Repeat([]byte{0, 1}, refcountEntries)
-	for left := total; left > 0; left -= refcountEntries {
+	counts := make([]byte, 0, clusterSize)
+	for first := int64(0); first < total; first += refcountEntries {
+		counts = counts[:0]
+		for cluster := first; cluster < min(first+refcountEntries, total); cluster++ {
+			counts = binary.BigEndian.AppendUint16(counts, 1+l.shares[cluster])
+		}
 		table = binary.BigEndian.AppendUint64(table, uint64(l.end))
-		if err := l.append(ones[:2*min(left, refcountEntries)]); err != nil {
+		if err := l.append(counts); err != nil {
 			return nil, err
 		}
 	}

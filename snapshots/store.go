@@ -53,9 +53,7 @@ type Store struct {
 }
 
 // Open makes dir if need be, and clears away the unfinished work of Stores that were killed
-// there. base is first read by Keep, and must not change until Close. If it is a
-// [syscall.Conn], as a type that embeds *os.File is, it must read as that file does, and the
-// file's holes are skipped by seeking.
+// there. base is first read by Keep, and must not change until Close. It may be [Sparse].
 func Open(dir string, base Image) (*Store, error) {
 	if err := checkSize(base.Size()); err != nil {
 		return nil, err

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestKeptStateIsByteForByte(t *testing.T) {
@@ -79,6 +81,13 @@ type countedFile struct {
 }
 
 func (f *countedFile) Size() int64 { return f.size }
+
+func (f *countedFile) NextData(off int64) int64 {
+	if data, err := f.Seek(off, unix.SEEK_DATA); err == nil {
+		return data
+	}
+	return f.size
+}
 
 func (f *countedFile) ReadAt(p []byte, off int64) (int, error) {
 	f.read.Add(int64(len(p)))

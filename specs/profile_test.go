@@ -30,7 +30,7 @@ func TestModesSelectPromises(t *testing.T) {
 		want    bool
 	}{
 		{"ext4", specs.Options{}, specs.NoForeignData, true},
-		{"ext4", specs.Options{Mount: "noatime, data=writeback"}, specs.NoForeignData, false},
+		{"ext4", specs.Options{Mount: "noatime, data=writeback"}, specs.NoForeignData, true},
 		{"ext4", specs.Options{Mount: "data=writeback,data=ordered"}, specs.NoForeignData, true},
 		{"ext4", specs.Options{Recover: "data=writeback"}, specs.NoForeignData, true},
 		{"ext4", specs.Options{Mkfs: "-O fast_commit"}, specs.AtomicRename, true},

@@ -1,7 +1,9 @@
 package verifier
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -59,23 +61,53 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 		changed = max(changed, past[len(past)-1].since)
 	}
 	_, settled := broken(changed-1, j.Done, j.syncs, n.dataVows, history.vows)
-	rule, clean := j.rules[specs.NoForeignData]
-	if overwrites, safe := j.rules[specs.SafeOverwrites]; !clean && safe {
-		// Only a block that has been a hole since it was promised can have been allocated anew.
-		if _, hadData := broken(history.values.lastHeld(j.Started, tree.Block.Zero), j.Done, j.syncs, n.dataVows, history.vows); hadData {
-			rule, clean = overwrites, true
-		}
-	}
-	switch {
-	case !settled && !clean:
+	// Only a block that has been a hole since it was promised can have been allocated anew.
+	kept, hadData := broken(history.values.lastHeld(j.Started, tree.Block.Zero), j.Done, j.syncs, n.dataVows, history.vows)
+	rule, ruled := j.unsettledRule(hadData)
+	if !settled && !ruled {
 		// The block is being rewritten, and this file system may point at it before it has been written.
 		return Finding{}, false
+	}
+	kind, title, found := ForeignData, "a file holds data that was never written there", got.String()
+	old := held == never && j.showsOldContents(history, got, length)
+	if old {
+		title = "a file holds the disk's old contents"
+		found = fmt.Sprintf("the disk's old contents in the block at offset %d", got.Index*tree.BlockSize)
+	}
+	switch {
+	case old && hadData && bytes.HasPrefix(tree.OldBlock(got.Index).Bytes(), got.Bytes()[:length]):
+		// The loss has the title that it has on an image whose free space is zeros.
+		v = kept
+		fallthrough
 	case held != never || got.Zero():
-		return v.finding(LostData, "data that was made durable is lost", "", want.String(), got.String()), true
+		kind, title = LostData, "data that was made durable is lost"
 	case !settled:
 		v = vow{Promise: rule}
 	}
-	return v.finding(ForeignData, "a file holds data that was never written there", "", want.String(), got.String()), true
+	if !settled && gravity(rule.Level) < gravity(v.Level) {
+		v.Promise = rule
+	}
+	return v.finding(kind, title, "", want.String(), found), true
+}
+
+// unsettledRule returns the gravest rule that covers a block whose last change no promise covers yet.
+func (j *judgement) unsettledRule(hadData bool) (specs.Promise, bool) {
+	rule, ruled := j.rules[specs.NoForeignData]
+	overwrites, safe := j.rules[specs.SafeOverwrites]
+	if safe && hadData && (!ruled || gravity(overwrites.Level) > gravity(rule.Level)) {
+		return overwrites, true
+	}
+	return rule, ruled
+}
+
+// showsOldContents says whether each of the first length bytes of a block is either from
+// one of its versions or from before mkfs.
+func (j *judgement) showsOldContents(history *blockLife, got tree.Block, length int) bool {
+	if got.Bytes() == nil {
+		return false
+	}
+	explained := explains(got.Bytes()[:length])
+	return explained(tree.OldBlock(got.Index)) || history.values.lastHeld(j.Started, explained) != never
 }
 
 // explains returns a test to be given a block's versions, newest first. It holds once each byte of got has been in one of them.

@@ -1,4 +1,4 @@
-// Package baseimage opens the disk image that a user starts from, raw or qcow2, as a raw file.
+// Package baseimage opens the disk image that a run starts from, as one file that QEMU and Go can both read.
 // It never changes the user's files.
 package baseimage
 
@@ -11,33 +11,44 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/snapshots"
 )
 
 // ErrUnusable marks an error that lies with the image, not with powercut or its environment.
 var ErrUnusable = errors.New("cannot use the image")
 
-// Image is a raw disk image, open for reading only. The caller closes it.
+// Image is a disk image, open for reading only. It is a snapshots.Sparse. The caller closes it.
 type Image struct {
-	*os.File
-	// Path is the absolute name of the raw file: the user's own, or a conversion in the cache.
+	// File is raw, or else as snapshots.Pack writes it.
+	File *os.File
+	// Path is the absolute name of File: the user's own, or an entry in the cache.
 	Path string
 	// ID changes when the user's file does, or any file behind it.
 	ID string
 
-	size int64
+	snapshots.Sparse
 }
 
-// Temporary makes an image of a raw file of a size, which needs no name. It has no Path and no ID.
-func Temporary(f *os.File, size int64) *Image { return &Image{File: f, size: size} }
+// Close closes the file.
+func (i *Image) Close() error { return i.File.Close() }
 
-// Size returns the disk's size in bytes.
-func (i *Image) Size() int64 { return i.size }
-
-// Open opens the file or block device at path. A qcow2 image is flattened into c the first time
-// that it is seen, and stays there at least until c is closed. Anything else is
-// taken to be raw.
+// Open opens the file or block device at path as a raw file. A qcow2 image is flattened into c the first time
+// that it is seen, and stays there at least until c is closed. Anything else is taken to be raw.
 func Open(ctx context.Context, c *cache.Cache, path string) (*Image, error) {
+	return open(ctx, c, path, snapshots.Raw)
+}
+
+// OpenSmall is Open for a caller that needs no raw file. It packs what it flattens, since the free space of
+// a finding's image holds a pattern, which a raw file cannot leave out.
+func OpenSmall(ctx context.Context, c *cache.Cache, path string) (*Image, error) {
+	return open(ctx, c, path, snapshots.Qcow2)
+}
+
+// open converts a qcow2 image to a format.
+func open(ctx context.Context, c *cache.Cache, path string, format snapshots.Format) (*Image, error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -61,7 +72,7 @@ func Open(ctx context.Context, c *cache.Cache, path string) (*Image, error) {
 	if err := img.Close(); err != nil {
 		return nil, err
 	}
-	return openQcow2(ctx, c, abs)
+	return openQcow2(ctx, c, abs, format)
 }
 
 // CheckRaw refuses a file that Open would take for qcow2.
@@ -79,11 +90,28 @@ func CheckRaw(path string) error {
 }
 
 func (i *Image) isQcow2() (bool, error) {
-	var magic [len(qcow2Magic)]byte
-	if _, err := i.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
-		return false, err
+	format, _, err := snapshots.FormatOf(i.File)
+	return format == snapshots.Qcow2, err
+}
+
+// rawDisk is the disk in a raw file.
+type rawDisk struct {
+	*os.File
+	size int64
+}
+
+func (d rawDisk) Size() int64 { return d.size }
+
+func (d rawDisk) NextData(off int64) int64 {
+	data, err := d.Seek(off, unix.SEEK_DATA)
+	if errors.Is(err, unix.ENXIO) {
+		// Only holes are left. Stop at the file's end, so that one that shrank fails to read.
+		data, err = d.Seek(0, io.SeekEnd)
 	}
-	return string(magic[:]) == qcow2Magic, nil
+	if err != nil {
+		return off // the read that follows reports what matters
+	}
+	return data
 }
 
 func openRaw(path string) (*Image, error) {
@@ -109,7 +137,7 @@ func openRaw(path string) (*Image, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return &Image{File: f, Path: path, size: size}, nil
+	return &Image{File: f, Path: path, Sparse: rawDisk{f, size}}, nil
 }
 
 func identify(files []string) (cache.Key, error) {

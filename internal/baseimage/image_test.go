@@ -50,7 +50,7 @@ func wantContent(t *testing.T, c *cache.Cache, path string, want []byte) *Image 
 	if !bytes.Equal(got, want) || !bytes.Equal(byName, want) || !filepath.IsAbs(img.Path) {
 		t.Fatalf("%s, opened as %s, does not hold the %d bytes expected", path, img.Path, len(want))
 	}
-	if _, err := img.WriteAt([]byte{1}, 0); err == nil {
+	if _, err := img.File.WriteAt([]byte{1}, 0); err == nil {
 		t.Fatal("the image can be written to")
 	}
 	return img
@@ -97,7 +97,7 @@ func TestQcow2ChainIsConvertedOncePerVersion(t *testing.T) {
 func TestUnusableImages(t *testing.T) {
 	c := setUp(t)
 	must(t, os.WriteFile("empty", nil, 0o600))
-	must(t, os.WriteFile("damaged", []byte(qcow2Magic+"and no header"), 0o600))
+	must(t, os.WriteFile("damaged", []byte("QFI\xfband no header"), 0o600))
 	must(t, syscall.Mkfifo("pipe", 0o600))
 	run(t, "qemu-img", "create", "-f", "qcow2", "-u", "-b", "gone", "-F", "raw", "orphan", "1M")
 	for path, want := range map[string]string{

@@ -13,14 +13,11 @@ import (
 	"syscall"
 
 	"github.com/powercut/powercut/internal/cache"
+	"github.com/powercut/powercut/snapshots"
 )
 
-const (
-	qcow2Magic = "QFI\xfb"
-	rawName    = "disk.raw"
-)
-
-func openQcow2(ctx context.Context, c *cache.Cache, path string) (*Image, error) {
+// openQcow2 opens the conversion of the qcow2 image at path to a format.
+func openQcow2(ctx context.Context, c *cache.Cache, path string, format snapshots.Format) (*Image, error) {
 	files, err := chainOf(ctx, path)
 	if err != nil {
 		return nil, err
@@ -29,15 +26,20 @@ func openQcow2(ctx context.Context, c *cache.Cache, path string) (*Image, error)
 	if err != nil {
 		return nil, unusable(path, err)
 	}
+	convert, openConverted := flatten, openRaw
+	if format == snapshots.Qcow2 {
+		convert, openConverted = flattenAndPack, OpenPacked
+	}
 	const kind, kept = "images", 16
-	dir, err := c.Entry(ctx, kind, key, func(dir string) error {
+	name := "disk." + string(format)
+	dir, err := c.Entry(ctx, kind, cache.KeyOf(key.String(), name), func(dir string) error {
 		c.Trim(kind, kept-1)
-		return flatten(ctx, path, filepath.Join(dir, rawName))
+		return convert(ctx, path, filepath.Join(dir, name))
 	})
 	if err != nil {
 		return nil, err
 	}
-	img, err := openRaw(filepath.Join(dir, rawName))
+	img, err := openConverted(filepath.Join(dir, name))
 	if err != nil {
 		return nil, fmt.Errorf("open the cached conversion of %s: %w", path, err)
 	}
@@ -89,7 +91,25 @@ func flatten(ctx context.Context, path, raw string) error {
 	if err != nil {
 		return fmt.Errorf("convert %s to a raw image in the cache: %w", path, err)
 	}
+	// The recorder tells formats apart by their first bytes.
+	if err := CheckRaw(raw); errors.Is(err, ErrUnusable) {
+		return unusable(path, errors.New("its disk holds another qcow2 image"))
+	} else if err != nil {
+		return err
+	}
 	return os.Chmod(raw, 0o444)
+}
+
+func flattenAndPack(ctx context.Context, path, packed string) error {
+	raw := packed + ".raw"
+	if err := flatten(ctx, path, raw); err != nil {
+		return err
+	}
+	flat, err := openRaw(raw)
+	if err != nil {
+		return err
+	}
+	return errors.Join(Pack(packed, flat), flat.Close(), os.Remove(raw))
 }
 
 // refusal is what qemu-img said when it ran and failed.

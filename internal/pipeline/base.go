@@ -1,19 +1,18 @@
 package pipeline
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/snapshots"
+	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/verifier"
 )
 
@@ -23,7 +22,7 @@ const (
 )
 
 func openImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Image, error) {
-	image, err := baseimage.Open(ctx, c, path)
+	image, err := baseimage.OpenSmall(ctx, c, path)
 	if errors.Is(err, baseimage.ErrUnusable) {
 		return nil, InputError{err}
 	}
@@ -35,13 +34,15 @@ func openImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Ima
 }
 
 // format returns the result of mkfs, which runs in a guest once for each set of options.
+// The disk has been used before, so a block that the file system shows without having written it is not zeros.
 func (s *Session) format(ctx context.Context) (*baseimage.Image, error) {
-	const name = "image"
+	const name = "image.qcow2"
 	p := s.config.Profile
-	key := cache.KeyOf(slices.Concat([]string{s.root.String(), fmt.Sprint(p.DiskSize)}, p.Mkfs.Args, p.Mkfs.Env)...)
+	key := cache.KeyOf(slices.Concat([]string{name, s.root.String(), fmt.Sprint(p.DiskSize)}, p.Mkfs.Args, p.Mkfs.Env)...)
 	dir, err := s.cache.Entry(ctx, baseKind, key, func(dir string) error {
 		return s.with(ctx, func(g *guest) error {
-			g.Load(nil)
+			g.Load(tree.OldDisk{})
+			g.IgnoreDiscards()
 			exit, output, err := g.run(ctx, p.Mkfs, workloadClock)
 			if err != nil {
 				return err
@@ -53,37 +54,18 @@ func (s *Session) format(ctx context.Context) (*baseimage.Image, error) {
 				}
 				return InputError{err}
 			}
-			f, err := os.Create(filepath.Join(dir, name))
-			if err != nil {
-				return err
-			}
-			return errors.Join(writeSparse(f, g.After(g.Writes()), p.DiskSize), f.Close())
+			return baseimage.Pack(filepath.Join(dir, name), g.disk(p.DiskSize))
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
-	return baseimage.Open(ctx, s.cache, filepath.Join(dir, name))
+	return baseimage.OpenPacked(filepath.Join(dir, name))
 }
 
-// writeSparse copies a disk into an empty file, and leaves holes for its blocks of zeros.
-func writeSparse(f *os.File, disk io.ReaderAt, size int64) error {
-	chunk, zeros := make([]byte, 1<<20), make([]byte, statex.BlockSize)
-	for off := int64(0); off < size; {
-		n, err := disk.ReadAt(chunk[:min(int64(len(chunk)), size-off)], off)
-		if err != nil {
-			return err
-		}
-		for block := range slices.Chunk(chunk[:n], statex.BlockSize) {
-			if !bytes.Equal(block, zeros[:len(block)]) {
-				if _, err := f.WriteAt(block, off); err != nil {
-					return err
-				}
-			}
-			off += int64(len(block))
-		}
-	}
-	return f.Truncate(size)
+// disk returns the exported disk, of a size, with all that the guest has written to it.
+func (g *guest) disk(size int64) snapshots.Image {
+	return io.NewSectionReader(g.After(g.Writes()), 0, size)
 }
 
 // checkBase recovers the base image. What is wrong there, with no crash, is a wrong option or image and no finding.

@@ -57,11 +57,8 @@ func (s *Session) After(ctx context.Context, ops []workload.Op) (*Session, error
 
 // after is After for any work on the mounted base image.
 func (s *Session) after(ctx context.Context, work func(*guest) error) (*Session, error) {
-	f, err := s.cache.Temp()
-	if err != nil {
-		return nil, err
-	}
-	err = s.with(ctx, func(g *guest) error {
+	var base *baseimage.Image
+	err := s.with(ctx, func(g *guest) error {
 		g.KernelLog()
 		g.Load(s.base)
 		err := must(g.mount(ctx, agent.Exported, g.profile.MountOptions, baseClock))
@@ -78,14 +75,15 @@ func (s *Session) after(ctx context.Context, work func(*guest) error) (*Session,
 		if err != nil {
 			return err
 		}
-		return errors.Join(f.Truncate(0), writeSparse(f, g.After(g.Writes()), s.base.Size()))
+		base, err = baseimage.Temporary(s.cache, g.disk(s.base.Size()))
+		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return nil, err
 	}
 	// Inodes get random generations, so no other run makes this image, and nothing cached holds for it.
 	other := *s
-	other.base, other.prefixes, other.config.AlwaysRerun = baseimage.Temporary(f, s.base.Size()), nil, true
+	other.base, other.prefixes, other.config.AlwaysRerun = base, nil, true
 	return &other, nil
 }
 

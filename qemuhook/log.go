@@ -53,6 +53,8 @@ const (
 //
 // Whatever follows the entries that the superblock counts is ignored, because a log device
 // holds stale bytes there. An error numbers entries from 0, as replay-log does.
+//
+// A log may lack entries that it counts. The whole ones before them then come with a *CutOffError.
 func ParseLog(raw []byte) ([]statex.Entry, error) {
 	count, sector, err := parseLogSuper(raw)
 	if err != nil {
@@ -60,11 +62,27 @@ func ParseLog(raw []byte) ([]statex.Entry, error) {
 	}
 	p := logParser{raw: raw, sector: sector, pos: sector}
 	for p.parsed < count {
-		if err := p.next(); err != nil {
-			return nil, fmt.Errorf("entry %d of %d, at byte %d: %w", p.parsed, count, p.pos, err)
+		err := p.next()
+		if err == nil {
+			continue
 		}
+		err = fmt.Errorf("entry %d of %d, at byte %d: %w", p.parsed, count, p.pos, err)
+		if errors.Is(err, errCutOff) {
+			return p.entries, &CutOffError{count - p.parsed, err}
+		}
+		return nil, err
 	}
 	return p.entries, nil
+}
+
+var errCutOff = errors.New("the log is cut off")
+
+// CutOffError says that a log's writer was stopped before it had written all that it had counted. QEMU counts
+// an entry when it sets space aside for it, and writes several at once. So a QEMU that is killed can leave a
+// log that ends early, or has a gap. What follows a gap cannot be used, since the entries in the gap came first.
+type CutOffError struct {
+	Entries uint64 // counted, but not returned
+	error
 }
 
 // parseLive reads the log of a QEMU that still runs but has no request in flight. QEMU updates
@@ -161,7 +179,10 @@ type logParser struct {
 func (p *logParser) next() error {
 	rest := p.raw[p.pos:]
 	if int64(len(rest)) < p.sector {
-		return fmt.Errorf("the log is cut off: the header has %d of its %d bytes", len(rest), p.sector)
+		return fmt.Errorf("%w: the header has %d of its %d bytes", errCutOff, len(rest), p.sector)
+	}
+	if int64(bytes.Count(rest[:p.sector], []byte{0})) == p.sector {
+		return fmt.Errorf("%w: the header was never written", errCutOff)
 	}
 	le := binary.LittleEndian
 	h := logHeader{le.Uint64(rest), le.Uint64(rest[8:]), le.Uint64(rest[16:]), le.Uint64(rest[24:])}
@@ -173,7 +194,7 @@ func (p *logParser) next() error {
 	if h.flags&logDiscard == 0 {
 		data = rest[p.sector:]
 		if int64(len(data)) < length {
-			return fmt.Errorf("the log is cut off: the write has %d of its %d bytes", len(data), length)
+			return fmt.Errorf("%w: the write has %d of its %d bytes", errCutOff, len(data), length)
 		}
 		data = data[:length:length]
 	}

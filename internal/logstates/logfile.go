@@ -15,6 +15,7 @@ import (
 // logFile is a parsed log, whose entries' data is valid until close.
 type logFile struct {
 	entries []statex.Entry
+	cutOff  uint64 // how many entries the log counts and lacks
 	mapping []byte // nil if the log was read into memory
 }
 
@@ -29,10 +30,13 @@ func openLog(path string) (*logFile, error) {
 	raw := log.mapping
 	if raw == nil {
 		if raw, err = readStream(f); err != nil {
-			return nil, fmt.Errorf("cannot read the log: %w", err)
+			return nil, fmt.Errorf("cannot read the log %s: %w", path, err)
 		}
 	}
-	if log.entries, err = qemuhook.ParseLog(raw); err != nil {
+	log.entries, err = qemuhook.ParseLog(raw)
+	if cut, ok := errors.AsType[*qemuhook.CutOffError](err); ok && len(log.entries) > 0 {
+		log.cutOff = cut.Entries
+	} else if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), log.close())
 	}
 	return log, nil

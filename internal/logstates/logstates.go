@@ -43,6 +43,8 @@ type Summary struct {
 	Discards int `json:"discards"`
 	Flushes  int `json:"flushes"`
 	Marks    int `json:"marks"`
+	// CutOff is how many entries the log counts after its last whole one. They give no states.
+	CutOff uint64 `json:"cut_off,omitempty"`
 
 	States     *big.Int `json:"states"`
 	Kept       int      `json:"kept"`
@@ -86,7 +88,9 @@ func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) 
 		return Summary{}, err
 	}
 
-	return Keep(ctx, space, base, log.entries, o)
+	sum, err := Keep(ctx, space, base, log.entries, o)
+	sum.CutOff = log.cutOff
+	return sum, err
 }
 
 // Keep is Run for a space that was made from base and entries. It ignores o.Log and o.Base.

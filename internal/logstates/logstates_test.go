@@ -234,3 +234,28 @@ func TestInterruptedRunLeavesAPartialIndex(t *testing.T) {
 		t.Errorf("the index passes for complete; error %v", err)
 	}
 }
+
+// A QEMU that is killed leaves a log that ends inside an entry or before one, or that has a gap.
+func TestACutOffLogGivesTheStatesOfItsWholeEntries(t *testing.T) {
+	// The superblock, the write of two blocks, the flush and the mark come before the entry that writes "c".
+	const entry = 4*512 + 2*statex.BlockSize
+	for name, cut := range map[string]func(log []byte) []byte{
+		"before a header": func(log []byte) []byte { return log[:entry] },
+		"in a header":     func(log []byte) []byte { return log[:entry+100] },
+		"in the data":     func(log []byte) []byte { return log[:entry+1000] },
+		"a gap":           func(log []byte) []byte { clear(log[entry:][:512+statex.BlockSize]); return log },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, o := setUp(t)
+			log, err := os.ReadFile(o.Log)
+			must(t, err)
+			must(t, os.WriteFile(o.Log, cut(log), 0o600))
+			sum, err := Run(t.Context(), c, o)
+			must(t, err)
+			states := readStates(t, sum.Index)
+			if sum.CutOff != 4 || len(states) != 3 || !strings.HasPrefix(states[2], "[ab..]") {
+				t.Errorf("%d entries are cut off, and the states are %q", sum.CutOff, states)
+			}
+		})
+	}
+}

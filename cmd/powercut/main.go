@@ -17,6 +17,7 @@ import (
 	"github.com/powercut/powercut/internal/kernel"
 	"github.com/powercut/powercut/internal/pipeline"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/version"
 )
 
 const (
@@ -80,11 +81,9 @@ func newRootCommand() *cobra.Command {
 		Short: "Cut the power under a file system at every point, and check what comes back",
 		Example: `  powercut run workloads/bench-small.pcw --fs btrfs
   powercut doctor`,
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		root.Version = info.Main.Version
 	}
 	root.AddCommand(newRunCommand(), newAceCommand(), newFuzzCommand(), newStatusCommand(), newHookCommand(), newStatesCommand(), newWorkerCommand(), newDoctorCommand())
 	root.AddCommand(newServeCommand(), newReplayCommand(), newAppCommand(), newKernelCommand(), newSpecCommand())

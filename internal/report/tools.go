@@ -7,10 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/version"
 	"github.com/powercut/powercut/internal/vm"
 	"github.com/powercut/powercut/specs"
 )
@@ -22,12 +22,8 @@ func (o *Output) tools() []Tool {
 	if o.versions != nil {
 		return o.versions
 	}
-	own := ""
-	if info, ok := debug.ReadBuildInfo(); ok {
-		own = info.Main.Version
-	}
 	qemu, _, _ := strings.Cut(strings.TrimPrefix(outputOf(vm.Program, "--version"), "QEMU emulator version "), "\n")
-	o.versions = []Tool{{"powercut", cmp.Or(own, "unknown")}, {"QEMU", cmp.Or(qemu, "unknown")}}
+	o.versions = []Tool{{"powercut", version.String()}, {"QEMU", cmp.Or(qemu, "unknown")}}
 	if o.Programs == nil {
 		o.Programs = ProgramVersions(o.Profile, o.Recipe)
 	}

@@ -83,7 +83,7 @@ func (a actionTable) validate(earlier []actionTable, short []operationTable) err
 	switch {
 	case !operationName.MatchString(a.Name):
 		return fmt.Errorf("the command's name %q is not a lower-case word", a.Name)
-	case workload.IsBuiltIn(a.Name) || slices.ContainsFunc(earlier, func(e actionTable) bool { return e.Name == a.Name }) ||
+	case workload.IsReserved(a.Name) || slices.ContainsFunc(earlier, func(e actionTable) bool { return e.Name == a.Name }) ||
 		slices.ContainsFunc(short, func(o operationTable) bool { return o.Name == a.Name }):
 		return fmt.Errorf("there is already an operation called %s", a.Name)
 	case len(a.Run) == 0 || blank(a.Run[0]):

@@ -85,7 +85,9 @@ func (j *judgement) keeps(held int, lists ...vows) bool {
 
 func attributeClaim[V attribute](j *judgement, n *life, key string, values timeline[V]) *Claim {
 	c := &Claim{}
-	for _, value := range values.allowed(j.Started, func(_ V, held int) bool { return j.keeps(held, n.attributeVows) }) {
+	effects := values.changedBy(n.effectVows)
+	kept := func(_ V, held int) bool { return j.keeps(held, n.attributeVows, effects) }
+	for _, value := range values.allowed(j.Started, kept) {
 		value.allowIn(c, key)
 	}
 	slices.Sort(c.Values)

@@ -203,7 +203,7 @@ func (p *parser) add(words []Word, mayFail bool) error {
 
 func (p *parser) readOp(verb Verb, args []Word) (Op, error) {
 	want, ok := grammar[verb]
-	if !ok {
+	if !ok || !IsReserved(string(verb)) && p.ioctls != nil && slices.Contains(p.ioctls.ShortNames(), string(verb)) {
 		return p.readIoctl(verb, args)
 	}
 	if len(args) > len(want) {
@@ -240,7 +240,11 @@ func (p *parser) readIoctl(verb Verb, args []Word) (Op, error) {
 	return op, nil
 }
 
-// IsBuiltIn reports whether every file system has an operation of this lower-case name, so that no short name can take it.
+// IsReserved reports whether no short name can take a lower-case name. A spec's own "settle" takes the place
+// of the built-in one, since version 1 of specs leaves that name free.
+func IsReserved(name string) bool { return IsBuiltIn(name) && Verb(name) != Settle }
+
+// IsBuiltIn reports whether every file system has an operation of this lower-case name.
 func IsBuiltIn(name string) bool {
 	_, ok := grammar[Verb(name)]
 	return ok || name == string(Ioctl) || name == "repeat"

@@ -72,7 +72,7 @@ With --bisect, a kernel that cannot be tested gives 125, and bad usage 128.`,
 	})
 	f := cmd.Flags()
 	o.flags, f.SortFlags = f, false
-	f.StringVar(&o.kernel, "kernel", "", "a kernel image, a build tree, a .deb or a Debian package's name (default: the finding's)")
+	f.StringVar(&o.kernel, "kernel", "", kernelForms+" (default: the finding's)")
 	f.StringArrayVar(&o.specDirs, "specs", nil, "specs in `DIR` that replace or extend the folder's, to bring modules and programs")
 	f.IntVar(&o.recordings, "recordings", 3, "run the workload up to `N` times, since its writes can depend on a race")
 	f.BoolVar(&o.bisect, "bisect", false, "exit as git bisect run wants it")

@@ -19,8 +19,6 @@ import (
 	"github.com/powercut/powercut/internal/speccheck"
 )
 
-const kernelUsage = "a kernel image, a build tree, a .deb or a Debian package's name (default: Debian's 6.12)"
-
 func newSpecCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "spec",

@@ -39,13 +39,18 @@ type target struct {
 	spec  *specs.Spec // set by load
 }
 
+const kernelForms = "a kernel image, a build tree, a .deb, or Debian's: " +
+	"newest, a version such as 6.1, or a package's name"
+
+const kernelUsage = kernelForms + " (default: Debian's 6.12)"
+
 func newTarget() target { return target{Config: pipeline.Defaults(), leastJobs: 1} }
 
 func (t *target) addFlags(f *pflag.FlagSet) {
 	t.flags, f.SortFlags = f, false
 	f.StringVar(&t.fs, "fs", "", "the file system's `NAME`, such as ext4 or btrfs; spec list has them all")
 	f.StringArrayVar(&t.specDirs, "specs", nil, "more specs, one folder each, in `DIR`")
-	f.StringVar(&t.recipe.Kernel, "kernel", "", "a kernel image, a build tree, a .deb or a Debian package's name (default: Debian's 6.12)")
+	f.StringVar(&t.recipe.Kernel, "kernel", "", kernelUsage)
 	f.StringVar(&t.recipe.Image, "image", "", "start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")
 	f.StringVar(&t.recipe.MkfsOpts, "mkfs-opts", "", "added to the spec's options for mkfs")
 	f.StringVar(&t.recipe.MountOpts, "mount-opts", "", "added to the spec's options for every mount")

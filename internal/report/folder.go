@@ -174,7 +174,11 @@ func writeFile(dir, name string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(write(f), f.Close())
+	err = errors.Join(write(f), f.Close())
+	if err != nil && !errors.As(err, new(*fs.PathError)) {
+		return &fs.PathError{Op: "write", Path: f.Name(), Err: err}
+	}
+	return err
 }
 
 // keepStates keeps every in-order state of a result, as powercut states does, with the log beside them.

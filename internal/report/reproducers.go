@@ -48,7 +48,7 @@ func (o *Output) newCase(r *pipeline.Result, f pipeline.Finding) repro.Case {
 	case f.State == nil:
 		c.Cut = repro.NoCut
 	case f.Plain == nil || o.Recipe.FsckFirst:
-		c.Cut = repro.ExactCut
+		c.Cut, c.During = repro.ExactCut, string(r.Recording.EndingAt(f.State.Position()))
 	default:
 		c.Cut, c.Finding, c.Moment = repro.PlainCut, f.Plain.Finding, verifier.Moment{Done: f.Plain.After, Started: f.Plain.After}
 	}

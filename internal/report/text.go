@@ -196,7 +196,9 @@ func line(r *pipeline.Result, index int) string {
 func cut(r *pipeline.Result, state statex.State) string {
 	at := r.Recording.MomentAt(state.Position())
 	when := "before the first operation"
-	if at.Started > at.Done {
+	if ending := r.Recording.EndingAt(state.Position()); ending != "" && at.Done > 0 {
+		when = fmt.Sprintf("during the %s after %s", ending, line(r, at.Done-1))
+	} else if at.Started > at.Done {
 		when = "during " + line(r, at.Done)
 	} else if at.Done > 0 {
 		when = "after " + line(r, at.Done-1)

@@ -53,6 +53,10 @@ func newCrash(recording *pipeline.Recording, f pipeline.Finding) *Crash {
 	first, _ := recording.Span(0)
 	all := requests(recording.Log, first, *f.State)
 	c.Requests = bounded(all, c.Position)
+	c.During = recording.EndingAt(c.Position)
+	for i, r := range c.Requests {
+		c.Requests[i].During = recording.EndingAt(r.Position + 1)
+	}
 	c.RequestsLeftOut = len(all) - len(c.Requests)
 	return c
 }

@@ -18,6 +18,9 @@ func C(c Case) ([]byte, error) {
 		return nil, err
 	}
 	p := &program{Case: c, confined: c.mayLeave()}
+	if c.uses(workload.Settle) {
+		p.settle()
+	}
 	p.line("static void run(void)\n{")
 	if c.uses(needDescriptor()...) {
 		p.line("\tint fd;\n")

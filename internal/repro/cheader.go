@@ -79,6 +79,8 @@ func (h *header) withLog() {
 	when := fmt.Sprint("after operation ", h.Moment.Done)
 	if h.Moment.Started > h.Moment.Done {
 		when = fmt.Sprint("inside operation ", h.Moment.Started)
+	} else if h.During != "" {
+		when = "during the " + h.During + " " + when
 	}
 	h.say(`The power failed %s, and a plain cut between two calls is not known to show this. "repro run $MNT" makes the calls, `+
 		"but cannot choose which writes reach the disk. The log in this folder has those that did. "+

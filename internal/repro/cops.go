@@ -71,6 +71,8 @@ func (p *program) operation(index int, op workload.Op) {
 		s.call("renameat2(AT_FDCWD, %s, AT_FDCWD, %s, RENAME_EXCHANGE)", name, dest)
 	case workload.Sync:
 		s.statement("sync()")
+	case workload.Settle:
+		s.statement("settle()")
 	case workload.Dropcaches:
 		s.call("drop_caches()")
 	case workload.Remount:

@@ -47,6 +47,8 @@ type Case struct {
 	Cut     Cut
 	// Moment is when the power failed. It is not used with NoCut.
 	Moment verifier.Moment
+	// During, if not empty, is what the power failure interrupted after the last operation.
+	During string
 	// Mark is the mark in the folder's writes.log up to which a replay gives the bad state. It is not used with NoCut.
 	Mark string
 }
@@ -69,6 +71,10 @@ func (c Case) needsOnlyCalls() error {
 	}
 	if i := slices.IndexFunc(c.ops(), func(op workload.Op) bool { return op.Call != nil && op.Call.Program != nil }); i >= 0 {
 		return notPossible(fmt.Sprintf("line %d runs a program of the spec's", i+1))
+	}
+	byProgram := func(work specs.Background) bool { return work.Call == nil }
+	if c.uses(workload.Settle) && slices.ContainsFunc(c.Profile.Background, byProgram) {
+		return notPossible("settle runs a program of the spec's")
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/powercut/powercut/internal/repro"
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
@@ -251,5 +252,27 @@ func TestStatesAreReadAsTheSpecSays(t *testing.T) {
 	c := h.newCase(t, "subvol A", &verifier.Claim{Paths: []string{"A"}, Aspect: verifier.OfState, Key: state.Name, Values: []string{"0x2"}})
 	if text := h.compile(t, c, "-O2"); !strings.Contains(text, fmt.Sprintf("read_state(path, %#x, %d) & %#x", state.Request, state.Offset, state.Mask)) {
 		t.Error(text)
+	}
+}
+
+func TestSettleMakesTheSpecsCalls(t *testing.T) {
+	h := newHost(t)
+	c := h.newCase(t, "creat foo\nsettle\nfsync foo", &verifier.Claim{Paths: []string{"foo"}})
+	text := h.compile(t, c, "-O2")
+	for _, work := range h.profile.Background {
+		if !strings.Contains(text, fmt.Sprintf("issue(%#x,", work.Call.Request)) {
+			t.Errorf("no wait for %s in:\n%s", work.Name, text)
+		}
+	}
+	if _, log, passed := h.xfstest(t, c); !passed || !strings.Contains(log, program+" run") {
+		t.Error(log)
+	}
+	h.profile.Background = nil
+	if _, log, passed := h.xfstest(t, c); !passed || strings.Contains(log, program) {
+		t.Error(log)
+	}
+	h.profile.Background = []specs.Background{{Name: "the cleaner", Program: []string{"wait"}}}
+	if _, err := repro.C(c); !errors.Is(err, repro.ErrNotPossible) {
+		t.Errorf("a wait by a program gives %v", err)
 	}
 }

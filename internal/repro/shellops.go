@@ -72,6 +72,8 @@ func (s *script) command(index int, op workload.Op) string {
 		return "xfs_freeze -f $SCRATCH_MNT"
 	case workload.Thaw:
 		return "xfs_freeze -u $SCRATCH_MNT"
+	case workload.Settle:
+		return ": settle" // only where the spec has no background work
 	case workload.Dropcaches:
 		return "echo 3 >/proc/sys/vm/drop_caches"
 	case workload.Remount:

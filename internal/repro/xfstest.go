@@ -87,6 +87,8 @@ func (s *script) inShell() (whyNot string) {
 	switch {
 	case s.uses(workload.Ioctl):
 		return "the workload has ioctls"
+	case s.uses(workload.Settle) && len(s.Profile.Background) > 0:
+		return "the workload waits for background work with ioctls"
 	case s.mayLeave():
 		return "a symbolic link could lead out of the file system"
 	}

@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <linux/fiemap.h>
@@ -264,6 +265,30 @@ static int copy_range(int fd, off64_t from, const char *path, off64_t to, off_t 
 static void put(char *field, uint64_t value, size_t size)
 {
 	memcpy(field, &value, size);
+}
+
+@ issue
+/* Calls an ioctl on the root with a copy of its argument in buffer or, if size is 0, with the argument itself. */
+static int issue(unsigned long request, const void *argument, size_t size)
+{
+	int fd = MUST(open(".", O_RDONLY | O_NOATIME));
+	int result = ioctl(fd, request, size ? memcpy(buffer, argument, size) : argument);
+
+	close(fd);
+	return result;
+}
+
+@ work_is_left
+/* Says whether the answer in buffer is not 0. A read-only file system does no more work. */
+static bool work_is_left(size_t offset, size_t size)
+{
+	struct statvfs fs;
+
+	if (statvfs(".", &fs) < 0 || fs.f_flag & ST_RDONLY)
+		return false;
+	while (size > 0 && buffer[offset + size - 1] == 0)
+		size--;
+	return size > 0;
 }
 
 @ print_inode inode

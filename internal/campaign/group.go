@@ -24,7 +24,7 @@ func newExample(f report.Finding, cause work.Cause, in work.Input) Example {
 // minimalExample is the finding that triage has kept.
 func minimalExample(o work.Outcome) Example {
 	e := newExample(o.Verdict.Findings[0], o.Causes()[0], o.Input)
-	e.Rate = o.Rate
+	e.Rate, e.Whole = o.Rate, o.CutShort
 	return e
 }
 

@@ -23,7 +23,7 @@ type Example struct {
 	Flaky      bool   `json:"flaky"`
 	// Rate is zero if it has not been measured.
 	work.Rate
-	// Whole says that the workload has not been minimised.
+	// Whole says that the workload has not been minimised, or not to the end.
 	Whole bool `json:"not_minimised,omitempty"`
 }
 

@@ -57,7 +57,7 @@ func (s synthetic) Do(_ context.Context, job work.Job) (work.Outcome, error) {
 	}
 	var err error
 	if job.Task == work.Triage {
-		f.Dir = filepath.Join(s.incoming, fmt.Sprint(n))
+		f.Dir, o.Rate = filepath.Join(s.incoming, fmt.Sprint(n)), work.Rate{Shown: 7, Recordings: 40}
 		err = keep(f)
 	}
 	o.Verdict.Findings = []report.Finding{f}

@@ -31,8 +31,9 @@ func TestPages(t *testing.T) {
 	check(t, c.Close())
 	for path, parts := range map[string][]string{
 		"/": {">Not running<", `"workloads">60<`, "<b>75%</b>", `2 <span class="level bug">`, `href="/findings/2"`,
-			"1 refused", "refused &lt;evil", "(did not show again)", "Known bugs", "#3 an old one", "<b>last silent</b> <code>host&lt;evil", "1,234 done"},
-		"/findings/1":          {"title 0&lt;evil", "Power cut", `href="/findings/1/a%20%3Cevil%3E%3F%23%25.html"`},
+			"1 refused", "refused &lt;evil", "(did not show again)", "Known bugs", "#3 an old one", "<b>last silent</b> <code>host&lt;evil", "1,234 done",
+			"<b>a race</b>, in 7 of 40 recordings"},
+		"/findings/1":          {"title 0&lt;evil", "Power cut", "in 7 of 40 recordings", `href="/findings/1/a%20%3Cevil%3E%3F%23%25.html"`},
 		"/findings/3":          {"a known bug"},
 		"/corpus?corpus=junk":  {"1 to 24 of 29", `href="?corpus=2#corpus"`},
 		"/corpus?corpus=99999": {"25 to 29 of 29", `href="?corpus=1#corpus"`},

@@ -88,6 +88,8 @@ type Outcome struct {
 	Others []Operation
 	// Rate is that of the sought symptom in Input.
 	Rate Rate
+	// CutShort says that the minimiser has not come to its end.
+	CutShort bool
 	// Hits includes each point of the job's own workload for which no earlier job of this executor has the credit.
 	Hits []coverage.Hit
 	// Detours has the points of all else that ran for the job.

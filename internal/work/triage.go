@@ -89,14 +89,13 @@ func (x *execution) recordings() int {
 // The search began with start, whose rate the outcome has.
 func (x *execution) keepSmallest(ctx context.Context, s *stage, trail []lead, start Input, effort pipeline.Effort) error {
 	for i, l := range slices.Backward(trail) {
-		record := func() (bool, error) { return x.shows(ctx, s, &l, effort) }
-		rate, err := x.outcome.Rate, error(nil)
+		var err error
+		rate := x.outcome.Rate
 		if l.Input != start {
-			rate = Rate{Shown: 1, Recordings: 1}
-			err = rate.measure(x.recordings(), record)
+			rate, err = x.rateOf(ctx, s, &l, effort)
 		} else if l.Base != "" { // the base image of its result is gone
 			l.result = nil
-			_, err = within(rate.tries(), record)
+			_, err = within(rate.tries(), func() (bool, error) { return x.shows(ctx, s, &l, effort) })
 		}
 		if err != nil || l.result == nil {
 			return err
@@ -112,6 +111,18 @@ func (x *execution) keepSmallest(ctx context.Context, s *stage, trail []lead, st
 		}
 	}
 	return nil
+}
+
+// rateOf measures the rate of a lead that has shown the title once. If time runs out, that of the whole workload stands in.
+func (x *execution) rateOf(ctx context.Context, s *stage, l *lead, effort pipeline.Effort) (Rate, error) {
+	search, cancel := beforeClosing(ctx)
+	defer cancel()
+	rate := Rate{Shown: 1, Recordings: 1}
+	err := rate.measure(x.recordings(), func() (bool, error) { return x.shows(search, s, l, effort) })
+	if err != nil && search.Err() != nil {
+		return x.outcome.Rate, nil
+	}
+	return rate, err
 }
 
 // confirm returns a lead's result with the sought finding alone, and its reruns done.
@@ -244,6 +255,7 @@ func (x *execution) minimise(ctx context.Context, s *stage, start lead, effort p
 		return shown, err
 	}
 	_, err := minimiser.Minimise(ctx, start.result.Workload, x.Spec.Ioctls(), try)
+	x.outcome.CutShort = err != nil
 	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		x.log.Warnf("%q may not be minimal: %v", x.job.Sought.Title, err)
 	}

@@ -25,6 +25,9 @@ type status struct {
 type group struct {
 	finding
 	Count, Operations int
+	Recordings        int
+	Shown             int `json:"recordings_shown"`
+	Unchecked         bool
 }
 
 // await polls a campaign until it has come far enough.

@@ -4,7 +4,7 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
 .NOTPARALLEL:
-.PHONY: build setup demo test lint dist known-bugs bench sweep kernel zfs conformance clean
+.PHONY: build setup demo matrix test lint dist known-bugs bench sweep kernel zfs conformance clean
 
 # The program is also every guest's /init, so a smaller one boots sooner.
 build:
@@ -15,6 +15,10 @@ setup:
 
 demo: setup build
 	@scripts/demo.sh
+
+# QEMU_SUITES and KERNELS narrow it, as in: make matrix QEMU_SUITES=trixie KERNELS="6.1 newest"
+matrix: setup build
+	@scripts/matrix.sh
 
 # The property tests take a random seed, and print it, where RAPID_SEED is 0 or not set.
 RAPID_SEED ?= 1

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,7 +25,20 @@ func TestCoverage(t *testing.T) {
 	if name == "" {
 		want = coverage.Functions
 	}
-	config, saved := saveMeasuringGuest(t, name)
+	checkCoverage(t, name, want)
+}
+
+// TestFunctionTracerOfOtherKernels tries the newest kernel, or those in POWERCUT_TRACER_KERNELS.
+func TestFunctionTracerOfOtherKernels(t *testing.T) {
+	t.Parallel()
+	for name := range strings.FieldsSeq(cmp.Or(os.Getenv("POWERCUT_TRACER_KERNELS"), "newest")) {
+		t.Run(name, func(t *testing.T) { checkCoverage(t, name, coverage.Functions) })
+	}
+}
+
+func checkCoverage(t *testing.T, kernelName string, want coverage.Signal) {
+	t.Helper()
+	config, saved := saveMeasuringGuest(t, kernelName)
 	restore := func() *vm.Guest {
 		g, err := vm.Restore(t.Context(), config, saved)
 		check(t, err)

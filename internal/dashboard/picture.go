@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -101,10 +102,19 @@ func newPicture(k *report.Kept) picture {
 		d.add(row{Operation: &op, Promises: k.PromisedBy != nil && k.PromisedBy.Number == op.Number}, op.Start, op.Return)
 		gap = "between calls"
 	}
-	if k.Crash != nil {
-		d.add(row{Note: "later"}, 0, k.Crash.Entries)
-	}
+	d.addEnding()
 	return d.picture
+}
+
+// addEnding draws what follows the last operation, with a row for each thing that the recording went on through.
+func (d *drawing) addEnding() {
+	for len(d.left) > 0 {
+		during, n := d.left[0].During, 1
+		for n < len(d.left) && d.left[n].During == during {
+			n++
+		}
+		d.add(row{Note: cmp.Or(string(during), "later")}, 0, d.left[n-1].Position+1)
+	}
 }
 
 // add draws a row with the requests up to a position, in two parts if the cut goes through it.
@@ -202,7 +212,9 @@ func (d *drawing) explain() {
 
 func cutWords(c *report.Crash) string {
 	when := "before the first operation"
-	if c.Started > c.Done {
+	if c.During != "" {
+		when = fmt.Sprintf("during the %s after operation %d", c.During, c.Done)
+	} else if c.Started > c.Done {
 		when = fmt.Sprint("during operation ", c.Started)
 	} else if c.Done > 0 {
 		when = fmt.Sprint("after operation ", c.Done)

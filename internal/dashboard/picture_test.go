@@ -75,6 +75,20 @@ func TestPicture(t *testing.T) {
 	}
 }
 
+func TestPictureOfWhatFollowsTheLastOperation(t *testing.T) {
+	k := timeline("( ) w | w w")
+	c := k.Crash
+	c.Done, c.Started, c.During = 1, 1, "background work"
+	c.Requests[0].During, c.Requests[1].During, c.Requests[2].During = c.During, c.During, "unmount"
+	p := newPicture(k)
+	got := strings.Join([]string{spell(p.Before), p.Cut, spell(p.After)}, " | ")
+	want := "1; background work [1 unflushed] | during the background work after operation 1; no completed write is lost | " +
+		"background work [2 unsent]; unmount [3 unsent]"
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
 func TestEachWriteIsDrawnOnceOnItsSideOfTheCut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		run := rapid.SampledFrom([]string{"w", "f", "u", "w w w w w w w w", ") (", ") w ("})

@@ -3,8 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-
-	"github.com/powercut/powercut/verifier"
 )
 
 // Pursue does for one finding of a result what a Run with Effort.Confirm 0 has left out: it gives back the lost
@@ -32,11 +30,7 @@ func (s *Session) pursue(ctx context.Context, result *Result) error {
 	if len(unstable) > 0 {
 		return InputError{errors.New("the workload's valid states differ from run to run: " + unstable[0].Title)}
 	}
-	x := &exploration{Session: s, result: result, history: history,
-		oracle: verifier.NewOracle(history, result.Recording.touched(), s.config.Profile.Promises)}
-	if s.config.Profile.ByName {
-		x.oracle = x.oracle.ByName()
-	}
+	x := s.newExploration(result, history)
 	if err := x.shrinkLosses(ctx); err != nil {
 		return err
 	}

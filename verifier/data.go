@@ -60,16 +60,21 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 	if past := history.values.upTo(j.Started); len(past) > 0 {
 		changed = max(changed, past[len(past)-1].since)
 	}
-	_, settled := broken(changed-1, j.Done, j.syncs, n.dataVows, history.vows)
 	// Only a block that has been a hole since it was promised can have been allocated anew.
 	kept, hadData := broken(history.values.lastHeld(j.Started, tree.Block.Zero), j.Done, j.syncs, n.dataVows, history.vows)
 	rule, ruled := j.unsettledRule(hadData)
+	old := held == never && j.showsOldContents(history, got, length)
+	if old && !hadData && rule.Level != specs.Bug {
+		// Any operation since the promise may have given the hole a block. One that fills it with zeros, as a copy
+		// of another hole does, leaves no trace in the history.
+		changed = j.Started
+	}
+	_, settled := broken(changed-1, j.Done, j.syncs, n.dataVows, history.vows)
 	if !settled && !ruled {
 		// The block is being rewritten, and this file system may point at it before it has been written.
 		return Finding{}, false
 	}
 	kind, title, found := ForeignData, "a file holds data that was never written there", got.String()
-	old := held == never && j.showsOldContents(history, got, length)
 	if old {
 		title = "a file holds the disk's old contents"
 		found = fmt.Sprintf("the disk's old contents in the block at offset %d", got.Index*tree.BlockSize)

@@ -31,6 +31,9 @@ func TestOldContentsOfTheDisk(t *testing.T) {
 		{"f2fs", "write foo 0 4k", 0, ""},
 		{"f2fs", "write foo 0 4k;fsync foo", 0, "bug " + lost},
 		{"f2fs:fsync_mode=strict", "write foo 0 4k", 0, "bug " + exposed},
+		{"f2fs", "creat foo;truncate foo 4k;sync", 0, "bug " + exposed},
+		{"f2fs", "creat foo;truncate foo 4k;sync;write foo 0 4k 0x00", 0, ""},
+		{"ext4", "creat foo;truncate foo 4k;sync;write foo 0 4k 0x00", 0, "bug " + exposed},
 		{"vfat", "write foo 0 4k", 0, ""},
 	} {
 		operations := strings.Split(c.operations, ";")

@@ -40,7 +40,8 @@ func TestStoredCampaignOpensInAFolderThatCannotBeWritten(t *testing.T) {
 		}
 		return c
 	}
-	wantText(t, asReader("status", dir).expect(t, 1).stdout.String(), "#1 bug (lost-data): "+storedTitle, storedFinding)
+	wantText(t, asReader("status", dir).expect(t, 1).stdout.String(), "#1 bug (lost-data): "+storedTitle,
+		storedFinding)
 
 	server := asReader("serve", dir, "--listen", "127.0.0.1:0")
 	server.Stdout = nil
@@ -74,12 +75,14 @@ func TestStoredCampaignsFindingIsTakenUpAndChecked(t *testing.T) {
 	t.Parallel()
 	dir := storedCampaign(t)
 	check(t, os.Remove(filepath.Join(dir, "campaign.db")))
-	fuzz := command(t, "fuzz", "--fs", "ext4", "--mount-opts", "barrier=0", "--dir", dir, "--jobs", "1", "--confirm", "1")
+	fuzz := command(t, "fuzz", "--fs", "ext4", "--mount-opts", "barrier=0", "--dir", dir, "--jobs", "1", "--confirm",
+		"1")
 	check(t, fuzz.Start())
 	s := await(t, dir, func(s status) bool { return len(s.Findings) > 0 && !s.Findings[0].Unchecked })
 	check(t, fuzz.Process.Signal(os.Interrupt))
 	wantText(t, fuzz.expect(t, 1).stderr.String(), "did not know 1 finding")
-	if g := s.Findings[0]; g.Title != storedTitle || g.Dir != filepath.Join(dir, storedFinding) || g.Shown == 0 || g.Recordings < g.Shown {
+	if g := s.Findings[0]; g.Title != storedTitle || g.Dir != filepath.Join(dir, storedFinding) || g.Shown == 0 ||
+		g.Recordings < g.Shown {
 		t.Errorf("got %+v", g)
 	}
 	_, err := os.Stat(filepath.Join(dir, storedFinding, "crash.qcow2"))

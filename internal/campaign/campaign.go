@@ -77,7 +77,8 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 		}
 		t.exec("CREATE TABLE IF NOT EXISTS uncredited (point INTEGER PRIMARY KEY)")
 		c.load(t)
-		// A start that got nowhere, as with a mistyped option, does not bind the folder. Its findings were only taken up.
+		// A start that got nowhere, as with a mistyped option, does not bind the folder.
+		// Its findings were only taken up.
 		if c.counters[cursor] == 0 && len(c.done) == 0 {
 			c.groups, c.suspects = nil, nil
 			t.exec("DELETE FROM groups")

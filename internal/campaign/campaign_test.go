@@ -73,10 +73,12 @@ func (m *model) Do(_ context.Context, job work.Job) (work.Outcome, error) {
 		o.Rate = work.Rate{Recordings: 30}
 	}
 	for _, bug := range m.bugs {
-		if !work.Among(strings.Fields(bug.verbs), verbs) || job.Task.Seeks() && (bug.title != job.Sought.Title || bug.elusive) {
+		if !work.Among(strings.Fields(bug.verbs), verbs) || job.Task.Seeks() &&
+			(bug.title != job.Sought.Title || bug.elusive) {
 			continue
 		}
-		f := report.Finding{Level: cmp.Or(bug.level, specs.Bug), Kind: cmp.Or(bug.kind, verifier.LostData), Title: bug.title, Reruns: 5}
+		f := report.Finding{Level: cmp.Or(bug.level, specs.Bug), Kind: cmp.Or(bug.kind, verifier.LostData),
+			Title: bug.title, Reruns: 5}
 		if f.Flaky = bug.flaky; !f.Flaky {
 			f.Reproduced = f.Reruns
 		}
@@ -102,7 +104,8 @@ func keep(parent, name, text string, f *report.Finding) (err error) {
 		return err
 	}
 	kept, err := json.Marshal(report.Kept{Version: 1, Finding: *f, Setting: report.Setting{FS: "ext4"}, Name: name})
-	for file, data := range map[string]string{"finding.json": string(kept), "workload.pcw": "# fs: ext4\n" + text, "report.txt": ""} {
+	for file, data := range map[string]string{"finding.json": string(kept), "workload.pcw": "# fs: ext4\n" + text,
+		"report.txt": ""} {
 		err = errors.Join(err, os.WriteFile(filepath.Join(f.Dir, file), []byte(data), 0o666))
 	}
 	return err
@@ -193,7 +196,8 @@ func TestGrouping(t *testing.T) {
 			[]string{"hang <- rename x1", "hang <- write x1"},
 		},
 		"two causes with no ingredients stay apart": {
-			[]plantedBug{{title: "lost", verbs: "write sync fdatasync"}, {title: "lost", verbs: "mkdir swrite write fsync"}},
+			[]plantedBug{{title: "lost", verbs: "write sync fdatasync"},
+				{title: "lost", verbs: "mkdir swrite write fsync"}},
 			list{"write sync fdatasync", "mkdir swrite write fsync"},
 			[]string{"lost <- fdatasync sync write x1", "lost <- fsync swrite write x1"},
 		},
@@ -219,7 +223,8 @@ func TestGrouping(t *testing.T) {
 }
 
 func TestWhatHasNoVerdictIsCountedApart(t *testing.T) {
-	m := &model{bugs: []plantedBug{{kind: verifier.LostData, title: "racy", verbs: "clone", elusive: true, flaky: true}}}
+	m := &model{bugs: []plantedBug{{kind: verifier.LostData, title: "racy", verbs: "clone", elusive: true,
+		flaky: true}}}
 	s, err := conduct(t, t.TempDir(), m, list{"fail", "write chown", "write", "clone"}, 1, nil)
 	check(t, err)
 	got := fmt.Sprint(s.Done, s.Workloads, s.Failures, s.Recoveries, s.Decided, s.Coverage, s.Corpus, s.Unreproduced, len(s.Findings), s.Found(), s.Operations)

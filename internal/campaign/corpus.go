@@ -38,7 +38,8 @@ func (c *Campaign) cover(t *transaction, hits []coverage.Hit, credit bool) (poin
 	return points
 }
 
-// coverDetours takes in the coverage that is not that of a job's own workload. What triage has tried can join the corpus too.
+// coverDetours takes in the coverage that is not that of a job's own workload.
+// What triage has tried can join the corpus too.
 func (c *Campaign) coverDetours(t *transaction, o work.Outcome) {
 	if o.Signal != "" && o.Signal != c.subject.Signal {
 		c.subject.Signal = o.Signal
@@ -61,6 +62,7 @@ func (c *Campaign) addToCorpus(t *transaction, e Entry) {
 		t.exec("DELETE FROM corpus WHERE id = ?", c.corpus[least].ID)
 		c.corpus = slices.Delete(c.corpus, least, least+1)
 	}
-	e.ID = t.exec("INSERT INTO corpus (mkfs, mount, base, text, points, time) VALUES (?, ?, ?, ?, ?, ?)", e.Variant.Mkfs, e.Variant.Mount, e.Base, e.Text, e.Points, e.Time)
+	e.ID = t.exec("INSERT INTO corpus (mkfs, mount, base, text, points, time) VALUES (?, ?, ?, ?, ?, ?)",
+		e.Variant.Mkfs, e.Variant.Mount, e.Base, e.Text, e.Points, e.Time)
 	c.corpus = append(c.corpus, e)
 }

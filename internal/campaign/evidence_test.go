@@ -63,7 +63,8 @@ func mustConduct(t *testing.T, dir string, m *model, source Source) Status {
 }
 
 func twoBugs() []plantedBug {
-	return []plantedBug{{kind: verifier.LostName, title: "gone", verbs: "link unlink"}, {kind: verifier.Checker, title: "bitmap", verbs: "falloc"}}
+	return []plantedBug{{kind: verifier.LostName, title: "gone", verbs: "link unlink"},
+		{kind: verifier.Checker, title: "bitmap", verbs: "falloc"}}
 }
 
 func TestFindingsOutliveTheDatabase(t *testing.T) {
@@ -93,8 +94,10 @@ func TestWhatAKillLeavesIsTakenUp(t *testing.T) {
 	dir := t.TempDir()
 	mustConduct(t, dir, &model{}, list{"write"})
 	incoming := filepath.Join(dir, incomingDir)
-	check(t, keep(incoming, work.MinimisedName, "link\nunlink\n", &report.Finding{Level: specs.Bug, Kind: verifier.LostName, Title: "gone"}))
-	check(t, keep(incoming, "workload-7.pcw", "falloc\nchmod\n", &report.Finding{Level: specs.Bug, Kind: verifier.Checker, Title: "bitmap"}))
+	check(t, keep(incoming, work.MinimisedName, "link\nunlink\n",
+		&report.Finding{Level: specs.Bug, Kind: verifier.LostName, Title: "gone"}))
+	check(t, keep(incoming, "workload-7.pcw", "falloc\nchmod\n",
+		&report.Finding{Level: specs.Bug, Kind: verifier.Checker, Title: "bitmap"}))
 	check(t, os.Mkdir(filepath.Join(incoming, "half-written"), 0o777))
 	damaged := filepath.Join(dir, findingsDir, "009-checker-1ops")
 	check(t, os.MkdirAll(damaged, 0o777))
@@ -115,20 +118,23 @@ func TestWhatAKillLeavesIsTakenUp(t *testing.T) {
 }
 
 func TestGroupingKeepsEachMinimalWorkload(t *testing.T) {
-	m := &model{bugs: []plantedBug{{title: "gone", verbs: "link rename unlink"}, {title: "gone", verbs: "link chmod"}, {title: "gone", verbs: "link"}}}
+	m := &model{bugs: []plantedBug{{title: "gone", verbs: "link rename unlink"},
+		{title: "gone", verbs: "link chmod"}, {title: "gone", verbs: "link"}}}
 	s := mustConduct(t, t.TempDir(), m, list{"link rename unlink", "link"})
 	wantGroups(t, s.Findings, "gone <- link x2")
 	var kept []string
 	for _, e := range s.Findings[0].examples() {
 		kept = append(kept, workloadIn(t, e.Dir))
 	}
-	if want := []string{"link", "link rename unlink"}; !slices.Equal(kept, want) || !strings.Contains(s.Text(), "link; rename; unlink") {
+	if want := []string{"link", "link rename unlink"}; !slices.Equal(kept, want) ||
+		!strings.Contains(s.Text(), "link; rename; unlink") {
 		t.Errorf("kept %q, want %q\n%s", kept, want, s.Text())
 	}
 }
 
 func TestARaceThatNeverShowsAgainIsAFinding(t *testing.T) {
-	for name, source := range map[string]Source{"fuzz": list{"write sync chmod"}, "ace": suite{list{"write sync chmod"}}} {
+	for name, source := range map[string]Source{"fuzz": list{"write sync chmod"},
+		"ace": suite{list{"write sync chmod"}}} {
 		t.Run(name, func(t *testing.T) {
 			m := &model{bugs: []plantedBug{{title: "lost", verbs: "write sync", elusive: true}}}
 			s := mustConduct(t, t.TempDir(), m, source)
@@ -136,7 +142,8 @@ func TestARaceThatNeverShowsAgainIsAFinding(t *testing.T) {
 			if got := workloadIn(t, s.Findings[0].Dir); got != "write sync chmod" || !m.jobs[1].Proven || !s.Found() {
 				t.Errorf("kept %q after the job %+v", got, m.jobs[1])
 			}
-			if want := "shown in 5 of 5 reruns; a race, in 1 of 31 recordings; not minimised"; !strings.Contains(s.Text(), want) {
+			want := "shown in 5 of 5 reruns; a race, in 1 of 31 recordings; not minimised"
+			if !strings.Contains(s.Text(), want) {
 				t.Errorf("%q is missing from:\n%s", want, s.Text())
 			}
 		})
@@ -168,7 +175,8 @@ func TestGroupsFollowTheSpec(t *testing.T) {
 	}
 	failing := &model{spec: "second", failing: work.Recheck}
 	s := mustConduct(t, dir, failing, source)
-	if len(s.Findings) != 3 || !s.Findings[0].Unchecked || !strings.Contains(strings.Join(failing.notices, ""), "has changed") {
+	if len(s.Findings) != 3 || !s.Findings[0].Unchecked ||
+		!strings.Contains(strings.Join(failing.notices, ""), "has changed") {
 		t.Errorf("notices %q, and after checks that failed:\n%s", failing.notices, s.Text())
 	}
 
@@ -218,7 +226,8 @@ func TestAStoredCampaignResumes(t *testing.T) {
 	s := statusOf(t, dir)
 	wantGroups(t, s.Findings, title+" <- fsync write x2")
 	wantKept(t, before)
-	if s.Workloads != stored.Workloads+1 || s.Coverage <= stored.Coverage || s.Findings[0].Unchecked || len(c.Notices()) != 1 {
+	if s.Workloads != stored.Workloads+1 || s.Coverage <= stored.Coverage || s.Findings[0].Unchecked ||
+		len(c.Notices()) != 1 {
 		t.Errorf("notices %q, and then:\n%s", c.Notices(), s.Text())
 	}
 }

@@ -139,7 +139,8 @@ func openDB(dir, parameters string) (*sql.DB, int, error) {
 type tooNew int
 
 func (v tooNew) Error() string {
-	return fmt.Sprintf("is in format version %d and this powercut reads only version %d; use a newer powercut", int(v), formatVersion)
+	return fmt.Sprintf("is in format version %d and this powercut reads only version %d; use a newer powercut",
+		int(v), formatVersion)
 }
 
 // badRow is the error of a row that does not hold what it should.
@@ -155,7 +156,8 @@ func explain(dir string, err error) error {
 	case errors.As(err, new(tooNew)):
 		return badInput("%s %w", path, err)
 	case code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_CORRUPT || errors.As(err, new(badRow)):
-		return badInput("%s is damaged: %w; if you remove it, the campaign starts anew and takes up its findings again", path, err)
+		const advice = "if you remove it, the campaign starts anew and takes up its findings again"
+		return badInput("%s is damaged: %w; %s", path, err, advice)
 	case code == sqlite3.SQLITE_FULL:
 		return diskFull(dir)
 	case code != 0:

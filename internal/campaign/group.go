@@ -17,8 +17,12 @@ func newExample(f report.Finding, cause work.Cause, in work.Input) Example {
 	if in.Base != "" {
 		whole = in.Base + "remount\n" + whole
 	}
-	return Example{Cause: cause.Minimal(), Path: f.Path, Dir: f.Dir, Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky,
-		Workload: whole, Operations: strings.Count(whole, "\n"), MkfsOpts: in.Variant.Mkfs, MountOpts: in.Variant.Mount}
+	return Example{
+		Cause: cause.Minimal(), Path: f.Path, Dir: f.Dir,
+		Workload: whole, Operations: strings.Count(whole, "\n"),
+		MkfsOpts: in.Variant.Mkfs, MountOpts: in.Variant.Mount,
+		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky,
+	}
 }
 
 // minimalExample is the finding that triage has kept.
@@ -32,7 +36,8 @@ func (g Group) examples() []Example { return append([]Example{g.Example}, g.Othe
 
 // repeats says that e shows nothing that other does not.
 func (e Example) repeats(other Example) bool {
-	return e.Symptom == other.Symptom && e.Workload == other.Workload && e.MkfsOpts == other.MkfsOpts && e.MountOpts == other.MountOpts
+	return e.Symptom == other.Symptom && e.Workload == other.Workload && e.MkfsOpts == other.MkfsOpts &&
+		e.MountOpts == other.MountOpts
 }
 
 // better says whether e is graver than other, or else minimised, or else steadier, or else shorter.
@@ -52,7 +57,9 @@ func (e Example) better(other Example) bool {
 
 // groupOf returns the index of the group that a cause belongs to, or -1.
 func (c *Campaign) groupOf(cause work.Cause) int {
-	return slices.IndexFunc(c.groups, func(g Group) bool { return !g.Withdrawn && slices.ContainsFunc(g.Causes, cause.SameAs) })
+	return slices.IndexFunc(c.groups, func(g Group) bool {
+		return !g.Withdrawn && slices.ContainsFunc(g.Causes, cause.SameAs)
+	})
 }
 
 func (c *Campaign) nextID() int {

@@ -11,7 +11,8 @@ import (
 )
 
 func groupTitled(title string, ingredients ...string) Group {
-	cause := work.Cause{Symptom: work.Symptom{Level: specs.Bug, Kind: verifier.LostName, Title: title}, Ingredients: ingredients}
+	cause := work.Cause{Symptom: work.Symptom{Level: specs.Bug, Kind: verifier.LostName, Title: title},
+		Ingredients: ingredients}
 	return Group{ID: 12, Example: Example{Cause: cause}, Causes: []work.Cause{cause}}
 }
 
@@ -56,8 +57,10 @@ func TestKnownLinesAsPeoplePasteThem(t *testing.T) {
 		}
 	}
 	for _, line := range []string{
-		"# a name is gone", "#a name is gone", "# #12 bug (lost-name): a name is gone", "#1 name", "# bug (lost-name): gone",
-		"#12 bug (lost-name): a name is gone <- rename", "gone<-rename # link", `""`, "also:", "#12 bug (lost-name): <- link", "- # gone",
+		"# a name is gone", "#a name is gone", "# #12 bug (lost-name): a name is gone", "#1 name",
+		"# bug (lost-name): gone",
+		"#12 bug (lost-name): a name is gone <- rename", "gone<-rename # link", `""`, "also:",
+		"#12 bug (lost-name): <- link", "- # gone",
 	} {
 		if listCovers(t, line, g) {
 			t.Errorf("%q matches", line)
@@ -85,7 +88,8 @@ func TestATitlesOwnMarksStayPartOfIt(t *testing.T) {
 }
 
 func TestAPastedEntryCoversOnlyItsGroup(t *testing.T) {
-	m := &model{bugs: []plantedBug{{title: "lost", verbs: "write sync"}, {title: "lost", verbs: "swrite"}, {title: "lost", verbs: "clone"}}}
+	m := &model{bugs: []plantedBug{{title: "lost", verbs: "write sync"}, {title: "lost", verbs: "swrite"},
+		{title: "lost", verbs: "clone"}}}
 	s := mustConduct(t, t.TempDir(), m, list{"write sync", "swrite", "clone"})
 	wantGroups(t, s.Findings, "lost <- sync write x1", "lost <- swrite x1", "lost <- clone x1")
 	for _, pasted := range s.Findings {
@@ -99,7 +103,8 @@ func TestAPastedEntryCoversOnlyItsGroup(t *testing.T) {
 
 // Whatever the title, the entry that status prints covers its group, and no line is read as one that covers all.
 func FuzzKnown(f *testing.F) {
-	for _, text := range []string{"a name is gone <- link unlink\n# comment\nWARNING in x", `inode #N: "a"  <-b # c`, "\"\" #\x1b"} {
+	for _, text := range []string{"a name is gone <- link unlink\n# comment\nWARNING in x", `inode #N: "a"  <-b # c`,
+		"\"\" #\x1b"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 )
 
-// Reader reads a campaign, whether or not it is running, and never writes to its folder. It is safe for concurrent use.
+// Reader reads a campaign, whether or not it is running, and never writes to its folder.
+// It is safe for concurrent use.
 type Reader struct {
 	dir string
 	db  *sql.DB

@@ -65,7 +65,8 @@ func (c *Campaign) recheckJob(g Group) work.Job {
 	return job
 }
 
-// inputOf reads from an example's folder which operations made the base image. Without the folder they all form the workload.
+// inputOf reads from an example's folder which operations made the base image.
+// Without the folder they all form the workload.
 func (c *Campaign) inputOf(e Example) (in work.Input, budget int) {
 	in = work.Input{Variant: work.Variant{Mkfs: e.MkfsOpts, Mount: e.MountOpts}, Text: e.Workload}
 	kept, err := report.Load(filepath.Join(c.dir, e.Dir))

@@ -85,7 +85,8 @@ type finished struct {
 func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executor, options Options) error {
 	c.began = time.Now().Add(-time.Duration(c.counters[seconds] * float64(time.Second)))
 	r := &run{Campaign: c, Options: options, source: source, executor: executor, next: int64(c.counters[cursor]),
-		again: slices.Sorted(maps.Keys(c.failed)), finished: make(chan finished), busy: map[string]bool{}, rechecks: c.unchecked()}
+		again: slices.Sorted(maps.Keys(c.failed)), finished: make(chan finished), busy: map[string]bool{},
+		rechecks: c.unchecked()}
 	triage, cancel := context.WithCancel(ctx)
 	defer cancel()
 	screen := triage
@@ -166,7 +167,8 @@ func (r *run) fill(screen, triage context.Context) error {
 		}
 		if s, ok := r.nextSuspect(r.busy, !r.dry && (r.triaging > r.screening || 2*len(r.busy) >= r.Slots())); ok {
 			r.busy[s.Title] = true
-			job := work.Job{Task: work.Triage, Name: work.MinimisedName, Input: s.Input, Sought: s.Symptom, Proven: s.Kept != nil}
+			job := work.Job{Task: work.Triage, Name: work.MinimisedName, Input: s.Input, Sought: s.Symptom,
+				Proven: s.Kept != nil}
 			r.start(triage, finished{plan: Plan{Job: job}, suspect: s})
 			continue
 		}

@@ -36,10 +36,11 @@ func TestErrorsAfterTheTimeIsUpAreTold(t *testing.T) {
 		{errors.Join(context.DeadlineExceeded, syscall.ENOSPC), syscall.ENOSPC},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			_, err := runOnce(t, "", list{"write"}, time.Second, func(ctx context.Context, _ work.Job) (work.Outcome, error) {
-				<-ctx.Done()
-				return work.Outcome{}, c.err
-			})
+			_, err := runOnce(t, "", list{"write"}, time.Second,
+				func(ctx context.Context, _ work.Job) (work.Outcome, error) {
+					<-ctx.Done()
+					return work.Outcome{}, c.err
+				})
 			if !errors.Is(err, c.want) {
 				t.Errorf("a job that ends with %q gives %v, want %v", c.err, err, c.want)
 			}
@@ -89,7 +90,8 @@ func TestCoverageIsCreditedToAWorkloadThatReachesIt(t *testing.T) {
 	for _, e := range corpus {
 		got = append(got, fmt.Sprint(e.Text, " ", e.Points))
 	}
-	if want := []string{"candidate 1", "sound 1"}; !slices.Equal(got, want) || !slices.Equal(source.hits, []int{1, 0}) {
+	if want := []string{"candidate 1", "sound 1"}; !slices.Equal(got, want) ||
+		!slices.Equal(source.hits, []int{1, 0}) {
 		t.Errorf("the corpus is %q, want %q; the source was told of %v hits", got, want, source.hits)
 	}
 	if s := statusOf(t, dir); s.Coverage != 3 {

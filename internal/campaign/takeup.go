@@ -99,7 +99,8 @@ func (c *Campaign) takeUpExample(t *transaction, name string, e Example) {
 		prefix, _, _ := strings.Cut(filepath.Base(name), "-")
 		id, _ := strconv.ParseInt(prefix, 10, 32)
 		i = len(c.groups)
-		c.groups = append(c.groups, Group{ID: max(int(id), c.nextID()), Count: 1, FirstSeen: c.counters[seconds], Unchecked: true})
+		c.groups = append(c.groups, Group{ID: max(int(id), c.nextID()), Count: 1, FirstSeen: c.counters[seconds],
+			Unchecked: true})
 	}
 	g := &c.groups[i]
 	if filepath.Dir(name) == findingsDir {

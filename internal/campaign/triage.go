@@ -26,7 +26,8 @@ func (c *Campaign) suspect(t *transaction, p Plan, o work.Outcome) {
 			counted[i], s.counted = true, true
 			c.groups[i].Count++
 			t.saveGroup(c.groups[i])
-			// A long workload has the ingredients of many bugs, so the 4th, the 16th and so on are minimised after all.
+			// A long workload has the ingredients of many bugs, so some are minimised after all:
+			// the user's own, and the 4th, the 16th and so on.
 			if p.Seed || powerOfFour(c.groups[i].Count) {
 				c.enqueue(t, s)
 			}
@@ -73,7 +74,9 @@ func (c *Campaign) keepSuspect(t *transaction, task work.Task, e Example) *Examp
 // explanation returns the index of the first group that explains a cause, or -1.
 func (c *Campaign) explanation(cause work.Cause) int {
 	return slices.IndexFunc(c.groups, func(g Group) bool {
-		return !g.Withdrawn && slices.ContainsFunc(g.Causes, func(known work.Cause) bool { return known.Explains(cause) })
+		return !g.Withdrawn && slices.ContainsFunc(g.Causes, func(known work.Cause) bool {
+			return known.Explains(cause)
+		})
 	})
 }
 
@@ -115,7 +118,8 @@ func (c *Campaign) enqueue(t *transaction, s suspect) {
 }
 
 func (c *Campaign) insert(t *transaction, s suspect) {
-	s.id = t.exec("INSERT INTO suspects (mkfs, mount, base, text, cause, counted, unreproduced) VALUES (?, ?, ?, ?, ?, ?, ?)",
+	s.id = t.exec("INSERT INTO suspects (mkfs, mount, base, text, cause, counted, unreproduced)"+
+		" VALUES (?, ?, ?, ?, ?, ?, ?)",
 		s.Variant.Mkfs, s.Variant.Mount, s.Base, s.Text, asJSON[alarm]{&s.alarm}, s.counted, s.unreproduced)
 	c.suspects = append(c.suspects, s)
 }
@@ -132,8 +136,9 @@ func (c *Campaign) nextSuspect(busy map[string]bool, onlyNew bool) (best suspect
 		if s.unreproduced || s.stuck || busy[s.Title] || ok && len(s.Base+s.Text) >= len(best.Base+best.Text) {
 			continue
 		}
-		tried := slices.ContainsFunc(c.suspects, func(other suspect) bool { return other.unreproduced && other.Title == s.Title }) ||
-			slices.ContainsFunc(grouped, func(known work.Cause) bool { return known.Title == s.Title })
+		gone := func(other suspect) bool { return other.unreproduced && other.Title == s.Title }
+		titled := func(known work.Cause) bool { return known.Title == s.Title }
+		tried := slices.ContainsFunc(c.suspects, gone) || slices.ContainsFunc(grouped, titled)
 		if !onlyNew || !tried {
 			best, ok = s, true
 		}
@@ -183,12 +188,13 @@ func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) *Group {
 	return nil
 }
 
-// absorb counts the waiting suspects that a group explains, in place of their triage. Only those of one title
-// are sure not to be under triage, so others wait their turn. So do those that may be the only record of a race.
+// absorb counts the suspects that a group explains, in place of their triage. title is the one that has just been
+// through triage; a suspect of another may be under way. A group that is not minimised stands for no kept finding.
 func (c *Campaign) absorb(t *transaction, i int, title string) {
 	g := &c.groups[i]
 	for _, s := range slices.Clone(c.suspects) {
-		if s.counted || s.Title != title && !s.unreproduced || s.Kept != nil && g.Whole || c.explanation(s.Cause) != i {
+		idle := s.Title == title || s.unreproduced
+		if s.counted || !idle || s.Kept != nil && g.Whole || c.explanation(s.Cause) != i {
 			continue
 		}
 		g.Count++

@@ -97,7 +97,8 @@ func Among(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(s string) bool { return !slices.Contains(all, s) })
 }
 
-// quoted says that the title is the kernel's or the checker's own diagnosis. The oracle's titles say only which promise is broken.
+// quoted says that the title is the kernel's or the checker's own diagnosis.
+// The oracle's titles say only which promise is broken.
 func (c Cause) quoted() bool {
 	return c.Kind == verifier.KernelReport || c.Kind == verifier.Checker || c.Kind == verifier.Unmountable
 }

@@ -177,7 +177,7 @@ func (s Symptom) Graver(other Symptom) bool {
 }
 
 // Stands says whether a finding counts even if no other recording shows it. Its state has to fail again when it
-// is recovered again. A report of the kernel's needs no second proof, but a hang does, since the host may have stalled.
+// is recovered again. A report of the kernel's needs no second proof. A hang does, since the host may have stalled.
 func Stands(f report.Finding) bool {
 	return f.Reproduced > 0 || f.Kind == verifier.KernelReport || f.Reruns == 0 && f.Kind != verifier.Hang
 }

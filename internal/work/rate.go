@@ -2,7 +2,8 @@ package work
 
 import "math"
 
-// Rate says in how many recordings of a workload a symptom has shown. Which writes a workload causes can depend on a race.
+// Rate says in how many recordings of a workload a symptom has shown.
+// Which writes a workload causes can depend on a race.
 type Rate struct {
 	Shown      int `json:"recordings_shown"`
 	Recordings int `json:"recordings"`

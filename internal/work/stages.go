@@ -16,7 +16,8 @@ type stage struct {
 	namer         *generator.Generator
 }
 
-// stages has a stage for each variant in use. To prepare one takes a mkfs in a guest, so only jobs of that variant wait for it.
+// stages has a stage for each variant in use.
+// To prepare one takes a mkfs in a guest, so only jobs of that variant wait for it.
 type stages struct {
 	mu    sync.Mutex
 	slots map[Variant]*slot
@@ -27,8 +28,10 @@ type slot struct {
 	stage *stage
 }
 
+type preparer func(context.Context, Variant) (*stage, error)
+
 // get returns a variant's stage, and calls prepare unless an earlier call has succeeded.
-func (s *stages) get(ctx context.Context, v Variant, prepare func(context.Context, Variant) (*stage, error)) (*stage, error) {
+func (s *stages) get(ctx context.Context, v Variant, prepare preparer) (*stage, error) {
 	slot := s.slot(v)
 	select {
 	case slot.lock <- struct{}{}:

@@ -87,7 +87,8 @@ func (x *execution) recordings() int {
 
 // keepSmallest keeps the last lead of a trail whose finding stands, or else the first, and gives its rate.
 // The search began with start, whose rate the outcome has.
-func (x *execution) keepSmallest(ctx context.Context, s *stage, trail []lead, start Input, effort pipeline.Effort) error {
+func (x *execution) keepSmallest(ctx context.Context, s *stage, trail []lead, start Input,
+	effort pipeline.Effort) error {
 	for i, l := range slices.Backward(trail) {
 		var err error
 		rate := x.outcome.Rate
@@ -113,7 +114,8 @@ func (x *execution) keepSmallest(ctx context.Context, s *stage, trail []lead, st
 	return nil
 }
 
-// rateOf measures the rate of a lead that has shown the title once. If time runs out, that of the whole workload stands in.
+// rateOf measures the rate of a lead that has shown the title once.
+// If time runs out, that of the whole workload stands in.
 func (x *execution) rateOf(ctx context.Context, s *stage, l *lead, effort pipeline.Effort) (Rate, error) {
 	search, cancel := beforeClosing(ctx)
 	defer cancel()
@@ -126,7 +128,8 @@ func (x *execution) rateOf(ctx context.Context, s *stage, l *lead, effort pipeli
 }
 
 // confirm returns a lead's result with the sought finding alone, and its reruns done.
-func (x *execution) confirm(ctx context.Context, s *stage, l lead, rate Rate, effort pipeline.Effort) (*pipeline.Result, error) {
+func (x *execution) confirm(ctx context.Context, s *stage, l lead, rate Rate,
+	effort pipeline.Effort) (*pipeline.Result, error) {
 	// The reruns of a finding that needs no crash are recordings, which only Run makes.
 	if l.result.Findings[x.sought(l.result)].State == nil {
 		effort.Confirm = x.session.Effort().Confirm
@@ -138,12 +141,15 @@ func (x *execution) confirm(ctx context.Context, s *stage, l lead, rate Rate, ef
 }
 
 func (x *execution) sought(result *pipeline.Result) int {
-	return slices.IndexFunc(result.Findings, func(f pipeline.Finding) bool { return symptomOf(f).Covers(x.job.Sought) })
+	return slices.IndexFunc(result.Findings, func(f pipeline.Finding) bool {
+		return symptomOf(f).Covers(x.job.Sought)
+	})
 }
 
 func symptomOf(f pipeline.Finding) Symptom { return Symptom{f.Level, f.Kind, f.Title} }
 
-// findAgain records the job's workload until it shows the title, if it can without the base image. It counts in the outcome's Rate.
+// findAgain records the job's workload until it shows the title, if it can without the base image.
+// It counts in the outcome's Rate.
 func (x *execution) findAgain(ctx context.Context, effort pipeline.Effort) (best *lead, err error) {
 	var other *lead // with findings of other titles
 	rate := &x.outcome.Rate
@@ -174,7 +180,8 @@ func (x *execution) findAgain(ctx context.Context, effort pipeline.Effort) (best
 	return best, nil
 }
 
-// lookOnBase runs the job's input as it is, after its flat form has not shown the title. It returns nil if this does not either.
+// lookOnBase runs the job's input as it is, after its flat form has not shown the title.
+// It returns nil if this does not either.
 func (x *execution) lookOnBase(ctx context.Context, flat *lead, effort pipeline.Effort) (*lead, error) {
 	l, err := x.look(ctx, x.job.Input, effort)
 	if err != nil || x.sought(l.result) < 0 {

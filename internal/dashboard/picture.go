@@ -212,11 +212,12 @@ func (d *drawing) explain() {
 
 func cutWords(c *report.Crash) string {
 	when := "before the first operation"
-	if c.During != "" {
+	switch {
+	case c.During != "":
 		when = fmt.Sprintf("during the %s after operation %d", c.During, c.Done)
-	} else if c.Started > c.Done {
+	case c.Started > c.Done:
 		when = fmt.Sprint("during operation ", c.Started)
-	} else if c.Done > 0 {
+	case c.Done > 0:
 		when = fmt.Sprint("after operation ", c.Done)
 	}
 	what := "no completed write is lost"

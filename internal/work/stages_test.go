@@ -10,12 +10,12 @@ func TestPreparingAVariantHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var all stages
 		slow, release, prepared := Variant{Mkfs: "slow"}, make(chan struct{}), make(chan Variant, 3)
-		prepare := func(_ context.Context, v Variant) (*stage, error) {
+		prepare := func(ctx context.Context, v Variant) (*stage, error) {
 			if v == slow {
 				<-release
 			}
 			prepared <- v
-			return &stage{}, nil
+			return &stage{}, ctx.Err()
 		}
 		for _, v := range []Variant{slow, slow, {}} {
 			go func() {

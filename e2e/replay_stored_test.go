@@ -42,7 +42,8 @@ func TestStatesOfVersion1AreMadeAgainFromTheirLog(t *testing.T) {
 	}
 	// The log starts before the mount, and the stored states after its one write.
 	want, got := images(stored), images(again)[1:]
-	if listed := strings.Count(contents(t, filepath.Join(stored, "states.jsonl")), "\n"); len(want) != listed || len(got) != listed {
+	listed := strings.Count(contents(t, filepath.Join(stored, "states.jsonl")), "\n")
+	if len(want) != listed || len(got) != listed {
 		t.Fatalf("the index lists %d states; %d are stored, and %d were made", listed, len(want), len(got))
 	}
 	for i := range want {

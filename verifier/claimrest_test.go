@@ -1,7 +1,6 @@
 package verifier_test
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -62,7 +61,8 @@ func TestWholeClaimsAcceptOnlyWhatTheOracleDoes(t *testing.T) {
 		at, live := verifier.Moment{Done: len(r.ops), Started: len(r.ops)}, r.states[len(r.ops)]
 		then := rapid.IntRange(0, len(r.ops)-1).Draw(t, "time of the wrong tree")
 		var legal []volume
-		for _, v := range append(slices.Clone(r.states), dataLags(t, r, at), overwritesLead(t, r, at), commitAndLog(t, r, at)) {
+		crashed := []volume{dataLags(t, r, at), overwritesLead(t, r, at), commitAndLog(t, r, at)}
+		for _, v := range slices.Concat(r.states, crashed) {
 			if len(oracle.Judge(v.tree(), at)) == 0 {
 				legal = append(legal, v)
 			}
@@ -73,8 +73,10 @@ func TestWholeClaimsAcceptOnlyWhatTheOracleDoes(t *testing.T) {
 			}
 			claims := f.Claim.Whole()
 			for _, v := range legal {
-				if i := slices.IndexFunc(claims[1:], func(c *verifier.Claim) bool { return !passes(t, c, v, live) }); i >= 0 {
-					t.Fatalf("a legal tree fails %+v, from %+v", claims[1+i], f)
+				for _, c := range claims[1:] {
+					if !passes(t, c, v, live) {
+						t.Fatalf("a legal tree fails %+v, from %+v", c, f)
+					}
 				}
 				if !namesAreSafe || ambiguous(claims) {
 					continue
@@ -87,7 +89,7 @@ func TestWholeClaimsAcceptOnlyWhatTheOracleDoes(t *testing.T) {
 							continue
 						}
 						if rejected++; passesAll(t, claims, wrongs[what], live) {
-							t.Fatalf("%s, %s: the claims of %+v pass, but the oracle says %+v", name, what, f, objections)
+							t.Fatalf("%s, %s: passes %+v, against %+v", name, what, f, objections)
 						}
 					}
 				}
@@ -106,7 +108,8 @@ func ambiguous(claims []*verifier.Claim) bool {
 
 // Each case has a rename that no fsync covers. Every way to give its two paths to its files is tried.
 func TestWholeClaimsAgreeWithTheOracleOnEveryNaming(t *testing.T) {
-	for _, rename := range []string{"rename a A/b", "write A/b 0 100;sync;rename a A/b", "write A/b 0 100;sync;exchange a A/b"} {
+	const second = "write A/b 0 100;sync;"
+	for _, rename := range []string{"rename a A/b", second + "rename a A/b", second + "exchange a A/b"} {
 		rapid.Check(t, func(t *rapid.T) {
 			r := newTrial(t, strings.Split("mkdir A;write a 0 5k;sync;"+rename, ";"))
 			oracle, last := r.oracle(profileFor(t, "btrfs")), len(r.ops)
@@ -115,7 +118,7 @@ func TestWholeClaimsAgreeWithTheOracleOnEveryNaming(t *testing.T) {
 				v := before.clone()
 				for _, name := range []string{"a", "A/b"} {
 					entries := v[v.lookup(path.Dir(name))].entries
-					id := rapid.SampledFrom([]tree.ID{"", before.lookup("a"), before.lookup("A/b")}).Draw(t, fmt.Sprint(label, name))
+					id := rapid.SampledFrom([]tree.ID{"", before.lookup("a"), before.lookup("A/b")}).Draw(t, label+name)
 					if entries[path.Base(name)] = id; id == "" {
 						delete(entries, path.Base(name))
 					}

@@ -121,7 +121,8 @@ func (o *appOptions) test(ctx context.Context, session *pipeline.Session, item p
 		}
 	}
 	if item.Err == nil {
-		item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, func(so statex.Progress) { p.Progress(0, so) })
+		progress := func(so statex.Progress) { p.Progress(0, so) }
+		item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, progress)
 	}
 	if ctx.Err() != nil {
 		return fmt.Errorf("testing %s: %w", item.Name, ctx.Err())

@@ -61,7 +61,8 @@ func (p *plan) add(it pipeline.Item, t target, set *specs.Set, fs string) {
 		}
 	}
 	p.items = append(p.items, it)
-	at := slices.IndexFunc(p.groups, func(g *group) bool { return g.target.spec == t.spec && g.target.recipe == t.recipe })
+	alike := func(g *group) bool { return g.target.spec == t.spec && g.target.recipe == t.recipe }
+	at := slices.IndexFunc(p.groups, alike)
 	if at < 0 {
 		at, p.groups = len(p.groups), append(p.groups, &group{target: t})
 	}

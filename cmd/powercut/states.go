@@ -105,7 +105,7 @@ func describeStates(sum logstates.Summary, opts logstates.Options) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "log       writes %d, discards %d, flushes %d, marks %d\n", sum.Writes, sum.Discards, sum.Flushes, sum.Marks)
 	if sum.CutOff > 0 {
-		fmt.Fprintf(&b, "cut off   %d of the entries that the log counts, from the first that is not whole\n", sum.CutOff)
+		fmt.Fprintf(&b, "cut off   %d entries, which the log counts after its last whole one\n", sum.CutOff)
 	}
 	fmt.Fprintf(&b, "kept      %d of %d states, as %s: %d in order, %d with writes lost\n",
 		sum.Kept, sum.States, sum.Storage, sum.InOrder, sum.Kept-sum.InOrder)

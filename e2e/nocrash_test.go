@@ -14,7 +14,8 @@ func TestChangeWithNoCrashIsAFinding(t *testing.T) {
 	if f.Path != "a" || f.Reproduced != 1 {
 		t.Errorf("want the path a, and a rerun that shows it: %+v", f)
 	}
-	wantText(t, contents(t, filepath.Join(f.Dir, "report.txt")), "with no crash", "the 8192 bytes at offsets 0 to 8191 start with 61 61")
+	report := contents(t, filepath.Join(f.Dir, "report.txt"))
+	wantText(t, report, "with no crash", "the 8192 bytes at offsets 0 to 8191 start with 61 61")
 }
 
 func TestWorkloadThatDoesNotRepeatIsRefused(t *testing.T) {

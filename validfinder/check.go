@@ -181,7 +181,8 @@ func (s *transition) checkInode(id tree.ID, got *Change) *Departure {
 		return nil
 	}
 	if old.Type != got.Type {
-		return &Departure{Difference: tree.Difference{Aspect: OtherType, Want: "a " + string(old.Type), Got: "a " + string(got.Type)}}
+		d := tree.Difference{Aspect: OtherType, Want: "a " + string(old.Type), Got: "a " + string(got.Type)}
+		return &Departure{Difference: d}
 	}
 	want, edit := s.attributes(id, old.Attributes, got.Attributes), s.edit(id, old, got.Size)
 	want.Size = edit.size

@@ -65,11 +65,13 @@ func (f *faulty) copyData(op workload.Op) {
 	}
 }
 
-// departure returns the finding, if any, for lines that end with semicolons. The fault strikes in the line that starts with "!".
+// departure returns the finding, if any, for lines that end with semicolons.
+// The fault strikes in the line that starts with "!".
 func departure(t failer, text string, splits int, fault func(*faulty)) *verifier.Finding {
 	t.Helper()
 	lines := strings.Split(text, ";")
-	guest := &faulty{fault: fault, at: slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "!") })}
+	marked := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "!") })
+	guest := &faulty{fault: fault, at: marked}
 	text = strings.ReplaceAll(strings.Join(lines, "\n"), "!", "")
 	w, err := workload.Parse("workload", []byte(text), struct{ workload.Ioctls }{specOf(t, "btrfs").Ioctls()})
 	noError(t, err)
@@ -196,13 +198,15 @@ func TestLossBetweenWalksSaysWhereItMayLie(t *testing.T) {
 func TestEveryWrongByteIsFound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		number := func() int {
-			return rapid.IntRange(0, 3).Draw(t, "blocks")*tree.BlockSize + rapid.SampledFrom([]int{0, 0, 1, 13, 4095}).Draw(t, "bytes")
+			blocks := rapid.IntRange(0, 3).Draw(t, "blocks")
+			return blocks*tree.BlockSize + rapid.SampledFrom([]int{0, 0, 1, 13, 4095}).Draw(t, "bytes")
 		}
 		lines := []string{"write a 5 9000", "write b 0 13000"}
 		for range rapid.IntRange(1, 6).Draw(t, "operations") {
 			form := rapid.SampledFrom([]string{
 				"write a # 1#", "append b #", "truncate a #", "truncate b #", "copy a # b # #", "copy b # a # #", "mwrite a # #",
-				"falloc a punch # 1#", "falloc b zero # 1#", "falloc a alloc # 1#", "falloc b insert 4k 8k", "falloc a collapse 4k 4k",
+				"falloc a punch # 1#", "falloc b zero # 1#", "falloc a alloc # 1#",
+				"falloc b insert 4k 8k", "falloc a collapse 4k 4k",
 			}).Draw(t, "form")
 			for strings.Contains(form, "#") {
 				form = strings.Replace(form, "#", fmt.Sprint(number()), 1)

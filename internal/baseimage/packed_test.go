@@ -20,7 +20,7 @@ func TestKeptImageStaysSmallInTheCache(t *testing.T) {
 	defer img.Close()
 	got, err := io.ReadAll(io.NewSectionReader(img, 3, img.Size()))
 	must(t, err)
-	if !bytes.Equal(got, bytes.Repeat([]byte("OLD DATA"), size/8)[3:]) {
+	if !bytes.Equal(got, bytes.Repeat([]byte("\x00OLDDISK"), size/8)[3:]) {
 		t.Error("the image does not hold the pattern")
 	}
 	files, err := os.ReadDir(filepath.Dir(img.Path))

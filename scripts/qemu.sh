@@ -39,7 +39,7 @@ machine_mirror() {
 download() {
 	local mirror=${POWERCUT_MIRROR:-$(machine_mirror)} name
 	if [[ -z $mirror ]]; then
-		echo "qemu: no Debian mirror answers among this machine's apt sources; set POWERCUT_MIRROR to the URL of one" >&2
+		echo "qemu: no Debian mirror answers among this machine's apt sources; set POWERCUT_MIRROR to one" >&2
 		exit 1
 	fi
 	for name in "${suite%-backports}" "$suite"; do

@@ -155,7 +155,7 @@ func (c *catalog) sources(ctx context.Context, a archive) ([]string, error) {
 		return nil, nil
 	}
 	if !exists(debianKeyring) {
-		return nil, fmt.Errorf("%s is missing; install it with: sudo apt-get install debian-archive-keyring", debianKeyring)
+		return nil, fmt.Errorf("%s is missing: sudo apt-get install debian-archive-keyring", debianKeyring)
 	}
 	main, security, err := c.mirrors(ctx)
 	if err != nil {
@@ -190,7 +190,8 @@ func (c *catalog) mirrors(ctx context.Context) (main, security string, err error
 		main, security = byLabel["Debian"], byLabel["Debian-Security"]
 	}
 	if main == "" {
-		return "", "", fmt.Errorf("no Debian mirror answers among this machine's apt sources; set %s to the URL of one", mirrorVariable)
+		return "", "", fmt.Errorf("no Debian mirror answers among this machine's apt sources; "+
+			"set %s to the URL of one", mirrorVariable)
 	}
 	return main, cmp.Or(security, strings.TrimSuffix(main, "/")+"-security"), nil
 }

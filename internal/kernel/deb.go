@@ -34,7 +34,8 @@ var (
 	packagedConfig = regexp.MustCompile(`^(boot/config-[^/]+|(usr/)?lib/modules/[^/]+/config)$`)
 	packagedModule = regexp.MustCompile(`^(?:usr/)?lib/modules/[^/]+/(modules\.builtin|.+\.ko(?:\.xz|\.zst|\.gz)?)$`)
 	// partFile matches the file of one part of a split kernel, and gives its release and its _VERSION_ARCH.deb.
-	partFile = regexp.MustCompile(`^linux-(?:image|binary|modules|base)-(?:unsigned-)?(\d[^_]*?)(?:-unsigned)?(_.+\.deb)$`)
+	partFile = regexp.MustCompile(
+		`^linux-(?:image|binary|modules|base)-(?:unsigned-)?(\d[^_]*?)(?:-unsigned)?(_.+\.deb)$`)
 )
 
 func isDeb(path string) bool {
@@ -95,7 +96,8 @@ func checkUnpacked(dir, source string) error {
 	h, err := readHeader(filepath.Join(dir, unpackedImage))
 	if err != nil {
 		return fmt.Errorf("%w: %s holds no x86-64 kernel image (vmlinuz); "+
-			"Debian's newer kernels have it in linux-binary-RELEASE, which must lie in the same folder", ErrBadKernel, source)
+			"Debian's newer kernels have it in linux-binary-RELEASE, which must lie in the same folder",
+			ErrBadKernel, source)
 	}
 	if lacksBuiltinList(dir) {
 		return fmt.Errorf("%w: %s has modules but no %s; Debian's newer kernels have it in linux-base-%s, "+

@@ -120,7 +120,8 @@ func findImage(ctx context.Context, packages *catalog, name string) (debPackage,
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case name == "":
-		err = fmt.Errorf("cannot fetch the default kernel, Debian's %s; --kernel takes one of your own:\n%w", defaultSeries, err)
+		err = fmt.Errorf("cannot fetch the default kernel, Debian's %s; --kernel takes one of your own:\n%w",
+			defaultSeries, err)
 	case name == newest:
 		err = fmt.Errorf("cannot tell which kernel is the newest; one that was fetched before needs no network "+
 			"if --kernel gives its release, as uname -r prints it:\n%w", err)
@@ -130,7 +131,8 @@ func findImage(ctx context.Context, packages *catalog, name string) (debPackage,
 		err = fmt.Errorf("%w: Debian has no Linux %s; --kernel takes newest, or the latest of a series: %s",
 			ErrBadKernel, name, packages.series(imagePrefix))
 	default:
-		err = fmt.Errorf("%w: there is no file or package %s; `apt-cache search ^linux-image-` lists the packages", ErrBadKernel, name)
+		err = fmt.Errorf("%w: there is no file or package %s; `apt-cache search ^linux-image-` lists the packages",
+			ErrBadKernel, name)
 	}
 	return chosen, from, err
 }
@@ -156,14 +158,4 @@ func fetch(ctx context.Context, from apt, first debPackage, dir string) error {
 		}
 	}
 	return checkUnpacked(dir, first.name)
-}
-
-// DefaultPackage asks the archives which package the default kernel would come from. It fetches only their lists.
-func DefaultPackage(ctx context.Context) (string, error) {
-	var chosen debPackage
-	err := withCatalog("", func(packages *catalog) (err error) {
-		chosen, _, err = packages.find(ctx, query{imagePrefix, ""})
-		return err
-	})
-	return chosen.name, err
 }

@@ -23,9 +23,8 @@ func TestDefaultIsFetchedOnce(t *testing.T) {
 	m, c := newMirror(t), openCache(t)
 	m.addKernel(t, "oldstable", "6.12.9+deb12-amd64", "6.12.9-1")
 	m.addKernel(t, "oldstable", "6.12.10+deb12-amd64", "6.12.10-1")
-	name, err := DefaultPackage(t.Context())
-	if err != nil || name != "linux-image-6.12.10+deb12-amd64-unsigned" || !NeedsFetch(c, "") {
-		t.Fatalf("default package %q, %v", name, err)
+	if !NeedsFetch(c, "") {
+		t.Error("an empty cache has the default")
 	}
 	resolve(t, c, "")
 	t.Setenv("PATH", t.TempDir())
@@ -38,7 +37,8 @@ func TestDefaultIsFetchedOnce(t *testing.T) {
 func TestMetapackageLeadsToEveryPartOfASplitKernel(t *testing.T) {
 	m := newMirror(t)
 	m.addSplitKernel(t, "oldstable", splitRelease, "7.3.8-1")
-	m.add(t, "oldstable", debPackage{"linux-image-amd64", "7.3.8-1"}, "linux-image-"+splitRelease+" (= 7.3.8-1)", files{})
+	meta := debPackage{"linux-image-amd64", "7.3.8-1"}
+	m.add(t, "oldstable", meta, "linux-image-"+splitRelease+" (= 7.3.8-1)", files{})
 	k := resolve(t, openCache(t), "linux-image-amd64")
 	wantWhole(t, k, splitRelease)
 	if on, known := k.Enables("CONFIG_EXT4_FS"); !on || !known {

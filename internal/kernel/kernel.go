@@ -115,7 +115,8 @@ func fromImage(image string) (*Kernel, error) {
 	k := &Kernel{BzImage: image, Release: release}
 	places := append(modulePlaces(image, release), modulePlaces(target, release)...)
 	dir := firstExisting(places...)
-	if tree, ok := strings.CutSuffix(target, "/"+builtImage); ok && dir == "" && exists(filepath.Join(tree, builtinList)) {
+	tree, inTree := strings.CutSuffix(target, "/"+builtImage)
+	if inTree && dir == "" && exists(filepath.Join(tree, builtinList)) {
 		return fromBuildTree(tree)
 	}
 	dir = cmp.Or(dir, firstExisting("/lib/modules/"+release, "/usr/lib/modules/"+release))

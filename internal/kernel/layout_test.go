@@ -70,7 +70,7 @@ func TestKernelThatCannotRunAGuestIsRefused(t *testing.T) {
 	}{
 		"bare image with both":  {files{"vmlinuz": image(both)}, ""},
 		"image of unknown make": {files{"vmlinuz": kerneltest.BzImage(release, []byte("unknown"))}, ""},
-		"bare image with one":   {files{"vmlinuz": image("virtio-pci\x00")}, "does not have CONFIG_VIRTIO_CONSOLE built in"},
+		"bare image with one":   {files{"vmlinuz": image("virtio-pci\x00")}, "not have CONFIG_VIRTIO_CONSOLE built"},
 		"configured with both":  {files{"vmlinuz": image(""), config: []byte(boots + "CONFIG_VIRTIO_CONSOLE=y\n")}, ""},
 		"configured with one":   {files{"vmlinuz": image(both), config: []byte(boots)}, "lacks CONFIG_VIRTIO_CONSOLE,"},
 		"modules left behind": {
@@ -82,7 +82,7 @@ func TestKernelThatCannotRunAGuestIsRefused(t *testing.T) {
 			"lacks CONFIG_DEVTMPFS, CONFIG_VIRTIO_CONSOLE,",
 		},
 		"one module of two": {
-			files{"vmlinuz": image(""), modules + "modules.builtin": nil, modules + "virtio_pci.ko": kerneltest.Module()},
+			files{"vmlinuz": image(""), modules + builtinList: nil, modules + "virtio_pci.ko": kerneltest.Module()},
 			"lacks CONFIG_VIRTIO_CONSOLE,",
 		},
 		"no list of what is built in": {

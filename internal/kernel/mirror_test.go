@@ -80,8 +80,9 @@ func (m *mirror) addKernel(t *testing.T, suite, release, version string) {
 func (m *mirror) addSplitKernel(t *testing.T, suite, release, version string) {
 	t.Helper()
 	exactly := func(part string) string { return fmt.Sprintf("linux-%s-%s (= %s)", part, release, version) }
+	parts := exactly("base") + ", " + exactly("binary") + ", " + exactly("modules")
 	for part, depends := range map[string]string{
-		"image":   "dracut | linux-initramfs-tool, " + exactly("base") + ", " + exactly("binary") + ", " + exactly("modules"),
+		"image":   "dracut | linux-initramfs-tool, " + parts,
 		"binary":  exactly("base"),
 		"modules": "kmod, " + exactly("base"),
 		"base":    "",

@@ -61,7 +61,8 @@ func (k *Kernel) configuration() (configuration, error) {
 	return c, nil
 }
 
-// Enables reports whether an option such as CONFIG_X is on. known is false for a kernel that came without its configuration.
+// Enables reports whether an option such as CONFIG_X is on.
+// known is false for a kernel that came without its configuration.
 func (k *Kernel) Enables(option string) (on, known bool) {
 	c, _ := k.configuration() // one that cannot be read is not known
 	return c[option] == "y" || c[option] == "m", c != nil
@@ -97,10 +98,12 @@ func (k *Kernel) CheckGuest(modules []string) error {
 			"add its modules, build it with those options, or choose another with --kernel",
 			ErrBadKernel, k.Release, strings.Join(unset, ", "), k.whereModulesAre())
 	case len(unset) > 0:
-		return fmt.Errorf("%w: Linux %s lacks %s, which a guest needs; build it with that, or choose another with --kernel",
+		return fmt.Errorf("%w: Linux %s lacks %s, which a guest needs; "+
+			"build it with that, or choose another with --kernel",
 			ErrBadKernel, k.Release, strings.Join(unset, ", "))
 	case len(unfound) > 0:
-		return fmt.Errorf("%w: Linux %s has %s as modules, but %s", ErrBadKernel, k.Release, strings.Join(unfound, ", "), k.whereModulesAre())
+		return fmt.Errorf("%w: Linux %s has %s as modules, but %s",
+			ErrBadKernel, k.Release, strings.Join(unfound, ", "), k.whereModulesAre())
 	}
 	return nil
 }
@@ -118,8 +121,9 @@ func (k *Kernel) missingDrivers(modules []string, config configuration) ([]drive
 	if err != nil {
 		return nil, unreadable(err)
 	}
-	if k.modules.layout != monolithic && k.modules.layout != buildTree && !exists(filepath.Join(k.modules.path, builtinList)) {
-		return nil, fmt.Errorf("%w: %s has no %s, which says what is built in; Debian's newer kernels have it in linux-base-%s",
+	if k.modules.layout == installed && !exists(filepath.Join(k.modules.path, builtinList)) {
+		return nil, fmt.Errorf("%w: %s has no %s, which says what is built in; "+
+			"Debian's newer kernels have it in linux-base-%s",
 			ErrBadKernel, k.modules.path, builtinList, k.Release)
 	}
 	var code []byte

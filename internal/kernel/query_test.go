@@ -9,7 +9,8 @@ import (
 func TestQueries(t *testing.T) {
 	var listed []debPackage
 	for entry := range strings.FieldsSeq(`
-		5.10.0-46-amd64=5.10.262-1 6.1.0-47-amd64=6.1.170-3 6.1.0-59-amd64=6.1.195-1 6.1.0-0.deb11.52-amd64=6.1.180-1~deb11u1
+		5.10.0-46-amd64=5.10.262-1 6.1.0-47-amd64=6.1.170-3 6.1.0-59-amd64=6.1.195-1
+		6.1.0-0.deb11.52-amd64=6.1.180-1~deb11u1
 		6.12.9+bpo-amd64=6.12.9-1~bpo12+1 6.12.57+deb13-amd64=6.12.57-1 6.12.57+deb13-amd64-unsigned=6.12.57-1
 		6.12.99+deb13-cloud-amd64=6.12.99-1 6.12.99+deb13-rt-amd64=6.12.99-1 6.12.99+deb13-amd64-dbg=6.12.99-1
 		6.12.99-1-generic=6.12.99-1 6.12-amd64-signed-template=6.12.99-1

@@ -394,10 +394,12 @@ static int open_to_check(const char *path)
 static bool has_data(const char *path, off_t off, size_t len, int count, const char *patterns)
 {
 	char data[4096];
-	ssize_t got = pread(open_to_check(path), data, len, off);
+	int fd = open_to_check(path);
+	ssize_t got = pread(fd, data, len, off);
 
 	if (got < 0)
 		err(1, "%s", path);
+	close(fd);
 	for (ssize_t at = 0; at < got; at++) {
 		bool right = false;
 

@@ -102,12 +102,6 @@ func (s *Stopped) Findings(log []string, profile *specs.Profile) []Finding {
 	return append(findings, Finding{Level: specs.Bug, Kind: Hang, Title: "hang during " + s.During, Words: excerpt(trace)})
 }
 
-// Explain returns the last of Findings.
-func (s *Stopped) Explain(log []string, profile *specs.Profile) Finding {
-	findings := s.Findings(log, profile)
-	return findings[len(findings)-1]
-}
-
 // mostWords is how many lines a finding quotes.
 const mostWords = 80
 

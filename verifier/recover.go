@@ -207,7 +207,7 @@ func (s *session) guard(err error) error {
 	s.noteReads()
 	var stopped *Stopped
 	if errors.As(err, &stopped) {
-		s.findings = append(s.findings, stopped.Explain(s.guest.KernelLog(), s.profile))
+		s.findings = append(s.findings, stopped.Findings(s.guest.KernelLog(), s.profile)...)
 		s.tainted, s.hung = true, stopped.Hung
 		return nil
 	}

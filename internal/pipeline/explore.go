@@ -142,12 +142,9 @@ func (x *exploration) lastGood(bad statex.State) (good *statex.State) {
 	return good
 }
 
-// recover is verifier.Recover on some guest. If the first try hung and the second did not, stalled is that hang.
-func (s *Session) recover(ctx context.Context, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, stalled []verifier.Finding, err error) {
-	_, err = s.unlessStalled(ctx, func(ctx context.Context, lend lender) (_ []verifier.Finding, err error) {
-		if outcome != nil {
-			stalled = slices.DeleteFunc(outcome.Findings, func(f verifier.Finding) bool { return f.Kind != verifier.Hang })
-		}
+// recover is verifier.Recover on some guest. unrepeated is as in a checkedTrial.
+func (s *Session) recover(ctx context.Context, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, unrepeated []Finding, err error) {
+	checked, err := s.checkFailures(ctx, func(ctx context.Context, lend lender) (_ []verifier.Finding, err error) {
 		if outcome, err = s.recoverOn(ctx, lend, state, doubting(plan)); err != nil {
 			return nil, err
 		}
@@ -158,10 +155,7 @@ func (s *Session) recover(ctx context.Context, state io.ReaderAt, plan verifier.
 		plan.Memo = nil
 		outcome, err = s.recoverOn(ctx, s.withFresh, state, plan)
 	}
-	if err != nil || outcome.Hung {
-		return outcome, nil, err
-	}
-	return outcome, stalled, nil
+	return outcome, checked.unrepeated, err
 }
 
 func (s *Session) recoverOn(ctx context.Context, lend lender, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, err error) {
@@ -188,14 +182,13 @@ func (x *exploration) Recover(ctx context.Context, state statex.State) (*recover
 }
 
 func (x *exploration) recoverAfter(ctx context.Context, state statex.State, printed []byte) (*recovered, statex.Reads, error) {
-	outcome, stalled, err := x.recover(ctx, state, x.inspect.within(x.plan, printed, x.memos[len(printed)]))
+	outcome, unrepeated, err := x.recover(ctx, state, x.inspect.within(x.plan, printed, x.memos[len(printed)]))
 	if err != nil {
 		return nil, statex.Reads{}, err
 	}
 	x.config.Log.Debugf("recovered the state at log position %d, lost %v: %d findings, recalled %t", state.Position(), state.Lost(), len(outcome.Findings), outcome.Recalled)
-	for _, f := range stalled {
-		f.Level = specs.Advisory
-		outcome.Findings = append(outcome.Findings, f)
+	for _, f := range unrepeated {
+		outcome.Findings = append(outcome.Findings, f.Finding)
 	}
 	reads := outcome.Reads
 	outcome.Reads.Used = nil // the exploration keeps the few that matter

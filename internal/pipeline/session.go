@@ -4,6 +4,7 @@ package pipeline
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -173,7 +174,11 @@ func (s *Session) settle(ctx context.Context) (err error) {
 		}
 	}
 	p := config.Profile
-	s.identity = cache.KeyOf(s.machine, s.base.ID, p.MountOptions, fmt.Sprint(p.States, p.Mounter, p.ByName, p.IgnoresCase, p.LooseLinks, p.Flat)).String()
+	traits, err := json.Marshal([]any{p.States, p.Global, p.Background, p.Mounter, p.ByName, p.IgnoresCase, p.LooseLinks, p.Flat})
+	if err != nil {
+		return err
+	}
+	s.identity = cache.KeyOf(s.machine, s.base.ID, p.MountOptions, string(traits)).String()
 	return Mounting.wrap(s.checkBase(ctx))
 }
 

@@ -62,7 +62,8 @@ func wrappedQEMU(t *testing.T, more string) string {
 	qemu, err := exec.LookPath(vm.Program)
 	check(t, err)
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, vm.Program), fmt.Appendf(nil, "#!/bin/sh\nexec '%s' \"$@\" %s\n", qemu, more), 0o755))
+	script := fmt.Appendf(nil, "#!/bin/sh\nexec '%s' \"$@\" %s\n", qemu, more)
+	check(t, os.WriteFile(filepath.Join(dir, vm.Program), script, 0o755))
 	return "PATH=" + dir + ":" + os.Getenv("PATH")
 }
 
@@ -124,7 +125,8 @@ func TestHangKeepsTheWarningBeforeIt(t *testing.T) {
 	specs := trapped(t, `echo "<4>WARNING: at planted+0x1/0x2, CPU#0: sh/9" > /dev/kmsg; while :; do :; done`)
 	v := run(t, 1, written(t, "creat trap;sync"), "--fs", "ext4", "--specs", specs,
 		"--lose", "0", "--jobs", "1", "--confirm", "0", "--timeout", "5s")
-	if len(v.Findings) != 2 || v.find(t, "hang").Level != "bug" || v.find(t, "kernel-report").Title != "WARNING in planted" {
+	hang, warning := v.find(t, "hang"), v.find(t, "kernel-report")
+	if len(v.Findings) != 2 || hang.Level != "bug" || warning.Title != "WARNING in planted" {
 		t.Errorf("want the warning and the hang: %+v", v.Findings)
 	}
 }

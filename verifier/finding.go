@@ -99,7 +99,8 @@ func (s *Stopped) Findings(log []string, profile *specs.Profile) []Finding {
 		trace = trace[max(place, 0):]
 	}
 	findings := slices.DeleteFunc(KernelReports(before, profile), Finding.Stalled)
-	return append(findings, Finding{Level: specs.Bug, Kind: Hang, Title: "hang during " + s.During, Words: excerpt(trace)})
+	hang := Finding{Level: specs.Bug, Kind: Hang, Title: "hang during " + s.During, Words: excerpt(trace)}
+	return append(findings, hang)
 }
 
 // mostWords is how many lines a finding quotes.

@@ -23,8 +23,8 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what is missing, and the command that fixes it",
-		Long: `Check QEMU, each file system's programs, the cache, the kernel and acceleration, and then boot, save and restore a guest.
-Nothing is installed, but the kernel is fetched into the cache if need be.
+		Long: `Check QEMU, each file system's programs, the cache, the kernel and acceleration.
+Then boot, save and restore a guest. Nothing is installed, but the kernel is fetched if need be.
 Of the built-in file systems, only ext4, btrfs, XFS and F2FS can fail it.
 
 Exit codes: 0 nothing is missing, 2 bad usage or input, 3 something is missing.`,

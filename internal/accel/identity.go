@@ -7,7 +7,7 @@ import (
 )
 
 // cpuTrait matches the lines of /proc/cpuinfo that tell one kind of CPU from another.
-var cpuTrait = regexp.MustCompile(`(?m)^(vendor_id|cpu family|model|model name|stepping|microcode|flags|vmx flags)\s*:.*`)
+var cpuTrait = regexp.MustCompile(`(?m)^(vendor_id|cpu family|model( name)?|stepping|microcode|(vmx )?flags)\s*:.*`)
 
 // HostIdentity changes whenever a guest that was saved on this host may no longer fit it.
 // Under KVM the guest has seen the host's CPU, as far as the host's kernel shows it. An emulated one has seen neither.

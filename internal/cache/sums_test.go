@@ -70,7 +70,9 @@ func TestDamagedEntryIsNamedAndRebuilt(t *testing.T) {
 		{"halved", "sparse", func(path string) error { return os.Truncate(path, sparseSize/2) }},
 		{"one bit", "sub/small\xff", func(path string) error { return overwrite(path, 0, []byte("u")) }},
 		{"removed", "sub", os.RemoveAll},
-		{"pointed elsewhere", "link", func(path string) error { return errors.Join(os.Remove(path), os.Symlink("sub", path)) }},
+		{"pointed elsewhere", "link", func(path string) error {
+			return errors.Join(os.Remove(path), os.Symlink("sub", path))
+		}},
 		{"emptied list", sumsFile, func(path string) error { return os.Truncate(path, 0) }},
 		{"a file in its place", "", func(path string) error {
 			return errors.Join(os.RemoveAll(path), os.WriteFile(path, nil, 0o644))

@@ -61,7 +61,8 @@ func TestCacheNeedsRoom(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if roomy, tight := checkCache(t.Context(), c, 1), checkCache(t.Context(), c, math.MaxUint64); !roomy.OK || tight.OK || !strings.Contains(tight.Detail, c.Dir()) {
+	roomy, tight := checkCache(t.Context(), c, 1), checkCache(t.Context(), c, math.MaxUint64)
+	if !roomy.OK || tight.OK || !strings.Contains(tight.Detail, c.Dir()) {
 		t.Errorf("with room %+v, without %+v", roomy, tight)
 	}
 }

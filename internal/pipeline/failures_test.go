@@ -39,7 +39,8 @@ func newFailureCheck(source *fakeSource) *failureCheck {
 	return &failureCheck{source: source, log: log}
 }
 
-// playRuns answers each run of a trial with the next letter: a hang, an oops, an error line, an operation that fails, or nothing.
+// playRuns answers each run of a trial with the next letter:
+// a hang, an oops, an error line, an operation that fails, or nothing.
 func playRuns(t *testing.T, runs string) func() ([]verifier.Finding, error) {
 	t.Helper()
 	t.Cleanup(func() {
@@ -114,8 +115,9 @@ func TestRunsWithNoCrash(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s, next := &Session{failures: newFailureCheck(&fakeSource{}), stalls: &stallList{}}, playRuns(t, test.runs)
+			try := func(context.Context, lender) ([]verifier.Finding, error) { return next() }
 			for _, want := range test.findings {
-				findings, err := s.unlessStalled(t.Context(), func(context.Context, lender) ([]verifier.Finding, error) { return next() })
+				findings, err := s.unlessStalled(t.Context(), try)
 				if err != nil || len(findings) != want {
 					t.Errorf("got %v, %v; want %d findings", findings, err, want)
 				}

@@ -174,7 +174,8 @@ func (s *Session) settle(ctx context.Context) (err error) {
 		}
 	}
 	p := config.Profile
-	traits, err := json.Marshal([]any{p.States, p.Global, p.Background, p.Mounter, p.ByName, p.IgnoresCase, p.LooseLinks, p.Flat})
+	traits, err := json.Marshal([]any{p.States, p.Global, p.Background, p.Mounter,
+		p.ByName, p.IgnoresCase, p.LooseLinks, p.Flat})
 	if err != nil {
 		return err
 	}

@@ -16,17 +16,19 @@ func TestUnflushedSyncExcusesNoOopsOrHang(t *testing.T) {
 	write := statex.Entry{Kind: statex.Write, Length: statex.BlockSize, Data: bytes.Repeat([]byte{1}, statex.BlockSize)}
 	later := write
 	later.Offset = statex.BlockSize
-	recording := &Recording{Log: []statex.Entry{{Kind: statex.Mark}, write, {Kind: statex.Mark}, later}, marks: []int{0, 2}}
+	mark := statex.Entry{Kind: statex.Mark}
+	recording := &Recording{Log: []statex.Entry{mark, write, mark, later}, marks: []int{0, 2}}
 	space, err := statex.NewSpace(bytes.NewReader(make([]byte, size)), size, recording.Log)
 	if err != nil {
 		t.Fatal(err)
 	}
 	states := slices.Collect(space.Enumerate(1))
 	state := states[len(states)-1] // it has only the later write
+	sync := validfinder.Step{Promise: validfinder.Promise{Scope: validfinder.Everything}}
 	x := &exploration{
 		Session: &Session{config: Config{Profile: &specs.Profile{UnflushedSync: "the driver"}}},
 		result:  &Result{Recording: recording},
-		history: &validfinder.History{Steps: []validfinder.Step{{Promise: validfinder.Promise{Scope: validfinder.Everything}}}},
+		history: &validfinder.History{Steps: []validfinder.Step{sync}},
 	}
 	lost := verifier.Finding{Level: specs.Bug, Kind: verifier.LostName, Title: "a name is gone"}
 	unflushed := verifier.Finding{Level: specs.Bug, Kind: verifier.LostData, Title: verifier.UnflushedSync}

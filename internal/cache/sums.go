@@ -48,7 +48,7 @@ type fileSum struct {
 func writeSums(dir string) error {
 	var sums []fileSum
 	buffer := make([]byte, readSize)
-	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}

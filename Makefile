@@ -1,5 +1,7 @@
 GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+# Go itself stamps no commit in a git worktree.
+COMMIT = $(shell git describe --always --dirty --abbrev=12 --exclude='*' 2>/dev/null)
 RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
@@ -8,7 +10,8 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The program is also every guest's /init, so a smaller one boots sooner.
 build:
-	$(GO) build -trimpath -ldflags='-s -w' -o bin/powercut ./cmd/powercut
+	$(GO) build -trimpath -ldflags='-s -w -X github.com/powercut/powercut/internal/version.commit=$(COMMIT)' \
+		-o bin/powercut ./cmd/powercut
 
 setup:
 	@scripts/setup.sh

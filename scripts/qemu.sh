@@ -11,6 +11,7 @@ fi
 suite=$1
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/powercut-tools
 root=$tools/qemu-$suite
+public_mirror=http://deb.debian.org/debian # for a machine that has no Debian mirror of its own
 
 # private_apt PROGRAM ARGUMENT... runs apt with package lists of its own, as if nothing were installed.
 private_apt() {
@@ -38,10 +39,7 @@ machine_mirror() {
 
 download() {
 	local mirror=${POWERCUT_MIRROR:-$(machine_mirror)} name
-	if [[ -z $mirror ]]; then
-		echo "qemu: no Debian mirror answers among this machine's apt sources; set POWERCUT_MIRROR to one" >&2
-		exit 1
-	fi
+	mirror=${mirror:-$public_mirror}
 	for name in "${suite%-backports}" "$suite"; do
 		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $name main"
 	done | uniq >"$scratch/sources.list"

@@ -15,6 +15,9 @@ import (
 // mirrorVariable names a Debian mirror, in place of the one in the machine's apt sources.
 const mirrorVariable = "POWERCUT_MIRROR"
 
+// publicMirror serves a machine that has no Debian mirror of its own, such as one that runs Ubuntu.
+const publicMirror = "http://deb.debian.org/debian"
+
 // debianKeyring signs Debian's suites.
 const debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
@@ -189,9 +192,6 @@ func (c *catalog) mirrors(ctx context.Context) (main, security string, err error
 		}
 		main, security = byLabel["Debian"], byLabel["Debian-Security"]
 	}
-	if main == "" {
-		return "", "", fmt.Errorf("no Debian mirror answers among this machine's apt sources; "+
-			"set %s to the URL of one", mirrorVariable)
-	}
+	main = cmp.Or(main, publicMirror)
 	return main, cmp.Or(security, strings.TrimSuffix(main, "/")+"-security"), nil
 }

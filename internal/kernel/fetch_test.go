@@ -121,7 +121,7 @@ func TestMachineWithoutADebianMirror(t *testing.T) {
 	m.addKernel(t, "stable", "6.12.1-amd64", "6.12.1-1")
 	files{"sources.list": nil}.Write(t, m.etc)
 	_, err := Resolve(t.Context(), c, "")
-	wantMachineFailure(t, err, "set POWERCUT_MIRROR")
+	wantMachineFailure(t, err, publicMirror)
 	t.Setenv(mirrorVariable, "copy:"+m.dir)
 	wantWhole(t, resolve(t, c, ""), "6.12.1-amd64")
 }

@@ -38,6 +38,7 @@ func newMirror(t *testing.T) *mirror {
 func (m *mirror) configure(t *testing.T, settings string) {
 	t.Helper()
 	text := fmt.Sprintf("Dir::Etc %q;\nAPT::Update::Pre-Invoke {\"false\";};\n", m.etc) + settings
+	text += "Dir::Bin::Methods::http \"false\";\n" // no test may reach the public mirror
 	files{"apt.conf": []byte(text)}.Write(t, m.etc)
 }
 

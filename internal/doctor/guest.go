@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/agent"
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/kernel"
 	"github.com/powercut/powercut/internal/pipeline"
@@ -54,9 +53,6 @@ func tryGuest(ctx context.Context, c *cache.Cache, k *kernel.Kernel, kind accel.
 	if err != nil {
 		return fmt.Errorf("restoring a guest: %w", err)
 	}
-	defer g.Close()
-	if _, err := g.Call(ctx, agent.Request{Action: agent.Hello, Type: machine.Type}); err != nil {
-		return fmt.Errorf("a restored guest does not answer: %w", err)
-	}
+	g.Close()
 	return nil
 }

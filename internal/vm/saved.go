@@ -26,6 +26,7 @@ const (
 
 	leaveMemoryOut = `{"capabilities":[{"capability":"x-ignore-shared","state":true}]}`
 	bootTimeout    = 3 * time.Minute
+	resumeTimeout  = 15 * time.Second
 )
 
 // Identity changes whenever a guest saved with c could differ.
@@ -153,11 +154,26 @@ func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
 		defer ours.Close()
 		_, _ = ours.Write(state) // fails only if QEMU has ended, which migrate reports
 	}()
-	if err := g.migrate(ctx, "migrate-incoming", fmt.Sprint("fd:", stateFD)); err != nil {
+	if err := g.resume(ctx, config.Type); err != nil {
 		g.Close()
 		return nil, err
 	}
 	return g, nil
+}
+
+// resume loads the state of the devices, and checks that the agent answers.
+func (g *Guest) resume(ctx context.Context, fsType string) error {
+	if err := g.migrate(ctx, "migrate-incoming", fmt.Sprint("fd:", stateFD)); err != nil {
+		return err
+	}
+	timeout := g.timeout
+	defer func() { g.timeout = timeout }()
+	g.timeout = max(timeout, resumeTimeout)
+	_, err := g.Call(ctx, agent.Request{Action: agent.Hello, Type: fsType})
+	if errors.As(err, new(*verifier.Stopped)) {
+		return errors.New("the restored guest does not answer") // which is no fault of the kernel's
+	}
+	return err
 }
 
 // openSaved takes both files from one folder, even if another run is putting a new one in its place.

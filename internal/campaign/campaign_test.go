@@ -213,8 +213,7 @@ func TestGrouping(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, err := conduct(t, t.TempDir(), &model{bugs: c.bugs}, c.workloads, 1, nil)
-			check(t, err)
+			s := mustConduct(t, t.TempDir(), &model{bugs: c.bugs}, c.workloads)
 			if got := summary(s.Findings); !slices.Equal(got, c.want) || !s.Found() {
 				t.Errorf("got %q, want %q", got, c.want)
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/internal/work"
@@ -55,10 +56,14 @@ func workloadIn(t *testing.T, dir string) string {
 	return strings.Join(strings.Fields(strings.TrimPrefix(kept.Workload, "# fs: ext4")), " ")
 }
 
-func mustConduct(t *testing.T, dir string, m *model, source Source) Status {
+// mustConduct stops the clock, since the order of triage and screening depends on how long each has taken.
+func mustConduct(t *testing.T, dir string, m *model, source Source) (s Status) {
 	t.Helper()
-	s, err := conduct(t, dir, m, source, 1, nil)
-	check(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		var err error
+		s, err = conduct(t, dir, m, source, 1, nil)
+		check(t, err)
+	})
 	return s
 }
 

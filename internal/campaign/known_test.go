@@ -78,6 +78,7 @@ func TestATitlesOwnMarksStayPartOfIt(t *testing.T) {
 		{"inode #N: bad extent", "e2fsck: inode bitmap differs", false},
 		{"inode # N is bad", "inode # N is free", false},
 		{"inode #N: bad # seen twice", "inode #N: bad extent", true},
+		{"#12 bug (checker): #N is bad", "#N is bad", true},
 		{"a<-b", "list a<-b is broken", true},
 		{"Entry '..' is wrong.  Fix", "Entry '..' is wrong.  Fix", true},
 	} {

@@ -48,9 +48,13 @@ func readings(line string) (all []knownLine) {
 		if prefix := numbered.FindString(bare); prefix != "" {
 			all = append(all, withoutComment(knownLine{whole: true}, bare[len(prefix):])...)
 		}
-		for _, text := range slices.Compact([]string{text, bare}) {
-			if !strings.HasPrefix(text, "#") {
-				all = append(all, withoutComment(knownLine{}, text)...)
+		if !strings.HasPrefix(text, "#") {
+			all = append(all, withoutComment(knownLine{}, text)...)
+		}
+		// After a label that ends in a colon, even a "#" starts the title.
+		if prefix := strings.TrimSuffix(text, bare); prefix != "" {
+			if strings.HasSuffix(prefix, ": ") || !strings.HasPrefix(bare, "#") {
+				all = append(all, withoutComment(knownLine{}, bare)...)
 			}
 		}
 	}

@@ -101,6 +101,13 @@ func (a apt) repositories(ctx context.Context) (map[string]string, error) {
 	return byLabel, err
 }
 
+// has reports whether the lists have a package.
+func (a apt) has(ctx context.Context, p debPackage) (bool, error) {
+	out, err := output(a.command(ctx, "apt-cache", "madison", p.name), "apt")
+	words := strings.Fields(string(out))
+	return slices.Contains(words, p.name) && (p.version == "" || slices.Contains(words, p.version)), err
+}
+
 // download returns a package's file and its Depends field.
 func (a apt) download(ctx context.Context, p debPackage) (deb, depends string, err error) {
 	cmd := a.command(ctx, "apt-get", "download", p.String())

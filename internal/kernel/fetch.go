@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/powercut/powercut/internal/cache"
@@ -138,9 +140,19 @@ func findImage(ctx context.Context, packages *catalog, name string) (debPackage,
 }
 
 // fetch unpacks into dir a package and those that hold the rest of its kernel.
+// Debian drops some parts of an old kernel before others. That matters only if the kernel is incomplete without them.
 func fetch(ctx context.Context, from apt, first debPackage, dir string) error {
 	wanted := []debPackage{first}
+	var gone []string
 	for i := 0; i < len(wanted); i++ {
+		listed, err := from.has(ctx, wanted[i])
+		if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		if !listed {
+			gone = append(gone, wanted[i].name)
+			continue
+		}
 		deb, depends, err := from.download(ctx, wanted[i])
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -156,6 +168,12 @@ func fetch(ctx context.Context, from apt, first debPackage, dir string) error {
 				wanted = append(wanted, debPackage{name: match[1], version: match[2]})
 			}
 		}
+	}
+	isModules := func(name string) bool { return strings.HasPrefix(name, "linux-modules-") }
+	whole := exists(filepath.Join(dir, unpackedImage)) && exists(filepath.Join(dir, unpackedModules, builtinList))
+	if len(gone) > 0 && (!whole || slices.ContainsFunc(gone, isModules)) {
+		return fmt.Errorf("%w: the archive has %s but no longer %s; choose another version with --kernel",
+			ErrBadKernel, first.name, strings.Join(gone, " and "))
 	}
 	return checkUnpacked(dir, first.name)
 }

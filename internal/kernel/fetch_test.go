@@ -46,6 +46,19 @@ func TestMetapackageLeadsToEveryPartOfASplitKernel(t *testing.T) {
 	}
 }
 
+// Debian keeps the signed packages of old backports, and drops their linux-base and linux-modules.
+func TestKernelWhosePartsAreGone(t *testing.T) {
+	m, c := newMirror(t), openCache(t)
+	m.add(t, "oldstable", debPackage{"linux-image-6.18.15-amd64", "6.18.15-1"},
+		"kmod, linux-base-6.18.15-amd64 (= 6.18.15-1)", installedKernel("6.18.15-amd64", "usr/lib"))
+	m.add(t, "oldstable", debPackage{"linux-image-7.0.4-amd64", "7.0.4-1"},
+		"linux-binary-7.0.4-amd64 (= 7.0.4-1), linux-modules-7.0.4-amd64 (= 7.0.4-1)", files{})
+	m.add(t, "oldstable", debPackage{"linux-binary-7.0.4-amd64", "7.0.4-1"}, "", splitKernel("7.0.4-amd64")["binary"])
+	wantWhole(t, resolve(t, c, "6.18.15"), "6.18.15-amd64")
+	_, err := Resolve(t.Context(), c, "7.0.4")
+	wantBadKernel(t, err, "no longer linux-modules-7.0.4-amd64")
+}
+
 func TestCachedKernelWithoutItsBuiltinListIsFetchedAgain(t *testing.T) {
 	const name = "linux-image-" + splitRelease
 	newMirror(t).addSplitKernel(t, "oldstable", splitRelease, "7.3.8-1")

@@ -4,7 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/BurntSushi/toml"
 )
 
 const shuffled = "seq 9999 | shuf > data"
@@ -17,9 +20,9 @@ func underApp(t *testing.T, args ...string) *invocation {
 	return c
 }
 
-func TestAppReportsSortInPlace(t *testing.T) {
+func TestAppReportsSortInPlaceAsC3Does(t *testing.T) {
 	t.Parallel()
-	c := underApp(t, "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data", "-o", "data").expect(t, 1)
+	c := underApp(t, "--oracle", "c3", "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data", "-o", "data").expect(t, 1)
 	f := c.verdicts(t)[0].find(t, "lost-data")
 	if f.Path != "data" || f.Reproduced != 1 {
 		t.Errorf("got %+v", f)
@@ -34,7 +37,47 @@ func TestAppPassesASafeRenameOfBytesThatDifferEachTime(t *testing.T) {
 	t.Parallel()
 	const twice = "for i in 1 2; do head -c 3000 /dev/urandom > new; sync new; mv new data; sync .; done"
 	c := underApp(t, "--setup", shuffled, "--", "sh", "-c", twice).expect(t, 0)
-	wantText(t, c.stdout.String(), "clean", "of 2 runs", "other bytes each time")
+	wantText(t, c.stdout.String(), "clean;", "of 2 runs")
+}
+
+func TestAppGivesEachExampleItsVerdict(t *testing.T) {
+	var cases map[string]struct{ Verdict, Setup, Program string }
+	_, err := toml.DecodeFile("../examples/shell.toml", &cases)
+	check(t, err)
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			code := 0
+			if c.Verdict == "finding" {
+				code = 1
+			}
+			call := underApp(t, "--fs", "ext4,btrfs", "--confirm", "0", "--setup", c.Setup, "--", "sh", "-c", c.Program).expect(t, code)
+			_, table, _ := strings.Cut(call.stdout.String(), "gravest finding")
+			if strings.Count(table, c.Verdict) < 2 {
+				t.Errorf("want %q on both:\n%s", c.Verdict, &call.stdout)
+			}
+		})
+	}
+}
+
+func TestAppProvesItsAdvice(t *testing.T) {
+	t.Parallel()
+	c := underApp(t, "--junit", "junit.xml", "--setup", "echo old > state", "--", "sh", "-c", "echo new > state.tmp; mv state.tmp state; sync .").expect(t, 1)
+	wantText(t, c.stdout.String(), "replaced by one whose data is not durable", `fsync "state.tmp" before call 4`, "proof       proved")
+	wantText(t, contents(t, filepath.Join(c.Dir, "junit.xml")), "<failure")
+	wantText(t, command(t, "replay", filepath.Join(c.Dir, "powercut-out", "sh-btrfs-lost-data")).expect(t, 1).stdout.String(), "shows the finding")
+}
+
+func TestAppReportsEachFailureOfACheck(t *testing.T) {
+	t.Parallel()
+	const check = `[ -s state ] || { echo empty; exit 1; }; ! grep -q saved || grep -q new state || { echo stale; exit 1; }`
+	c := underApp(t, "--setup", "echo old > state", "--check", check, "--", "sh", "-c", "echo new > t; mv t state; echo saved").expect(t, 1)
+	wantText(t, c.stdout.String(), "2 findings", "says        empty", "says        stale", `renameat("t", "state")`, `fsync "t" before`)
+}
+
+func TestAppTakesAnIoctlForAWrite(t *testing.T) {
+	t.Parallel()
+	wantText(t, underApp(t, "--setup", "echo a > a", "--", "btrfs", "subvolume", "snapshot", ".", "S").expect(t, 0).stdout.String(), "clean")
 }
 
 func TestAppChecksAcknowledgedCommits(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -63,8 +64,11 @@ func (j *junitFile) add(line report.Line, text string) {
 func junitCase(line report.Line, text string) junit.Case {
 	c := junit.Case{Name: line.Workload}
 	if v := line.Verdict; v != nil {
-		if c.Seconds = v.Seconds; len(v.Findings) > 0 || !v.Exhaustive {
+		if c.Seconds = v.Seconds; len(v.Findings) > 0 || !v.Exhaustive || len(v.NotJudged) > 0 {
 			c.Text = text
+		}
+		if len(v.NotJudged) > 0 {
+			c.Outcome, c.Message = junit.Skipped, "not judged: give a check for "+strings.Join(v.NotJudged, ", ")
 		}
 		// The gravest comes first.
 		if len(v.Findings) > 0 && v.Findings[0].Level != specs.Advisory {

@@ -16,11 +16,13 @@ type printer struct {
 	*console
 	output *report.Output // that of the session in progress
 	junit  *junitFile
+	tabled bool             // the caller sums up the verdicts
 	unused map[int][]string // as in a plan
 
 	mu                                       sync.Mutex
 	kept                                     map[int][]string // the folders of each workload's findings
 	clean, found, skipped, refused, failures int
+	unjudged                                 int // programs with no finding, and with files that need a check
 }
 
 func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
@@ -97,6 +99,8 @@ func (p *printer) count(it pipeline.Item) {
 		p.failures++
 	case it.Result.Failed():
 		p.found++
+	case it.Result.Program != nil && len(it.Result.Program.Unjudged) > 0:
+		p.unjudged++
 	default:
 		p.clean++
 	}
@@ -104,7 +108,7 @@ func (p *printer) count(it pipeline.Item) {
 
 // finish sums up a batch. A run that could not do all its work never exits as one that did.
 func (p *printer) finish() error {
-	if len(p.names) > 1 {
+	if len(p.names) > 1 && !p.tabled {
 		fmt.Fprintf(p.console, "%d workloads: %d clean, %d with findings, %d skipped, %d refused, %d where the tool failed\n",
 			len(p.names), p.clean, p.found, p.skipped, p.refused, p.failures)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/powercut/powercut/internal/accel"
+	"github.com/powercut/powercut/internal/app"
 	"github.com/powercut/powercut/internal/baseimage"
 	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/pipeline"
@@ -124,7 +125,7 @@ func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
 	}
 	if o.Programs = o.kept.Program != nil; o.Programs {
 		if o.workload = (&workload.Workload{Name: o.kept.Name}); !o.flags.Changed("timeout") {
-			o.Timeout = programTimeout
+			o.Timeout = app.Timeout
 		}
 	} else {
 		o.workload, err = workload.Parse(filepath.Join(dir, report.WorkloadFile), []byte(o.kept.Workload), o.spec.Ioctls())

@@ -49,8 +49,9 @@ type agent struct {
 	rootMount int      // the kernel's number for it
 	handles   map[workload.Handle]int
 	frozen    bool
-	buffer    []byte  // page-aligned, for O_DIRECT
-	family    *family // the command under way
+	buffer    []byte    // page-aligned, for O_DIRECT
+	family    *family   // the command under way
+	surveyor  *surveyor // of the last command, if it has one
 }
 
 func serve() error {
@@ -130,7 +131,7 @@ func (a *agent) answer(r *Request, reply *Reply) (err error) {
 		return err
 	case Shell:
 		return a.shell(r)
-	case Launch, Resume, Tally, SyncFolders:
+	case Launch, Resume, Tally, ReadDisk, Fsync, SyncFolders:
 		return a.answerForProgram(r, reply)
 	case Do:
 		if reply.Result, err = a.do(r); err != nil {

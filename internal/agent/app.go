@@ -7,14 +7,18 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/app"
 )
 
 // The actions for real programs. All need a mounted file system.
 const (
-	Launch      Action = "command"         // start Command, and go on as Resume does
-	Resume      Action = "system call"     // run it up to its next Event
-	Tally       Action = "byte count"      // of every file
-	SyncFolders Action = "sync of folders" // but not of files
+	Launch      Action = "command"          // start Command, and go on as Resume does
+	Resume      Action = "system call"      // run it up to its next Event
+	Tally       Action = "byte count"       // of every file
+	ReadDisk    Action = "reading of files" // with the sums of the prefixes of Lengths
+	Fsync       Action = "injected fsync"   // of File, as the last command's survey numbers it
+	SyncFolders Action = "sync of folders"  // but not of files
 )
 
 // HostTag names the 9p share with the host's root.
@@ -38,6 +42,7 @@ type Command struct {
 	Args, Env []string
 	Input     []byte        // its standard input, and PrintedFile
 	Traced    bool          // there are events for its system calls, and not only for its end
+	Survey    bool          // with Traced, its events say how the files change
 	Limit     time.Duration // of running, after which it is killed; Resume says it again
 	Kill      bool          // with Resume, end it instead
 }
@@ -57,14 +62,12 @@ const (
 // Event is a point at which a command, or one of its children, waits for Resume; or the end of them all.
 type Event struct {
 	Stage Stage
-	// Text is the call that Returned, or why the command has NotStarted.
-	Text string
-	// Metadata says that the call changed a folder, synced, or closed a written file for good.
-	Metadata bool
-	// Changes says that it wrote to the disk's files or folders, or opened a file for that.
-	Changes bool
-	// Exposes says that it opened or truncated a file.
-	Exposes bool
+	Step  app.Step
+	// Call is the one that Returned. Of a command that has NotStarted, its Text says why.
+	app.Call
+	Creates bool // the call made the file that it opened
+	// Seen is how the files have changed since the last event.
+	Seen []app.Sighting
 	// Stdout and Stderr are what has been printed since the last event.
 	Stdout, Stderr []byte
 	Exit           int // minus the signal, if one ended it
@@ -75,22 +78,32 @@ func (a *agent) answerForProgram(r *Request, reply *Reply) (err error) {
 	case Tally:
 		reply.Files, err = a.tally()
 		return err
+	case ReadDisk:
+		reply.Disk, err = a.readDisk(r.Lengths)
+		return err
+	case Fsync:
+		return a.surveyor.fsync(r.File)
 	case SyncFolders:
 		return syncFolders()
 	case Launch:
+		if a.surveyor = nil; r.Command.Survey {
+			if a.surveyor, reply.Initial, err = newSurveyor(a.buffer); err != nil {
+				return err
+			}
+		}
 		var failure error
 		err = a.outdoors(func() error {
 			if err := furnish(r.Command.Input); err != nil {
 				return err
 			}
-			a.family, failure = launch(&r.Command, a.proc)
+			a.family, failure = launch(&r.Command, a.proc, a.surveyor)
 			return nil
 		})
 		if err != nil {
 			return err
 		}
 		if failure != nil {
-			reply.Event = Event{Stage: NotStarted, Text: failure.Error()}
+			reply.Event = Event{Stage: NotStarted, Call: app.Call{Text: failure.Error()}}
 			return a.outdoors(unfurnish)
 		}
 	}
@@ -98,6 +111,9 @@ func (a *agent) answerForProgram(r *Request, reply *Reply) (err error) {
 		reply.Event, err = a.family.end(0)
 	} else {
 		reply.Event, err = a.family.next()
+	}
+	if err == nil && a.surveyor != nil {
+		err = a.surveyor.complete(&reply.Event)
 	}
 	if err != nil || reply.Event.Stage < Ended {
 		return err

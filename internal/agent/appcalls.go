@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"path"
 	"slices"
@@ -9,27 +10,17 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-)
 
-// An effect is why a system call matters.
-type effect int
-
-const (
-	changes effect = iota // a file's data or attributes
-	names                 // changes a folder
-	syncs
-	truncates
-	opens
-	closes
+	"github.com/powercut/powercut/internal/app"
 )
 
 // A shape has a letter for each argument of a call:
 //
 //	f a descriptor    p a path    d the folder of the next path    s a string
-//	n a number        m a mode    o the flags of open              - not shown
+//	n a number        m a mode    o the flags of open    x in hexadecimal    - not shown
 type shape struct {
 	name      string
-	effect    effect
+	effect    app.Effect
 	arguments string
 }
 
@@ -37,61 +28,69 @@ type shape struct {
 func shapeOf(number int64) (shape, bool) {
 	switch number {
 	case unix.SYS_OPEN:
-		return shape{"open", opens, "po"}, true
+		return shape{"open", app.Opens, "po"}, true
 	case unix.SYS_OPENAT:
-		return shape{"openat", opens, "dpo"}, true
+		return shape{"openat", app.Opens, "dpo"}, true
 	case unix.SYS_OPENAT2:
-		return shape{"openat2", opens, "dp"}, true
+		return shape{"openat2", app.Opens, "dp"}, true
 	case unix.SYS_CREAT:
-		return shape{"creat", opens, "p"}, true
+		return shape{"creat", app.Opens, "p"}, true
 	case unix.SYS_CLOSE:
-		return shape{"close", closes, "f"}, true
+		return shape{"close", app.Closes, "f"}, true
 	case unix.SYS_DUP2, unix.SYS_DUP3:
-		return shape{"close", closes, "-f"}, true
+		return shape{"close", app.Closes, "-f"}, true
 	case unix.SYS_EXIT_GROUP:
-		return shape{"exit", closes, ""}, true
+		return shape{"exit", app.Closes, ""}, true
 	case unix.SYS_TRUNCATE:
-		return shape{"truncate", truncates, "pn"}, true
+		return shape{"truncate", app.Truncates, "pn"}, true
 	case unix.SYS_FTRUNCATE:
-		return shape{"ftruncate", truncates, "fn"}, true
+		return shape{"ftruncate", app.Truncates, "fn"}, true
 	case unix.SYS_WRITE:
-		return shape{"write", changes, "f-n"}, true
+		return shape{"write", app.Writes, "f-n"}, true
 	case unix.SYS_PWRITE64:
-		return shape{"pwrite", changes, "f-nn"}, true
+		return shape{"pwrite", app.Writes, "f-nn"}, true
 	case unix.SYS_WRITEV, unix.SYS_PWRITEV, unix.SYS_PWRITEV2:
-		return shape{"writev", changes, "f"}, true
+		return shape{"writev", app.Writes, "f"}, true
 	case unix.SYS_SENDFILE:
-		return shape{"sendfile", changes, "f"}, true
+		return shape{"sendfile", app.Writes, "f"}, true
 	case unix.SYS_SPLICE:
-		return shape{"splice", changes, "--f"}, true
+		return shape{"splice", app.Writes, "--f"}, true
 	case unix.SYS_COPY_FILE_RANGE:
-		return shape{"copy_file_range", changes, "--f"}, true
+		return shape{"copy_file_range", app.Writes, "--f"}, true
 	case unix.SYS_FALLOCATE:
-		return shape{"fallocate", changes, "fnnn"}, true
+		return shape{"fallocate", app.Writes, "fnnn"}, true
 	case unix.SYS_SYNC_FILE_RANGE:
-		return shape{"sync_file_range", changes, "fnn"}, true
+		return shape{"sync_file_range", app.Writes, "fnn"}, true
 	case unix.SYS_CHMOD:
-		return shape{"chmod", changes, "pm"}, true
+		return shape{"chmod", app.Writes, "pm"}, true
 	case unix.SYS_FCHMOD:
-		return shape{"fchmod", changes, "fm"}, true
+		return shape{"fchmod", app.Writes, "fm"}, true
 	case unix.SYS_FCHMODAT:
-		return shape{"fchmodat", changes, "dpm"}, true
+		return shape{"fchmodat", app.Writes, "dpm"}, true
+	case unix.SYS_MMAP:
+		return shape{"mmap", app.Writes, "----f"}, true
+	case unix.SYS_IOCTL: // which may do anything, such as make a snapshot
+		return shape{"ioctl", app.Names, "fx"}, true
+	case unix.SYS_IO_URING_ENTER:
+		return shape{"io_uring_enter", app.Names, ""}, true
+	case unix.SYS_IO_SUBMIT:
+		return shape{"io_submit", app.Writes, ""}, true
 	case unix.SYS_FSYNC:
-		return shape{"fsync", syncs, "f"}, true
+		return shape{"fsync", app.SyncsFile, "f"}, true
 	case unix.SYS_FDATASYNC:
-		return shape{"fdatasync", syncs, "f"}, true
+		return shape{"fdatasync", app.SyncsFile, "f"}, true
 	case unix.SYS_SYNCFS:
-		return shape{"syncfs", syncs, "f"}, true
+		return shape{"syncfs", app.SyncsAll, "f"}, true
 	case unix.SYS_SYNC:
-		return shape{"sync", syncs, ""}, true
+		return shape{"sync", app.SyncsAll, ""}, true
 	case unix.SYS_MSYNC:
-		return shape{"msync", syncs, ""}, true
+		return shape{"msync", app.SyncsRange, ""}, true
 	}
 	return namingShapeOf(number)
 }
 
 func namingShapeOf(number int64) (shape, bool) {
-	s := shape{effect: names}
+	s := shape{effect: app.Names}
 	switch number {
 	case unix.SYS_RENAME:
 		s.name, s.arguments = "rename", "pp"
@@ -131,23 +130,41 @@ type call struct {
 	files     []string // those of them that lie on the disk
 	announced bool     // by an event
 	creates   bool
+	began     app.Step
+	flags     uint64 // of an open
 	prints    bool
 }
 
 // entered decodes a call, or returns nil if it does not matter.
-func (f *family) entered(pid int, number int64, args [6]uint64) *call {
+func (f *family) entered(pid int, number int64, args [6]uint64, t transfer) *call {
 	s, known := shapeOf(number)
-	if !known {
+	if !known || number == unix.SYS_MMAP && !mapsForWriting(args) {
 		return nil
 	}
-	c := &call{shape: s, number: number}
+	c := &call{shape: s, number: number, began: f.step}
 	f.decode(pid, c, args)
+	switch number {
+	case unix.SYS_CREAT:
+		c.flags = unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC
+	case unix.SYS_OPENAT2: // its flags are the first member of a struct
+		var flags [8]byte
+		_, _ = unix.PtracePeekData(pid, uintptr(args[2]), flags[:]) // if this fails, so does the call
+		c.flags = binary.LittleEndian.Uint64(flags[:])
+	case unix.SYS_IO_URING_ENTER, unix.SYS_IO_SUBMIT:
+		if f.surveyor != nil {
+			f.surveyor.untraced = true
+		}
+	}
+	c.creates = c.flags&unix.O_CREAT != 0 && len(c.files) > 0 && unix.Lstat(c.files[0], new(unix.Stat_t)) != nil
+	if c.effect == app.Writes && t.to != nil && !t.maps && f.synchronous[*t.to] {
+		c.effect = app.SyncsWrite
+	}
 	switch {
 	case number == unix.SYS_EXIT_GROUP:
 		c.files = f.writtenBy(pid)
-	case s.effect == opens: // only the descriptor tells where a path has led
+	case s.effect == app.Opens: // only the descriptor tells where a path has led
 		return c
-	case s.effect == closes:
+	case s.effect == app.Closes:
 		if !f.writes(pid, fmt.Sprint(int32(args[len(s.arguments)-1]))) {
 			return nil
 		}
@@ -168,7 +185,7 @@ func (f *family) decode(pid int, c *call, args [6]uint64) {
 			folder = int32(arg)
 		case 'f':
 			target := f.target(pid, int32(arg))
-			c.prints = c.effect == changes && strings.HasPrefix(target, "pipe:") && target == f.target(1, int32(f.stdout))
+			c.prints = c.effect == app.Writes && strings.HasPrefix(target, "pipe:") && target == f.target(1, int32(f.stdout))
 			c.addPath(target)
 		case 'p':
 			name := readString(pid, arg)
@@ -181,11 +198,12 @@ func (f *family) decode(pid int, c *call, args [6]uint64) {
 			c.words = append(c.words, strconv.Quote(readString(pid, arg)))
 		case 'n':
 			c.words = append(c.words, fmt.Sprint(int64(arg)))
+		case 'x':
+			c.words = append(c.words, fmt.Sprintf("%#x", uint32(arg)))
 		case 'm':
 			c.words = append(c.words, fmt.Sprintf("%#o", arg&0o7777))
 		case 'o':
-			c.words = append(c.words, openWords(arg))
-			c.creates = arg&unix.O_CREAT != 0 && len(c.files) > 0 && unix.Lstat(c.files[0], new(unix.Stat_t)) != nil
+			c.words, c.flags = append(c.words, openWords(arg)), arg
 		}
 	}
 }
@@ -224,12 +242,16 @@ func openWords(flags uint64) string {
 func (f *family) returned(pid int, c *call, result int64) *Event {
 	switch {
 	case c.prints:
-		c.words[0] = "stdout"
-	case c.effect == opens:
-		if _, ok := onDisk(f.target(pid, int32(result))); result < 0 || !ok {
+		c.words[0], c.effect = "stdout", app.Prints
+	case c.number == unix.SYS_IOCTL && result < 0: // most programs ask whether a file is a terminal
+		return nil
+	case c.effect == app.Opens:
+		name, ok := onDisk(f.target(pid, int32(result)))
+		if result < 0 || !ok {
 			return nil
 		}
-	case c.effect == closes:
+		c.files, c.effect = []string{name}, f.opened(pid, int32(result), c.flags)
+	case c.effect == app.Closes:
 		// A shell closes the descriptor that it has just copied, with the file still empty. No program means that tree.
 		for other := range f.tasks {
 			open := f.writtenBy(other)
@@ -239,13 +261,32 @@ func (f *family) returned(pid int, c *call, result int64) *Event {
 			return nil
 		}
 	}
-	text := c.name + "(" + strings.Join(c.words, ", ") + ")"
+	e := &Event{Stage: Returned, Call: app.Call{Text: c.name + "(" + strings.Join(c.words, ", ") + ")", Paths: c.files, Began: c.began}}
 	if result < 0 {
-		return &Event{Stage: Returned, Text: text + " fails with " + unix.ErrnoName(unix.Errno(-result))}
+		e.Text += " fails with " + unix.ErrnoName(unix.Errno(-result))
+	} else {
+		e.Effect, e.Creates = c.effect, c.creates
 	}
-	return &Event{Stage: Returned, Text: text,
-		Changes:  !c.prints && c.effect != syncs && (c.effect != opens || f.writes(pid, fmt.Sprint(result))),
-		Metadata: c.effect == names || c.effect == syncs || c.effect == closes || c.creates, Exposes: c.effect == opens || c.effect == truncates}
+	return e
+}
+
+// opened notes how a file of the disk was opened, and returns the effect of that.
+func (f *family) opened(pid int, fd int32, flags uint64) app.Effect {
+	key := f.inodeAt(pid, fd)
+	if flags&unix.O_ACCMODE == unix.O_RDONLY || key == nil {
+		return app.Opens
+	}
+	f.synchronous[*key] = flags&unix.O_DSYNC != 0
+	if f.surveyor != nil {
+		f.surveyor.writable[*key] = true
+	}
+	switch {
+	case flags&unix.O_TRUNC != 0:
+		return app.Truncates
+	case flags&unix.O_APPEND != 0:
+		return app.Opens
+	}
+	return app.Updates
 }
 
 // target returns where a task's descriptor leads, or nothing if it is not open.

@@ -16,7 +16,7 @@ func eachOfType(fileType fs.FileMode, visit func(path string, fd int) error) err
 	return filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type() == fileType {
 			var fd int
-			if fd, err = unix.Open(path, unix.O_RDONLY|unix.O_NOATIME|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+			if fd, err = openQuietly(path); err == nil {
 				err = errors.Join(visit(path, fd), unix.Close(fd))
 			}
 		}
@@ -49,21 +49,10 @@ func (a *agent) tally() (files app.Tree, err error) {
 // count takes holes for zeros without reading them.
 func (a *agent) count(fd int, counts *app.Counts) error {
 	size, err := unix.Seek(fd, 0, unix.SEEK_END)
-	for off := int64(0); err == nil && off < size; {
-		data, err := unix.Seek(fd, off, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			counts[0] += size - off
-			break
-		} else if err != nil {
-			return err
-		}
-		n, err := unix.Pread(fd, a.buffer[:256<<10], data)
-		if n <= 0 {
-			return err
-		}
-		counts[0] += data - off
-		counts.Add(a.buffer[:n])
-		off = data + int64(n)
+	if err != nil {
+		return err
 	}
+	err = eachData(fd, size, a.buffer, func(_ int64, data []byte) { counts.Add(data) })
+	counts[0] += size - counts.Size()
 	return err
 }

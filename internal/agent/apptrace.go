@@ -3,22 +3,28 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/app"
 )
 
 // A family is a running command and all its descendants, under ptrace.
 type family struct {
-	proc   int // the descriptor of /proc
-	first  int
-	traced bool
-	tasks  map[int]*task
-	gone   map[int]bool
-	held   int // the task that waits for the host, or 0
+	proc        int // the descriptor of /proc
+	first       int
+	traced      bool
+	tasks       map[int]*task
+	gone        map[int]bool
+	held        int // the task that waits for the host, or 0
+	step        app.Step
+	surveyor    *surveyor         // may be nil
+	synchronous map[inodeKey]bool // the files that were last opened for writing with O_SYNC or O_DSYNC
 
 	stdout, stderr int
 	left           time.Duration // of its limit
@@ -27,8 +33,10 @@ type family struct {
 
 // A task is a process or a thread.
 type task struct {
-	started bool  // it has had the stop that each is born with
-	call    *call // under way, if it is one that matters
+	started  bool     // it has had the stop that each is born with
+	call     *call    // under way, if it is one that matters
+	transfer transfer // of the call under way
+	known    sources  // which the threads of a process share
 }
 
 // pipeSize is how much a command can print between two events. Nobody reads meanwhile.
@@ -53,7 +61,7 @@ func drain(pipe int) (text []byte) {
 }
 
 // launch starts a command, which then waits before its first instruction.
-func launch(c *Command, proc int) (*family, error) {
+func launch(c *Command, proc int, surveyor *surveyor) (*family, error) {
 	stdin, inErr := unix.Open(hostRoot+PrintedFile, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	stdout, outErr := newPipe()
 	stderr, errErr := newPipe()
@@ -76,7 +84,8 @@ func launch(c *Command, proc int) (*family, error) {
 		return nil, err
 	}
 	return &family{proc: proc, first: pid, traced: c.Traced, held: pid, stdout: stdout[0], stderr: stderr[0], left: c.Limit,
-		tasks: map[int]*task{pid: {started: true}}, gone: map[int]bool{}}, nil
+		tasks: map[int]*task{pid: {started: true, known: sources{}}}, surveyor: surveyor, synchronous: map[inodeKey]bool{},
+		gone: map[int]bool{}}, nil
 }
 
 // startClock counts time against the limit until stop is called. What the host does between events is not the command's.
@@ -112,6 +121,7 @@ func (f *family) resume(pid int, signal unix.Signal) {
 
 // next runs the family up to its next event. It ends with its first process.
 func (f *family) next() (Event, error) {
+	f.step++
 	stop := f.startClock()
 	defer stop()
 	if f.held != 0 {
@@ -132,7 +142,7 @@ func (f *family) next() (Event, error) {
 			event = f.returned(pid, t.call, 0)
 		}
 		if event != nil {
-			event.Stdout, event.Stderr = drain(f.stdout), drain(f.stderr)
+			event.Step, event.Stdout, event.Stderr = f.step, drain(f.stdout), drain(f.stderr)
 			return *event, nil
 		}
 	}
@@ -147,7 +157,7 @@ func (f *family) wait() (pid int, t *task, status unix.WaitStatus, err error) {
 		return 0, nil, 0, fmt.Errorf("waiting for the command: %w", err)
 	}
 	if f.tasks[pid] == nil {
-		f.tasks[pid] = &task{}
+		f.tasks[pid] = &task{known: sources{}}
 	}
 	if t = f.tasks[pid]; !status.Stopped() {
 		delete(f.tasks, pid)
@@ -158,11 +168,25 @@ func (f *family) wait() (pid int, t *task, status unix.WaitStatus, err error) {
 		case err != nil || other == pid:
 		case status.TrapCause() == unix.PTRACE_EVENT_EXEC: // by a thread, which takes its process's number
 			delete(f.tasks, other)
-		case f.tasks[other] == nil && !f.gone[other]:
-			f.tasks[other] = &task{}
+		case !f.gone[other]:
+			f.adopt(other, t, status.TrapCause() == unix.PTRACE_EVENT_CLONE)
 		}
 	}
 	return pid, t, status, nil
+}
+
+// adopt notes a new task, which may have been seen to stop already. It has read what its parent has.
+func (f *family) adopt(pid int, parent *task, thread bool) {
+	if f.tasks[pid] == nil {
+		f.tasks[pid] = &task{known: sources{}}
+	}
+	child := f.tasks[pid]
+	if thread {
+		maps.Copy(parent.known, child.known)
+		child.known = parent.known
+	} else {
+		maps.Copy(child.known, parent.known)
+	}
 }
 
 // stopped holds a task if there is an event to tell of, and else lets it go on.
@@ -200,9 +224,16 @@ func (f *family) atCall(pid int, t *task) *Event {
 	if errno != 0 || info.arch != unix.AUDIT_ARCH_X86_64 {
 		return nil
 	}
-	if info.op == unix.PTRACE_SYSCALL_INFO_ENTRY {
-		if t.call = f.entered(pid, info.number, info.args); t.call != nil && t.call.announced {
-			return &Event{Stage: Entered}
+	entering := info.op == unix.PTRACE_SYSCALL_INFO_ENTRY
+	if entering {
+		t.transfer = f.transferOf(pid, info.number, info.args)
+	}
+	if f.surveyor != nil {
+		f.surveyor.pass(t.transfer, t.known)
+	}
+	if entering {
+		if t.call = f.entered(pid, info.number, info.args, t.transfer); t.call != nil && t.call.announced {
+			return &Event{Stage: Entered, Call: app.Call{Effect: t.call.effect}}
 		}
 		return nil
 	}
@@ -228,7 +259,7 @@ func (f *family) end(status unix.WaitStatus) (Event, error) {
 	for pid := range f.gone {
 		_, _ = unix.Wait4(pid, nil, unix.WALL|unix.WNOHANG, nil) // fails for all others
 	}
-	event := Event{Stage: Ended, Exit: status.ExitStatus(), Stdout: drain(f.stdout), Stderr: drain(f.stderr)}
+	event := Event{Stage: Ended, Step: f.step, Exit: status.ExitStatus(), Stdout: drain(f.stdout), Stderr: drain(f.stderr)}
 	if status.Signaled() {
 		if event.Exit = -int(status.Signal()); f.expired.Load() {
 			event.Stage = TimedOut

@@ -78,6 +78,8 @@ type Request struct {
 	Observe bool
 
 	Command Command
+	Lengths []int64
+	File    app.FileID
 }
 
 // Reply answers one Request.
@@ -93,12 +95,14 @@ type Reply struct {
 	Overflow bool
 	Signal   coverage.Signal
 
-	Tree   *tree.Tree
-	Result validfinder.Result
-	Exit   int // of the program; minus the signal, if one ended it
-	Output string
-	Event  Event
-	Files  app.Tree
+	Tree    *tree.Tree
+	Result  validfinder.Result
+	Exit    int // of the program; minus the signal, if one ended it
+	Output  string
+	Event   Event
+	Files   app.Tree
+	Disk    app.Disk
+	Initial []app.Sighting // of a Launch with a survey
 }
 
 // Wire is one end of the port.

@@ -8,6 +8,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
+)
+
+// The defaults for a program.
+const (
+	Timeout = time.Minute // leaves room for one whose files come over 9p, under emulation
+	Budget  = 40          // for each run
 )
 
 // Program is what the user asks to have tested, as it was typed.
@@ -16,8 +23,18 @@ type Program struct {
 	// Setup and Check are shell commands, and may be empty.
 	Setup, Check string
 	// Dir is the user's current folder, which is not the program's.
-	Dir string
+	Dir    string
+	Oracle Oracle
 }
+
+// Oracle names how a program with no Check is judged, and how its second run is amplified.
+type Oracle string
+
+// The oracles.
+const (
+	ByFiles Oracle = "files" // by a History
+	ByC3    Oracle = "c3"
+)
 
 // Name is the program's, without its folder.
 func (p Program) Name() string { return filepath.Base(p.Args[0]) }

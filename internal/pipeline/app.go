@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/big"
 	"slices"
 	"time"
@@ -18,12 +17,14 @@ import (
 // ProgramRun is what a Result has for a real program. Its Workload then has only a name.
 type ProgramRun struct {
 	app.Program
-	// Amplified says that the Result's recording is the one with a sync after each open and truncation.
+	// Amplified says that the Result's recording is the one in which powercut has made syncs of its own.
 	Amplified bool
 	// Runs counts the recordings that were explored. The Result's numbers of states and recoveries are their sums.
 	Runs int
 	// Notes say what limits the verdict.
 	Notes []string
+	// Unjudged lists the files that are updated in place between syncs, which only a check can judge.
+	Unjudged []string
 	// Unsure is nil unless the check, given other output, read blocks that pruning had not counted.
 	// It counts the states of such classes, which are not among the decided ones.
 	Unsure *big.Int
@@ -41,7 +42,7 @@ func (s *Session) SetUp(ctx context.Context, p app.Program) (*Session, error) {
 }
 
 // RunProgram is Run for a real program, in a session with Config.Programs. Setup is taken to be in the base image.
-// It explores a plain run and then, unless that has a finding, an amplified one.
+// It explores a plain run and then an amplified one.
 func (s *Session) RunProgram(ctx context.Context, p app.Program, workers int, progress func(statex.Progress)) (*Result, error) {
 	began, whole := time.Now(), *s
 	// Both ways of judging look at all files together, so each combination of data blocks needs a recovery.
@@ -49,7 +50,11 @@ func (s *Session) RunProgram(ctx context.Context, p app.Program, workers int, pr
 	profile.PlainData, whole.plan.Profile = false, &profile
 	whole.stalls = &stallList{}
 	t := &programTest{Session: &whole, program: p, workers: workers, progress: progress, notes: caveats(s.config.Profile)}
-	result, err := t.run(ctx)
+	run := t.run
+	if p.Oracle == app.ByC3 {
+		run = t.runC3
+	}
+	result, err := run(ctx)
 	whole.stalls.addTo(result)
 	result.Exhaustive, result.Took = result.Exhaustive && err == nil, time.Since(began)
 	return result, err
@@ -76,57 +81,29 @@ type programTest struct {
 }
 
 func (t *programTest) run(ctx context.Context) (*Result, error) {
-	// Reading files can make a file system write sooner. So the expected trees come from the run that is disturbed anyway.
-	amplified := &tracing{amplify: true, observe: t.program.Check == ""}
-	if result, err := t.trace(ctx, amplified); result != nil {
+	plain, amplified := &tracing{}, &tracing{mode: mode{amplify: true}}
+	if result, err := t.trace(ctx, plain); result != nil {
 		return result, err
-	}
-	plain := amplified
-	if amplified.injected > 0 {
-		plain = &tracing{}
-		if result, err := t.trace(ctx, plain); result != nil {
-			return result, err
-		}
-		if plain.oracle = amplified.oracle; plain.last != amplified.last {
-			t.notes = append(t.notes, "the program writes other bytes each time, so its files were read during each run")
-			plain = &tracing{observe: true}
-			if result, err := t.trace(ctx, plain); result != nil {
-				return result, err
-			}
-		}
 	}
 	if err := t.checkBefore(ctx); err != nil {
 		return t.newResult(), err
 	}
-	first, err := t.explore(ctx, plain)
-	// Borrowed trees prove no loss in a run that went another way.
-	if err == nil && !plain.observe && slices.ContainsFunc(first.Findings, func(f Finding) bool { return f.Missing > 0 }) &&
-		!slices.Equal(plain.ownCalls(), amplified.ownCalls()) {
-		t.notes = append(t.notes, "the program makes other calls each time, so the plain run was repeated, and its files were read meanwhile")
-		plain = &tracing{observe: true}
-		if result, err := t.trace(ctx, plain); result != nil {
-			return result, err
+	result, err := t.explore(ctx, plain)
+	if err == nil && plain.exposures > 0 && !result.stopped() {
+		var second *Result
+		if second, err = t.trace(ctx, amplified); second == nil {
+			second, err = t.exploreBeyond(ctx, amplified, result.Findings)
 		}
-		first, err = t.explore(ctx, plain)
+		result = result.with(second)
 	}
-	if err != nil || t.settled(first) || plain == amplified {
-		return first, err
+	if err != nil {
+		return result, err
 	}
-	second, err := t.explore(ctx, amplified)
-	if second.Program.Amplified = true; len(second.Findings) > 0 {
-		first, second = second, first
-	}
-	first.include(second)
-	return first, err
+	return result, t.advise(ctx, result)
 }
 
-// settled says whether a run has found enough to spare the next.
-func (t *programTest) settled(r *Result) bool {
-	if t.seek != "" {
-		return r.StoppedBySeek || r.StoppedByHang
-	}
-	return r.Failed()
-}
+// stopped says whether exploring has ended early, for a reason that holds for another run too.
+func (r *Result) stopped() bool { return r.StoppedBySeek || r.StoppedByHang || r.StoppedByCheck }
 
 func (t *programTest) newResult() *Result {
 	return &Result{Workload: &workload.Workload{Name: t.program.Name()}, Program: &ProgramRun{Program: t.program, Notes: t.notes},
@@ -136,7 +113,7 @@ func (t *programTest) newResult() *Result {
 // trace records one run. It returns a result only if the test ends there.
 func (t *programTest) trace(ctx context.Context, run *tracing) (*Result, error) {
 	again := func(ctx context.Context, lend lender) ([]verifier.Finding, error) {
-		_, findings, err := t.record(ctx, lend, t.script(&tracing{amplify: run.amplify}))
+		_, findings, err := t.record(ctx, lend, t.script(&tracing{mode: mode{amplify: run.amplify}}))
 		return findings, err
 	}
 	findings, err := t.unlessStalled(ctx, func(ctx context.Context, lend lender) (findings []verifier.Finding, err error) {
@@ -158,15 +135,21 @@ func (t *programTest) trace(ctx context.Context, run *tracing) (*Result, error) 
 }
 
 func (t *programTest) explore(ctx context.Context, run *tracing) (*Result, error) {
+	return t.exploreBeyond(ctx, run, nil)
+}
+
+// exploreBeyond leaves out what is known from another run.
+func (t *programTest) exploreBeyond(ctx context.Context, run *tracing, known []Finding) (*Result, error) {
 	result := t.newResult()
-	result.Recording, result.Program.Runs = run.recording, 1
-	if when, blind := run.oracle.Blind(); blind {
-		result.Program.Notes = append(slices.Clone(t.notes), fmt.Sprintf(
-			"no loss can show: zeros aside, the files have under %d bytes %s, and every state has those; use --setup or --check", app.Threshold, when))
-	}
-	x := &exploration{Session: t.Session, result: result, progress: t.progress, inspect: t.check}
-	if t.program.Check == "" {
-		x.inspect = run.align
+	result.Recording, result.Program.Runs, result.Program.Amplified = run.recording, 1, run.amplify && run.exposures > 0
+	x := &exploration{Session: t.Session, result: result, progress: t.progress, known: known}
+	switch {
+	case t.program.Check != "":
+		x.inspect = t.check
+	case t.program.Oracle == app.ByC3:
+		x.inspect = run.judgeBytes
+	default:
+		x.inspect, result.Program.Unjudged = run.judgeFiles, run.history.Unjudged()
 	}
 	if !t.config.NoPrune {
 		x.memos = map[int]*verifier.Memo{0: {}}
@@ -174,7 +157,35 @@ func (t *programTest) explore(ctx context.Context, run *tracing) (*Result, error
 			x.memos[length] = &verifier.Memo{}
 		}
 	}
-	return result, x.run(ctx, t.workers)
+	err := x.run(ctx, t.workers)
+	for i := range result.Findings {
+		result.Findings[i].Program = &ProgramFinding{run: run}
+	}
+	return result, err
+}
+
+// Of returns r with the recording that shows f, which for a program is one of two.
+func (r *Result) Of(f Finding) *Result {
+	if f.Program == nil {
+		return r
+	}
+	other, program, run := *r, *r.Program, f.Program.run
+	other.Recording, other.Program, program.Amplified = run.recording, &program, run.amplify && run.exposures > 0
+	return &other
+}
+
+// with joins the results of two runs of one program. The recording is that of the gravest finding, or else of r.
+func (r *Result) with(other *Result) *Result {
+	findings := slices.Concat(r.Findings, other.Findings)
+	sortByLevel(findings)
+	if len(other.Findings) > 0 && titleOf(findings[0].Finding) == titleOf(other.Findings[0].Finding) {
+		r, other = other, r
+	}
+	r.Findings, r.Omitted = findings, r.Omitted+other.Omitted
+	r.StoppedByHang, r.StoppedBySeek = r.StoppedByHang || other.StoppedByHang, r.StoppedBySeek || other.StoppedBySeek
+	r.StoppedByCheck = r.StoppedByCheck || other.StoppedByCheck
+	r.include(other)
+	return r
 }
 
 // include adds the numbers of another run of the same program.

@@ -1,13 +1,16 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 
 	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/app"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
@@ -31,13 +34,18 @@ func (i inspection) within(plan verifier.Plan, printed []byte, memo *verifier.Me
 	return plan
 }
 
-// align is the inspection by C3's oracle.
-func (t *tracing) align(ctx context.Context, g *guest, _ []byte) ([]verifier.Finding, error) {
-	files, err := g.tally(ctx)
+// judgeFiles is the inspection by the history of the files.
+func (t *tracing) judgeFiles(ctx context.Context, g *guest, _ []byte) ([]verifier.Finding, error) {
+	disk, err := g.readDisk(ctx, t.history)
 	if err != nil {
 		return nil, err
 	}
-	return t.oracle.Judge(files), nil
+	return t.history.Judge(disk), nil
+}
+
+func (g *guest) readDisk(ctx context.Context, history *app.History) (app.Disk, error) {
+	reply, err := g.call(ctx, agent.Request{Action: agent.ReadDisk, Lengths: history.Lengths()})
+	return reply.Disk, must(reply.Fault, err)
 }
 
 func (t *programTest) runCheck(ctx context.Context, g *guest, printed []byte) (ending, error) {
@@ -58,6 +66,20 @@ func (t *programTest) check(ctx context.Context, g *guest, printed []byte) ([]ve
 	}
 	return []verifier.Finding{{Level: specs.Bug, Kind: verifier.CheckFailed, Title: title,
 		Expected: "a check that exits with 0", Found: "one that " + end.how(), Words: end.words()}}, nil
+}
+
+// varying matches what differs between two failures of one cause: numbers, hashes, and paths that hold one.
+var varying = regexp.MustCompile(`\S*\d\S*`)
+
+// complaint tells apart the failures of a check, by how it ends and by the first line that it prints.
+func complaint(f verifier.Finding) string {
+	if f.Kind != verifier.CheckFailed {
+		return ""
+	}
+	if len(f.Words) == 0 {
+		return f.Found
+	}
+	return f.Found + ": " + varying.ReplaceAllString(f.Words[0], "N")
 }
 
 const slowCheck = "the check does not end after a power failure"
@@ -132,9 +154,22 @@ func (x *exploration) visitProgram(class *statex.Class, r *recovered, decided *b
 		x.result.Program.doubt(size)
 	}
 	x.note(r, state)
-	// No failed check is worse than another, and the first is the simplest.
-	x.result.StoppedByCheck = slices.ContainsFunc(r.Findings, func(f verifier.Finding) bool { return f.Kind == verifier.CheckFailed })
+	from, until := recording.MomentAt(state.Position()).Done, recording.MomentAt(class.Until()).Done
+	for _, f := range r.Findings {
+		if from < f.PromisedAt && f.PromisedAt <= until {
+			x.note(r, class.At(recording.returned(f.PromisedAt)))
+		}
+	}
+	x.result.StoppedByCheck = slices.ContainsFunc(r.Findings, func(f verifier.Finding) bool { return f.Title == slowCheck })
 	x.result.StoppedByHang = r.Hung
+}
+
+// judgeProgram returns those findings of an inspection that hold in a state, which depends on the calls that have returned.
+func (x *exploration) judgeProgram(r *recovered, state statex.State) []verifier.Finding {
+	done := x.result.Recording.MomentAt(state.Position()).Done
+	findings := slices.DeleteFunc(slices.Clone(r.Findings), func(f verifier.Finding) bool { return f.PromisedAt > done })
+	slices.SortStableFunc(findings, func(a, b verifier.Finding) int { return cmp.Compare(b.Missing, a.Missing) })
+	return findings
 }
 
 // A rechecked is a recovery that was repeated, for a check with that many bytes of output.

@@ -18,23 +18,25 @@ const (
 	maxPrinted = 1 << 20 // for a check
 )
 
-const injectedSync = "[injected sync]"
+// A mode says how a run of a program is disturbed.
+type mode struct {
+	amplify bool // put each half-done change on the disk
+	count   bool // take the trees that C3 expects
+}
 
 // A tracing is one recorded run of a program.
 type tracing struct {
-	amplify bool // sync after each open and truncation
-	observe bool // take the expected trees
+	mode
+	fixes []app.Fix // to inject
 
 	recording *Recording
-	oracle    app.Oracle
-	last      app.Counts // of the tree at the end, unless there is a check
-	injected  int
-	changed   bool // some call can have changed the disk
-}
+	own       []string // the calls that are not injected
+	exposures int      // the calls after which an amplified run syncs
+	changed   bool     // some call can have changed the disk
 
-// ownCalls returns the calls without the injected ones.
-func (t *tracing) ownCalls() []string {
-	return slices.DeleteFunc(slices.Clone(t.recording.calls), func(call string) bool { return call == injectedSync })
+	history *app.History // nil with C3's oracle
+	c3      app.C3
+	last    app.Counts // of the tree at the end, for C3 with no check
 }
 
 // A tracer is a tracing under way.
@@ -49,19 +51,19 @@ type tracer struct {
 
 func (t *programTest) script(run *tracing) script {
 	return func(ctx context.Context, g *guest, hook *qemuhook.Recorder, r *Recording) error {
-		*run = tracing{amplify: run.amplify, observe: run.observe, recording: r} // an earlier try may have lost its guest
+		*run = tracing{mode: run.mode, fixes: run.fixes, recording: r} // an earlier try may have lost its guest
 		return (&tracer{tracing: run, test: t, g: g, hook: hook}).run(ctx)
 	}
 }
 
 func (t *tracer) run(ctx context.Context) error {
 	p := t.test.program
-	if t.observe {
+	if t.count {
 		first, err := t.g.tally(ctx)
 		if err != nil {
 			return err
 		}
-		t.oracle.Expect(first, "before the program")
+		t.c3.Expect(first, "before the program")
 	}
 	if err := t.follow(ctx); err != nil {
 		return err
@@ -70,17 +72,20 @@ func (t *tracer) run(ctx context.Context) error {
 		return InputError{t.ending.explain(p.Name(), "", p, p.Args...)}
 	}
 	// Left alone, a kernel commits names within seconds, and writes data back later.
-	if err := t.add(ctx, "[fsync of each folder]", agent.SyncFolders); err != nil {
+	if err := t.inject(ctx, "[fsync of each folder]", agent.Request{Action: agent.SyncFolders}); err != nil {
 		return err
 	}
-	if err := t.add(ctx, "[sync]", agent.Settle); err != nil {
+	if err := t.inject(ctx, "[sync]", agent.Request{Action: agent.Settle}); err != nil {
 		return err
 	}
 	if p.Check != "" {
 		return t.test.checkAfter(ctx, t.g, t.recording.printed)
 	}
+	if t.history != nil {
+		return nil
+	}
 	last, err := t.g.tally(ctx)
-	t.oracle.Expect(last, "when the program has ended")
+	t.c3.Expect(last, "when the program has ended")
 	t.last = last.Counts()
 	return err
 }
@@ -96,7 +101,7 @@ func (t *tracer) follow(ctx context.Context) error {
 	if strings.Contains(p.Args[0], "/") { // a program may look for its own files from there
 		command.Args[0] = path
 	}
-	command.Traced = true
+	command.Traced, command.Survey = true, p.Oracle != app.ByC3
 	t.ending.limit = command.Limit
 	for request := (agent.Request{Action: agent.Launch, Command: command}); ; {
 		reply, err := t.g.call(ctx, request)
@@ -104,6 +109,12 @@ func (t *tracer) follow(ctx context.Context) error {
 			return err
 		}
 		event := reply.Event
+		if command.Survey && t.history == nil {
+			t.history = app.NewHistory(reply.Initial)
+		}
+		if t.history != nil {
+			t.history.See(event.Step, event.Stage == agent.Returned && event.Effect == app.Truncates, event.Seen)
+		}
 		if t.ending.note(event); p.Check != "" {
 			t.recording.printed = append(t.recording.printed, event.Stdout...)
 		}
@@ -120,7 +131,7 @@ func (t *tracer) follow(ctx context.Context) error {
 		case agent.Returned:
 			err = t.returned(ctx, event)
 		default:
-			return t.finish("[the program has ended]")
+			return t.ended(ctx, event)
 		}
 		if err != nil {
 			return err
@@ -130,7 +141,7 @@ func (t *tracer) follow(ctx context.Context) error {
 
 func (t *tracer) excess() error {
 	name := t.test.program.Name()
-	if len(t.recording.calls)-t.injected > maxCalls {
+	if len(t.own) > maxCalls {
 		return fmt.Errorf("%s writes or prints in more than %d system calls, which is the limit; give it less to do", name, maxCalls)
 	}
 	if len(t.recording.printed) > maxPrinted {
@@ -140,37 +151,71 @@ func (t *tracer) excess() error {
 }
 
 func (t *tracer) returned(ctx context.Context, event agent.Event) error {
-	text := event.Text
+	call := event.Call
 	if len(event.Stdout) > 0 {
-		text += fmt.Sprintf(" prints %.60q", event.Stdout)
+		call.Text += fmt.Sprintf(" prints %.60q", event.Stdout)
 	}
-	if err := t.finish(text); err != nil {
+	if call.Effect == app.Prints && !slices.Contains(event.Stdout, '\n') {
+		call.Effect = app.NoEffect // half a line announces nothing
+	}
+	if err := t.finish(event.Step, call); err != nil {
 		return err
 	}
-	t.changed = t.changed || event.Changes
-	if t.observe && event.Metadata {
-		now, err := t.g.tally(ctx)
-		if err != nil {
-			return err
-		}
-		t.oracle.Pass(now, "after "+event.Text)
+	t.changed = t.changed || event.Creates || call.Effect.Changes()
+	if t.history == nil {
+		return t.afterCallC3(ctx, event)
 	}
-	if !t.amplify || !event.Exposes {
+	exposed := t.history.Exposed(t.test.program.Check != "")
+	if err := t.injectFixes(ctx); err != nil {
+		return err
+	}
+	if t.exposures += len(exposed); !t.amplify {
 		return nil
 	}
-	t.injected++
-	return t.add(ctx, injectedSync, agent.Settle)
+	for _, id := range exposed {
+		if err := t.injectFsync(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// add has the agent do something of its own, as one more operation.
-func (t *tracer) add(ctx context.Context, text string, action agent.Action) error {
+func (t *tracer) ended(ctx context.Context, event agent.Event) error {
+	err := t.finish(event.Step, app.Call{Text: "[the program has ended]", Effect: app.Exits})
+	if err != nil || t.history == nil || t.ending.failed() {
+		return err
+	}
+	t.history.End()
+	return t.injectFixes(ctx)
+}
+
+// injectFixes makes the fsyncs that are to follow the program's last call so far.
+func (t *tracer) injectFixes(ctx context.Context) error {
+	for _, fix := range t.fixes {
+		if fix.After != len(t.own) {
+			continue
+		}
+		if err := t.injectFsync(ctx, fix.File); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tracer) injectFsync(ctx context.Context, id app.FileID) error {
+	return t.inject(ctx, fmt.Sprintf("[injected fsync of %q]", t.history.PathOf(id)), agent.Request{Action: agent.Fsync, File: id})
+}
+
+// inject has the agent do something of its own, as one more call.
+func (t *tracer) inject(ctx context.Context, text string, request agent.Request) error {
 	if err := t.start(); err != nil {
 		return err
 	}
-	if err := must(t.g.act(ctx, action)); err != nil {
+	reply, err := t.g.call(ctx, request)
+	if err := must(reply.Fault, err); err != nil {
 		return err
 	}
-	return t.finish(text)
+	return t.finish(0, app.Call{Text: text, Injected: true})
 }
 
 // start and finish keep the log's marks in pairs. So calls that overlap, in threads or children, are listed in the order of their returns.
@@ -182,10 +227,16 @@ func (t *tracer) start() error {
 	return t.hook.Mark(fmt.Sprint("start-", len(t.recording.calls)+1))
 }
 
-func (t *tracer) finish(text string) error {
+func (t *tracer) finish(step app.Step, call app.Call) error {
 	err := t.start()
+	if !call.Injected {
+		t.own = append(t.own, call.Text)
+	}
+	if t.history != nil {
+		t.history.Return(step, call)
+	}
 	r := t.recording
-	r.calls, r.printedBy, t.open = append(r.calls, text), append(r.printedBy, len(r.printed)), false
+	r.calls, r.printedBy, t.open = append(r.calls, call.Text), append(r.printedBy, len(r.printed)), false
 	return errors.Join(err, t.hook.Mark(fmt.Sprint("return-", len(r.calls))))
 }
 
@@ -196,9 +247,4 @@ func (r *Recording) PrintedAt(pos int) []byte {
 		return nil
 	}
 	return r.printed[:r.printedBy[done-1]]
-}
-
-func (g *guest) tally(ctx context.Context) (app.Tree, error) {
-	reply, err := g.call(ctx, agent.Request{Action: agent.Tally})
-	return reply.Files, must(reply.Fault, err)
 }

@@ -31,7 +31,8 @@ type exploration struct {
 	memos       map[int]*verifier.Memo // for each length of the output
 	rechecks    map[rechecked]*recovered
 	recoverWith func(state statex.State, printed []byte) (*recovered, statex.Reads, error)
-	visited     big.Int // states
+	known       []Finding // from another run, and so left out
+	visited     big.Int   // states
 
 	clean   []statex.State // in order, and judged so
 	auditor auditor
@@ -39,12 +40,13 @@ type exploration struct {
 }
 
 type title struct {
-	level specs.Level
-	kind  verifier.Kind
-	text  string
+	level     specs.Level
+	kind      verifier.Kind
+	text      string
+	complaint string
 }
 
-func titleOf(f verifier.Finding) title { return title{f.Level, f.Kind, f.Title} }
+func titleOf(f verifier.Finding) title { return title{f.Level, f.Kind, f.Title, complaint(f)} }
 
 func indexOfTitle(findings []verifier.Finding, f verifier.Finding) int {
 	return slices.IndexFunc(findings, func(g verifier.Finding) bool { return titleOf(g) == titleOf(f) })
@@ -96,8 +98,7 @@ func (x *exploration) run(ctx context.Context, workers int) error {
 	if p := result.Program; p != nil && p.Unsure != nil {
 		result.Decided, result.Exhaustive = new(big.Int).Sub(result.Decided, p.Unsure), false
 	}
-	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
-	slices.SortStableFunc(result.Findings, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
+	sortByLevel(result.Findings)
 	if len(result.Findings) > maxFindings {
 		if sought := slices.IndexFunc(result.Findings, func(f Finding) bool { return f.Title == s.seek }); sought >= maxFindings {
 			result.Findings[maxFindings-1] = result.Findings[sought]
@@ -120,6 +121,12 @@ func (x *exploration) run(ctx context.Context, workers int) error {
 		return err
 	}
 	return x.audit(ctx, workers)
+}
+
+// sortByLevel puts the gravest first.
+func sortByLevel(findings []Finding) {
+	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(levels, a.Level) - slices.Index(levels, b.Level) })
 }
 
 // pursued returns the findings that are worth more recoveries: the one that is sought, or else all.
@@ -244,7 +251,11 @@ func (x *exploration) note(r *recovered, state statex.State) {
 		x.clean = append(x.clean, state)
 	}
 	for _, f := range findings {
-		known := slices.IndexFunc(x.result.Findings, func(g Finding) bool { return titleOf(g.Finding) == titleOf(f) })
+		same := func(g Finding) bool { return titleOf(g.Finding) == titleOf(f) }
+		if slices.ContainsFunc(x.known, same) {
+			continue
+		}
+		known := slices.IndexFunc(x.result.Findings, same)
 		if known < 0 {
 			x.result.Findings = append(x.result.Findings, x.place(f, r, state))
 		} else if f.Missing > x.result.Findings[known].Missing {
@@ -289,7 +300,7 @@ func (r *recovered) viewsOf(state statex.State) ([]verifier.View, error) {
 // judge returns all findings for a state that r stands for.
 func (x *exploration) judge(r *recovered, state statex.State) ([]verifier.Finding, error) {
 	if x.inspect != nil {
-		return r.Findings, nil
+		return x.judgeProgram(r, state), nil
 	}
 	views, err := r.viewsOf(state)
 	findings := slices.Clone(r.Findings)

@@ -31,7 +31,7 @@ type Result struct {
 	Omitted int
 	// StoppedByHang says that exploration ended early, since each hang costs the whole timeout.
 	StoppedByHang bool
-	// StoppedByCheck says that it ended at the first state that a program's check rejects.
+	// StoppedByCheck says that it ended at the first state in which a program's check does not end.
 	StoppedByCheck bool
 	// StoppedBySeek says that it ended at the title that was sought.
 	StoppedBySeek               bool
@@ -61,6 +61,8 @@ type Finding struct {
 	// Plain is nil unless a plain cut shows it. PlainTried has the times at which one was recovered to find out.
 	Plain      *PlainCut
 	PlainTried []int
+	// Program is nil for a workload, and for what a program shows with no crash.
+	Program *ProgramFinding
 }
 
 // Flaky says that some rerun did not show it.

@@ -32,7 +32,7 @@ func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 		k.Recover = mountCommand(o.Profile, o.Profile.RecoverOptions)
 	}
 	if f.PromisedAt > 0 {
-		k.PromisedBy = new(operation(r, f, f.PromisedAt-1, r.Workload.Ops[f.PromisedAt-1].String()))
+		k.PromisedBy = new(operation(r, f, f.PromisedAt-1, r.Operations()[f.PromisedAt-1]))
 	}
 	if r.Lose != statex.AnyLoss {
 		k.Lose = new(r.Lose)

@@ -123,7 +123,7 @@ func (o *Output) keep(r *pipeline.Result) ([]string, error) {
 
 // fill adds the rest to a folder that has the crash image. finding.json comes last, so that a folder which has it is whole.
 func (o *Output) fill(store *snapshots.Store, dir string, r *pipeline.Result, f pipeline.Finding) error {
-	r = renumbered(r)
+	r = renumbered(r.Of(f))
 	if f.State != nil {
 		before, after := f.State.Split(r.Recording.Log)
 		log := slices.Concat(before, []statex.Entry{{Kind: statex.Mark, Label: crashMark}}, after)

@@ -43,10 +43,11 @@ type Verdict struct {
 	Recoveries int     `json:"recoveries"`
 	Seconds    float64 `json:"seconds"`
 
-	// Program, Runs and Notes are only there for a real program.
-	Program *Program `json:"program,omitempty"`
-	Runs    int      `json:"runs,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	// These four are only there for a real program.
+	Program   *Program `json:"program,omitempty"`
+	Runs      int      `json:"runs,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
+	NotJudged []string `json:"not_judged,omitempty"`
 
 	Findings        []Finding `json:"findings"`
 	FindingsOmitted int       `json:"findings_omitted,omitempty"`
@@ -71,11 +72,20 @@ type Finding struct {
 	Reproduced int           `json:"reproduced"`
 	Reruns     int           `json:"reruns"`
 	Flaky      bool          `json:"flaky"`
+
+	// These are only there for a real program.
+	Differs []string `json:"differs,omitempty"`
+	Advice  []string `json:"advice,omitempty"`
+	Proved  bool     `json:"advice_proved,omitempty"`
 }
 
 func newFinding(f pipeline.Finding, dir string) Finding {
-	return Finding{Level: f.Level, Kind: f.Kind, Title: f.Title, Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found, Missing: f.Missing,
+	described := Finding{Level: f.Level, Kind: f.Kind, Title: f.Title, Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found, Missing: f.Missing,
 		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky()}
+	if p := f.Program; p != nil {
+		described.Differs, described.Advice, described.Proved = p.Files, p.Advice, p.Proved
+	}
+	return described
 }
 
 // NewVerdict describes r, whose findings are kept in dirs.
@@ -85,6 +95,7 @@ func NewVerdict(r *pipeline.Result, dirs []string) *Verdict {
 		Recrashes: r.Recrashes, RecrashesLeftOut: r.RecrashesLeftOut, Audited: r.Audited, Disagreements: r.Disagreements}
 	if r.Program != nil {
 		v.Program, v.Runs, v.Notes = newProgram(r.Program), r.Program.Runs, r.Program.Notes
+		v.NotJudged = r.Program.Unjudged
 	}
 	if r.Recording != nil {
 		v.Writes, v.Flushes = r.Recording.Count(statex.Write), r.Recording.Count(statex.Flush)

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/powercut/powercut/internal/app"
@@ -17,7 +19,9 @@ type Program struct {
 	Setup Verbatim   `json:"setup,omitempty"`
 	Check Verbatim   `json:"check,omitempty"`
 	Dir   Verbatim   `json:"dir"`
-	// Amplified says that the finding comes from the run with a sync after each open and truncation.
+	// Oracle is left out in findings from when C3's was the only one.
+	Oracle app.Oracle `json:"oracle,omitempty"`
+	// Amplified says that the finding comes from the run in which powercut makes syncs of its own.
 	Amplified bool `json:"amplified"`
 }
 
@@ -25,7 +29,7 @@ func newProgram(run *pipeline.ProgramRun) *Program {
 	if run == nil {
 		return nil
 	}
-	p := &Program{Setup: Verbatim(run.Setup), Check: Verbatim(run.Check), Dir: Verbatim(run.Dir), Amplified: run.Amplified}
+	p := &Program{Setup: Verbatim(run.Setup), Check: Verbatim(run.Check), Dir: Verbatim(run.Dir), Oracle: run.Oracle, Amplified: run.Amplified}
 	for _, arg := range run.Args {
 		p.Args = append(p.Args, Verbatim(arg))
 	}
@@ -34,7 +38,7 @@ func newProgram(run *pipeline.ProgramRun) *Program {
 
 // Typed returns the program as the pipeline takes it.
 func (p *Program) Typed() app.Program {
-	typed := app.Program{Setup: string(p.Setup), Check: string(p.Check), Dir: string(p.Dir)}
+	typed := app.Program{Setup: string(p.Setup), Check: string(p.Check), Dir: string(p.Dir), Oracle: cmp.Or(p.Oracle, app.ByC3)}
 	for _, arg := range p.Args {
 		typed.Args = append(typed.Args, string(arg))
 	}
@@ -44,6 +48,9 @@ func (p *Program) Typed() app.Program {
 // commandOf is the part of powercut's command line that names the program.
 func commandOf(p app.Program) string {
 	var text string
+	if p.Oracle == app.ByC3 {
+		text = "--oracle c3 "
+	}
 	if p.Setup != "" {
 		text += "--setup " + app.Quote(p.Setup) + " "
 	}
@@ -65,32 +72,99 @@ func workloadText(r *pipeline.Result) string {
 	return "# " + strings.ReplaceAll(text, "\n", "\n# ") + "\n"
 }
 
-// programRows lists the calls around the cut.
+// programVerdict words the verdict on a program that has no finding but advisories.
+func programVerdict(r *pipeline.Result) string {
+	verdict := "clean"
+	if len(r.Program.Unjudged) > 0 {
+		verdict = "not judged: give a check"
+	}
+	if len(r.Findings) > 0 {
+		verdict += ", with " + Plural(len(r.Findings), "advisory")
+	}
+	return verdict
+}
+
+func unjudgedNotes(run *pipeline.ProgramRun) (notes []string) {
+	for _, name := range shortened(run.Unjudged, "file") {
+		notes = append(notes, "not judged: give a check for what is updated in place between syncs: "+quoted(name))
+	}
+	return notes
+}
+
+// shortened returns the first few lines, and how many more of noun there are.
+func shortened(lines []string, noun string) []string {
+	const most = 8
+	if len(lines) <= most+1 {
+		return lines
+	}
+	return append(lines[:most:most], "and "+Plural(len(lines)-most, "more "+noun))
+}
+
+// adviceRows says which files differ, what to change, and whether that was proved.
+func adviceRows(f pipeline.Finding) (rows []row) {
+	if f.Program == nil {
+		return nil
+	}
+	for _, line := range shortened(f.Program.Files, "name") {
+		rows = append(rows, row{"differs", line})
+	}
+	for _, line := range shortened(f.Program.Advice, "change") {
+		rows = append(rows, row{"change", line})
+	}
+	return append(rows, row{"proof", f.Program.Proof})
+}
+
+// shownCalls returns the numbers of the calls that matter to a finding, or else of those around its cut.
+func shownCalls(calls []string, f pipeline.Finding) (numbers []int) {
+	const most = 24
+	if f.Program != nil {
+		numbers = slices.Clone(f.Program.Calls)
+	}
+	if len(numbers) == 0 {
+		from, to := window(len(calls), f.Moment.Started, most/2)
+		for i := from; i < to; i++ {
+			numbers = append(numbers, i+1)
+		}
+		return numbers
+	}
+	// Of a series of calls of one kind on one file, the first and the last are enough.
+	kind := func(number int) string {
+		call, _, _ := strings.Cut(calls[number-1], ", ")
+		return call
+	}
+	var kept []int
+	for i, n := range numbers {
+		if i == 0 || i == len(numbers)-1 || kind(n) != kind(numbers[i-1]) || kind(n) != kind(numbers[i+1]) {
+			kept = append(kept, n)
+		}
+	}
+	before, _ := slices.BinarySearch(kept, f.Moment.Started)
+	from, to := window(len(kept), before, most)
+	return kept[from:to]
+}
+
+// programRows lists the calls, with the cut among them.
 func programRows(r *pipeline.Result, f pipeline.Finding) (rows []row) {
 	if r.Program == nil || f.State == nil {
 		return nil
 	}
-	const most = 12
 	if r.Program.Amplified {
-		rows = append(rows, row{"run", "amplified: a sync follows each open and truncation; the plain run does not show it"})
+		rows = append(rows, row{"run", "amplified: powercut makes the syncs in brackets, as any process may; the plain run does not show it"})
 	}
-	calls := r.Operations()
-	from, to := window(len(calls), f.Moment.Started, most)
-	if from > 0 {
-		rows = append(rows, row{"calls", fmt.Sprintf("      %d earlier", from)})
-	}
-	const cutHere = "----- the power fails"
-	if f.Moment.Started == 0 {
-		rows = append(rows, row{"calls", cutHere})
-	}
-	for i := from; i < to; i++ {
-		rows = append(rows, row{"calls", fmt.Sprintf("%4d  %.100s", i+1, calls[i])})
-		if i+1 == f.Moment.Started {
-			rows = append(rows, row{"calls", cutHere})
+	calls, cut := r.Operations(), row{"calls", "----- the power fails"}
+	numbers := shownCalls(calls, f)
+	before, _ := slices.BinarySearch(numbers, f.Moment.Started+1)
+	for i, n := range numbers {
+		if i == before {
+			rows = append(rows, cut)
 		}
+		rows = append(rows, row{"calls", fmt.Sprintf("%4d  %.140s", n, calls[n-1])})
 	}
-	if to < len(calls) {
-		rows = append(rows, row{"calls", fmt.Sprintf("      %d later", len(calls)-to)})
+	if before == len(numbers) {
+		rows = append(rows, cut)
+	}
+	if more := len(calls) - len(numbers); more > 0 {
+		rows = append(rows, row{"calls", fmt.Sprintf("      and %d others, in %s", more, WorkloadFile)})
 	}
 	if printed := r.Recording.PrintedAt(f.State.Position()); r.Program.Check != "" {
 		const shown = 60

@@ -4,6 +4,7 @@ package report
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -54,20 +55,14 @@ func quoted(name string) string {
 // Text is the verdict on one workload: a line, what was left out, and each finding. dirs has the findings' folders.
 func Text(r *pipeline.Result, dirs []string) string {
 	var b strings.Builder
-	verdict := "clean"
-	if len(r.Findings) > 0 {
-		verdict = Plural(len(r.Findings), "finding")
-	} else if len(r.Disagreements) > 0 {
-		verdict = "no verdict, since the audit disagrees"
-	}
-	fmt.Fprintf(&b, "%s: %s; %s, %.1f s\n", r.Workload.Name, verdict, coverage(r), r.Took.Seconds())
+	fmt.Fprintf(&b, "%s: %s; %s, %.1f s\n", r.Workload.Name, verdictOf(r), coverage(r), r.Took.Seconds())
 	for _, note := range notes(r) {
 		fmt.Fprintf(&b, "  %s\n", note)
 	}
 	for i, f := range r.Findings {
 		fmt.Fprintf(&b, "\n  %s (%s): %s\n", f.Level, f.Kind, f.Title)
 		const shownWords = 3
-		rows, label := describe(r, f), "says"
+		rows, label := describe(r.Of(f), f), "says"
 		if f.Missing > 0 {
 			label = "files"
 		}
@@ -82,6 +77,18 @@ func Text(r *pipeline.Result, dirs []string) string {
 		b.WriteString("\n")
 	}
 	return Printable(b.String())
+}
+
+func verdictOf(r *pipeline.Result) string {
+	switch {
+	case r.Program != nil && !r.Failed() && len(r.Disagreements) == 0:
+		return programVerdict(r)
+	case len(r.Findings) > 0:
+		return Plural(len(r.Findings), "finding")
+	case len(r.Disagreements) > 0:
+		return "no verdict, since the audit disagrees"
+	}
+	return "clean"
 }
 
 // WithNotes adds lines below the first of a verdict's text.
@@ -121,12 +128,12 @@ func notes(r *pipeline.Result) []string {
 	case r.StoppedBySeek:
 		notes = append(notes, left+" states left out: exploring stops at the finding that is sought")
 	case r.StoppedByCheck:
-		notes = append(notes, left+" states left out: exploring stops at the first failed check")
+		notes = append(notes, left+" states left out: exploring stops at the first check that does not end")
 	case r.Recording != nil && !r.Exhaustive && (!unsure || untried.Sign() > 0):
 		notes = append(notes, left+" states left out, the least likely ones; --budget sets how far to go")
 	}
 	if r.Program != nil {
-		notes = append(notes, r.Program.Notes...)
+		notes = slices.Concat(notes, r.Program.Notes, unjudgedNotes(r.Program))
 	}
 	if r.Omitted > 0 {
 		notes = append(notes, Plural(r.Omitted, "further finding")+" neither confirmed nor shown")
@@ -172,6 +179,7 @@ func describe(r *pipeline.Result, f pipeline.Finding) []row {
 	if f.Expected != "" {
 		rows = append(rows, row{"expected", f.Expected}, row{"found", f.Found})
 	}
+	rows = append(rows, adviceRows(f)...)
 	reruns := fmt.Sprintf("shown in %d of %d", f.Reproduced, f.Reruns)
 	if f.State != nil {
 		reruns += " recoveries of this state"

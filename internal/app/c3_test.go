@@ -18,9 +18,9 @@ func treeOf(words ...string) (t Tree) {
 	return t
 }
 
-func TestJudge(t *testing.T) {
+func TestC3(t *testing.T) {
 	old, fresh, other := strings.Repeat("o", 100), strings.Repeat("n", 60), strings.Repeat("x", 500)
-	var o Oracle
+	var o C3
 	o.Expect(treeOf("data", old, "other", other), "at first")
 	o.Pass(treeOf("data", ""), "with no data")
 	o.Pass(treeOf("data", old, "new", fresh, "other", other), "in between")
@@ -53,7 +53,7 @@ func TestJudge(t *testing.T) {
 }
 
 func TestAnEmptyStartExcusesAllAndSaysSo(t *testing.T) {
-	var o Oracle
+	var o C3
 	o.Expect(nil, "at first")
 	o.Expect(treeOf("out", strings.Repeat("x", 99)), "at last")
 	if when, blind := o.Blind(); !blind || when != "at first" || o.Judge(nil) != nil {
@@ -64,7 +64,7 @@ func TestAnEmptyStartExcusesAllAndSaysSo(t *testing.T) {
 func TestOnlyLostBytesCount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		data := rapid.SliceOfN(rapid.ByteMin(1), 0, 300).Draw(t, "data")
-		var o Oracle
+		var o C3
 		o.Expect(treeOf("a", string(data)), "at first")
 		lost := rapid.IntRange(0, len(data)).Draw(t, "lost")
 		rest := rapid.Permutation(data).Draw(t, "order")[lost:]
@@ -78,7 +78,7 @@ func TestOnlyLostBytesCount(t *testing.T) {
 
 func TestZerosAreNoData(t *testing.T) {
 	room, text := string(make([]byte, 1000)), strings.Repeat("x", 500)
-	var o Oracle
+	var o C3
 	o.Expect(treeOf("log", room), "at first")
 	o.Expect(treeOf("log", text+room[500:]), "at last")
 	if findings := o.Judge(treeOf("log", text[:250]+room[250:])); findings != nil {
@@ -99,7 +99,7 @@ func TestAnUntouchedFileExcusesNoLoss(t *testing.T) {
 		"deleted":                   {treeOf("README", readme), false},
 		"deleted, and another made": {treeOf("README", readme, "other", strings.Repeat("o", 99)), false},
 	} {
-		var o Oracle
+		var o C3
 		o.Expect(treeOf("README", readme, "data", data), "at first")
 		o.Pass(treeOf("README", readme), "after the unlink")
 		o.Expect(c.last, "at last")

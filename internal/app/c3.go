@@ -1,8 +1,3 @@
-// Package app describes a real program under test, and judges what a power failure leaves of its files. It needs no VM.
-//
-// The oracle is that of C3 (Jiang and others, FSE 2016). The trees that the program has after its metadata
-// operations are expected. A recovered tree is consistent if one of them could be put together from its bytes,
-// in any order and under any names.
 package app
 
 import (
@@ -61,8 +56,11 @@ func (t Tree) Counts() (sum Counts) {
 	return sum
 }
 
-// Oracle holds the expected trees of one run. Its zero value has none.
-type Oracle struct {
+// C3 is the oracle of that name (Jiang and others, FSE 2016). The trees that the program has after its metadata operations
+// are expected. A recovered tree passes if one of them could be put together from its bytes, in any order and under any names.
+//
+// It holds the expected trees of one run. Its zero value has none.
+type C3 struct {
 	trees []expected
 	files map[File]*File // most files are the same in most trees
 	// steady has the files that are in every tree, and lasting the names that have data at both start and end.
@@ -78,7 +76,7 @@ type expected struct {
 }
 
 // Expect adds the tree that a program starts with or ends with. when completes "the tree …".
-func (o *Oracle) Expect(t Tree, when string) {
+func (o *C3) Expect(t Tree, when string) {
 	o.add(expected{t, t.Counts(), when, false})
 	names := map[string]bool{}
 	for _, f := range t {
@@ -90,9 +88,9 @@ func (o *Oracle) Expect(t Tree, when string) {
 }
 
 // Pass adds a tree that the program has on its way.
-func (o *Oracle) Pass(t Tree, when string) { o.add(expected{t, t.Counts(), when, true}) }
+func (o *C3) Pass(t Tree, when string) { o.add(expected{t, t.Counts(), when, true}) }
 
-func (o *Oracle) add(e expected) {
+func (o *C3) add(e expected) {
 	if o.files == nil {
 		o.files = map[File]*File{}
 	}
@@ -121,7 +119,7 @@ func common[K comparable](so, next map[K]bool) map[K]bool {
 
 // excuses returns the trees but for the passing ones with no data, which would excuse every loss. If the program
 // replaces a file, those that it never touches are no data. Otherwise it may well mean to delete all the others.
-func (o *Oracle) excuses() []expected {
+func (o *C3) excuses() []expected {
 	var untouched int64
 	replaced := len(o.lasting)
 	for f := range o.steady {
@@ -136,7 +134,7 @@ func (o *Oracle) excuses() []expected {
 }
 
 // Blind names an expected tree that is so small that every state passes, if there is one.
-func (o *Oracle) Blind() (when string, blind bool) {
+func (o *C3) Blind() (when string, blind bool) {
 	for _, e := range o.excuses() {
 		if e.counts.data() < Threshold {
 			return e.when, true
@@ -146,7 +144,7 @@ func (o *Oracle) Blind() (when string, blind bool) {
 }
 
 // Judge returns the finding for a recovered tree, if it lacks Threshold bytes or more of every expected one.
-func (o *Oracle) Judge(t Tree) []verifier.Finding {
+func (o *C3) Judge(t Tree) []verifier.Finding {
 	counts := t.Counts()
 	nearest := slices.MinFunc(o.excuses(), func(a, b expected) int {
 		return cmp.Compare(a.counts.missingFrom(&counts), b.counts.missingFrom(&counts))

@@ -27,18 +27,18 @@ func TestBtrfsOperations(t *testing.T) {
 		on   workload.Path
 		want workload.Call
 	}{
-		{"subvol S", ".", workload.Call{Request: 0x5000940e, Buffers: memory(4096, nil, 8, "S")}},
-		{`subvol-delete "./@A/{P} b/"`, "@A", workload.Call{Request: 0x5000940f, Buffers: memory(4096, nil, 8, "{P} b")}},
+		{"subvol S", ".", workload.Call{Request: 0x5000940e, Buffers: memory(4096, nil, 8, "S"), Changes: workload.ChangesNames}},
+		{`subvol-delete "./@A/{P} b/"`, "@A", workload.Call{Request: 0x5000940f, Buffers: memory(4096, nil, 8, "{P} b"), Changes: workload.ChangesNames}},
 		{"snapshot . A/S RO", "A", workload.Call{
 			Request: 0x50009417, Buffers: memory(4096, map[int]uint64{16: 2}, 56, "S"),
-			Files: []workload.FileArg{{Size: 4, Path: "."}}, Durable: true,
+			Files: []workload.FileArg{{Size: 4, Path: "."}}, Durable: true, Changes: workload.ChangesNames,
 		}},
 		{"ioctl BTRFS_IOC_DEFRAG_RANGE foo start=1 len=64k", "foo", workload.Call{
-			Request: 0x40309410, Buffers: memory(48, map[int]uint64{0: 1, 8: 64 << 10}, 0, ""),
+			Request: 0x40309410, Buffers: memory(48, map[int]uint64{0: 1, 8: 64 << 10}, 0, ""), Changes: workload.ChangesNothing,
 		}},
-		{"ioctl btrfs_ioc_sync .", ".", workload.Call{Request: 0x9408, Syncs: true}},
+		{"ioctl btrfs_ioc_sync .", ".", workload.Call{Request: 0x9408, Syncs: true, Changes: workload.ChangesNothing}},
 		{"ioctl FS_IOC_SETFLAGS f flags=FS_NOCOW_FL|FS_SYNC_FL", "f", workload.Call{
-			Request: 0x40086602, Buffers: memory(8, map[int]uint64{0: 0x800008}, 0, ""),
+			Request: 0x40086602, Buffers: memory(8, map[int]uint64{0: 0x800008}, 0, ""), Changes: workload.ChangesNothing,
 		}},
 	} {
 		w, err := workload.Parse("a.pcw", []byte("? "+c.line), ioctls)

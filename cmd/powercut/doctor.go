@@ -93,11 +93,12 @@ func printChecks(w io.Writer, results []doctor.Result, asJSON bool) error {
 
 func describeCheck(r doctor.Result) string {
 	status, detail := "ok", r.Detail
-	if !r.OK {
+	switch {
+	case !r.OK:
 		status, detail = "FAIL", detail+"\nfix: "+r.Fix
-	} else if len(r.Damaged) > 0 {
+	case len(r.Damaged) > 0:
 		status, detail = "warn", detail+"\n"+strings.Join(r.Damaged, "\n")+"\n"+r.Fix
-	} else if r.Optional {
+	case r.Optional:
 		status, detail = "-", detail+"\nto test this file system: "+r.Fix
 	}
 	label := fmt.Sprintf("%-4s  %-16s  ", status, r.Name)

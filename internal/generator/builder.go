@@ -116,7 +116,7 @@ func (b *builder) anyIoctl() bool {
 		return false
 	}
 	// Otherwise the work that the call leaves is done after the last operation, and no later one meets its result.
-	if len(b.from.profile.Background) > 0 && b.may(workload.Settle) && b.remaining() > 1 && b.chance(15) {
+	if b.may(workload.Settle) && b.remaining() > 1 && b.chance(25) {
 		b.add(workload.Op{Verb: workload.Settle}) // which does nothing while a handle is open
 	}
 	return true

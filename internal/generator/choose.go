@@ -47,6 +47,10 @@ func (g *Generator) choose(only []string) error {
 		in = append(in, slices.DeleteFunc(sortedKeys(g.actions), func(name string) bool { return g.actions[name].Weight == 0 })...)
 	}
 	in = slices.DeleteFunc(in, func(name string) bool { return !g.canRun(name, out) })
+	// A settle is generated only after an ioctl, which may have left background work.
+	if len(g.profile.Background) == 0 || !slices.ContainsFunc(sortedKeys(g.calls), func(name string) bool { return slices.Contains(in, name) }) {
+		in = slices.DeleteFunc(in, func(name string) bool { return name == string(workload.Settle) })
+	}
 	if len(in) == 0 {
 		return fmt.Errorf("the operations %q leave nothing that can run on this file system with these options", strings.Join(only, ","))
 	}
@@ -56,9 +60,6 @@ func (g *Generator) choose(only []string) error {
 	}
 	for _, name := range in {
 		g.provideFor(name, out)
-	}
-	if len(g.profile.Background) == 0 {
-		delete(g.uses, string(workload.Settle))
 	}
 	if !g.provide(words("fsync sync fdatasync"), out) {
 		return errors.New("fsync, fdatasync and sync are all left out, and a workload must end with one")

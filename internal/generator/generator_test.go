@@ -188,6 +188,7 @@ func TestOnly(t *testing.T) {
 		"renam":                   "rename, rmdir",
 		"-":                       "snapshot",
 		"link -link":              "nothing that can run",
+		"settle":                  "nothing that can run",
 		"rmdir -mkdir":            "nothing that can run",
 		"-fsync -fdatasync -sync": "must end with one",
 	} {
@@ -211,7 +212,11 @@ func TestEachOperationWorksAlone(t *testing.T) {
 			if fs != "btrfs" && workload.IsBuiltIn(name) {
 				continue
 			}
-			g, ioctls := newGenerator(t, fs, name)
+			only := name
+			if name == string(workload.Settle) {
+				only += " snapshot"
+			}
+			g, ioctls := newGenerator(t, fs, only)
 			seen := 0
 			for _, w := range evolve(g, 10, 1) {
 				checkShape(t, w, ioctls)

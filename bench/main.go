@@ -16,7 +16,9 @@ import (
 	"time"
 
 	"github.com/powercut/powercut/bench/internal/rig"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/history"
+	"github.com/powercut/powercut/internal/guest/pool"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -46,17 +48,17 @@ type bench struct {
 	systems []string
 }
 
-// A sample is one session, from before it opens to its last verdict.
+// A sample is one batch, from before its guests start to its last verdict.
 type sample struct {
-	results []*pipeline.Result
-	stats   pipeline.Stats
+	results []*engine.Result
+	stats   pool.Stats
 	took    time.Duration
 	peakMB  int
 }
 
 // measure runs a batch. The saved guest and the base image are in the cache; valid states never are.
-func (b bench) measure(ctx context.Context, fs string, items []pipeline.Item, change func(*pipeline.Config)) (s sample, err error) {
-	warm, err := b.Open(ctx, fs, specs.Options{}, func(*pipeline.Config) {})
+func (b bench) measure(ctx context.Context, fs string, items []engine.Item, change func(*engine.Config)) (s sample, err error) {
+	warm, err := b.Open(ctx, fs, specs.Options{}, func(*engine.Config) {})
 	if err != nil {
 		return s, err
 	}
@@ -67,22 +69,22 @@ func (b bench) measure(ctx context.Context, fs string, items []pipeline.Item, ch
 		return s, err
 	}
 	began := time.Now()
-	session, err := b.Open(ctx, fs, specs.Options{}, func(c *pipeline.Config) {
-		c.AlwaysRerun = true
+	setup, err := b.Open(ctx, fs, specs.Options{}, func(c *engine.Config) {
+		c.Histories = history.Rerun{}
 		change(c)
 	})
 	if err != nil {
 		return s, err
 	}
-	defer session.Close()
+	defer setup.Close()
 	var mu sync.Mutex
-	err = session.RunAll(ctx, items, rig.Each(func(_ context.Context, it pipeline.Item) error {
+	err = engine.RunAll(ctx, setup, items, rig.Each(func(_ context.Context, it engine.Item) error {
 		mu.Lock()
 		defer mu.Unlock()
 		s.results = append(s.results, it.Result)
 		return it.Err
 	}))
-	s.took, s.stats = time.Since(began), session.Stats()
+	s.took, s.stats = time.Since(began), setup.Pool.Meter.Stats()
 	var peakErr error
 	s.peakMB, peakErr = peakMB()
 	return s, errors.Join(err, peakErr)

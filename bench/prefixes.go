@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/powercut/powercut/internal/generator"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/history"
+	"github.com/powercut/powercut/internal/source/generator"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -28,18 +29,18 @@ func (b bench) prefixes(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		var items []pipeline.Item
+		var items []engine.Item
 		random := rand.New(rand.NewPCG(0, 0))
 		for range parents {
 			parent := g.Generate(random, nil, length)
-			items = append(items, pipeline.Item{Workload: parent})
+			items = append(items, engine.Item{Workload: parent})
 			for range mutants {
-				items = append(items, pipeline.Item{Workload: g.Mutate(random, nil, parent, nil)})
+				items = append(items, engine.Item{Workload: g.Mutate(random, nil, parent, nil)})
 			}
 		}
 		var runs [2]sample
-		for i, size := range []int64{0, 96 << 20} {
-			if runs[i], err = b.measure(ctx, fs, items, func(c *pipeline.Config) { c.Budget, c.Confirm, c.PrefixCache = 4, 0, size }); err != nil {
+		for i, source := range []history.Source{history.Rerun{}, history.NewPrefixes(96 << 20)} {
+			if runs[i], err = b.measure(ctx, fs, items, func(c *engine.Config) { c.Budget, c.Confirm, c.Histories = 4, 0, source }); err != nil {
 				return err
 			}
 		}

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/powercut/powercut/bench/internal/rig"
-	"github.com/powercut/powercut/internal/agent"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/report"
 )
 
-func shipped(name string) ([]pipeline.Item, error) {
-	return pipeline.Load([]string{"workloads/" + name + ".pcw"}, nil)
+func shipped(name string) ([]engine.Item, error) {
+	return engine.Load([]string{"workloads/" + name + ".pcw"}, nil)
 }
 
 func (b bench) start(ctx context.Context) error {
@@ -25,11 +26,11 @@ func (b bench) start(ctx context.Context) error {
 		return err
 	}
 	for _, fs := range b.systems {
-		cold, err := b.measure(ctx, fs, items, func(c *pipeline.Config) { c.ColdBoot, c.Lose = true, 0 })
+		cold, err := b.measure(ctx, fs, items, func(c *engine.Config) { c.ColdBoot, c.Lose = true, 0 })
 		if err != nil {
 			return err
 		}
-		warm, err := b.measure(ctx, fs, items, func(c *pipeline.Config) { c.Lose = 0 })
+		warm, err := b.measure(ctx, fs, items, func(c *engine.Config) { c.Lose = 0 })
 		if err != nil {
 			return err
 		}
@@ -46,7 +47,7 @@ func (b bench) defaults(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			s, err := b.measure(ctx, fs, items, func(*pipeline.Config) {})
+			s, err := b.measure(ctx, fs, items, func(*engine.Config) {})
 			if err != nil {
 				return err
 			}
@@ -70,11 +71,11 @@ func (b bench) pruning(ctx context.Context) error {
 	var phases []string
 	for _, fs := range b.systems {
 		const ample = 100_000
-		slow, err := b.measure(ctx, fs, items, func(c *pipeline.Config) { c.Lose, c.Budget, c.NoPrune, c.ColdBoot = 1, ample, true, true })
+		slow, err := b.measure(ctx, fs, items, func(c *engine.Config) { c.Lose, c.Budget, c.NoPrune, c.ColdBoot = 1, ample, true, true })
 		if err != nil {
 			return err
 		}
-		fast, err := b.measure(ctx, fs, items, func(c *pipeline.Config) { c.Lose, c.Budget = 1, ample })
+		fast, err := b.measure(ctx, fs, items, func(c *engine.Config) { c.Lose, c.Budget = 1, ample })
 		if err != nil {
 			return err
 		}
@@ -87,12 +88,13 @@ func (b bench) pruning(ctx context.Context) error {
 	return nil
 }
 
-func phaseRow(name string, stats pipeline.Stats) string {
+func phaseRow(name string, stats pool.Stats) string {
 	row, sum := "| "+name, 0.0
-	for _, actions := range [][]agent.Action{{agent.Mount}, {agent.Walk}, {agent.Protect, agent.Probe}, {agent.Unmount}, {agent.Run}} {
+	for _, requests := range [][]protocol.Request{{protocol.Mount{}, protocol.AwaitResumed{}}, {protocol.Walk{}},
+		{protocol.Protect{}, protocol.Probe{}}, {protocol.Unmount{}}, {protocol.Run{}}} {
 		var spent time.Duration
-		for _, action := range actions {
-			spent += stats.Phases[action]
+		for _, request := range requests {
+			spent += stats.Phases[request.Action()]
 		}
 		each := spent.Seconds() * 1000 / float64(stats.Recoveries)
 		row, sum = fmt.Sprintf("%s | %.0f", row, each), sum+each
@@ -107,7 +109,7 @@ func (b bench) jobs(ctx context.Context) error {
 	for _, fs := range b.systems {
 		var samples []sample
 		for _, jobs := range []int{1, cores} {
-			s, err := b.measure(ctx, fs, rig.Random(0, workloads), func(c *pipeline.Config) { c.Jobs, c.Budget, c.Confirm = jobs, 3, 0 })
+			s, err := b.measure(ctx, fs, rig.Random(0, workloads), func(c *engine.Config) { c.Jobs, c.Budget, c.Confirm = jobs, 3, 0 })
 			if err != nil {
 				return err
 			}
@@ -142,7 +144,7 @@ func (b bench) scaling(ctx context.Context) error {
 				if err != nil {
 					return err
 				}
-				s, err := b.measure(ctx, fs, items, func(c *pipeline.Config) { c.Budget = 3 })
+				s, err := b.measure(ctx, fs, items, func(c *engine.Config) { c.Budget = 3 })
 				if err != nil {
 					return err
 				}

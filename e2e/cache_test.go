@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel"
 )
 
 // ownCache returns an empty cache that borrows only the fetched kernels of the usual one.

@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/agent"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/coverage"
-	"github.com/powercut/powercut/internal/initramfs"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/internal/guest/coverage"
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -45,17 +45,17 @@ func checkCoverage(t *testing.T, kernelName string, want coverage.Signal) {
 		t.Cleanup(g.Close)
 		return g
 	}
-	mount := agent.Request{Action: agent.Mount, Disk: agent.Exported, Type: "ext4"}
-	sync := agent.Request{Action: agent.Do, Op: &workload.Op{Verb: workload.Sync}}
+	mount := protocol.Mount{Disk: protocol.Exported, Type: "ext4"}
+	sync := protocol.Do{Op: &workload.Op{Verb: workload.Sync}}
 
 	first := restore()
-	if signal, err := first.Signal(t.Context()); err != nil || signal != want {
-		t.Fatalf("the signal is %q (%v), want %q", signal, err, want)
+	if reply, err := first.Call(t.Context(), protocol.AskSignal{}); err != nil || reply.Signal != want {
+		t.Fatalf("the signal is %q (%v), want %q", reply.Signal, err, want)
 	}
-	mkfs := agent.Request{Action: agent.Run, Disk: agent.Exported, Args: []string{"mke2fs", "-q", "-t", "ext4", "{device}"}}
-	clean := hitsOf(t, first, mkfs, mount, agent.Request{Action: agent.Probe}, sync)
+	mkfs := protocol.Run{Args: []string{"mke2fs", "-q", "-t", "ext4", "{device}"}}
+	clean := hitsOf(t, first, mkfs, mount, protocol.Probe{}, sync)
 	crashed := first.Export.After(first.Export.Writes())
-	clean = append(clean, hitsOf(t, first, agent.Request{Action: agent.Unmount})...)
+	clean = append(clean, hitsOf(t, first, protocol.Unmount{})...)
 	first.Export.Load(crashed)
 	recovery := hitsOf(t, first, mount)
 	if !ran(clean, "ext4_fill_super") || ran(clean, "do_one_pass") || !ran(recovery, "do_one_pass") {
@@ -105,15 +105,15 @@ func saveMeasuringGuest(t *testing.T, kernelName string) (config vm.Config, dir 
 	return config, dir
 }
 
-func hitsOf(t *testing.T, g *vm.Guest, requests ...agent.Request) []coverage.Hit {
+func hitsOf(t *testing.T, g *vm.Guest, requests ...protocol.Request) []coverage.Hit {
 	t.Helper()
 	for _, request := range requests {
 		reply, err := g.Call(t.Context(), request)
 		if err != nil || reply.Fault != nil || reply.Exit != 0 || reply.Overflow {
-			t.Fatalf("%s: %v, fault %v, overflow %v, output %q", request.Action, err, reply.Fault, reply.Overflow, reply.Output)
+			t.Fatalf("%s: %v, fault %v, overflow %v, output %q", request.Action(), err, reply.Fault, reply.Overflow, reply.Output)
 		}
 	}
-	hits := g.Hits()
+	hits, _ := g.Coverage()
 	return hits
 }
 

@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/agent"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/initramfs"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
 )
 
 const guestDisk = 256 << 20
@@ -37,7 +37,7 @@ func inGuest(t *testing.T, modules, programs []string, script string) (string, i
 	g, err := vm.Boot(t.Context(), vm.Config{Kernel: k.Image, Initramfs: root.Path, Accel: kind, DiskSize: guestDisk, Type: "proc", Timeout: 5 * time.Minute})
 	check(t, err)
 	defer g.Close()
-	reply, err := g.Call(t.Context(), agent.Request{Action: agent.Run, Disk: agent.Exported, Args: []string{"sh", "-ec", script, "{device}"}})
+	reply, err := g.Call(t.Context(), protocol.Run{Args: []string{"sh", "-ec", script, "{device}"}})
 	check(t, err)
 	if reply.Exit != 0 {
 		t.Fatalf("the script exits with %d:\n%s", reply.Exit, reply.Output)

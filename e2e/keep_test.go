@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/host/initramfs"
 	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/statex"
 )

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel"
 )
 
 // Debian's kernels have the driver for the guest's disks as a module.

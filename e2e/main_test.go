@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/powercut/powercut/internal/agent"
+	"github.com/powercut/powercut/internal/guest/agent"
 )
 
 // powercut is the command under test, in a folder that every user can read.

@@ -11,20 +11,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/agent"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/initramfs"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/repro"
-	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
+	"github.com/powercut/powercut/internal/report/repro"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
 )
 
-const standIn = "../internal/repro/testdata/xfstests"
+const standIn = "../internal/report/repro/testdata/xfstests"
 
 // compiled returns the path of a program that compiled without a word.
 func compiled(t *testing.T, name, source string) string {
@@ -65,19 +65,18 @@ func newBench(t *testing.T, kernelName, fsType string, programs ...string) bench
 	return bench{g, t}
 }
 
-func (b bench) call(r agent.Request) agent.Reply {
+func (b bench) call(r protocol.Request) protocol.Reply {
 	b.t.Helper()
-	r.Disk = agent.Exported
 	reply, err := b.Call(b.t.Context(), r)
 	if check(b.t, err); reply.Fault != nil {
-		b.t.Fatalf("%s: %+v", r.Action, reply.Fault)
+		b.t.Fatalf("%s: %+v", r.Action(), reply.Fault)
 	}
 	return reply
 }
 
 func (b bench) bash(script string) string {
 	b.t.Helper()
-	reply := b.call(agent.Request{Action: agent.Run, Env: []string{"DM_DISABLE_UDEV=1"},
+	reply := b.call(protocol.Run{Env: []string{"DM_DISABLE_UDEV=1"},
 		Args: []string{"bash", "-ec", "DEV=$0 MNT=/mnt; cd /tmp\n" + script, specs.Device}})
 	if reply.Exit != 0 {
 		b.t.Fatalf("%.2000s\nexits with %d:\n%s", script, reply.Exit, reply.Output)
@@ -163,14 +162,14 @@ func TestReproducers(t *testing.T) {
 	// The C program leaves the tree that the agent does.
 	after := func(script string, ops []workload.Op) *tree.Tree {
 		b.bash("mkfs.btrfs -q -f -K $DEV\n" + script)
-		b.call(agent.Request{Action: agent.Mount, Type: "btrfs", States: profile.States})
+		b.call(protocol.Mount{Disk: protocol.Exported, Type: "btrfs", States: profile.States})
 		for i, op := range ops {
-			if errno := b.call(agent.Request{Action: agent.Do, Op: &op, Index: i}).Result.Errno; (errno != 0) != op.MayFail {
+			if errno := b.call(protocol.Do{Op: &op, Index: i}).Result.Errno; (errno != 0) != op.MayFail {
 				t.Fatalf("%s: %v", op, errno)
 			}
 		}
-		defer b.call(agent.Request{Action: agent.Unmount})
-		return b.call(agent.Request{Action: agent.Walk}).Tree
+		defer b.call(protocol.Unmount{})
+		return b.call(protocol.Walk{}).Tree
 	}
 	byC := after("mount -t btrfs $DEV $MNT; powercut-repro run $MNT; umount $MNT", nil)
 	if diffs := tree.Diff(after("", all.Workload.Ops), byC); len(diffs) > 0 {

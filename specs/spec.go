@@ -4,6 +4,7 @@ package specs
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -152,6 +153,12 @@ const (
 	Convention Level = "convention" // breaks what this file system's developers treat as a bug
 	Advisory   Level = "advisory"   // needs a harsher device than the default
 )
+
+// Compare is positive if l is graver than other, and negative if it is milder.
+func (l Level) Compare(other Level) int {
+	mildestFirst := []Level{Advisory, Convention, Bug}
+	return slices.Index(mildestFirst, l) - slices.Index(mildestFirst, other)
+}
 
 // Promise is a rule that a file system is held to.
 type Promise struct {

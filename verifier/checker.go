@@ -12,8 +12,8 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// cannotRun is the exit code of a program whose libraries do not load.
-const cannotRun = 127
+// CannotRun is the exit code of a program whose libraries do not load.
+const CannotRun = 127
 
 // prompt matches a question that a checker has answered for itself.
 var prompt = regexp.MustCompile(`\s{2,}[\w ]+\? (no|yes)\s*$`)
@@ -22,7 +22,7 @@ var prompt = regexp.MustCompile(`\s{2,}[\w ]+\? (no|yes)\s*$`)
 func readChecker(command specs.Command, exit int, output string) (f Finding, damaged bool, err error) {
 	program := command.Args[0]
 	// A checker that crashes has met something that it did not expect. One that is killed, or cannot run on this CPU, has not.
-	if slices.Contains(command.ToolFailure, exit) || exit == cannotRun || exit == -int(syscall.SIGKILL) || exit == -int(syscall.SIGILL) {
+	if slices.Contains(command.ToolFailure, exit) || exit == CannotRun || exit == -int(syscall.SIGKILL) || exit == -int(syscall.SIGILL) {
 		return f, false, fmt.Errorf("%s could not do its job in the guest (exit %d): %s", program, exit, strings.TrimSpace(output))
 	}
 	lines := strings.Split(strings.TrimSpace(output), "\n")

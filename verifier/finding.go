@@ -36,6 +36,9 @@ const (
 // UnflushedSync titles whatever comes of a lost write that sync did not flush, where the spec knows of that.
 const UnflushedSync = "sync returns before its last writes are flushed"
 
+// SlowCheck titles a user's check that runs past its time limit.
+const SlowCheck = "the check does not end after a power failure"
+
 // Finding is one thing that is wrong.
 type Finding struct {
 	Level specs.Level
@@ -51,6 +54,8 @@ type Finding struct {
 	Source     string
 	// Missing is how many of a program's bytes are lost. Of the states with one title, the report shows that with the most.
 	Missing int64
+	// Complaint tells apart the failures of a user's check, which have one title.
+	Complaint string
 	// Words are the kernel's or the checker's own.
 	Words []string
 	// Claim is nil for what no look at the tree shows, and where no simple test tells right from wrong.
@@ -113,3 +118,14 @@ func excerpt(lines []string) []string {
 	}
 	return append(lines[:mostWords:mostWords], "…")
 }
+
+// Same says whether two findings have one symptom.
+func (f Finding) Same(g Finding) bool {
+	return f.Level == g.Level && f.Kind == g.Kind && f.Title == g.Title && f.Complaint == g.Complaint
+}
+
+// Index returns that of the finding with the symptom of f, or -1.
+func Index(findings []Finding, f Finding) int { return slices.IndexFunc(findings, f.Same) }
+
+// CheckTimedOut says whether a user's check has run past its time limit.
+func (f Finding) CheckTimedOut() bool { return f.Title == SlowCheck }

@@ -19,11 +19,12 @@ type Oracle struct {
 	inodes map[tree.ID]*life
 	root   *life
 	// recorded maps the IDs of the run that was cut short to the history's inodes.
-	recorded map[tree.ID]*life
-	byName   bool
-	syncs    vows
-	promised []int // the times at which something was promised
-	valid    map[digest.Digest][]span
+	recorded  map[tree.ID]*life
+	byName    bool
+	syncs     vows
+	syncTimes []int // those at which everything was promised, whatever the rules
+	promised  []int // the times at which something was promised
+	valid     map[digest.Digest][]span
 }
 
 // A span is the times from first to last.

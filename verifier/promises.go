@@ -19,6 +19,7 @@ func (o *Oracle) promise(t int, step *validfinder.Step) {
 	n := o.inodes[p.Inode]
 	switch {
 	case p.Scope == validfinder.Everything:
+		o.syncTimes = append(o.syncTimes, t)
 		o.vow(&o.syncs, specs.SyncKeepsAll, t)
 	case p.Scope == validfinder.Effects:
 		o.promiseEffects(t, step)

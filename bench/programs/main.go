@@ -19,8 +19,9 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/powercut/powercut/bench/internal/rig"
-	"github.com/powercut/powercut/internal/app"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/app"
+	"github.com/powercut/powercut/internal/engine/apprun"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/specs"
 )
@@ -130,7 +131,7 @@ func (o options) runAll(ctx context.Context, r *rig.Rig, fs string, programs []p
 }
 
 // compare words a result, and says whether it is right. An unsafe program may pass if its truth finds no loss either.
-func (o options) compare(ctx context.Context, r *rig.Rig, fs string, p program, result *pipeline.Result) (string, bool, error) {
+func (o options) compare(ctx context.Context, r *rig.Rig, fs string, p program, result *engine.Result) (string, bool, error) {
 	got, want := clean, cmp.Or(p.On[fs], p.Verdict)
 	if result.Failed() {
 		got = finding
@@ -150,28 +151,28 @@ func (o options) compare(ctx context.Context, r *rig.Rig, fs string, p program, 
 }
 
 // run does what powercut app does, from the start of its guests on.
-func (o options) run(ctx context.Context, r *rig.Rig, fs string, p program, check string) (*pipeline.Result, error) {
-	session, err := r.Open(ctx, fs, specs.Options{}, func(c *pipeline.Config) {
+func (o options) run(ctx context.Context, r *rig.Rig, fs string, p program, check string) (*engine.Result, error) {
+	setup, err := r.Open(ctx, fs, specs.Options{}, func(c *engine.Config) {
 		c.Programs, c.Timeout, c.Budget, c.Jobs = true, app.Timeout, o.budget, 1
 	})
 	if err != nil {
 		return nil, err
 	}
-	defer session.Close()
+	defer setup.Close()
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, err
 	}
 	// A listed program finds the examples by this variable.
 	root := "ROOT=" + app.Quote(dir) + "; "
-	typed := app.Program{Args: []string{"sh", "-ec", root + p.Program}, Setup: root + p.Setup, Dir: dir, Oracle: app.ByFiles}
+	typed := app.Program{Args: []string{"sh", "-ec", root + p.Program}, Setup: root + p.Setup, Dir: dir, Oracle: app.ByFiles, Limit: app.Timeout}
 	if check != "" {
 		typed.Check = root + check
 	}
-	prepared, err := session.SetUp(ctx, typed)
+	prepared, err := apprun.SetUp(ctx, setup.Pool, setup.Target, typed)
 	if err != nil {
 		return nil, err
 	}
-	defer prepared.Base().Close()
-	return prepared.RunProgram(ctx, typed, 1, nil)
+	defer prepared.Close()
+	return apprun.Run(ctx, setup.Pool, prepared, typed, setup.Effort)
 }

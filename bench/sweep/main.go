@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -14,9 +13,11 @@ import (
 	"sync"
 
 	"github.com/powercut/powercut/bench/internal/rig"
-	"github.com/powercut/powercut/internal/minimiser"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/source/minimiser"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
@@ -69,7 +70,7 @@ func sweep(ctx context.Context, r *rig.Rig, o options, fs string) error {
 		return err
 	}
 	if o.folder != "" {
-		items, err := pipeline.Load([]string{o.folder}, spec.Ioctls())
+		items, err := engine.Load([]string{o.folder}, spec.Ioctls())
 		if err != nil {
 			return err
 		}
@@ -81,7 +82,7 @@ func sweep(ctx context.Context, r *rig.Rig, o options, fs string) error {
 }
 
 // optionsOf returns the options that a workload's header gives a file system, amid those of the sweep.
-func (o options) optionsOf(it pipeline.Item, spec *specs.Spec, fs string) specs.Options {
+func (o options) optionsOf(it engine.Item, spec *specs.Spec, fs string) specs.Options {
 	asked := spec.OptionsFrom(it.Header)
 	mount := []string{asked.Mount, o.mount}
 	if fs == "f2fs" {
@@ -99,12 +100,12 @@ type tally struct {
 	titles                             map[string]int
 }
 
-func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items []pipeline.Item, minimise bool) error {
+func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items []engine.Item, minimise bool) error {
 	spec, err := r.Specs.Get(fs)
 	if err != nil {
 		return err
 	}
-	groups := map[specs.Options][]pipeline.Item{}
+	groups := map[specs.Options][]engine.Item{}
 	for _, it := range items {
 		if asked := o.optionsOf(it, spec, fs); o.only == "" || slices.Contains(strings.Split(o.only, ","), it.Name) {
 			groups[asked] = append(groups[asked], it)
@@ -113,10 +114,10 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 	t := &tally{titles: map[string]int{}}
 	byText := func(a, b specs.Options) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) }
 	for _, asked := range slices.SortedFunc(maps.Keys(groups), byText) {
-		session, err := r.Open(ctx, fs, asked, func(c *pipeline.Config) {
+		setup, err := r.Open(ctx, fs, asked, func(c *engine.Config) {
 			c.Jobs, c.Budget, c.Audit, c.Confirm, c.Strict, c.Overlap = o.jobs, o.budget, o.audit, o.confirm, o.strict, o.overlap
 		})
-		if errors.As(err, new(pipeline.InputError)) {
+		if usage.Is(err) {
 			fmt.Printf("%s %v: %d skipped: %v\n", fs, asked, len(groups[asked]), err)
 			t.skipped += len(groups[asked])
 			continue
@@ -124,13 +125,13 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 		if err != nil {
 			return err
 		}
-		err = session.RunAll(ctx, groups[asked], rig.Each(func(ctx context.Context, it pipeline.Item) error {
+		err = engine.RunAll(ctx, setup, groups[asked], rig.Each(func(ctx context.Context, it engine.Item) error {
 			if news := t.add(fmt.Sprint(fs, " ", asked), it); minimise && news != "" {
-				return shrink(ctx, session, it.Workload, news)
+				return shrink(ctx, setup, it.Workload, news)
 			}
 			return nil
 		}))
-		if session.Close(); err != nil {
+		if setup.Close(); err != nil {
 			return err
 		}
 	}
@@ -143,7 +144,7 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 }
 
 // add counts and prints an item. It returns a title of its findings that is new, if there is one.
-func (t *tally) add(where string, it pipeline.Item) (news string) {
+func (t *tally) add(where string, it engine.Item) (news string) {
 	t.Lock()
 	defer t.Unlock()
 	if it.Err != nil {
@@ -176,13 +177,13 @@ func (t *tally) add(where string, it pipeline.Item) (news string) {
 	return news
 }
 
-func shrink(ctx context.Context, session *pipeline.Session, w *workload.Workload, title string) error {
+func shrink(ctx context.Context, setup *engine.Setup, w *workload.Workload, title string) error {
 	small, err := minimiser.Minimise(ctx, w, nil, func(ctx context.Context, w *workload.Workload) (bool, error) {
-		r, err := session.Run(ctx, w, 1, nil)
-		if errors.As(err, new(pipeline.InputError)) {
+		r, err := engine.Run(ctx, setup.Pool, setup.Target, w, setup.Effort)
+		if usage.Is(err) {
 			return false, nil
 		}
-		return err == nil && slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool { return f.Title == title }), err
+		return err == nil && slices.ContainsFunc(r.Findings, func(f explore.Finding) bool { return f.Title == title }), err
 	})
 	if err == nil {
 		fmt.Printf("%s, minimised for %q:\n%s\n", w.Name, title, small)

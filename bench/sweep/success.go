@@ -11,8 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/powercut/powercut/bench/internal/rig"
-	"github.com/powercut/powercut/internal/generator"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/record"
+	"github.com/powercut/powercut/internal/source/generator"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
@@ -47,16 +48,16 @@ func success(ctx context.Context, r *rig.Rig, o options, fs string) error {
 	if err != nil {
 		return err
 	}
-	session, err := r.Open(ctx, fs, asked, func(c *pipeline.Config) { c.Jobs = 1 })
+	setup, err := r.Open(ctx, fs, asked, func(c *engine.Config) { c.Jobs = 1 })
 	if err != nil {
 		return err
 	}
-	defer session.Close()
+	defer setup.Close()
 
 	byOrigin, byName := map[string]share{}, map[string]share{}
 	run := func(origin string, seed int, w *workload.Workload) error {
 		w.Name = fmt.Sprint(origin, "-", seed)
-		errnos, err := session.Errnos(ctx, w)
+		errnos, err := record.Errnos(ctx, setup.Pool, setup.Target, w)
 		if err != nil {
 			return fmt.Errorf("%s: %w\n%s", fs, err, w)
 		}

@@ -11,10 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/ace"
 	"github.com/powercut/powercut/internal/campaign"
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/source/ace"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 type aceOptions struct {
@@ -40,7 +41,7 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 		RunE: func(cmd *cobra.Command, args []string) error {
 			set, err := o.read(args)
 			if err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			return o.run(cmd.Context(), set, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},

@@ -12,7 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/powercut/powercut/internal/ace"
+	"github.com/powercut/powercut/internal/source/ace"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -152,7 +153,7 @@ func commaList[T ~string](items []T) string {
 // It overwrites nothing: a file of the same name must have the same text, so that shards can share a folder.
 func listWorkloads(ctx context.Context, set *ace.Set, dir string) (int64, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return 0, usageError{fmt.Errorf("cannot list workloads in %q: %w", dir, err)}
+		return 0, usage.Errorf("cannot list workloads in %q: %w", dir, err)
 	}
 	var written int64
 	for w := range set.All(0) {
@@ -161,7 +162,7 @@ func listWorkloads(ctx context.Context, set *ace.Set, dir string) (int64, error)
 		}
 		path := filepath.Join(dir, w.Name)
 		if old, err := os.ReadFile(path); err == nil && len(old) > 0 && string(old) != w.Text {
-			return written, usageError{fmt.Errorf("%s exists and holds another workload; list other bounds in another folder", path)}
+			return written, usage.Errorf("%s exists and holds another workload; list other bounds in another folder", path)
 		}
 		if err := os.WriteFile(path, []byte(w.Text), 0o666); err != nil {
 			return written, err

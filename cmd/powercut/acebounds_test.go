@@ -10,7 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/powercut/powercut/internal/ace"
+	"github.com/powercut/powercut/internal/source/ace"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -112,7 +113,7 @@ func TestListWorkloads(t *testing.T) {
 		t.Error(err)
 	}
 	other := mustAceSet(t, "--seq 1 --ops link")
-	if _, err := listWorkloads(t.Context(), other, dir); !errors.As(err, new(usageError)) {
+	if _, err := listWorkloads(t.Context(), other, dir); !usage.Is(err) {
 		t.Errorf("listing other bounds over them gives %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())

@@ -12,10 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/app"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/app"
+	"github.com/powercut/powercut/internal/engine/apprun"
+	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/statex"
 )
 
@@ -48,7 +50,7 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
   powercut app --fs ext4,btrfs --setup ./setup.sh --check ./check.sh -- ./commit.sh`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.read(args); err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			if input, err := os.Stdin.Stat(); err == nil && input.Mode().IsRegular() && input.Size() > 0 {
 				fmt.Fprintln(cmd.ErrOrStderr(), "note: the program does not get this standard input; redirect inside the command: -- sh -c 'PROGRAM < /path/to/file'")
@@ -130,7 +132,7 @@ func (o *appOptions) loadEach() error {
 func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) error {
 	b := batch{target: o.targets[0], keeping: o.keeping, html: o.html, junit: &o.junit}
 	for _, t := range o.targets {
-		b.items, b.fileSystems = append(b.items, pipeline.Item{Name: o.program.Name()}), append(b.fileSystems, t.Profile.Name)
+		b.items, b.fileSystems = append(b.items, engine.Item{Name: o.program.Name()}), append(b.fileSystems, t.Profile.Name)
 	}
 	var table []report.ProgramRow
 	err := b.run(ctx, stdout, stderr, func(c *cache.Cache, p *printer) error {
@@ -151,9 +153,9 @@ func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) error {
 }
 
 // test gives an item the verdict on the index-th file system. If one of several cannot be set up, the others still run.
-func (o *appOptions) test(ctx context.Context, c *cache.Cache, index int, item *pipeline.Item, p *printer) (err error) {
+func (o *appOptions) test(ctx context.Context, c *cache.Cache, index int, item *engine.Item, p *printer) (err error) {
 	t := o.targets[index]
-	session, err := t.open(ctx, c, p.console)
+	setup, err := t.open(ctx, c, p.console)
 	if err != nil {
 		if len(o.targets) == 1 || ctx.Err() != nil {
 			return err
@@ -161,18 +163,21 @@ func (o *appOptions) test(ctx context.Context, c *cache.Cache, index int, item *
 		p.output, item.Err = &report.Output{Setting: t.setting()}, fmt.Errorf("on %s: %w", t.Profile.Name, err)
 		return p.Done(ctx, index, *item)
 	}
-	defer session.Close()
-	p.output = o.keeping.output(t, session)
+	defer setup.Close()
+	p.output = o.keeping.output(t, setup)
 	defer func() { err = errors.Join(err, p.output.Close()) }()
 	p.Progress(index, statex.Progress{})
-	if o.program.Setup != "" {
-		if session, item.Err = session.SetUp(ctx, o.program); item.Err == nil {
-			defer session.Base().Close()
-			p.output.Base = session.Base()
+	program, prepared, effort := o.program, setup.Target, setup.Effort
+	program.Limit = t.Timeout
+	effort.Workers, effort.Progress = o.Jobs, func(so statex.Progress) { p.Progress(index, so) }
+	if program.Setup != "" {
+		if prepared, item.Err = apprun.SetUp(ctx, setup.Pool, prepared, program); item.Err == nil {
+			defer prepared.Close()
+			p.output.Base = prepared.Base
 		}
 	}
 	if item.Err == nil {
-		item.Result, item.Err = session.RunProgram(ctx, o.program, o.Jobs, func(so statex.Progress) { p.Progress(index, so) })
+		item.Result, item.Err = apprun.Run(ctx, setup.Pool, prepared, program, effort)
 	}
 	if ctx.Err() != nil {
 		return fmt.Errorf("testing %s: %w", item.Name, ctx.Err())

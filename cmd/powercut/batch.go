@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/report"
 )
 
@@ -18,7 +18,7 @@ type batch struct {
 	html  string
 	junit *junitFile
 
-	items       []pipeline.Item
+	items       []engine.Item
 	fileSystems []string
 }
 
@@ -49,8 +49,8 @@ func (b batch) run(ctx context.Context, stdout, stderr io.Writer, test func(*cac
 	return printer.finish()
 }
 
-// output returns what keeps the findings of a session on t. The caller closes it.
-func (k keeping) output(t *target, session *pipeline.Session) *report.Output {
-	return &report.Output{Dir: k.out, KeepAll: k.keep == "all", Base: session.Base(),
+// output returns what keeps the findings on t. The caller closes it.
+func (k keeping) output(t *target, setup *engine.Setup) *report.Output {
+	return &report.Output{Dir: k.out, KeepAll: k.keep == "all", Base: setup.Target.Base,
 		Profile: t.Profile, Recipe: t.recipe, Setting: t.setting()}
 }

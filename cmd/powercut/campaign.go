@@ -12,11 +12,13 @@ import (
 	"github.com/opencontainers/go-digest"
 	"github.com/spf13/pflag"
 
-	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/campaign"
-	"github.com/powercut/powercut/internal/cluster"
+	"github.com/powercut/powercut/internal/campaign/cluster"
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/engine/history"
+	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 // prefixCache is the memory for the valid states of prefixes.
@@ -53,7 +55,7 @@ func (o *campaignOptions) load(args []string) (err error) {
 			return err
 		}
 	}
-	o.PrefixCache, o.leastJobs = prefixCache, 0
+	o.Histories, o.leastJobs = history.NewPrefixes(prefixCache), 0
 	return errors.Join(o.checkSpread(), o.target.load())
 }
 
@@ -63,12 +65,12 @@ func digestOf(path string) (string, error) {
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return "", usageError{err}
+		return "", usage.Wrap(err)
 	}
 	defer f.Close()
 	sum, err := digest.FromReader(f)
 	if err != nil {
-		return "", usageError{err}
+		return "", usage.Wrap(err)
 	}
 	return sum.String(), nil
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/statex"
 )
@@ -34,7 +34,7 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-func newConsole(stdout, stderr io.Writer, items []pipeline.Item, asJSON bool) *console {
+func newConsole(stdout, stderr io.Writer, items []engine.Item, asJSON bool) *console {
 	c := &console{liveLine: newLiveLine(stdout, stderr, int64(len(items))*barSteps, 10*time.Second), asJSON: asJSON, parts: map[int]float64{}, waiting: map[int]string{}}
 	for _, it := range items {
 		c.names = append(c.names, report.Printable(filepath.Base(it.Name)))

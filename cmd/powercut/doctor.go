@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/accel"
 	"github.com/powercut/powercut/internal/doctor"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -30,14 +31,14 @@ Of the built-in file systems, only ext4, btrfs, XFS and F2FS can fail it.
 Exit codes: 0 nothing is missing, 2 bad usage or input, 3 something is missing.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return usageError{fmt.Errorf("doctor takes no arguments, but got %q", args[0])}
+				return usage.Errorf("doctor takes no arguments, but got %q", args[0])
 			}
 			if _, _, err := accel.Choose(guest.Accel); errors.Is(err, accel.ErrUnknown) {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			profiles, err := defaultProfiles(specDirs)
 			if err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			results := doctor.Check(cmd.Context(), profiles, guest)
 			if err := cmd.Context().Err(); err != nil {

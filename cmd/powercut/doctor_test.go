@@ -1,10 +1,11 @@
 package main
 
 import (
-	"errors"
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/powercut/powercut/internal/usage"
 )
 
 func runDoctorOnBareMachine(t *testing.T, args ...string) (string, error) {
@@ -27,7 +28,7 @@ func TestDoctorPrintsFixes(t *testing.T) {
 		"--json":       `{"name":"qemu-img","ok":false,"detail":"not found: qemu-img","fix":"sudo apt-get install qemu-utils"}` + "\n",
 	} {
 		out, err := runDoctorOnBareMachine(t, flag)
-		if _, usage := errors.AsType[usageError](err); err == nil || usage {
+		if err == nil || usage.Is(err) {
 			t.Errorf("%s: got %v, want a failure of the environment", flag, err)
 		}
 		if !strings.Contains(out, want) || !strings.Contains(out, "mkfs.xfs") {
@@ -39,7 +40,7 @@ func TestDoctorPrintsFixes(t *testing.T) {
 func TestDoctorRefusesBadUsage(t *testing.T) {
 	for _, arg := range []string{"ext4", "--specs=" + t.TempDir() + "/absent"} {
 		_, err := runDoctorOnBareMachine(t, arg)
-		if _, usage := errors.AsType[usageError](err); !usage {
+		if usage := usage.Is(err); !usage {
 			t.Errorf("%s: got %v", arg, err)
 		}
 	}

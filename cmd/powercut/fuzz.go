@@ -9,9 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/powercut/powercut/internal/campaign"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -37,7 +38,7 @@ Exit codes, also after Ctrl-C: 0 nothing found, 1 findings, 2 bad usage or input
 		RunE: func(cmd *cobra.Command, args []string) error {
 			fuzzer, err := o.read(args, cmd.ErrOrStderr())
 			if err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			return o.run(cmd.Context(), fuzzer, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
@@ -59,7 +60,7 @@ func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, e
 		return nil, errors.New("--dir is missing: name a folder for the campaign")
 	}
 	config := campaign.Fuzzing{Spec: o.spec, Recipe: o.recipe, Only: o.only, Seed: o.Seed, Vary: o.vary == "on", Feedback: o.feedback == "on"}
-	seeds, err := pipeline.Load(o.corpus, o.spec.Ioctls())
+	seeds, err := engine.Load(o.corpus, o.spec.Ioctls())
 	if err != nil {
 		return nil, err
 	}

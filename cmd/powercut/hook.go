@@ -6,8 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/hook"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/offline/hook"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 func newHookCommand() *cobra.Command {
@@ -23,7 +24,7 @@ Exit codes: 0 done, 2 bad usage or input, 3 QEMU, the tool or its environment fa
 		Example: "  powercut hook disk.qcow2 --log writes.log -- qemu-system-x86_64 -m 2G -drive file=disk.qcow2,if=virtio",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 || log == "" {
-				return usageError{errors.New("the form is: powercut hook IMAGE --log FILE -- QEMU-COMMAND…")}
+				return usage.Wrap(errors.New("the form is: powercut hook IMAGE --log FILE -- QEMU-COMMAND…"))
 			}
 			c, err := cache.Open()
 			if err != nil {

@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/powercut/powercut/internal/junit"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/report/junit"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -33,7 +34,7 @@ func (j *junitFile) during(ctx context.Context, suite string, work func() error)
 	}
 	f, err := os.Create(j.path)
 	if err != nil {
-		return usageError{fmt.Errorf("--junit: %w", err)}
+		return usage.Errorf("--junit: %w", err)
 	}
 	defer f.Close()
 	if j.writer, err = junit.NewWriter(f, suite); err != nil {

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/powercut/powercut/internal/junit"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/report/junit"
 	"github.com/powercut/powercut/specs"
 )
 

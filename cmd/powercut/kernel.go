@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/kernelbuild"
+	"github.com/powercut/powercut/internal/host/kernelbuild"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -42,7 +43,7 @@ Exit codes: 0 built, 2 bad usage or input, 3 the build or its environment failed
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.resolve(); err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			o.Progress = func(step string) { fmt.Fprintln(cmd.ErrOrStderr(), step) }
 			if err := kernelbuild.Build(cmd.Context(), o.Request); err != nil {

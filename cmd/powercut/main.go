@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/agent"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/guest/agent"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/internal/version"
 )
 
@@ -26,11 +26,6 @@ const (
 	exitUsage    = 2
 	exitFailure  = 3
 )
-
-// A usageError is the user's bad usage or input.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
 
 // An exitCode ends a command that has said all there is to say.
 type exitCode int
@@ -69,7 +64,7 @@ func run() int {
 }
 
 func codeOf(err error) int {
-	if errors.As(err, new(usageError)) || errors.As(err, new(pipeline.InputError)) || errors.Is(err, kernel.ErrBadKernel) || errors.Is(err, accel.ErrUnknown) {
+	if usage.Is(err) || errors.Is(err, kernel.ErrBadKernel) || errors.Is(err, accel.ErrUnknown) {
 		return exitUsage
 	}
 	return exitFailure

@@ -8,6 +8,7 @@ import (
 
 	"github.com/powercut/powercut/internal/dashboard"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 // maxPages bounds the findings in the file of --html.
@@ -17,7 +18,7 @@ const maxPages = 100
 func createPage(path string) (*os.File, error) {
 	f, err := os.Create(path)
 	if err != nil {
-		return nil, usageError{fmt.Errorf("--html: %w", err)}
+		return nil, usage.Errorf("--html: %w", err)
 	}
 	return f, nil
 }

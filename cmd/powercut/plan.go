@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
@@ -12,7 +12,7 @@ import (
 // A plan says on which file system, and with which options, each workload of a run is tried.
 type plan struct {
 	// items has a workload once for each of its file systems, in the order of the verdicts.
-	items []pipeline.Item
+	items []engine.Item
 	// unused says, by an item's index, which lines of its header are not obeyed, and why.
 	unused map[int][]string
 	groups []*group
@@ -37,7 +37,7 @@ func newPlan(flags *target, paths []string) (*plan, error) {
 		}
 	}
 	p := &plan{unused: map[int][]string{}}
-	for _, it := range pipeline.List(paths) {
+	for _, it := range engine.List(paths) {
 		names := it.Header.FS
 		if flags.fs != "" || len(names) == 0 {
 			names = []string{flags.fs}
@@ -46,11 +46,11 @@ func newPlan(flags *target, paths []string) (*plan, error) {
 			p.add(it, *flags, set, fs)
 		}
 	}
-	return p, pipeline.Faults(p.items)
+	return p, engine.Faults(p.items)
 }
 
 // add plans an item on one file system. t starts as a copy of the flags.
-func (p *plan) add(it pipeline.Item, t target, set *specs.Set, fs string) {
+func (p *plan) add(it engine.Item, t target, set *specs.Set, fs string) {
 	index := len(p.items)
 	if it.Err == nil {
 		var err error
@@ -72,11 +72,11 @@ func (p *plan) add(it pipeline.Item, t target, set *specs.Set, fs string) {
 // obey chooses a file system, with the header's options for which no flag is given. It says which it leaves out.
 func (t *target) obey(h workload.Header, set *specs.Set, fs string) (unused []string, err error) {
 	if fs == "" {
-		return nil, fmt.Errorf(`%w: --fs is missing, and it has no line such as "# fs: ext4"`, pipeline.ErrNoFileSystem)
+		return nil, fmt.Errorf(`%w: --fs is missing, and it has no line such as "# fs: ext4"`, engine.ErrNoFileSystem)
 	}
 	spec, err := set.Get(fs)
 	if err != nil {
-		return nil, fmt.Errorf(`%w: its "# fs:" line has an %w; add --fs or --specs`, pipeline.ErrNoFileSystem, err)
+		return nil, fmt.Errorf(`%w: its "# fs:" line has an %w; add --fs or --specs`, engine.ErrNoFileSystem, err)
 	}
 	meant := spec.OptionsFrom(h)
 	for _, line := range []struct {

@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/report"
 )
 
 // A printer keeps each workload's findings, has the console show its verdict, and works out the exit code.
 type printer struct {
 	*console
-	output *report.Output // that of the session in progress
+	output *report.Output // that of the target in progress
 	junit  *junitFile
 	tabled bool             // the caller sums up the verdicts
 	unused map[int][]string // as in a plan
@@ -25,7 +25,7 @@ type printer struct {
 	unjudged                                 int // programs with no finding, and with files that need a check
 }
 
-func (p *printer) Done(ctx context.Context, index int, it pipeline.Item) error {
+func (p *printer) Done(ctx context.Context, index int, it engine.Item) error {
 	line := report.Line{Workload: it.Name, Setting: p.output.Setting}
 	var text string
 	var keepErr error
@@ -87,7 +87,7 @@ func (p *printer) folders() (dirs []string) {
 	return dirs
 }
 
-func (p *printer) count(it pipeline.Item) {
+func (p *printer) count(it engine.Item) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {

@@ -12,12 +12,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/app"
-	"github.com/powercut/powercut/internal/baseimage"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/app"
+	"github.com/powercut/powercut/internal/engine/apprun"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/baseimage"
+	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/snapshots"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
@@ -57,7 +60,7 @@ With --bisect, a kernel that cannot be tested gives 125, and bad usage 128.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			stderr := cmd.ErrOrStderr()
 			if err := o.read(args, stderr); err != nil {
-				return o.exit(usageError{err}, bisectAbort, stderr)
+				return o.exit(usage.Wrap(err), bisectAbort, stderr)
 			}
 			err := o.run(cmd.Context(), cmd.OutOrStdout(), stderr)
 			if cmd.Context().Err() != nil || errors.Is(err, accel.ErrUnknown) || errors.Is(err, baseimage.ErrUnusable) {
@@ -193,21 +196,22 @@ type replayLine struct {
 
 // seek runs the workload until the finding shows, or the recordings are used up.
 func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr io.Writer) (line replayLine, text string, err error) {
-	console := newConsole(stdout, stderr, slices.Repeat([]pipeline.Item{{Name: o.workload.Name}}, o.recordings), o.asJSON)
+	console := newConsole(stdout, stderr, slices.Repeat([]engine.Item{{Name: o.workload.Name}}, o.recordings), o.asJSON)
 	defer console.close()
-	session, err := o.open(ctx, c, console)
+	setup, err := o.open(ctx, c, console)
 	if err != nil {
 		return line, "", err
 	}
-	defer session.Close()
-	effort := session.Effort()
-	effort.Seek = o.kept.Title
+	defer setup.Close()
+	effort := setup.Effort
+	effort.Seek, effort.Workers = o.kept.Title, o.Jobs
+	effort.Progress = func(so statex.Progress) { console.Progress(line.Recordings, so) }
 	line = replayLine{Line: report.Line{Workload: o.workload.Name, Setting: o.setting()}, RecordedKernel: o.kept.Kernel}
-	var telling *pipeline.Result
+	var telling *engine.Result
 	tested := false
 	for ; line.Recordings < o.recordings && !line.Shows; line.Recordings++ {
 		console.Progress(line.Recordings, statex.Progress{})
-		result, err := o.once(ctx, session.With(effort), func(so statex.Progress) { console.Progress(line.Recordings, so) })
+		result, err := o.once(ctx, setup, effort)
 		if err := errors.Join(err, console.show(line.Recordings, "")); err != nil {
 			return line, "", err
 		}
@@ -226,25 +230,25 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr
 }
 
 // once runs the workload, or the program, whose set-up is in the base image.
-func (o *replayOptions) once(ctx context.Context, session *pipeline.Session, progress func(statex.Progress)) (*pipeline.Result, error) {
+func (o *replayOptions) once(ctx context.Context, s *engine.Setup, effort engine.Effort) (*engine.Result, error) {
 	if p := o.kept.Program; p != nil {
-		return session.RunProgram(ctx, p.Typed(), o.Jobs, progress)
+		return apprun.Run(ctx, s.Pool, s.Target, p.Typed(o.Timeout), effort)
 	}
-	return session.Run(ctx, o.workload, o.Jobs, progress)
+	return engine.Run(ctx, s.Pool, s.Target, o.workload, effort)
 }
 
 // shows says whether a result has the kept finding. A hang that was only a stall of the host does not stand for a real one.
-func shows(r *pipeline.Result, kept *report.Kept) bool {
-	return slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool {
+func shows(r *engine.Result, kept *report.Kept) bool {
+	return slices.ContainsFunc(r.Findings, func(f explore.Finding) bool {
 		return f.Kind == kept.Kind && f.Title == kept.Title && (f.Level != specs.Advisory || kept.Level == specs.Advisory)
 	})
 }
 
 // masked says whether a result that does not show the kept finding may yet have its bug: exploring
 // has stopped early, some state gave no tree to judge, or the checker complains in other words.
-func masked(r *pipeline.Result, kept *report.Kept) bool {
+func masked(r *engine.Result, kept *report.Kept) bool {
 	return r.Recording == nil || r.StoppedByHang || r.StoppedByCheck || r.StoppedBySeek ||
-		slices.ContainsFunc(r.Findings, func(f pipeline.Finding) bool {
+		slices.ContainsFunc(r.Findings, func(f explore.Finding) bool {
 			return f.Kind == verifier.Unmountable || f.Kind == verifier.KernelReport || f.Kind == verifier.Checker && kept.Kind == verifier.Checker
 		})
 }

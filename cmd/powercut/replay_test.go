@@ -3,7 +3,9 @@ package main
 import (
 	"testing"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/record"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/verifier"
 )
@@ -18,7 +20,7 @@ func TestWhatMayHideAFinding(t *testing.T) {
 		{verifier.LostName, verifier.Checker, false},
 		{verifier.LostName, verifier.LostData, false},
 	} {
-		r := &pipeline.Result{Recording: &pipeline.Recording{}, Findings: []pipeline.Finding{{Finding: verifier.Finding{Kind: c.other}}}}
+		r := &engine.Result{Exploration: explore.Exploration{Recording: &record.Recording{}, Findings: []explore.Finding{{Finding: verifier.Finding{Kind: c.other}}}}}
 		if got := masked(r, &report.Kept{Finding: report.Finding{Kind: c.kept}}); got != c.want {
 			t.Errorf("%s hides %s: %t", c.other, c.kept, got)
 		}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/internal/report"
 )
 

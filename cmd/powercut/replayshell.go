@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/vm"
 )
 
 // openShell connects standard input and output to a guest that has the crash image.
@@ -33,7 +33,7 @@ func (o *replayOptions) openShell(ctx context.Context, c *cache.Cache, stdout, s
 		terminal.In = watchForEscape(os.Stdin, func() { leave(errEscaped) })
 	}
 	o.Image = o.crashImage
-	err := pipeline.Shell(ctx, c, o.Config, terminal)
+	err := engine.Shell(ctx, c, o.Config, terminal)
 	if errors.Is(context.Cause(ctx), errEscaped) {
 		return nil
 	}

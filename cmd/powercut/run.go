@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/statex"
 )
 
@@ -41,7 +42,7 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 		RunE: func(cmd *cobra.Command, args []string) error {
 			plan, err := o.read(args)
 			if err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			suite := "powercut"
 			if names := plan.fileSystems(); len(names) == 1 {
@@ -92,16 +93,16 @@ func (o *runOptions) run(ctx context.Context, plan *plan, stdout, stderr io.Writ
 
 // runGroup gives each of a group's items its verdict. If the file system cannot be set up, the other groups still run.
 func (o *runOptions) runGroup(ctx context.Context, c *cache.Cache, plan *plan, g *group, p *printer) error {
-	var items []pipeline.Item
+	var items []engine.Item
 	for _, index := range g.indexes {
 		items = append(items, plan.items[index])
 	}
 	watcher := groupWatcher{p, g.indexes}
 	p.output = &report.Output{Setting: g.target.setting()}
-	if !slices.ContainsFunc(items, func(it pipeline.Item) bool { return it.Err == nil }) {
+	if !slices.ContainsFunc(items, func(it engine.Item) bool { return it.Err == nil }) {
 		return watcher.giveUp(ctx, items, nil)
 	}
-	session, err := g.target.open(ctx, c, p.console)
+	setup, err := g.target.open(ctx, c, p.console)
 	if err != nil {
 		if g.target.recipe != o.recipe {
 			err = fmt.Errorf("%s, as the workload's header asks: %w", g.target.recipe.Describe(p.output.Setting.FS), err)
@@ -111,9 +112,9 @@ func (o *runOptions) runGroup(ctx context.Context, c *cache.Cache, plan *plan, g
 		}
 		return watcher.giveUp(ctx, items, err)
 	}
-	defer session.Close()
-	p.output = o.keeping.output(&g.target, session)
-	return errors.Join(session.RunAll(ctx, items, watcher), p.output.Close())
+	defer setup.Close()
+	p.output = o.keeping.output(&g.target, setup)
+	return errors.Join(engine.RunAll(ctx, setup, items, watcher), p.output.Close())
 }
 
 // A groupWatcher tells the printer of a group's items, under the indexes that they have in the plan.
@@ -126,12 +127,12 @@ func (w groupWatcher) Progress(index int, so statex.Progress) {
 	w.printer.Progress(w.indexes[index], so)
 }
 
-func (w groupWatcher) Done(ctx context.Context, index int, it pipeline.Item) error {
+func (w groupWatcher) Done(ctx context.Context, index int, it engine.Item) error {
 	return w.printer.Done(ctx, w.indexes[index], it)
 }
 
 // giveUp reports items that do not run, each for its own reason or else for cause.
-func (w groupWatcher) giveUp(ctx context.Context, items []pipeline.Item, cause error) error {
+func (w groupWatcher) giveUp(ctx context.Context, items []engine.Item, cause error) error {
 	for i, it := range items {
 		it.Err = cmp.Or(it.Err, cause)
 		if err := w.Done(ctx, i, it); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/powercut/powercut/internal/campaign"
 	"github.com/powercut/powercut/internal/dashboard"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 func newServeCommand() *cobra.Command {
@@ -28,7 +29,7 @@ Exit codes: 0 after Ctrl-C, 2 bad usage or input, 3 the tool or its environment 
   powercut serve night --listen 127.0.0.1:0`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return usageError{fmt.Errorf("serve takes one campaign's folder, not %d", len(args))}
+				return usage.Errorf("serve takes one campaign's folder, not %d", len(args))
 			}
 			return serve(cmd.Context(), args[0], address, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
@@ -45,9 +46,9 @@ func serve(ctx context.Context, dir, address string, stdout, stderr io.Writer) e
 	reader.Close()
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return usageError{fmt.Errorf("another program listens on %s; choose another port, or any free one with --listen 127.0.0.1:0", address)}
+		return usage.Errorf("another program listens on %s; choose another port, or any free one with --listen 127.0.0.1:0", address)
 	} else if err != nil {
-		return usageError{fmt.Errorf("--listen takes a HOST:PORT of this machine, such as 127.0.0.1:8377: %w", err)}
+		return usage.Errorf("--listen takes a HOST:PORT of this machine, such as 127.0.0.1:8377: %w", err)
 	}
 	defer listener.Close()
 	bound := listener.Addr().(*net.TCPAddr)

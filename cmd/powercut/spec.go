@@ -11,12 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/doctor"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/speccheck"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/speccheck"
+	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/specs"
 )
 
 func newSpecCommand() *cobra.Command {
@@ -24,7 +26,7 @@ func newSpecCommand() *cobra.Command {
 		Use:   "spec",
 		Short: "List the file systems known, or try one from end to end",
 		RunE: func(*cobra.Command, []string) error {
-			return usageError{errors.New("say what to do: powercut spec list, or powercut spec check NAME")}
+			return usage.Wrap(errors.New("say what to do: powercut spec list, or powercut spec check NAME"))
 		},
 	}
 	cmd.AddCommand(newSpecListCommand(), newSpecCheckCommand())
@@ -74,7 +76,7 @@ Exit codes: 0 the list is complete, 2 bad usage or input, 3 the tool or its envi
 func listSpecs(ctx context.Context, specDirs []string, kernelName string, stderr io.Writer) (listings []listing, err error) {
 	profiles, err := defaultProfiles(specDirs)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, usage.Wrap(err)
 	}
 	c, err := cache.Open()
 	if err != nil {
@@ -174,7 +176,7 @@ func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(specc
 		return err
 	}
 	if err := t.load(); err != nil {
-		return failed("validate", usageError{err})
+		return failed("validate", usage.Wrap(err))
 	}
 	tell(speccheck.Step{Name: "validate", Status: speccheck.OK, Detail: t.Profile.Name + " is held to " + report.Plural(len(t.Profile.Promises), "rule")})
 	c, err := t.prepare(ctx, stderr)
@@ -184,8 +186,10 @@ func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(specc
 	defer c.Close()
 	// What is tested here is the spec, for which the states in order are enough.
 	t.Lose, t.Confirm = 0, 1
-	check := speccheck.Check{Spec: t.spec, Profile: t.Profile, Recipe: t.recipe, Report: tell,
-		Open: func(ctx context.Context) (*pipeline.Session, error) { return t.open(ctx, c, stderr) }}
+	check := speccheck.Check{Spec: t.spec, Profile: t.Profile, Report: tell,
+		Options: specs.Options{Mkfs: t.recipe.MkfsOpts, Mount: t.recipe.MountOpts}, Image: t.recipe.Image,
+		Describe: func(r *engine.Result) string { return report.Text(r, make([]string, len(r.Findings))) },
+		Open:     func(ctx context.Context) (*engine.Setup, error) { return t.open(ctx, c, stderr) }}
 	err = check.Run(ctx)
 	// A kernel that lacks an option shows it only by refusing something.
 	if err != nil && len(t.Profile.NeedsConfig) > 0 {

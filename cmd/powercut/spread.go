@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/powercut/powercut/internal/cache"
 	"github.com/powercut/powercut/internal/campaign"
-	"github.com/powercut/powercut/internal/cluster"
+	"github.com/powercut/powercut/internal/campaign/cluster"
+	"github.com/powercut/powercut/internal/host/cache"
 )
 
 func addAccessFlags(f *pflag.FlagSet, a *cluster.Access) {

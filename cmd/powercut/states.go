@@ -11,8 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/logstates"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/report/logstates"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 func newStatesCommand() *cobra.Command {
@@ -35,7 +36,7 @@ Exit codes: 0 done, 1 some state failed the check, 2 bad usage or input, 3 the t
 		Example: "  powercut states writes.log --base before.img --out states --lose 1",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkStatesUsage(args, opts); err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			opts.Log, opts.Progress = args[0], statesProgress(cmd.ErrOrStderr())
 			c, err := cache.Open()
@@ -44,8 +45,8 @@ Exit codes: 0 done, 1 some state failed the check, 2 bad usage or input, 3 the t
 			}
 			defer func() { _ = c.Close() }() // never fails
 			sum, err := logstates.Run(cmd.Context(), c, opts)
-			if _, bad := errors.AsType[logstates.InputError](err); bad {
-				return usageError{err}
+			if usage.Is(err) {
+				return usage.Wrap(err)
 			}
 			if err != nil {
 				return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/statex"
 )
@@ -55,7 +56,7 @@ func TestStatesBadUsage(t *testing.T) {
 		"gone --base base --out out":            "no such file",
 	} {
 		_, err := runStatesCommand(t, args)
-		if !errors.As(err, new(usageError)) || !strings.Contains(err.Error(), want) {
+		if !usage.Is(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want a usage error with %q", args, err, want)
 		}
 	}

@@ -2,12 +2,12 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/powercut/powercut/internal/campaign"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func newStatusCommand() *cobra.Command {
 Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return usageError{fmt.Errorf("status takes one campaign's folder, not %d", len(args))}
+				return usage.Errorf("status takes one campaign's folder, not %d", len(args))
 			}
 			reader, err := campaign.Read(args[0])
 			if err != nil {

@@ -15,18 +15,18 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/cluster"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/campaign/cluster"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/specs"
 )
 
 // A target is the flags that say what is tested, and how, for every command that starts guests.
 type target struct {
-	pipeline.Config
+	engine.Config
 	recipe           report.Recipe
 	fs, accel, prune string
 	specDirs         []string
@@ -44,7 +44,7 @@ const kernelForms = "a kernel image, a build tree, a .deb, or Debian's: " +
 
 const kernelUsage = kernelForms + " (default: Debian's 6.12)"
 
-func newTarget() target { return target{Config: pipeline.Defaults(), leastJobs: 1} }
+func newTarget() target { return target{Config: engine.Defaults(), leastJobs: 1} }
 
 func (t *target) addFlags(f *pflag.FlagSet) {
 	t.flags, f.SortFlags = f, false
@@ -124,7 +124,7 @@ func (t *target) loadSpecs() (*specs.Set, error) {
 		return nil, err
 	}
 	if !t.flags.Changed("lose") {
-		t.Lose = pipeline.Defaults().Lose
+		t.Lose = engine.Defaults().Lose
 	}
 	// A finding records it, and may be replayed from another folder.
 	if _, err := os.Stat(t.recipe.Kernel); err == nil {
@@ -177,10 +177,10 @@ func (t *target) logTo(w io.Writer) {
 	t.Log = log
 }
 
-// open starts a session that logs to a writer.
-func (t *target) open(ctx context.Context, c *cache.Cache, to io.Writer) (*pipeline.Session, error) {
+// open starts guests that log to a writer.
+func (t *target) open(ctx context.Context, c *cache.Cache, to io.Writer) (*engine.Setup, error) {
 	t.logTo(to)
-	return pipeline.Open(ctx, c, t.Config)
+	return engine.Open(ctx, c, t.Config)
 }
 
 func (t *target) setting() report.Setting {

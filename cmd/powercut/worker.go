@@ -9,9 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/cluster"
+	"github.com/powercut/powercut/internal/campaign/cluster"
+	"github.com/powercut/powercut/internal/engine/history"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 type workerOptions struct {
@@ -21,7 +23,7 @@ type workerOptions struct {
 
 func newWorkerCommand() *cobra.Command {
 	o := workerOptions{target: newTarget()}
-	o.PrefixCache = prefixCache
+	o.Histories = history.NewPrefixes(prefixCache)
 	cmd := &cobra.Command{
 		Use:   "worker --nats URL",
 		Short: "Take work from a campaign on another machine",
@@ -32,10 +34,10 @@ Exit codes: 0 stopped, 2 bad usage, credentials or version, 3 the tool or its en
 		Example: "  powercut worker --nats nats://192.0.2.1:4222 --nats-token-file token",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 || o.access.URL == "" {
-				return usageError{errors.New("worker takes only flags, and needs --nats URL")}
+				return usage.Wrap(errors.New("worker takes only flags, and needs --nats URL"))
 			}
 			if err := o.checkMachine(); err != nil {
-				return usageError{err}
+				return usage.Wrap(err)
 			}
 			return o.run(cmd.Context(), cmd.ErrOrStderr())
 		},

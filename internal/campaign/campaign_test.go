@@ -15,10 +15,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/powercut/powercut/internal/coverage"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/verifier"
 )
@@ -350,7 +350,7 @@ func TestRefusals(t *testing.T) {
 	dir := t.TempDir()
 	refused := func(s Subject, want string) {
 		t.Helper()
-		if _, err := Open(dir, s, nil); !errors.As(err, new(pipeline.InputError)) || !strings.Contains(err.Error(), want) {
+		if _, err := Open(dir, s, nil); !usage.Is(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

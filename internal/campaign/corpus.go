@@ -3,8 +3,8 @@ package campaign
 import (
 	"slices"
 
-	"github.com/powercut/powercut/internal/coverage"
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/guest/coverage"
 )
 
 // unclaimed returns the hits for which no workload has the credit. An executor that has just started reports them all.

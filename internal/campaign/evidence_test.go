@@ -11,8 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/verifier"
 )

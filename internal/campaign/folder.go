@@ -14,9 +14,9 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/powercut/powercut/internal/coverage"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 // A campaign's folder:
@@ -68,28 +68,24 @@ func (s Subject) refusal(dir string, wanted Subject) error {
 		{"has the flags", quoted(s.Flags), quoted(wanted.Flags)},
 	} {
 		if c.has != c.wanted {
-			return badInput("the campaign in %s %s %s, not %s; resume it as it was started, or choose another --dir", dir, c.what, c.has, c.wanted)
+			return usage.Errorf("the campaign in %s %s %s, not %s; resume it as it was started, or choose another --dir", dir, c.what, c.has, c.wanted)
 		}
 	}
 	return nil
 }
 
-func badInput(format string, args ...any) error {
-	return pipeline.InputError{Err: fmt.Errorf(format, args...)}
-}
-
 // claim makes dir a campaign's folder if it is none yet, and locks it until the file is closed.
 func claim(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, badInput("cannot keep a campaign in %s: %w", dir, err)
+		return nil, usage.Errorf("cannot keep a campaign in %s: %w", dir, err)
 	}
 	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
-		return nil, badInput("cannot keep a campaign in %s: %w", dir, err)
+		return nil, usage.Errorf("cannot keep a campaign in %s: %w", dir, err)
 	}
 	err = unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	if errors.Is(err, unix.EAGAIN) {
-		err = badInput("another process is running the campaign in %s; powercut status shows how it goes", dir)
+		err = usage.Errorf("another process is running the campaign in %s; powercut status shows how it goes", dir)
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -154,10 +150,10 @@ func explain(dir string, err error) error {
 	}
 	switch {
 	case errors.As(err, new(tooNew)):
-		return badInput("%s %w", path, err)
+		return usage.Errorf("%s %w", path, err)
 	case code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_CORRUPT || errors.As(err, new(badRow)):
 		const advice = "if you remove it, the campaign starts anew and takes up its findings again"
-		return badInput("%s is damaged: %w; %s", path, err, advice)
+		return usage.Errorf("%s is damaged: %w; %s", path, err, advice)
 	case code == sqlite3.SQLITE_FULL:
 		return diskFull(dir)
 	case code != 0:

@@ -7,9 +7,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/powercut/powercut/internal/generator"
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/source/generator"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
@@ -197,7 +198,7 @@ func (f *Fuzzer) Done(p Plan, o work.Outcome) error {
 	}
 	delete(f.generators, p.Job.Variant)
 	if f.variants = slices.DeleteFunc(f.variants, func(v work.Variant) bool { return v == p.Job.Variant }); len(f.variants) == 0 {
-		return badInput("no options are left under which the operations can run: %s", o.Error)
+		return usage.Errorf("no options are left under which the operations can run: %s", o.Error)
 	}
 	return nil
 }

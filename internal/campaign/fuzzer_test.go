@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/powercut/powercut/internal/coverage"
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 )
 
 // newExample's Dir is a whole path, until the example is placed.

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 	"github.com/powercut/powercut/workload"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/verifier"
 )

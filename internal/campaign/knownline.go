@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/campaign/work"
 )
 
 // A knownLine is one way to read a line of a file of known bugs. A title can itself hold

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/powercut/powercut/internal/usage"
 )
 
 // Reader reads a campaign, whether or not it is running, and never writes to its folder.
@@ -25,9 +27,9 @@ type Reader struct {
 // campaign are there already. A stopped one is copied, with the log that a kill may have left.
 func Read(dir string) (_ *Reader, err error) {
 	if _, err := os.Stat(filepath.Join(dir, dbFile)); errors.Is(err, fs.ErrPermission) {
-		return nil, badInput("cannot read the campaign: %w", err)
+		return nil, usage.Errorf("cannot read the campaign: %w", err)
 	} else if err != nil || dir == "" {
-		return nil, badInput("%s is no campaign's folder: it has no %s", dir, dbFile)
+		return nil, usage.Errorf("%s is no campaign's folder: it has no %s", dir, dbFile)
 	}
 	r := &Reader{dir: dir}
 	defer func() {
@@ -50,7 +52,7 @@ func Read(dir string) (_ *Reader, err error) {
 		return nil, explain(dir, err)
 	}
 	if version == 0 {
-		return nil, badInput("%s is empty: the campaign has not started yet", filepath.Join(dir, dbFile))
+		return nil, usage.Errorf("%s is empty: the campaign has not started yet", filepath.Join(dir, dbFile))
 	}
 	return r, nil
 }
@@ -70,11 +72,11 @@ func (r *Reader) copyDB() (err error) {
 
 func copyFile(to, from string) error {
 	if info, err := os.Stat(from); err == nil && !info.Mode().IsRegular() {
-		return badInput("%s is not a regular file", from)
+		return usage.Errorf("%s is not a regular file", from)
 	}
 	source, err := os.Open(from)
 	if err != nil {
-		return badInput("cannot read the campaign: %w", err)
+		return usage.Errorf("cannot read the campaign: %w", err)
 	}
 	defer source.Close()
 	target, err := os.Create(to)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 	"github.com/powercut/powercut/specs"
 )
 

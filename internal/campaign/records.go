@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/campaign/work"
 )
 
 // Example is a finding that has a folder.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/powercut/powercut/internal/work"
+	"github.com/powercut/powercut/internal/campaign/work"
 )
 
 // Source makes a campaign's workloads. One goroutine calls it.

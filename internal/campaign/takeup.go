@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 )
 
 // takeUp groups the findings whose folders the database does not know, because it was removed or damaged,

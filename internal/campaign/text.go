@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 )
 
 // Clock spells a number of seconds as 1h2m3s.

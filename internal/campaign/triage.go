@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 )
 
 // maxSuspects is how many of one title wait for triage, and how many are kept that it could not show again.

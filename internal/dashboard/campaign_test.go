@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/powercut/powercut/internal/campaign"
-	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
-	"github.com/powercut/powercut/internal/work"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/verifier"
 )

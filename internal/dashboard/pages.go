@@ -2,7 +2,7 @@ package dashboard
 
 import (
 	"github.com/powercut/powercut/internal/campaign"
-	"github.com/powercut/powercut/internal/coverage"
+	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/specs"
 )
 

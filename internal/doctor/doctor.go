@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/initramfs"
-	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/specs"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/kernel/kerneltest"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel/kerneltest"
 	"github.com/powercut/powercut/specs"
 )
 

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/pipeline"
-	"github.com/powercut/powercut/internal/vm"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -35,7 +35,7 @@ func checkGuest(ctx context.Context, c *cache.Cache, k *kernel.Kernel, kind acce
 // tryGuest does what a run does before its first workload, with no saved guest from earlier.
 // The running executable becomes the guest's /init, so it has to call agent.Main.
 func tryGuest(ctx context.Context, c *cache.Cache, k *kernel.Kernel, kind accel.Kind) error {
-	root, err := pipeline.BuildRoot(ctx, c, pipeline.Config{Kernel: k, Profile: &specs.Profile{}})
+	root, err := engine.BuildRoot(ctx, c, engine.Config{Kernel: k, Profile: &specs.Profile{}})
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/powercut/powercut/internal/initramfs"
-	"github.com/powercut/powercut/internal/kernel"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/specs"
 )
 

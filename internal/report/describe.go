@@ -8,16 +8,17 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/tree"
 )
 
 // newKept gathers what finding.json says.
-func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
+func (o *Output) newKept(r *engine.Result, f explore.Finding) *Kept {
 	k := &Kept{Version: formatVersion, Finding: newFinding(f, ""), Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Name: filepath.Base(r.Workload.Name), Tools: o.tools(),
-		Mount: mountCommand(o.Profile, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: workloadText(r), Program: newProgram(r.Program)}
+		Mount: mountCommand(o.Profile, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: workloadText(r), Program: newProgram(r)}
 	if !utf8.ValidString(f.Path) {
 		k.ExactPath = []byte(f.Path)
 	}
@@ -45,7 +46,7 @@ func (o *Output) newKept(r *pipeline.Result, f pipeline.Finding) *Kept {
 	return k
 }
 
-func differences(f pipeline.Finding) (listed []Difference, leftOut int) {
+func differences(f explore.Finding) (listed []Difference, leftOut int) {
 	others := f.Differences
 	if f.Expected != "" {
 		listed = []Difference{{Path: Verbatim(f.Path), Expected: f.Expected, Found: f.Found, Own: true}}

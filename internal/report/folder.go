@@ -13,8 +13,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/powercut/powercut/internal/logstates"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/report/logstates"
 	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/snapshots"
 	"github.com/powercut/powercut/specs"
@@ -76,13 +77,13 @@ func NewFolder(parent, stem string) (dir string, err error) {
 	return dir, err
 }
 
-func (o *Output) stem(r *pipeline.Result, what string) string {
+func (o *Output) stem(r *engine.Result, what string) string {
 	name := filepath.Base(r.Workload.Name)
 	return fmt.Sprintf("%.40s-%s-%s", strings.TrimLeft(strings.TrimSuffix(name, filepath.Ext(name)), "."), o.Setting.FS, what)
 }
 
 // Conclude keeps a result and words it. It does the latter even after an error, since a finding outweighs its folder.
-func (o *Output) Conclude(ctx context.Context, r *pipeline.Result) (string, *Verdict, error) {
+func (o *Output) Conclude(ctx context.Context, r *engine.Result) (string, *Verdict, error) {
 	dirs, err := o.keep(r)
 	text, verdict := Text(r, dirs), NewVerdict(r, dirs)
 	verdict.MkfsOpts, verdict.MountOpts = o.Recipe.MkfsOpts, o.Recipe.MountOpts
@@ -96,7 +97,7 @@ func (o *Output) Conclude(ctx context.Context, r *pipeline.Result) (string, *Ver
 }
 
 // keep gives each finding a folder of its own, and returns their paths. Those that it could not make are empty.
-func (o *Output) keep(r *pipeline.Result) ([]string, error) {
+func (o *Output) keep(r *engine.Result) ([]string, error) {
 	dirs := make([]string, len(r.Findings))
 	for i, f := range r.Findings {
 		store, err := o.open()
@@ -122,7 +123,7 @@ func (o *Output) keep(r *pipeline.Result) ([]string, error) {
 }
 
 // fill adds the rest to a folder that has the crash image. finding.json comes last, so that a folder which has it is whole.
-func (o *Output) fill(store *snapshots.Store, dir string, r *pipeline.Result, f pipeline.Finding) error {
+func (o *Output) fill(store *snapshots.Store, dir string, r *engine.Result, f explore.Finding) error {
 	r = renumbered(r.Of(f))
 	if f.State != nil {
 		before, after := f.State.Split(r.Recording.Log)
@@ -159,7 +160,7 @@ type textFile struct {
 
 // renumbered returns r with the line numbers of workload.pcw. What has succeeded may no longer
 // fail there, lest a kernel that lacks it pass for one without the bug.
-func renumbered(r *pipeline.Result) *pipeline.Result {
+func renumbered(r *engine.Result) *engine.Result {
 	other := *r
 	other.Workload = &workload.Workload{Name: r.Workload.Name, Ops: slices.Clone(r.Workload.Ops)}
 	for i := range other.Workload.Ops {
@@ -182,7 +183,7 @@ func writeFile(dir, name string, write func(io.Writer) error) error {
 }
 
 // keepStates keeps every in-order state of a result, as powercut states does, with the log beside them.
-func (o *Output) keepStates(ctx context.Context, r *pipeline.Result) (dir string, kept int, err error) {
+func (o *Output) keepStates(ctx context.Context, r *engine.Result) (dir string, kept int, err error) {
 	dir, err = NewFolder(o.Dir, o.stem(r, "states"))
 	if err == nil {
 		err = writeFile(dir, logFile, func(w io.Writer) error { return qemuhook.WriteLog(w, r.Recording.Log) })

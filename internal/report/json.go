@@ -4,7 +4,8 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
@@ -79,22 +80,22 @@ type Finding struct {
 	Proved  bool     `json:"advice_proved,omitempty"`
 }
 
-func newFinding(f pipeline.Finding, dir string) Finding {
+func newFinding(f explore.Finding, dir string) Finding {
 	described := Finding{Level: f.Level, Kind: f.Kind, Title: f.Title, Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found, Missing: f.Missing,
 		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky()}
-	if p := f.Program; p != nil {
-		described.Differs, described.Advice, described.Proved = p.Files, p.Advice, p.Proved
+	if p := f.Advice; p != nil {
+		described.Differs, described.Advice, described.Proved = p.Files, p.Changes, p.Proved
 	}
 	return described
 }
 
 // NewVerdict describes r, whose findings are kept in dirs.
-func NewVerdict(r *pipeline.Result, dirs []string) *Verdict {
+func NewVerdict(r *engine.Result, dirs []string) *Verdict {
 	v := &Verdict{States: clamp(r.States), Decided: clamp(r.Decided), Exhaustive: r.Exhaustive, Recoveries: r.Recoveries,
 		Seconds: math.Round(r.Took.Seconds()*1000) / 1000, Findings: []Finding{}, FindingsOmitted: r.Omitted,
 		Recrashes: r.Recrashes, RecrashesLeftOut: r.RecrashesLeftOut, Audited: r.Audited, Disagreements: r.Disagreements}
 	if r.Program != nil {
-		v.Program, v.Runs, v.Notes = newProgram(r.Program), r.Program.Runs, r.Program.Notes
+		v.Program, v.Runs, v.Notes = newProgram(r), r.Program.Runs, r.Program.Notes
 		v.NotJudged = r.Program.Unjudged
 	}
 	if r.Recording != nil {

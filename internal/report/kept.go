@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"unicode/utf8"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine/record"
 	"github.com/powercut/powercut/tree"
 )
 
@@ -112,7 +112,7 @@ type Crash struct {
 	Lost    []int `json:"lost_entries"`
 	Torn    bool  `json:"torn"`
 	// During, if not empty, is what the cut interrupts after the last operation.
-	During pipeline.Ending `json:"during,omitempty"`
+	During record.Ending `json:"during,omitempty"`
 	// Good is the position of good.qcow2, if there is one.
 	Good *int `json:"good_position,omitempty"`
 	// PlainAfter, if not 0, is the operation after which a cut that loses no completed write shows the finding too.
@@ -134,7 +134,7 @@ type Request struct {
 	FUA    bool  `json:"fua,omitempty"`
 	Fate   Fate  `json:"fate"`
 	// During is set for a request that follows the last operation.
-	During pipeline.Ending `json:"during,omitempty"`
+	During record.Ending `json:"during,omitempty"`
 	// Missing of the Blocks that a lost or torn request changes have not landed.
 	Missing int `json:"blocks_missing,omitempty"`
 	Blocks  int `json:"blocks,omitempty"`

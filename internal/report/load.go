@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -17,11 +17,11 @@ const (
 	maxFiles    = 200
 )
 
-// Load reads a finding's folder, and nothing outside it. Every error is a pipeline.InputError.
+// Load reads a finding's folder, and nothing outside it. Every error is a usage.Error.
 func Load(dir string) (*Kept, error) {
 	k, err := load(dir)
 	if err != nil {
-		return nil, pipeline.InputError{Err: fmt.Errorf("cannot read the finding in %s: %w", dir, err)}
+		return nil, usage.Errorf("cannot read the finding in %s: %w", dir, err)
 	}
 	return k, nil
 }

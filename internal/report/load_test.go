@@ -10,7 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/tree"
@@ -36,7 +37,7 @@ func keptFolder(t *testing.T) string {
 	profile, err := spec.Profile(specs.Options{Mount: "x=it's $here"})
 	must(t, err)
 	o := &Output{Dir: t.TempDir(), Base: bytes.NewReader(make([]byte, 8192)), Setting: Setting{FS: "ext4", Kernel: "6.1"}, Profile: profile}
-	r := failedWithoutCrash(t, pipeline.Finding{
+	r := failedWithoutCrash(t, explore.Finding{
 		Finding: verifier.Finding{Level: specs.Bug, Kind: verifier.LostName, Title: "gone\nfor good", Path: oddName, PromisedAt: 1, Expected: "a file", Found: "none"},
 		Differences: append([]tree.Difference{{Path: oddName, Aspect: tree.Missing}},
 			slices.Repeat([]tree.Difference{{Path: "\xfe", Aspect: tree.Extra}}, maxDifferences+3)...)})
@@ -91,7 +92,7 @@ func TestLoadSaysWhatIsWrongWithAFolder(t *testing.T) {
 		if row.replace != nil {
 			must(t, row.replace(filepath.Join(dir, row.file)))
 		}
-		if _, err := Load(dir); !errors.As(err, new(pipeline.InputError)) || !strings.Contains(err.Error(), row.want) {
+		if _, err := Load(dir); !usage.Is(err) || !strings.Contains(err.Error(), row.want) {
 			t.Errorf("%s: got %v, want %q", row.file, err, row.want)
 		}
 	}

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
 )
 
 // mail is report.txt: a subject, an empty line and a body, as git send-email takes it. reproducers describes those files.
-func mail(k *Kept, r *pipeline.Result, f pipeline.Finding, reproducers []row) string {
+func mail(k *Kept, r *engine.Result, f explore.Finding, reproducers []row) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Subject: [%s] %s\n\n", strings.ToUpper(string(k.Level)), strings.Join(strings.Fields(k.FS+": "+k.Title), " "))
 	when := "after a simulated power failure"
@@ -45,7 +46,7 @@ func (k *Kept) WordsHeading() string {
 	return "In the kernel's or the checker's words"
 }
 
-func writeOperations(b *strings.Builder, r *pipeline.Result, f pipeline.Finding) {
+func writeOperations(b *strings.Builder, r *engine.Result, f explore.Finding) {
 	const most = 60
 	ops := r.Workload.Ops
 	from, to := window(len(ops), max(f.Moment.Done, f.PromisedAt), most)
@@ -96,7 +97,7 @@ func setUp(k *Kept) []row {
 	return rows
 }
 
-func images(r *pipeline.Result, f pipeline.Finding) []row {
+func images(r *engine.Result, f explore.Finding) []row {
 	rows := []row{{"base.qcow2", "the disk before the workload"}}
 	if f.State == nil {
 		return rows

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/powercut/powercut/internal/app"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/app"
+	"github.com/powercut/powercut/internal/engine/explore"
 )
 
 // printedFile has what a program had printed before the cut, if there is a check.
@@ -25,20 +27,24 @@ type Program struct {
 	Amplified bool `json:"amplified"`
 }
 
-func newProgram(run *pipeline.ProgramRun) *Program {
+// amplified says whether powercut has made syncs of its own in the recording of a program.
+func amplified(r *engine.Result) bool { return r.Recording != nil && r.Recording.Trace.Amplified }
+
+func newProgram(r *engine.Result) *Program {
+	run := r.Program
 	if run == nil {
 		return nil
 	}
-	p := &Program{Setup: Verbatim(run.Setup), Check: Verbatim(run.Check), Dir: Verbatim(run.Dir), Oracle: run.Oracle, Amplified: run.Amplified}
+	p := &Program{Setup: Verbatim(run.Setup), Check: Verbatim(run.Check), Dir: Verbatim(run.Dir), Oracle: run.Oracle, Amplified: amplified(r)}
 	for _, arg := range run.Args {
 		p.Args = append(p.Args, Verbatim(arg))
 	}
 	return p
 }
 
-// Typed returns the program as the pipeline takes it.
-func (p *Program) Typed() app.Program {
-	typed := app.Program{Setup: string(p.Setup), Check: string(p.Check), Dir: string(p.Dir), Oracle: cmp.Or(p.Oracle, app.ByC3)}
+// Typed returns the program as the engine takes it, with a time limit.
+func (p *Program) Typed(limit time.Duration) app.Program {
+	typed := app.Program{Setup: string(p.Setup), Check: string(p.Check), Dir: string(p.Dir), Oracle: cmp.Or(p.Oracle, app.ByC3), Limit: limit}
 	for _, arg := range p.Args {
 		typed.Args = append(typed.Args, string(arg))
 	}
@@ -61,7 +67,7 @@ func commandOf(p app.Program) string {
 }
 
 // workloadText is workload.pcw. That of a program has only comments: its command, and all its calls.
-func workloadText(r *pipeline.Result) string {
+func workloadText(r *engine.Result) string {
 	if r.Program == nil {
 		return r.Workload.String()
 	}
@@ -73,7 +79,7 @@ func workloadText(r *pipeline.Result) string {
 }
 
 // programVerdict words the verdict on a program that has no finding but advisories.
-func programVerdict(r *pipeline.Result) string {
+func programVerdict(r *engine.Result) string {
 	verdict := "clean"
 	if len(r.Program.Unjudged) > 0 {
 		verdict = "not judged: give a check"
@@ -84,7 +90,7 @@ func programVerdict(r *pipeline.Result) string {
 	return verdict
 }
 
-func unjudgedNotes(run *pipeline.ProgramRun) (notes []string) {
+func unjudgedNotes(run *engine.ProgramRun) (notes []string) {
 	for _, name := range shortened(run.Unjudged, "file") {
 		notes = append(notes, "not judged: give a check for what is updated in place between syncs: "+quoted(name))
 	}
@@ -101,24 +107,24 @@ func shortened(lines []string, noun string) []string {
 }
 
 // adviceRows says which files differ, what to change, and whether that was proved.
-func adviceRows(f pipeline.Finding) (rows []row) {
-	if f.Program == nil {
+func adviceRows(f explore.Finding) (rows []row) {
+	if f.Advice == nil {
 		return nil
 	}
-	for _, line := range shortened(f.Program.Files, "name") {
+	for _, line := range shortened(f.Advice.Files, "name") {
 		rows = append(rows, row{"differs", line})
 	}
-	for _, line := range shortened(f.Program.Advice, "change") {
+	for _, line := range shortened(f.Advice.Changes, "change") {
 		rows = append(rows, row{"change", line})
 	}
-	return append(rows, row{"proof", f.Program.Proof})
+	return append(rows, row{"proof", f.Advice.Proof})
 }
 
 // shownCalls returns the numbers of the calls that matter to a finding, or else of those around its cut.
-func shownCalls(calls []string, f pipeline.Finding) (numbers []int) {
+func shownCalls(calls []string, f explore.Finding) (numbers []int) {
 	const most = 24
-	if f.Program != nil {
-		numbers = slices.Clone(f.Program.Calls)
+	if f.Advice != nil {
+		numbers = slices.Clone(f.Advice.Calls)
 	}
 	if len(numbers) == 0 {
 		from, to := window(len(calls), f.Moment.Started, most/2)
@@ -144,11 +150,11 @@ func shownCalls(calls []string, f pipeline.Finding) (numbers []int) {
 }
 
 // programRows lists the calls, with the cut among them.
-func programRows(r *pipeline.Result, f pipeline.Finding) (rows []row) {
+func programRows(r *engine.Result, f explore.Finding) (rows []row) {
 	if r.Program == nil || f.State == nil {
 		return nil
 	}
-	if r.Program.Amplified {
+	if amplified(r) {
 		rows = append(rows, row{"run", "amplified: powercut makes the syncs in brackets, as any process may; the plain run does not show it"})
 	}
 	calls, cut := r.Operations(), row{"calls", "----- the power fails"}
@@ -178,7 +184,7 @@ func programRows(r *pipeline.Result, f pipeline.Finding) (rows []row) {
 }
 
 // programFiles stands in for the reproducers, which only a workload has.
-func programFiles(r *pipeline.Result, f pipeline.Finding) (files []textFile, notes []row) {
+func programFiles(r *engine.Result, f explore.Finding) (files []textFile, notes []row) {
 	notes = []row{{"calls", "all system calls are in " + WorkloadFile + "; those in brackets are powercut's own"}}
 	if r.Program.Check == "" || f.State == nil {
 		return nil, notes

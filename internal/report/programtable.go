@@ -5,13 +5,13 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
 )
 
 // ProgramRow is what came of one program on one file system.
 type ProgramRow struct {
 	FS string
-	pipeline.Item
+	engine.Item
 }
 
 // ProgramTable sums up a program's verdicts, each with its gravest finding.

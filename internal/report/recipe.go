@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/specs"
 )
 
@@ -40,7 +40,7 @@ func (r Recipe) Describe(fs string) string {
 }
 
 // Apply sets all in config that follows from the recipe, but for the kernel.
-func (r Recipe) Apply(spec *specs.Spec, config *pipeline.Config) (err error) {
+func (r Recipe) Apply(spec *specs.Spec, config *engine.Config) (err error) {
 	config.Image, config.FsckFirst, config.Recrash, config.Overlap = r.Image, r.FsckFirst, r.Recrash, r.Overlap
 	config.Strict, config.NoPrune = r.Oracle == "strict", r.NoPrune
 	config.Profile, err = spec.Profile(specs.Options{Mkfs: r.MkfsOpts, Mount: r.MountOpts, Recover: r.RecoverOpts})

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
@@ -23,17 +24,18 @@ func TestCount(t *testing.T) {
 	}
 }
 
-func failedWithoutCrash(t *testing.T, f pipeline.Finding) *pipeline.Result {
+func failedWithoutCrash(t *testing.T, f explore.Finding) *engine.Result {
 	t.Helper()
 	w, err := workload.Parse("w.pcw", []byte("\n\ncreat a\n"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &pipeline.Result{Workload: w, Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}, Findings: []pipeline.Finding{f}, Omitted: 2}
+	return &engine.Result{Workload: w, Exploration: explore.Exploration{
+		Progress: statex.Progress{States: new(big.Int), Decided: new(big.Int)}, Findings: []explore.Finding{f}, Omitted: 2}}
 }
 
 func TestTextSaysWhatWasLeftOutAndKeepsControlCodesOut(t *testing.T) {
-	text := Text(failedWithoutCrash(t, pipeline.Finding{Reproduced: 2, Reruns: 5,
+	text := Text(failedWithoutCrash(t, explore.Finding{Reproduced: 2, Reruns: 5,
 		Finding: verifier.Finding{Level: specs.Bug, Kind: verifier.LostName, Title: "gone", Path: "a\x1b[2Jb", PromisedAt: 1}}), []string{"out/x"})
 	for _, want := range []string{"no crash state was tried", "2 further findings", "bug (lost-name): gone", `"a\x1b[2Jb"`, "by line 3, creat a", "shown in 2 of 5: FLAKY", "out/x"} {
 		if !strings.Contains(text, want) {
@@ -43,7 +45,7 @@ func TestTextSaysWhatWasLeftOutAndKeepsControlCodesOut(t *testing.T) {
 }
 
 func TestJSONTakesASpaceBeyondFloats(t *testing.T) {
-	r := failedWithoutCrash(t, pipeline.Finding{})
+	r := failedWithoutCrash(t, explore.Finding{})
 	r.States, r.Findings = power(5000), nil
 	encoded, err := json.Marshal(Line{Workload: "w.pcw", Verdict: NewVerdict(r, nil)})
 	if err != nil || !strings.Contains(string(encoded), `"states":1.7976931348623157e+308`) || !strings.Contains(string(encoded), `"findings":[]`) {

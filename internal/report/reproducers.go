@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/powercut/powercut/internal/pipeline"
-	"github.com/powercut/powercut/internal/repro"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/report/repro"
 	"github.com/powercut/powercut/verifier"
 )
 
 // reproducers returns the C program and the xfstests test, and for report.txt what each is or why there is none.
-func (o *Output) reproducers(r *pipeline.Result, f pipeline.Finding) (files []textFile, notes []row) {
+func (o *Output) reproducers(r *engine.Result, f explore.Finding) (files []textFile, notes []row) {
 	if r.Program != nil {
 		return programFiles(r, f)
 	}
@@ -33,7 +34,7 @@ func (o *Output) reproducers(r *pipeline.Result, f pipeline.Finding) (files []te
 		append(notes, row{"xfstests/", fmt.Sprint("a test that cuts the power with dm-flakey after line ", c.Moment.Done)})
 }
 
-func (o *Output) newCase(r *pipeline.Result, f pipeline.Finding) repro.Case {
+func (o *Output) newCase(r *engine.Result, f explore.Finding) repro.Case {
 	c := repro.Case{Workload: r.Workload, Profile: o.Profile, MkfsOptions: o.Profile.MkfsOptions, FsckFirst: o.Recipe.FsckFirst, Kernel: o.Setting.Kernel,
 		Finding: f.Finding, Moment: f.Moment, Mark: crashMark}
 	if o.Recipe.Image != "" || o.Recipe.BaseOps != "" {
@@ -55,7 +56,7 @@ func (o *Output) newCase(r *pipeline.Result, f pipeline.Finding) repro.Case {
 	return c
 }
 
-func (o *Output) whyNotPlain(f pipeline.Finding) string {
+func (o *Output) whyNotPlain(f explore.Finding) string {
 	switch {
 	case o.Recipe.FsckFirst:
 		return "dm-flakey's remount runs no fsck first"

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/record"
 	"github.com/powercut/powercut/statex"
 )
 
@@ -53,7 +55,7 @@ func quoted(name string) string {
 }
 
 // Text is the verdict on one workload: a line, what was left out, and each finding. dirs has the findings' folders.
-func Text(r *pipeline.Result, dirs []string) string {
+func Text(r *engine.Result, dirs []string) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s: %s; %s, %.1f s\n", r.Workload.Name, verdictOf(r), coverage(r), r.Took.Seconds())
 	for _, note := range notes(r) {
@@ -79,7 +81,7 @@ func Text(r *pipeline.Result, dirs []string) string {
 	return Printable(b.String())
 }
 
-func verdictOf(r *pipeline.Result) string {
+func verdictOf(r *engine.Result) string {
 	switch {
 	case r.Program != nil && !r.Failed() && len(r.Disagreements) == 0:
 		return programVerdict(r)
@@ -97,7 +99,7 @@ func WithNotes(text string, notes []string) string {
 	return first + Printable("\n  "+strings.Join(notes, "\n  ")+"\n") + rest
 }
 
-func coverage(r *pipeline.Result) string {
+func coverage(r *engine.Result) string {
 	if r.Recording == nil {
 		return "no crash state was tried, since it fails without a crash"
 	}
@@ -113,13 +115,13 @@ func coverage(r *pipeline.Result) string {
 		Plural(r.Recording.Count(statex.Flush), "flush"), decided, states, Plural(r.Recoveries, "recovery"))
 }
 
-func notes(r *pipeline.Result) []string {
+func notes(r *engine.Result) []string {
 	var notes []string
 	untried := new(big.Int).Sub(r.States, r.Decided)
-	unsure := r.Program != nil && r.Program.Unsure != nil
+	unsure := r.Unsure != nil
 	if unsure {
-		untried.Sub(untried, r.Program.Unsure)
-		notes = append(notes, Count(r.Program.Unsure)+" states undecided: given other output, the check read other blocks; --prune=off decides them")
+		untried.Sub(untried, r.Unsure)
+		notes = append(notes, Count(r.Unsure)+" states undecided: given other output, the check read other blocks; --prune=off decides them")
 	}
 	left := Count(untried)
 	switch {
@@ -165,7 +167,7 @@ func writeRows(b *strings.Builder, indent string, rows []row) {
 }
 
 // describe says where the power failed, what was lost, what was promised and what was found.
-func describe(r *pipeline.Result, f pipeline.Finding) []row {
+func describe(r *engine.Result, f explore.Finding) []row {
 	rows := []row{{"path", quoted(f.Path)}, {"power cut", "none is needed"}}
 	if f.State != nil {
 		rows[1].text = cut(r, *f.State)
@@ -193,7 +195,7 @@ func describe(r *pipeline.Result, f pipeline.Finding) []row {
 }
 
 // line names the index-th operation.
-func line(r *pipeline.Result, index int) string {
+func line(r *engine.Result, index int) string {
 	if r.Program != nil {
 		return fmt.Sprintf("call %d, %.100s", index+1, r.Operations()[index])
 	}
@@ -201,7 +203,7 @@ func line(r *pipeline.Result, index int) string {
 	return fmt.Sprintf("line %d, %.100s", op.Line, op)
 }
 
-func cut(r *pipeline.Result, state statex.State) string {
+func cut(r *engine.Result, state statex.State) string {
 	at := r.Recording.MomentAt(state.Position())
 	when := "before the first operation"
 	if ending := r.Recording.EndingAt(state.Position()); ending != "" && at.Done > 0 {
@@ -214,7 +216,7 @@ func cut(r *pipeline.Result, state statex.State) string {
 	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(state.Position()), Plural(r.Recording.Count(statex.Write), "write"))
 }
 
-func losses(recording *pipeline.Recording, state statex.State) []row {
+func losses(recording *record.Recording, state statex.State) []row {
 	const most = 6
 	word := func(l statex.Loss) string {
 		e := recording.Log[l.Entry]

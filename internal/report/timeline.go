@@ -3,7 +3,9 @@ package report
 import (
 	"slices"
 
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/record"
 	"github.com/powercut/powercut/statex"
 )
 
@@ -21,15 +23,15 @@ func window(n, centre, size int) (from, to int) {
 }
 
 // operation describes the index-th operation.
-func operation(r *pipeline.Result, f pipeline.Finding, index int, text string) Operation {
+func operation(r *engine.Result, f explore.Finding, index int, text string) Operation {
 	op := Operation{Number: index + 1, Text: text}
 	if f.State != nil {
-		op.Start, op.Return = r.Recording.Span(index)
+		op.Start, op.Return = r.Recording.Spans[index].Start, r.Recording.Spans[index].End
 	}
 	return op
 }
 
-func operations(r *pipeline.Result, f pipeline.Finding) (ops []Operation, leftOut int) {
+func operations(r *engine.Result, f explore.Finding) (ops []Operation, leftOut int) {
 	texts := r.Operations()
 	from, to := window(len(texts), max(f.Moment.Done, f.PromisedAt), maxOperations)
 	for i := from; i < to; i++ {
@@ -38,7 +40,7 @@ func operations(r *pipeline.Result, f pipeline.Finding) (ops []Operation, leftOu
 	return ops, len(texts) - len(ops)
 }
 
-func newCrash(recording *pipeline.Recording, f pipeline.Finding) *Crash {
+func newCrash(recording *record.Recording, f explore.Finding) *Crash {
 	c := &Crash{Position: f.State.Position(), Entries: len(recording.Log), Done: f.Moment.Done, Started: f.Moment.Started, Lost: []int{}}
 	_, c.Torn = f.State.Torn()
 	for _, l := range f.State.Lost() {
@@ -50,7 +52,7 @@ func newCrash(recording *pipeline.Recording, f pipeline.Finding) *Crash {
 	if f.Plain != nil {
 		c.PlainAfter = f.Plain.After
 	}
-	first, _ := recording.Span(0)
+	first := recording.Spans[0].Start
 	all := requests(recording.Log, first, *f.State)
 	c.Requests = bounded(all, c.Position)
 	c.During = recording.EndingAt(c.Position)

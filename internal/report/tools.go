@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/powercut/powercut/internal/initramfs"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/initramfs"
 	"github.com/powercut/powercut/internal/version"
-	"github.com/powercut/powercut/internal/vm"
 	"github.com/powercut/powercut/specs"
 )
 

@@ -1,4 +1,4 @@
-// Package rig is what the benchmark and the sweep share: the default kernel, the built-in specs, and sessions on them.
+// Package rig is what the benchmark and the sweep share: the default kernel, the built-in specs, and guests for them.
 package rig
 
 import (
@@ -8,12 +8,12 @@ import (
 	"os"
 	"os/signal"
 
-	"github.com/powercut/powercut/internal/accel"
-	"github.com/powercut/powercut/internal/agent"
-	"github.com/powercut/powercut/internal/cache"
-	"github.com/powercut/powercut/internal/generator"
-	"github.com/powercut/powercut/internal/kernel"
-	"github.com/powercut/powercut/internal/pipeline"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/guest/agent"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/kernel"
+	"github.com/powercut/powercut/internal/source/generator"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/workload"
@@ -55,43 +55,43 @@ func run(measure func(context.Context, *Rig) error) (err error) {
 	return measure(ctx, &r)
 }
 
-// Open starts a session on a file system, with the defaults but for what change does to them.
-func (r *Rig) Open(ctx context.Context, fs string, options specs.Options, change func(*pipeline.Config)) (*pipeline.Session, error) {
+// Open starts guests for a file system, with the defaults but for what change does to them.
+func (r *Rig) Open(ctx context.Context, fs string, options specs.Options, change func(*engine.Config)) (*engine.Setup, error) {
 	spec, err := r.Specs.Get(fs)
 	if err != nil {
 		return nil, err
 	}
-	config := pipeline.Defaults()
+	config := engine.Defaults()
 	config.Kernel, config.Accel = r.Kernel, r.Accel
 	if config.Profile, err = spec.Profile(options); err != nil {
 		return nil, err
 	}
 	change(&config)
-	return pipeline.Open(ctx, r.cache, config)
+	return engine.Open(ctx, r.cache, config)
 }
 
 // Random returns the random workloads of count seeds, of 6 to 12 operations each.
-func Random(firstSeed, count int) []pipeline.Item {
-	var items []pipeline.Item
+func Random(firstSeed, count int) []engine.Item {
+	var items []engine.Item
 	for seed := firstSeed; seed < firstSeed+count; seed++ {
 		w := generator.Generate(rand.New(rand.NewPCG(uint64(seed), 0)), generator.Options{Ops: 6 + seed%7})
 		w.Name = fmt.Sprint("seed-", seed)
-		items = append(items, pipeline.Item{Name: w.Name, Workload: w})
+		items = append(items, engine.Item{Name: w.Name, Workload: w})
 	}
 	return items
 }
 
 // Parse makes a batch of one workload.
-func Parse(name, text string) ([]pipeline.Item, error) {
+func Parse(name, text string) ([]engine.Item, error) {
 	w, err := workload.Parse(name, []byte(text), nil)
-	return []pipeline.Item{{Name: name, Workload: w}}, err
+	return []engine.Item{{Name: name, Workload: w}}, err
 }
 
-// Each is a pipeline.Watcher that cares only for results.
-type Each func(context.Context, pipeline.Item) error
+// Each is a engine.Watcher that cares only for results.
+type Each func(context.Context, engine.Item) error
 
 // Progress does nothing.
 func (Each) Progress(int, statex.Progress) {}
 
 // Done calls the function.
-func (f Each) Done(ctx context.Context, _ int, it pipeline.Item) error { return f(ctx, it) }
+func (f Each) Done(ctx context.Context, _ int, it engine.Item) error { return f(ctx, it) }

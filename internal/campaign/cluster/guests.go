@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+
+	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/host/baseimage"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/specs"
+)
+
+// Describe returns what workers need to start guests with a config. It needs no QEMU.
+func Describe(ctx context.Context, c *cache.Cache, config engine.Config, spec *specs.Spec, recipe report.Recipe) (Setup, Files, error) {
+	setup := Setup{FS: config.Profile.Name, Release: config.Kernel.Release, Recipe: recipe, Specs: spec.Files(), Programs: report.ProgramVersions(config.Profile, recipe),
+		Lose: config.Lose, Budget: config.Budget, Confirm: config.Confirm, Audit: config.Audit, Seed: config.Seed, Cover: config.Cover}
+	root, err := engine.BuildRoot(ctx, c, config)
+	files := Files{Kernel: config.Kernel.Image, Initramfs: root.Path}
+	if err != nil || config.Image == "" {
+		return setup, files, err
+	}
+	image, err := baseimage.Open(ctx, c, config.Image)
+	if errors.Is(err, baseimage.ErrUnusable) {
+		return setup, files, usage.Wrap(err)
+	} else if err != nil {
+		return setup, files, err
+	}
+	files.Image = image.Path
+	return setup, files, image.Close()
+}
+
+// Guests is the Worker.Open that starts guests. Of machine it uses Jobs, Accel, Timeout, Histories and Log.
+func Guests(c *cache.Cache, machine engine.Config) func(context.Context, Setup, Files) (work.Executor, func(), error) {
+	return func(ctx context.Context, setup Setup, files Files) (work.Executor, func(), error) {
+		set, err := specs.Load(files.Specs)
+		if err != nil {
+			return nil, nil, err
+		}
+		spec, err := set.Get(setup.FS)
+		if err != nil {
+			return nil, nil, err
+		}
+		config := engine.Config{Jobs: machine.Jobs, Accel: machine.Accel, Timeout: machine.Timeout, Histories: machine.Histories, Log: machine.Log,
+			Effort: explore.Effort{Lose: setup.Lose, Budget: setup.Budget, Confirm: setup.Confirm, Audit: setup.Audit, Seed: setup.Seed}, Cover: setup.Cover,
+			Kernel: &kernel.Kernel{Image: files.Kernel, Release: setup.Release, ID: files.Kernel},
+			Root:   &initramfs.Image{Path: files.Initramfs, Key: cache.KeyOf(files.Initramfs, files.Kernel)}}
+		if err := setup.Recipe.Apply(spec, &config); err != nil {
+			return nil, nil, err
+		}
+		config.Image = files.Image
+		return open(ctx, c.Dir(), config, &work.Runner{Spec: spec, Recipe: setup.Recipe, KeepAll: setup.KeepAll, Programs: append([]report.Tool{}, setup.Programs...),
+			Setting: report.Setting{FS: setup.FS, Kernel: setup.Release, Accel: string(config.Accel)}})
+	}
+}
+
+// open takes its own hold on the cache, so that a worker keeps nothing there of the campaigns that it has served.
+func open(ctx context.Context, cacheDir string, config engine.Config, runner *work.Runner) (work.Executor, func(), error) {
+	const outboxKind = "outbox" // for findings on their way
+	c, err := cache.OpenAt(cacheDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	release := func() {
+		c.Close()
+		c.Trim(outboxKind, 0)
+	}
+	outbox, err := c.Entry(ctx, outboxKind, cache.KeyOf(rand.Text()), func(string) error { return nil })
+	// One below, since the cache has a lock on the entry and a store of findings wants one on its folder.
+	runner.Out = filepath.Join(outbox, "findings")
+	if runner.Incoming = runner.Out; err == nil {
+		err = runner.Open(ctx, c, config)
+	}
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	config.Log.Infof("working on %s, Linux %s", runner.Setting.FS, runner.Setting.Kernel)
+	return runner, func() {
+		if err := runner.Close(); err != nil {
+			config.Log.Warn(err)
+		}
+		release()
+	}, nil
+}

@@ -1,0 +1,308 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/driver"
+	"github.com/powercut/powercut/internal/engine/target"
+	"github.com/powercut/powercut/internal/guest/coverage"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/source/generator"
+	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/workload"
+)
+
+// Runner is the Executor that uses this machine's guests.
+type Runner struct {
+	Spec     *specs.Spec
+	Recipe   report.Recipe
+	Setting  report.Setting
+	Programs []report.Tool // see report.Output
+	// Out is the folder for the findings of Run, Incoming for all others.
+	Out, Incoming string
+	KeepAll       bool // for Run; see report.Output
+
+	setup  *engine.Setup // with the user's options and no variant
+	log    logrus.FieldLogger
+	signal coverage.Signal
+	sites  sites
+}
+
+func (r *Runner) newSite(t *target.Target, recipe report.Recipe, namer *generator.Generator) *site {
+	output := func(dir string, all bool) *report.Output {
+		return &report.Output{Dir: dir, KeepAll: all, Base: t.Base, Setting: r.Setting, Profile: t.Profile, Recipe: recipe, Programs: r.Programs}
+	}
+	return &site{t, output(r.Out, r.KeepAll), output(r.Incoming, false), namer}
+}
+
+// unusable is the error of a variant that does not work.
+type unusable struct{ error }
+
+// Open starts the guests.
+func (r *Runner) Open(ctx context.Context, c *cache.Cache, config engine.Config) (err error) {
+	r.log = config.Log
+	if r.setup, err = engine.Open(ctx, c, config); err != nil || !config.Cover {
+		return err
+	}
+	if r.signal, err = driver.Signal(ctx, r.setup.Pool); err != nil {
+		r.setup.Close()
+	}
+	return err
+}
+
+// Signal is what coverage is measured by, if it is.
+func (r *Runner) Signal() coverage.Signal { return r.signal }
+
+// Close ends the guests.
+func (r *Runner) Close() (err error) {
+	defer r.setup.Close()
+	for _, s := range r.sites.all() {
+		err = errors.Join(err, r.release(s))
+	}
+	return err
+}
+
+func (r *Runner) release(s *site) error {
+	if s.target != r.setup.Target {
+		defer s.target.Close()
+	}
+	return errors.Join(s.out.Close(), s.incoming.Close())
+}
+
+// Options returns the user's options after those of a variant, so that the user's win.
+func (v Variant) Options(user report.Recipe) specs.Options {
+	join := func(first, separator, second string) string {
+		if first == "" || second == "" {
+			separator = ""
+		}
+		return first + separator + second
+	}
+	return specs.Options{Mkfs: join(v.Mkfs, " ", user.MkfsOpts), Mount: join(v.Mount, ",", user.MountOpts), Recover: user.RecoverOpts}
+}
+
+func (r *Runner) prepare(ctx context.Context, v Variant) (*site, error) {
+	options, t, recipe := v.Options(r.Recipe), r.setup.Target, r.Recipe
+	profile, err := r.Spec.Profile(options)
+	if err != nil {
+		return nil, unusable{err}
+	}
+	if v != (Variant{}) {
+		if t, err = t.Vary(ctx, r.setup.Pool, profile); usage.Is(err) {
+			return nil, unusable{err}
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	namer, err := generator.New(r.Spec, profile, nil)
+	if err != nil {
+		return nil, err
+	}
+	recipe.MkfsOpts, recipe.MountOpts = options.Mkfs, options.Mount
+	return r.newSite(t, recipe, namer), nil
+}
+
+// Do implements Executor.
+func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
+	x := &execution{Runner: r, job: job, outcome: Outcome{Input: job.Input, Signal: r.signal, Accel: r.Setting.Accel}}
+	var err error
+	switch job.Task {
+	case Screen, Run:
+		err = x.explore(ctx, job.Input)
+	case Triage, Recheck:
+		err = x.triage(ctx)
+	default:
+		err = fmt.Errorf("unknown task %q", job.Task)
+	}
+	x.detour(Input{}, r.setup.Pool.Coverage.TakeSetUp())
+	switch {
+	case DiskFull(err):
+		return Outcome{}, err
+	case ctx.Err() != nil:
+		return Outcome{}, context.Cause(ctx)
+	case err == nil:
+		return x.outcome, nil
+	case errors.As(err, new(unusable)):
+		x.outcome.Trouble = Unusable
+	case usage.Is(err):
+		x.outcome.Trouble = Refused
+	default:
+		x.outcome.Trouble = Failed
+	}
+	x.outcome.Error = err.Error()
+	return x.outcome, nil
+}
+
+// DiskFull says whether an error comes of a disk or a quota that is used up.
+func DiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// An execution is one call of Do.
+type execution struct {
+	*Runner
+	job     Job
+	outcome Outcome
+}
+
+func (x *execution) parse(text string) (*workload.Workload, error) {
+	w, err := workload.Parse(x.job.Name, []byte(text), x.Spec.Ioctls())
+	if err != nil {
+		return nil, usage.Wrap(err)
+	}
+	return w, nil
+}
+
+// on calls use with the site that an input starts from.
+func (x *execution) on(ctx context.Context, in Input, use func(*site) error) error {
+	s, err := x.sites.get(ctx, in.Variant, x.prepare)
+	if err != nil {
+		return err
+	}
+	if in.Base == "" {
+		return use(s)
+	}
+	base, err := x.parse(in.Base)
+	if err != nil {
+		return err
+	}
+	t, err := s.target.AfterOps(ctx, x.setup.Pool, base.Ops)
+	if err != nil {
+		return err
+	}
+	recipe := s.out.Recipe
+	recipe.BaseOps = in.Base
+	derived := x.newSite(t, recipe, s.namer)
+	return errors.Join(use(derived), x.release(derived))
+}
+
+// run is engine.Run for the workload of an input, with the coverage and the counts noted.
+func (x *execution) run(ctx context.Context, s *site, in Input, effort engine.Effort) (*engine.Result, error) {
+	w, err := x.parse(in.Text)
+	if err != nil {
+		return &engine.Result{}, err
+	}
+	result, err := engine.Run(ctx, x.setup.Pool, s.target, w, effort)
+	x.outcome.Needed += len(w.Ops)
+	x.outcome.Resumed += result.Resumed
+	switch {
+	case err != nil || result.Recording == nil:
+		x.setup.Pool.Coverage.Release(result.Hits)
+		x.detour(Input{}, result.Hits)
+	case x.job.Task.Seeks():
+		in.Text = asRun(result).String()
+		x.detour(in, result.Hits)
+	default:
+		x.outcome.Hits = append(x.outcome.Hits, result.Hits...)
+	}
+	return result, err
+}
+
+func (x *execution) detour(in Input, hits []coverage.Hit) {
+	if len(hits) > 0 {
+		x.outcome.Detours = append(x.outcome.Detours, Detour{in, hits})
+	}
+}
+
+// pursue confirms one finding of a result on the recording that showed it. The result that it returns has no other.
+func (x *execution) pursue(ctx context.Context, s *site, result *engine.Result, i int) (*engine.Result, error) {
+	pursued, err := engine.Pursue(ctx, x.setup.Pool, s.target, result, result.Findings[i], x.setup.Effort)
+	x.setup.Pool.Coverage.Release(pursued.Hits)
+	x.detour(Input{}, pursued.Hits)
+	return pursued, err
+}
+
+func stands(pursued *engine.Result) bool {
+	return Stands(report.NewVerdict(pursued, []string{""}).Findings[0])
+}
+
+func (x *execution) explore(ctx context.Context, in Input) error {
+	err := x.on(ctx, in, func(s *site) error {
+		effort := x.setup.Effort
+		if x.job.Task == Screen {
+			effort.Confirm = 0
+		}
+		result, err := x.run(ctx, s, in, effort)
+		if err != nil && len(result.Findings) == 0 {
+			return err
+		}
+		x.describe(s, in, result)
+		if x.job.Task == Run {
+			return errors.Join(err, x.keep(ctx, s.out, result))
+		}
+		x.outcome.Verdict = report.NewVerdict(result, make([]string, len(result.Findings)))
+		if err != nil {
+			return err
+		}
+		return x.keepNews(ctx, s, result)
+	})
+	if errors.Is(err, target.ErrBadBase) {
+		return x.explore(ctx, x.flatten(in))
+	}
+	return err
+}
+
+// keepNews confirms and keeps the finding of a Screen that is to be triaged, since no later recording may have it.
+func (x *execution) keepNews(ctx context.Context, s *site, result *engine.Result) error {
+	i := slices.IndexFunc(x.outcome.Causes(), x.job.isNews)
+	if i < 0 {
+		return nil
+	}
+	pursued, err := x.pursue(ctx, s, result, i)
+	if err != nil || !stands(pursued) {
+		return err
+	}
+	_, verdict, err := s.incoming.Conclude(ctx, pursued)
+	if err == nil {
+		x.outcome.Verdict.Findings[i] = verdict.Findings[0]
+	}
+	return err
+}
+
+func (j Job) isNews(cause Cause) bool {
+	explained := slices.ContainsFunc(j.Grouped, func(known Cause) bool { return known.Explains(cause) })
+	return !explained && !slices.Contains(j.Crowded, cause.Title)
+}
+
+// keep makes a result the job's verdict, with a folder for each finding.
+func (x *execution) keep(ctx context.Context, to *report.Output, result *engine.Result) (err error) {
+	x.outcome.Text, x.outcome.Verdict, err = to.Conclude(ctx, result)
+	return err
+}
+
+// asRun returns a result's workload, in which only the operations that failed have a "?".
+func asRun(result *engine.Result) *workload.Workload {
+	w := *result.Workload
+	w.Ops = slices.Clone(w.Ops)
+	for i := range w.Ops {
+		w.Ops[i].MayFail = !result.Recording.Succeeded(i)
+	}
+	return &w
+}
+
+// describe notes in the outcome what has run.
+func (x *execution) describe(s *site, in Input, result *engine.Result) {
+	others := in.Base
+	if result.Recording == nil {
+		others += result.Workload.String()
+	} else {
+		result.Workload = asRun(result)
+		for _, op := range result.Workload.Ops {
+			x.outcome.Operations = append(x.outcome.Operations, Operation{s.namer.Name(op), !op.MayFail})
+		}
+	}
+	if w, err := x.parse(others); err == nil { // there are some
+		for _, op := range w.Ops {
+			x.outcome.Others = append(x.outcome.Others, Operation{s.namer.Name(op), true})
+		}
+	}
+	x.outcome.Input, x.outcome.Input.Text = in, result.Workload.String()
+}

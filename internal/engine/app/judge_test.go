@@ -1,0 +1,161 @@
+package app
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/powercut/powercut/internal/guest/trace"
+	"github.com/powercut/powercut/tree"
+)
+
+// A crash is a disk after a number of calls, the titles of its findings, and the advice for the first.
+type crash struct {
+	after  int
+	disk   string
+	titles []string
+	advice string
+}
+
+func passes(after int, disk string) crash { return crash{after: after, disk: disk} }
+
+func fails(after int, disk, title, advice string) crash {
+	return crash{after, disk, []string{title}, advice}
+}
+
+const safeSave = "creat t; write t new; close t; fsync t; rename t f; fsync ."
+
+func TestJudge(t *testing.T) {
+	for _, c := range []struct {
+		name, initial, program string
+		crashes                []crash
+	}{
+		{"a rewrite", "f=old twin=old", "creat f; write f new; close f", []crash{
+			passes(3, "f=old twin=old"), passes(3, "f=new twin=old"),
+			fails(1, "f= twin=old", lostByRewrite, "no fsync helps: in place of call 1"),
+			fails(3, "f=wen twin=old", lostByRewrite, ""), fails(3, "f=ne twin=old", lostByRewrite, ""),
+			fails(0, "f=old", lostDurable, ""),
+			fails(4, "f=old twin=old", lostAfterExit, `fsync "f" before call 4`),
+		}},
+		{"a safe save", "f=old", safeSave, []crash{
+			passes(2, "f=old t=n"), passes(5, "f=old t=new"), passes(5, "f=old"), passes(7, "f=new"),
+			fails(6, "f=old", lostDurable, ""),
+		}},
+		{"safe saves through one temporary name", "f=old", safeSave + ";" + strings.ReplaceAll(safeSave, "new", "newer"), []crash{
+			passes(6, "f=new"), passes(8, "f=new t=ne"), passes(13, "f=newer"), fails(12, "f=new", lostDurable, ""),
+		}},
+		{"a rename with no fsync", "f=old", "creat t; write t new; close t; rename t f", []crash{
+			passes(4, "f=old t="), fails(4, "f=", lostByRename, `fsync "t" before call 4`),
+		}},
+		{"a safe save and then an unsafe one", "f=old", "creat t; write t a; fsync t; rename t f; creat t; write t b; close t; rename t f", []crash{
+			fails(8, "f=", lostByRename, `fsync "t" before call 8`),
+		}},
+		{"no fsync of the folder", "f=old", "creat t; write t new; fsync t; rename t f; print; fsync .", []crash{
+			passes(4, "f=old t=new"), fails(5, "f=old t=new", lostAfterLine, `fsync the folder "." after call 4`),
+		}},
+		{"an unlink first", "f=old", "creat t; write t new; fsync t; unlink f; rename t f", []crash{
+			fails(4, "t=new", onlyElsewhere, "in place of call 4"), fails(4, "", lostByUnlink, "in place of call 4"),
+		}},
+		{"a backup by rename", "f=old", "rename f f~; creat f; write f new; fsync f", []crash{
+			fails(2, "f~=old f=", onlyElsewhere, ""), passes(4, "f~=old f=new"), fails(4, "f=new", lostDurable, ""),
+		}},
+		{"an empty file made durable", "f=old", "creat f; fsync f; write f line; fsync f", []crash{
+			passes(1, "f="), passes(3, "f=li"), fails(4, "f=li", lostDurable, ""),
+		}},
+		{"a removal made durable", "f=old", "unlink f; fsync .; creat f; write f new; close f", []crash{passes(1, ""), passes(5, "f=")}},
+		{"an append", "f=old", "write f 12; close f; write f 34; close f", []crash{
+			passes(4, "f=old"), passes(4, "f=old1"), passes(4, "f=old\x00\x00"), fails(4, "f=ol", lostDurable, ""), fails(4, "f=dlo12", lostDurable, ""),
+		}},
+		{"a rename", "a=1", "rename a b", []crash{passes(1, "a=1"), passes(1, "b=1"), fails(1, "b=", lostDurable, "")}},
+		{"a removal beside other work", "a=1", "creat b; write b 2; close b; unlink a", []crash{passes(4, "b=")}},
+		{"a move by copy", "A=/ a=1 twin=1", "read a; creat A/b; write A/b 1; close A/b; unlink a; fsync .", []crash{
+			passes(5, "A=/ a=1 A/b= twin=1"), passes(6, "A=/ A/b=1 twin=1"),
+			fails(6, "A=/ A/b= twin=1", lostByMove, `fsync the folder "A" after call 2; fsync "A/b" before call 5`),
+		}},
+		{"a split", "a=12", "read a; creat b; write b 1; close b; creat c; write c 2; close c; unlink a", []crash{
+			passes(8, "b=1 c=2"), fails(8, "b=1 c=", lostByMove, `fsync "c" before call 8`),
+		}},
+		{"a compaction that also logs", "a=1 log=x", "read a; creat b; write b z; fsync b; fsync .; write log y; close log; unlink a", []crash{
+			passes(8, "b=z log=x"),
+		}},
+		{"a scratch copy", "a=1", "read a; creat t; write t 1; close t; unlink a; unlink t", []crash{passes(5, "t=")}},
+		{"a copy that is truncated away", "f=old", "read f; creat f.1; write f.1 old; close f.1; creat f; fsync f", []crash{
+			fails(6, "f= f.1=", lostByMove, `fsync "f.1" before call 5`),
+		}},
+		{"an overwrite", "f=aaaa", "overwrite f bbbb; fsync f", []crash{passes(1, "f=bbbb"), fails(1, "f=bbaa", lostByRewrite, "")}},
+		{"a database", "db=aaaa", "creat j; write j aaaa; fsync j; overwrite db bbbb; fsync db; unlink j", []crash{passes(4, "db=bbaa j=aaaa")}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			h := runProgram(t, c.initial, c.program)
+			if got, want := len(h.Unjudged()) > 0, c.name == "a database"; got != want {
+				t.Errorf("not judged: %q", h.Unjudged())
+			}
+			for _, crash := range c.crashes {
+				checkCrash(t, h, crash)
+			}
+		})
+	}
+}
+
+func checkCrash(t *testing.T, h *History, c crash) {
+	t.Helper()
+	disk := diskOf(h, c.disk)
+	var titles []string
+	for _, f := range h.Judge(disk) {
+		if f.PromisedAt <= c.after && !slices.Contains(titles, f.Title) {
+			titles = append(titles, f.Title)
+		}
+	}
+	if !slices.Equal(titles, c.titles) {
+		t.Errorf("%q after %d calls: got %q, want %q", c.disk, c.after, titles, c.titles)
+	} else if c.advice != "" {
+		if advice := adviceOf(h, h.Diagnose(disk, c.after, titles[0])); !strings.Contains(advice, c.advice) {
+			t.Errorf("%q after %d calls: the advice is %q, want %q", c.disk, c.after, advice, c.advice)
+		}
+	}
+}
+
+func adviceOf(h *History, d Diagnosis) string {
+	advice := d.Changes
+	for _, fix := range d.Fixes {
+		advice = append(advice, h.Describe(fix))
+	}
+	return strings.Join(advice, "; ")
+}
+
+func TestAFailedCheckIsExplainedByTheNamesThatDiffer(t *testing.T) {
+	h := runProgram(t, "ref=1 config=x", "read config; creat other; fsync other; creat lock; write lock 2; fsync lock; rename lock ref; print")
+	d := h.Diagnose(diskOf(h, "ref=1 lock=2 config=x other="), 8, "the check fails")
+	if want := []int{4, 5, 6, 7, 8}; !slices.Equal(d.Calls, want) || adviceOf(h, d) != `fsync the folder "." after call 7` {
+		t.Errorf("got calls %v, want %v; advice %q", d.Calls, want, adviceOf(h, d))
+	}
+}
+
+// Each sum of a prefix is that of a file of just those bytes, wherever blocks of zeros are left out as holes.
+func TestSumsOfPrefixes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var data []byte
+		for _, fill := range rapid.SliceOfN(rapid.ByteRange(0, 2), 1, 8).Draw(t, "fills") {
+			data = append(data, bytes.Repeat([]byte{fill}, rapid.SampledFrom([]int{1, 100, tree.BlockSize, 5000}).Draw(t, "run"))...)
+		}
+		length := rapid.Int64Range(1, int64(len(data))).Draw(t, "length")
+		sparse, offset := trace.NewSummer([]int64{length}), int64(0)
+		for block := range slices.Chunk(data, tree.BlockSize) {
+			if len(bytes.Trim(block, "\x00")) > 0 {
+				sparse.Add(offset, block)
+			}
+			offset += tree.BlockSize
+		}
+		found, prefix := sparse.Finish(tree.File, int64(len(data))), slices.Clone(data[:length])
+		if !found.StartsWith(foundOf(string(prefix), nil).Content) {
+			t.Fatal("the file does not start with its prefix")
+		}
+		prefix[rapid.IntRange(0, len(prefix)-1).Draw(t, "changed")] ^= 4
+		if found.StartsWith(foundOf(string(prefix), nil).Content) {
+			t.Fatal("the file starts with other bytes")
+		}
+	})
+}

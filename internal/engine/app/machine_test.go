@@ -1,0 +1,122 @@
+package app
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/powercut/powercut/internal/guest/trace"
+	"github.com/powercut/powercut/tree"
+)
+
+// A machine runs a program of one process on files in memory, and tells a History what an agent would.
+type machine struct {
+	*History
+	names   map[string]*memoryFile
+	seen    map[string]trace.Sighting
+	read    []trace.FileID
+	created trace.FileID
+}
+
+type memoryFile struct {
+	id           trace.FileID
+	text, before string // before is the text when it was last seen
+	sources      []trace.FileID
+}
+
+const folderText = "/"
+
+func foundOf(text string, lengths []int64) trace.Found {
+	s := trace.NewSummer(lengths)
+	if text == folderText {
+		return s.Finish(tree.Directory, 0)
+	}
+	s.Add(0, []byte(text))
+	return s.Finish(tree.File, int64(len(text)))
+}
+
+// eachFile visits the root and the words of a tree such as "A=/ A/foo=text empty=".
+func eachFile(text string, visit func(name, text string)) {
+	for word := range strings.FieldsSeq(".=/ " + text) {
+		name, text, _ := strings.Cut(word, "=")
+		visit(name, text)
+	}
+}
+
+// runProgram takes calls such as "creat f; write f text; close f".
+func runProgram(t *testing.T, initial, program string) *History {
+	m := &machine{names: map[string]*memoryFile{}, seen: map[string]trace.Sighting{}}
+	eachFile(initial, func(name, text string) { m.create(name).text = text })
+	m.History = NewHistory(m.survey())
+	for i, line := range strings.Split(program+"; exit", ";") {
+		words := append(strings.Fields(line), "", "")
+		step, c := trace.Step(i+1), m.do(t, words[0], words[1], words[2])
+		c.Text, c.Began = line, step
+		if c.Effect != trace.Writes {
+			m.See(step, c.Effect == trace.Truncates, m.survey())
+		}
+		m.Return(step, c)
+	}
+	m.End()
+	return m.History
+}
+
+func (m *machine) create(name string) *memoryFile {
+	m.created++
+	m.names[name] = &memoryFile{id: m.created}
+	return m.names[name]
+}
+
+func (m *machine) do(t *testing.T, verb, name, argument string) trace.Call {
+	f, c := m.names[name], trace.Call{Paths: []string{name}}
+	switch verb {
+	case "creat":
+		if c.Effect = trace.Truncates; f == nil {
+			f = m.create(name)
+		}
+		f.text = ""
+	case "read":
+		c.Effect, m.read = trace.Opens, append(m.read, f.id)
+	case "write":
+		c.Effect, f.text, f.sources = trace.Writes, f.text+argument, slices.Clone(m.read)
+	case "overwrite":
+		c.Effect, f.text = trace.Writes, argument+f.text[len(argument):]
+	case "rename":
+		c.Effect, c.Paths, m.names[argument] = trace.Names, []string{name, argument}, f
+		delete(m.names, name)
+	case "unlink":
+		c.Effect = trace.Names
+		delete(m.names, name)
+	default:
+		effects := map[string]trace.Effect{"close": trace.Closes, "fsync": trace.SyncsFile, "sync": trace.SyncsAll, "print": trace.Prints, "exit": trace.Exits}
+		if c.Effect = effects[verb]; c.Effect == trace.NoEffect {
+			t.Fatalf("unknown call %q", verb)
+		}
+	}
+	return c
+}
+
+func (m *machine) survey() (seen []trace.Sighting) {
+	now := map[string]trace.Sighting{}
+	for _, name := range slices.Sorted(maps.Keys(m.names)) {
+		f := m.names[name]
+		now[name] = trace.Sighting{Path: name, File: f.id, Content: foundOf(f.text, nil).Content, Extends: strings.HasPrefix(f.text, f.before), Sources: f.sources}
+		if f.before = f.text; now[name].File != m.seen[name].File || now[name].Content != m.seen[name].Content {
+			seen = append(seen, now[name])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.seen)) {
+		if m.names[name] == nil {
+			seen = append(seen, trace.Sighting{Path: name})
+		}
+	}
+	m.seen = now
+	return seen
+}
+
+func diskOf(h *History, text string) trace.Disk {
+	disk := trace.Disk{}
+	eachFile(text, func(name, text string) { disk[name] = foundOf(text, h.Lengths()) })
+	return disk
+}

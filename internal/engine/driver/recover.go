@@ -1,0 +1,80 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/verifier"
+)
+
+// Inspection looks at a recovered file system in its guest, and may change it.
+type Inspection func(context.Context, *Guest) ([]verifier.Finding, error)
+
+// Within returns a plan that ends with the inspection. The plan's memo knows nothing of that, so memo takes its place.
+func (look Inspection) Within(plan verifier.Plan, memo *verifier.Memo) verifier.Plan {
+	// An inspection sees all files together, so each combination of data blocks needs a recovery.
+	profile := *plan.Profile
+	profile.PlainData = false
+	plan.Profile, plan.Memo = &profile, memo
+	plan.Inspect = func(ctx context.Context, g verifier.Guest) ([]verifier.Finding, error) {
+		findings, err := look(ctx, g.(*Guest)) // it is the one that verifier.Recover was given
+		if refused, ok := errors.AsType[*Refusal](err); ok {
+			return []verifier.Finding{verifier.RefusedAfterRecovery(refused.Fault)}, nil
+		}
+		return findings, err
+	}
+	return plan
+}
+
+// Recover takes a state through a plan on some guest, and again if the kernel fails or the user's check does not end.
+// unrepeated has the kernel's failures that only the first try showed.
+func (gs *Guests) Recover(ctx context.Context, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, unrepeated []Repeated, err error) {
+	checked, err := gs.checkFailures(ctx, plan.Profile, func(ctx context.Context, lend Lender) (_ []verifier.Finding, err error) {
+		outcome, err = gs.RecoverOn(ctx, lend, state, failOnSlowCheck(plan))
+		if err != nil {
+			return nil, err
+		}
+		return outcome.Findings, nil
+	})
+	if errors.Is(err, errSlowCheck) {
+		gs.Log().Warn("the check has timed out; trying again in a fresh guest")
+		plan.Memo = nil
+		outcome, err = gs.RecoverOn(ctx, gs.Lender(plan.Profile, pool.Fresh), state, plan)
+	}
+	return outcome, checked.unrepeated, err
+}
+
+// RecoverOn takes a state through a plan once.
+func (gs *Guests) RecoverOn(ctx context.Context, lend Lender, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, err error) {
+	err = lend(ctx, func(g *Guest) error {
+		outcome, err = verifier.Recover(ctx, g, state, plan)
+		if err != nil {
+			return err
+		}
+		g.Tainted = outcome.Tainted
+		gs.pool.Meter.AddRecovery(g.phases, outcome.Recalled)
+		return nil
+	})
+	return outcome, err
+}
+
+var errSlowCheck = errors.New(verifier.SlowCheck)
+
+// failOnSlowCheck makes an error of a check that times out, since a stall of the host looks the same. No memo keeps an error.
+func failOnSlowCheck(plan verifier.Plan) verifier.Plan {
+	inspect := plan.Inspect
+	if inspect == nil {
+		return plan
+	}
+	plan.Inspect = func(ctx context.Context, g verifier.Guest) ([]verifier.Finding, error) {
+		findings, err := inspect(ctx, g)
+		if slices.ContainsFunc(findings, verifier.Finding.CheckTimedOut) {
+			return nil, errSlowCheck
+		}
+		return findings, err
+	}
+	return plan
+}

@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
+)
+
+// BuildRoot returns the guests' root file system, with more programs than the spec's.
+func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...string) (initramfs.Image, error) {
+	if config.Root != nil {
+		return *config.Root, nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return initramfs.Image{}, err
+	}
+	p := config.Profile
+	own := initramfs.Own(p.Root)
+	k, err := config.Kernel.With(own.ModuleDirs())
+	if err != nil {
+		return initramfs.Image{}, err
+	}
+	contents := initramfs.Contents{Agent: self, Kernel: k, Programs: more, Own: own,
+		Modules: append([]string{"virtio_pci", "virtio_blk", "virtio_console"}, p.Modules...),
+		// File systems ask for checksums by name, with no dependency that says so.
+		OptionalModules: []string{"crc32c_generic", "crc32c_intel", "crc32_generic"}}
+	if config.Programs {
+		contents.Modules = append(contents.Modules, "9pnet_virtio", "9p", "overlay")
+	}
+	for _, program := range p.Programs() {
+		_, err := own.Find(program.Name)
+		if err == nil {
+			contents.Programs = append(contents.Programs, program.Name)
+		} else if config.Image == "" || !p.OnlyFormats(program.Name) {
+			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is not installed: %s", p.Name, program.Name, p.HowToGet(program))
+		}
+	}
+	image, err := initramfs.Build(ctx, c, contents)
+	if errors.As(err, new(*kernel.MissingModuleError)) && p.Setup != "" {
+		err = fmt.Errorf("%w: %s", err, p.Setup)
+	}
+	return image, err
+}

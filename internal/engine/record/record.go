@@ -1,0 +1,125 @@
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"syscall"
+
+	"github.com/powercut/powercut/internal/engine/driver"
+	"github.com/powercut/powercut/internal/engine/target"
+	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
+)
+
+// Script does the operations of a recording on the mounted disk. It may be called again, on another guest.
+type Script func(context.Context, *Recorder) error
+
+// Record runs a script on a target. If the kernel misbehaves with no crash at all, it returns findings instead.
+func Record(ctx context.Context, guests *driver.Guests, t *target.Target, script Script) (r *Recording, findings []verifier.Finding, err error) {
+	findings, err = guests.WithoutCrash(ctx, t.Profile, func(ctx context.Context, lend driver.Lender) (findings []verifier.Finding, err error) {
+		r, findings, err = recordOn(ctx, lend, t, script)
+		return findings, err
+	})
+	if err != nil || len(findings) > 0 {
+		return nil, findings, err
+	}
+	return r, nil, nil
+}
+
+// Trial is one more recording, for the sake of its findings.
+func Trial(t *target.Target, script Script) driver.Trial {
+	return func(ctx context.Context, lend driver.Lender) ([]verifier.Finding, error) {
+		_, findings, err := recordOn(ctx, lend, t, script)
+		return findings, err
+	}
+}
+
+func recordOn(ctx context.Context, lend driver.Lender, t *target.Target, script Script) (r *Recording, findings []verifier.Finding, err error) {
+	var badInput error
+	err = lend(ctx, func(g *driver.Guest) (err error) {
+		recorder := &Recorder{Guest: g, Recording: &Recording{}}
+		r, badInput = recorder.Recording, nil
+		findings, err = g.Blame(recorder.run(ctx, t, script))
+		if usage.Is(err) { // a failed operation leaves the guest as good as it was
+			badInput, err = err, nil
+		}
+		return err
+	})
+	return r, findings, errors.Join(err, badInput)
+}
+
+// Recorder is what a script has: the guest, and the recording so far, whose Log and Spans are complete only at the end.
+type Recorder struct {
+	Guest     *driver.Guest
+	Recording *Recording
+
+	log     pool.Log
+	started bool // an operation has, and is yet to return
+}
+
+// Start marks the start of the next operation, unless that is marked already.
+func (r *Recorder) Start() error {
+	if r.started {
+		return nil
+	}
+	r.started = true
+	return r.log.Mark(fmt.Sprint("start-", len(r.Recording.Spans)+1))
+}
+
+// Return marks the return of an operation, and first its start if that was not seen.
+func (r *Recorder) Return(errno syscall.Errno) error {
+	if err := r.Start(); err != nil {
+		return err
+	}
+	r.Recording.Spans, r.started = append(r.Recording.Spans, Span{Errno: errno}), false
+	return r.log.Mark(fmt.Sprint("return-", len(r.Recording.Spans)))
+}
+
+func (r *Recorder) run(ctx context.Context, t *target.Target, script Script) (err error) {
+	g := r.Guest
+	if r.log, err = g.Record(ctx, t.Base); err != nil {
+		return err
+	}
+	defer r.log.Close()
+	if err := g.MountForWork(ctx, protocol.Recorded, driver.WorkloadClock); err != nil {
+		return err
+	}
+	if err := g.Ask(ctx, protocol.Flush{}); err != nil {
+		return err
+	}
+	failure := script(ctx, r)
+	if failure != nil && !usage.Is(failure) {
+		return failure
+	}
+	// If the script has not unmounted, what this writes comes after the last mark, and so after every power failure.
+	if err := g.Ask(ctx, protocol.Unmount{}); err != nil {
+		return err
+	}
+	if r.Recording.Log, err = r.log.Stop(ctx); err != nil {
+		return err
+	}
+	if failure == nil {
+		r.Recording.placeMarks()
+	}
+	return failure
+}
+
+// placeMarks finds the spans in the log, whose marks are a pair for each of them and then one for each ending.
+func (r *Recording) placeMarks() {
+	var marks []int
+	for pos, e := range r.Log {
+		if e.Kind == statex.Mark {
+			marks = append(marks, pos)
+		}
+	}
+	for i := range r.Spans {
+		r.Spans[i].Start, r.Spans[i].End, marks = marks[0], marks[1], marks[2:]
+	}
+	if len(marks) > 0 {
+		r.settled = marks[0]
+	}
+}

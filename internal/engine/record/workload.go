@@ -1,0 +1,72 @@
+package record
+
+import (
+	"context"
+	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/workload"
+)
+
+// Workload is the script that runs a workload's operations, waits for the background work, and unmounts.
+func Workload(w *workload.Workload) Script {
+	return func(ctx context.Context, r *Recorder) error {
+		for i := range w.Ops {
+			if err := r.do(ctx, w, i); err != nil {
+				return err
+			}
+		}
+		if err := r.end(ctx, BackgroundWork, protocol.AwaitBackground{}); err != nil {
+			return err
+		}
+		return r.end(ctx, Unmounting, protocol.Unmount{})
+	}
+}
+
+func (r *Recorder) do(ctx context.Context, w *workload.Workload, index int) error {
+	op := w.Ops[index]
+	if err := r.Start(); err != nil {
+		return err
+	}
+	result, err := r.Guest.Do(ctx, index, op, false)
+	if err != nil {
+		return err
+	}
+	if result.Errno != 0 && !op.MayFail {
+		return usage.Wrap(&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending})
+	}
+	r.Recording.Results = append(r.Recording.Results, result)
+	return r.Return(result.Errno)
+}
+
+func (r *Recorder) end(ctx context.Context, ending Ending, request protocol.Request) error {
+	if err := r.Guest.Ask(ctx, request); err != nil {
+		return err
+	}
+	return r.log.Mark(string(ending))
+}
+
+// OpError is an operation that failed, on a line that does not allow for it.
+type OpError struct {
+	File   string
+	Op     workload.Op
+	Errno  syscall.Errno
+	Ending string // of a command
+}
+
+func (e *OpError) Error() string {
+	how := fmt.Sprintf("with %s (%v)", unix.ErrnoName(e.Errno), e.Errno)
+	if e.Ending != "" {
+		how = "(" + e.Ending + ")"
+	}
+	return fmt.Sprintf(`%s:%d: %s fails %s; start the line with "?" if it may`, e.File, e.Op.Line, e.Op, how)
+}
+
+// Is makes an operation that the file system lacks a workload.ErrUnsupported.
+func (e *OpError) Is(target error) bool {
+	return target == workload.ErrUnsupported && e.Errno == syscall.EOPNOTSUPP
+}

@@ -1,0 +1,126 @@
+// Package engine takes a workload from its operations to its findings. Its stages are the packages below it:
+//
+//	record.Record ──> Recording ─┬─> explore.Explore ──> suspects ──> explore.Confirm ──> findings
+//	history.Source ──> History ──┘
+//
+// Each is a function from values to a value. It borrows machines from a pool, and knows nothing of the next.
+// Run calls them all, and a caller that wants less calls them itself.
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/powercut/powercut/internal/engine/driver"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/history"
+	"github.com/powercut/powercut/internal/engine/record"
+	"github.com/powercut/powercut/internal/engine/target"
+	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/workload"
+)
+
+// Effort is how hard a workload is tried, and where its valid states come from.
+type Effort struct {
+	explore.Effort
+	Histories history.Source
+}
+
+// Run takes one workload through all stages. With an error, the result still has the findings up to there.
+func Run(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload, effort Effort) (*Result, error) {
+	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
+	err := run(ctx, guests, t, effort, result)
+	result.Finish(guests, began, err)
+	return result, err
+}
+
+func run(ctx context.Context, guests *driver.Guests, t *target.Target, effort Effort, result *Result) error {
+	w := result.Workload
+	findHistory, cancel := start(ctx, effort.Workers > 1, func(ctx context.Context) (history.Found, error) {
+		return effort.Histories.Find(ctx, guests, t, w)
+	})
+	defer cancel()
+	recording, findings, err := record.Record(ctx, guests, t, record.Workload(w))
+	if err != nil {
+		return err
+	}
+	if len(findings) > 0 {
+		cancel()
+		return result.AddWithoutCrash(ctx, guests, t, effort, findings, record.Trial(t, record.Workload(w)))
+	}
+	found, err := findHistory()
+	result.Resumed = found.Resumed
+	if err != nil {
+		return err
+	}
+	if len(found.Findings) > 0 {
+		return result.AddWithoutCrash(ctx, guests, t, effort, found.Findings, history.Trial(t, w))
+	}
+	if err := checkAgreement(w, recording, found); err != nil {
+		return err
+	}
+	judge := explore.NewWorkloadJudge(t, recording, found.History)
+	subject := explore.Subject{Target: t, Recording: recording, Judge: judge}
+	if t.Profile.OnlySynced {
+		result.Exploration, err = explore.Only(ctx, guests, subject, effort.Effort, judge.SyncPositions())
+	} else {
+		result.Exploration, err = explore.Explore(ctx, guests, subject, effort.Effort)
+	}
+	if err != nil {
+		return err
+	}
+	result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
+	return err
+}
+
+// start returns a function that gives the result of find. With now, find runs meanwhile; cancel then ends it and waits for that.
+func start(ctx context.Context, now bool, find func(context.Context) (history.Found, error)) (result func() (history.Found, error), cancel func()) {
+	ctx, stop := context.WithCancel(ctx)
+	result = sync.OnceValues(func() (history.Found, error) { return find(ctx) })
+	if !now {
+		return result, stop
+	}
+	var running sync.WaitGroup
+	running.Go(func() { _, _ = result() }) // whoever wants them asks again
+	return result, func() {
+		stop()
+		running.Wait()
+	}
+}
+
+// checkAgreement refuses a workload in which an operation gets further in one of the two runs.
+func checkAgreement(w *workload.Workload, recording *record.Recording, found history.Found) error {
+	for i, op := range w.Ops {
+		recorded, rerun := recording.Results[i], found.History.Steps[i]
+		if (recorded.Errno == 0) != (rerun.Errno == 0) || recorded.Reached != rerun.Reached {
+			return usage.Errorf("%s:%d: how far %s gets depends on the syncs before it, so the workload has no valid states to compare with",
+				w.Name, op.Line, op)
+		}
+	}
+	return nil
+}
+
+// Pursue confirms one finding of a result that Run gave with no reruns. The workload is not recorded again,
+// so this also works for a state that few recordings have.
+//
+// It returns a copy of the result with that finding alone. One that needs no crash has no state, and stays as it is.
+func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f explore.Finding, effort Effort) (*Result, error) {
+	result := *r
+	result.Findings, result.Hits = []explore.Finding{f}, nil
+	if f.State == nil || effort.Confirm == 0 {
+		return &result, nil
+	}
+	guests := driver.ForJob(p)
+	found, err := effort.Histories.Find(ctx, guests, t, r.Workload)
+	if err == nil && len(found.Findings) > 0 {
+		err = usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title)
+	}
+	if err == nil {
+		subject := explore.Subject{Target: t, Recording: r.Recording, Judge: explore.NewWorkloadJudge(t, r.Recording, found.History)}
+		result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
+	}
+	result.Hits = guests.Hits()
+	return &result, err
+}

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/history"
+	"github.com/powercut/powercut/internal/engine/target"
+	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/internal/host/baseimage"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+	"github.com/powercut/powercut/internal/host/kernel"
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+)
+
+// Config is what a command's flags say of all its workloads. Open sorts it into a pool, a target and an effort.
+type Config struct {
+	Kernel   *kernel.Kernel
+	Root     *initramfs.Image // if not nil, what BuildRoot has made, perhaps on another machine
+	Accel    accel.Kind
+	Overlap  bool          // see vm.Config
+	Jobs     int           // guests at once
+	Timeout  time.Duration // a guest that neither answers nor uses its disk for this long has hung
+	Cover    bool          // measure coverage
+	Programs bool          // show guests the host's files, for real programs
+	ColdBoot bool          // boot every guest, instead of restoring a saved one
+	Log      logrus.FieldLogger
+
+	Profile *specs.Profile
+	Image   string // to start from instead of mkfs
+	target.Options
+
+	explore.Effort
+	// Histories is the cache on disk, unless it is set.
+	Histories history.Source
+}
+
+// Defaults returns the limits that a run has when no flag sets them.
+func Defaults() Config {
+	return Config{Jobs: 1, Timeout: 30 * time.Second, Log: logrus.StandardLogger(),
+		Effort: explore.Effort{Lose: statex.AnyLoss, Budget: 100, Confirm: 5}}
+}
+
+// Setup is the arguments of Run that stay the same for all workloads of a command.
+// A process may have several, each with a kernel of its own.
+type Setup struct {
+	Pool   *pool.Pool
+	Target *target.Target
+	Effort Effort
+
+	cache *cache.Cache
+	image *baseimage.Image // the user's
+}
+
+// Step is a part of Open.
+type Step string
+
+// The steps, in order.
+const (
+	Packing    Step = "programs" // and modules
+	Booting    Step = "boot"
+	Formatting Step = "format"
+	Mounting   Step = "mount"
+)
+
+// StepError says in which step Open failed.
+type StepError struct {
+	Step Step
+	error
+}
+
+func (e StepError) Unwrap() error { return e.error }
+
+// Open starts guests in QEMU, and checks that the base image passes without any crash.
+// The running executable becomes the guests' /init, so it has to call agent.Main.
+func Open(ctx context.Context, c *cache.Cache, config Config) (*Setup, error) {
+	s := &Setup{Effort: Effort{config.Effort, config.Histories}, cache: c}
+	if s.Effort.Histories == nil {
+		s.Effort.Histories = history.Cached{Cache: c}
+	}
+	if step, err := s.open(ctx, config); err != nil {
+		s.Close()
+		return nil, StepError{step, err}
+	}
+	return s, nil
+}
+
+func (s *Setup) open(ctx context.Context, config Config) (Step, error) {
+	profile := config.Profile
+	root, err := BuildRoot(ctx, s.cache, config)
+	if err != nil {
+		return Packing, err
+	}
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, Overlap: config.Overlap,
+		DiskSize: profile.DiskSize, Type: profile.Type, Timeout: config.Timeout, ShareHost: config.Programs}
+	if config.Cover {
+		machine.Cover = append([]string{}, profile.Modules...)
+	}
+	if config.Image != "" {
+		if s.image, err = target.OpenImage(ctx, s.cache, config.Image); err != nil {
+			return Formatting, err
+		}
+		machine.DiskSize = s.image.Size()
+	}
+	launcher, err := pool.NewQEMU(ctx, s.cache, pool.QEMUConfig{Config: machine,
+		KernelID: config.Kernel.ID, RootKey: root.Key, ColdBoot: config.ColdBoot, Log: config.Log})
+	if err != nil {
+		return Booting, err
+	}
+	s.Pool = pool.New(launcher, config.Jobs, config.Log)
+	if s.Target, err = target.New(ctx, s.Pool, s.cache, profile, config.Options, s.image); err != nil {
+		return Formatting, err
+	}
+	return Mounting, s.Target.Check(ctx, s.Pool)
+}
+
+// Close ends the guests.
+func (s *Setup) Close() {
+	if s.Pool != nil {
+		s.Pool.Close()
+	}
+	if s.Target != nil {
+		s.Target.Close()
+	}
+	if s.image != nil {
+		s.image.Close()
+	}
+	pool.Trim(s.cache)
+	target.Trim(s.cache)
+	history.Trim(s.cache)
+}

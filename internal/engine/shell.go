@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/powercut/powercut/internal/engine/driver"
+	"github.com/powercut/powercut/internal/engine/target"
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/guest/vm"
+	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/host/initramfs"
+)
+
+// handyPrograms are in a shell's guest if the host has them.
+const handyPrograms = "bash cat chmod cmp cp dd df dmesg du filefrag find getfattr grep head ln ls lsattr mkdir mv od " +
+	"readlink rm rmdir sed sha256sum sort stat sync tail touch truncate uname wc"
+
+// Shell boots a guest with Config.Image as its disk, not yet mounted, and runs the host's sh on its console.
+func Shell(ctx context.Context, c *cache.Cache, config Config, terminal vm.Terminal) error {
+	programs := []string{"sh", "stty", "mount", "umount"}
+	for name := range strings.FieldsSeq(handyPrograms) {
+		if _, err := initramfs.LookPath(name); err == nil {
+			programs = append(programs, name)
+		}
+	}
+	root, err := BuildRoot(ctx, c, config, programs...)
+	if err != nil {
+		return err
+	}
+	image, err := target.OpenImage(ctx, c, config.Image)
+	if err != nil {
+		return err
+	}
+	defer image.Close()
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, DiskSize: image.Size(), Type: config.Profile.Type}
+	return vm.Shell(ctx, machine, image, protocol.Shell{Clock: driver.RecoveryClock, Env: config.Profile.Check.Env}, terminal)
+}

@@ -1,0 +1,176 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/guest/trace"
+)
+
+// workFolder is where a command finds the file system under test.
+const workFolder = "/tmp/powercut.disk"
+
+// Where the agent has a command's root, and what that writes to /tmp.
+const (
+	hostRoot = "/host"
+	scratch  = "/scratch"
+)
+
+func (a *agent) answerForProgram(request protocol.Request, reply *protocol.Reply) (err error) {
+	switch r := request.(type) {
+	case protocol.CountBytes:
+		reply.Counts, err = a.countBytes()
+	case protocol.ReadDisk:
+		reply.Disk, err = a.readDisk(r.Lengths)
+	case protocol.Fsync:
+		err = a.surveyor.fsync(r.File)
+	case protocol.SyncFolders:
+		err = syncFolders()
+	case protocol.Launch:
+		err = a.launch(r, reply)
+	case protocol.Resume:
+		reply.Event, err = a.resume(r.Kill)
+	default:
+		err = fmt.Errorf("unknown request %q", request.Action())
+	}
+	return err
+}
+
+func (a *agent) launch(r protocol.Launch, reply *protocol.Reply) (err error) {
+	a.surveyor = nil
+	if r.Survey {
+		if a.surveyor, reply.Initial, err = newSurveyor(a.buffer); err != nil {
+			return err
+		}
+	}
+	var failure error
+	err = a.inGuestRoot(func() error {
+		if err := mountScratch(r.Input); err != nil {
+			return err
+		}
+		a.tracees, failure = launch(r, a.proc, a.surveyor)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if failure != nil {
+		reply.Event = protocol.Event{Stage: protocol.NotStarted, Call: trace.Call{Text: failure.Error()}}
+		return a.inGuestRoot(unmountScratch)
+	}
+	reply.Event, err = a.resume(false)
+	return err
+}
+
+// resume runs the command up to its next event, and cleans up after its last.
+func (a *agent) resume(kill bool) (event protocol.Event, err error) {
+	if kill {
+		event, err = a.tracees.end(0)
+	} else {
+		event, err = a.tracees.next()
+	}
+	if err == nil && a.surveyor != nil {
+		err = a.surveyor.complete(&event)
+	}
+	if err != nil || event.Stage < protocol.Ended {
+		return event, err
+	}
+	a.tracees = nil
+	return event, a.inGuestRoot(unmountScratch)
+}
+
+// inGuestRoot does work in the guest's own root, and comes back to the file system under test.
+func (a *agent) inGuestRoot(work func() error) error {
+	inside, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(inside)
+	if err := a.leave(); err != nil {
+		return err
+	}
+	return errors.Join(work(), unix.Fchdir(inside), unix.Chroot("."))
+}
+
+type mounting struct {
+	source, target, fsType string
+	flags                  uintptr
+	options                string
+}
+
+func mountAll(all ...mounting) error {
+	for _, m := range all {
+		if err := os.MkdirAll(m.target, 0o755); err != nil {
+			return err
+		}
+		if err := unix.Mount(m.source, m.target, m.fsType, m.flags, m.options); err != nil {
+			return fmt.Errorf("the guest cannot mount %s on %s, which programs need: %w", m.fsType, m.target, err)
+		}
+	}
+	return nil
+}
+
+// shareHost mounts the host's root. That waits for the first command, since QEMU cannot save a guest that has a share
+// mounted. So what the guest caches of the host's files lasts no longer than one run of powercut.
+func shareHost() error {
+	if _, err := os.Stat(hostRoot); err == nil {
+		return nil
+	}
+	if err := raiseLoopback(); err != nil {
+		return fmt.Errorf("bringing up the loopback interface: %w", err)
+	}
+	return mountAll(
+		mounting{protocol.HostTag, hostRoot, "9p", unix.MS_RDONLY | unix.MS_NODEV | unix.MS_NOSUID, "trans=virtio,version=9p2000.L,cache=loose,msize=262144"},
+		mounting{"proc", hostRoot + "/proc", "proc", 0, ""},
+		mounting{"sysfs", hostRoot + "/sys", "sysfs", unix.MS_RDONLY, ""})
+}
+
+// raiseLoopback lets a client reach its server within the guest, which has no other interface.
+func raiseLoopback() error {
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP)
+	return errors.Join(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request), unix.Close(socket))
+}
+
+// mountScratch gives a command a /dev and a /tmp in which no earlier one has left anything. The host's /tmp shows through.
+func mountScratch(input []byte) error {
+	if err := errors.Join(shareHost(), mountAll(mounting{"tmpfs", scratch, "tmpfs", 0, "size=128m"})); err != nil {
+		return err
+	}
+	var errs []error
+	for _, dir := range []string{"/upper", "/work", "/dev", "/dev/shm"} {
+		errs = append(errs, os.Mkdir(scratch+dir, 0o777), unix.Chmod(scratch+dir, 0o1777))
+	}
+	for name, minor := range map[string]uint32{"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9} {
+		errs = append(errs, unix.Mknod(scratch+"/dev/"+name, unix.S_IFCHR, int(unix.Mkdev(1, minor))), unix.Chmod(scratch+"/dev/"+name, 0o666))
+	}
+	for name, fd := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
+		errs = append(errs, os.Symlink("/proc/self/fd"+fd, scratch+"/dev/"+name))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	err := mountAll(
+		mounting{scratch + "/dev", hostRoot + "/dev", "tmpfs", unix.MS_BIND, ""},
+		mounting{"overlay", hostRoot + "/tmp", "overlay", 0, fmt.Sprintf("lowerdir=%s/tmp,upperdir=%[2]s/upper,workdir=%[2]s/work", hostRoot, scratch)},
+		mounting{mountPoint, hostRoot + workFolder, "the disk", unix.MS_BIND, ""})
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(hostRoot+protocol.PrintedFile, input, 0o644)
+}
+
+func unmountScratch() error {
+	return errors.Join(unix.Unmount(hostRoot+"/tmp", unix.MNT_DETACH), unix.Unmount(hostRoot+"/dev", unix.MNT_DETACH), unix.Unmount(scratch, unix.MNT_DETACH))
+}

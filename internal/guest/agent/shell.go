@@ -1,0 +1,27 @@
+package agent
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/powercut/powercut/internal/guest/protocol"
+)
+
+// shell gives the serial console to an interactive shell until that ends. $DEV is the exported disk.
+func (a *agent) shell(r protocol.Shell) error {
+	console, err := os.OpenFile("/dev/ttyS0", os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return err
+	}
+	defer console.Close()
+	// The end of a session drops the output that is not yet sent, and stty waits for that.
+	cmd := exec.Command("/bin/sh", "-c", "sh -i; stty sane")
+	cmd.Env = append([]string{"PATH=/bin", "TERM=vt100", "DEV=" + a.disks[protocol.Exported]}, r.Env...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = console, console, console
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return err
+	}
+	return nil
+}

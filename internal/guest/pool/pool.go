@@ -1,0 +1,112 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/powercut/powercut/internal/guest/vm"
+)
+
+// attempts is how often a piece of work is tried when QEMU is lost under it.
+const attempts = 3
+
+// mostLoans retires a machine, whose QEMU grows with the code that it translates and the memory that the guest touches.
+const mostLoans = 2000
+
+// Pool lends out the machines of one launcher, and keeps what is known of them together. It is safe for concurrent use.
+type Pool struct {
+	Launcher
+	Log logrus.FieldLogger
+	// Coverage is the code that the machines have run, and Meter the time that recoveries have taken on them.
+	Coverage Coverage
+	Meter    Meter
+	// Confirmed has as its keys the kernel reports that a booted machine has shown, so that they need no second boot.
+	Confirmed sync.Map
+
+	tokens chan struct{}
+	mu     sync.Mutex
+	idle   []*Loan
+}
+
+// Loan is a machine that is lent out.
+type Loan struct {
+	Machine
+	// Tainted is to be set once its kernel has complained or stopped. It is then not used again.
+	Tainted bool
+
+	generation int64 // the launcher's, at its start
+	count      int
+}
+
+// New returns a pool that lends out at most size machines at once.
+func New(launcher Launcher, size int, log logrus.FieldLogger) *Pool {
+	return &Pool{Launcher: launcher, Log: log, tokens: make(chan struct{}, size)}
+}
+
+// Size is how many machines it lends out at once.
+func (p *Pool) Size() int { return cap(p.tokens) }
+
+// Lend runs work on a machine, and again on another if that one is lost. A machine is used again only if work succeeds.
+func (p *Pool) Lend(ctx context.Context, from Origin, work func(*Loan) error) (err error) {
+	select {
+	case p.tokens <- struct{}{}:
+		defer func() { <-p.tokens }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for range attempts {
+		err = p.try(ctx, from, work)
+		if !errors.Is(err, vm.ErrLost) {
+			break
+		}
+		p.Log.WithError(err).Warn("replacing a guest")
+		from = max(from, Fresh)
+	}
+	return err
+}
+
+func (p *Pool) try(ctx context.Context, from Origin, work func(*Loan) error) error {
+	generation, loan := p.Generation(), p.take()
+	if loan != nil && (from != Reused || loan.generation != generation) {
+		loan.Close()
+		loan = nil
+	}
+	if loan == nil {
+		machine, err := p.Start(ctx, from)
+		if err != nil {
+			return err
+		}
+		loan = &Loan{Machine: machine, generation: generation}
+	}
+	err := work(loan)
+	loan.count++
+	if err != nil || loan.Tainted || loan.count == mostLoans {
+		loan.Close()
+		return err
+	}
+	loan.Load(nil) // lets go of the state and of the writes to it
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, loan)
+	return nil
+}
+
+// take returns the idle machine that was used last, whose code QEMU has translated most of, or nil.
+func (p *Pool) take() (loan *Loan) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if n := len(p.idle); n > 0 {
+		loan, p.idle = p.idle[n-1], p.idle[:n-1]
+	}
+	return loan
+}
+
+// Close ends the machines, of which none may be lent out.
+func (p *Pool) Close() {
+	for loan := p.take(); loan != nil; loan = p.take() {
+		loan.Close()
+	}
+}

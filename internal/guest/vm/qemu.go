@@ -1,0 +1,261 @@
+// Package vm runs guests: QEMU with a real kernel, the agent, and the two hooked disks.
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/host/accel"
+	"github.com/powercut/powercut/qemuhook"
+)
+
+// Program is the QEMU that runs guests.
+const Program = "qemu-system-x86_64"
+
+// Config is all that makes one guest differ from another.
+type Config struct {
+	Kernel    string
+	Initramfs string
+	Accel     accel.Kind
+	// Overlap lets a disk work on several requests at once. A flush may then overtake a write that
+	// the kernel has not waited for, but whether it does differs from one recording to the next.
+	Overlap  bool
+	DiskSize int64
+	Type     string        // a file system that the kernel must know
+	Timeout  time.Duration // a guest that neither answers nor uses a disk for this long has hung
+	// Cover names the file system's modules. If it is not nil, the guest measures coverage.
+	Cover []string
+	// ShareHost offers the guest the host's files. It is QEMU that keeps them from being changed.
+	ShareHost bool
+
+	console *Terminal // if not nil, it is connected to the serial port
+}
+
+const memoryMiB = 512
+
+// commandLine makes an oops, or an NMI from the host, end QEMU with the kernel's words on the
+// console. Warnings go there too, since the agent cannot pass on those of a request that never ends.
+// The rest turns off what a guest without secrets does not need and emulation makes dear.
+// Above all, fixed addresses let QEMU reuse a checker's translated code from one run to the next.
+const commandLine = "console=ttyS0 loglevel=5 log_buf_len=1M panic=-1 oops=panic unknown_nmi_panic panic_print=0x80 " +
+	"nokaslr norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off " +
+	"audit=0 lsm=capability cgroup_disable=memory,io transparent_hugepage=never nowatchdog cryptomgr.notests " +
+	"rcupdate.rcu_expedited=1 tsc=reliable no_timer_check psi=0 " +
+	"GOMAXPROCS=1 GODEBUG=asyncpreemptoff=1 -- " + protocol.Argument
+
+// The descriptors that QEMU inherits.
+const (
+	monitorFD = 3 + iota
+	exportFD
+	agentFD
+	stateFD
+)
+
+// args returns QEMU's arguments, but for the backend of the memory called ram.
+func (c Config) args() []string {
+	// A plain CPU: the kernel would use a newer one's string instructions, which QEMU emulates by the byte.
+	cpu := "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand"
+	if c.Accel == accel.KVM {
+		cpu = "host"
+	}
+	depth := "virtio_blk.queue_depth=1 "
+	if c.Overlap {
+		depth = ""
+	}
+	args := []string{
+		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
+		"-machine", "pc,memory-backend=ram", "-accel", string(c.Accel), "-cpu", cpu, "-m", fmt.Sprint(memoryMiB),
+		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", depth + commandLine,
+		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-qmp", "chardev:monitor",
+		"-chardev", fmt.Sprintf("socket,id=agent,fd=%d", agentFD),
+		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
+	}
+	args = append(args, qemuhook.RecorderArgs(string(protocol.Recorded), c.DiskSize)...)
+	args = append(args, qemuhook.ExportArgs(string(protocol.Exported), exportFD)...)
+	for _, disk := range []protocol.Disk{protocol.Recorded, protocol.Exported} {
+		// A write error of the host's must stop the guest, lest it pass for the file system's.
+		args = append(args, "-device", fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s,"+
+			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=stop", disk))
+	}
+	if c.ShareHost {
+		args = append(args, "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",
+			"-device", "virtio-9p-pci,fsdev=host,mount_tag="+protocol.HostTag)
+	}
+	return args
+}
+
+// A process is one QEMU and the host's ends of its sockets.
+type process struct {
+	cmd             *exec.Cmd
+	exited          chan struct{}
+	console, stderr tail
+	monitor         *qemuhook.Monitor
+	export, agent   net.Conn
+}
+
+// startProcess starts QEMU so that it dies with this program, however that ends. state, if not nil, becomes stateFD.
+func startProcess(args []string, state *os.File, console *Terminal) (_ *process, err error) {
+	p := &process{cmd: exec.Command(Program, args...), exited: make(chan struct{})}
+	theirs := make([]*os.File, 3)
+	defer func() {
+		for _, f := range theirs {
+			f.Close()
+		}
+		if err != nil {
+			p.closeSockets()
+		}
+	}()
+	if p.monitor, theirs[monitorFD-3], err = monitorPair(); err != nil {
+		return nil, err
+	}
+	if p.export, theirs[exportFD-3], err = socketPair(); err != nil {
+		return nil, err
+	}
+	if p.agent, theirs[agentFD-3], err = socketPair(); err != nil {
+		return nil, err
+	}
+	p.cmd.ExtraFiles, p.cmd.Stdout, p.cmd.Stderr = slices.Concat(theirs, []*os.File{state}), &p.console, &p.stderr
+	if console != nil {
+		p.cmd.Stdin, p.cmd.Stdout = console.In, io.MultiWriter(&p.console, console.Out)
+	}
+	// In a group of its own, QEMU does not get the terminal's Ctrl-C before this program has decided what to do.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	started := make(chan error)
+	go func() {
+		// The death signal follows the thread that started the child, so that thread has to outlive it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := p.cmd.Start()
+		if started <- err; err == nil {
+			_ = p.cmd.Wait() // ProcessState tells how it ended
+			close(p.exited)
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, fmt.Errorf("starting QEMU: %w; powercut doctor says how to install it", err)
+	}
+	return p, nil
+}
+
+func socketPair() (net.Conn, *os.File, error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	ours := os.NewFile(uintptr(fds[0]), "socket")
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	return conn, os.NewFile(uintptr(fds[1]), "socket"), err
+}
+
+// monitorPair returns a monitor and the listening socket at its other end. go-qemu
+// can only dial, so the socket has a name, but just until the connection is made.
+func monitorPair() (*qemuhook.Monitor, *os.File, error) {
+	dir, err := os.MkdirTemp("", "powercut")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // an empty folder left over does no harm
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer folder.Close()
+	// A socket's path has 108 bytes at most, whatever the length of $TMPDIR.
+	path := filepath.Join(fmt.Sprint("/proc/self/fd/", folder.Fd()), "qmp")
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer listener.Close()
+	monitor, err := qemuhook.Dial(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	theirs, err := listener.File()
+	return monitor, theirs, err
+}
+
+// kill ends QEMU and waits for that.
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill() // fails only if it has ended already
+	<-p.exited
+	p.closeSockets()
+}
+
+func (p *process) closeSockets() {
+	if p.monitor != nil {
+		p.monitor.Close()
+		p.monitor = nil
+	}
+	for _, conn := range []net.Conn{p.export, p.agent} {
+		if conn != nil {
+			conn.Close()
+		}
+	}
+}
+
+// awaitExit says whether QEMU has ended, or does so within a moment.
+func (p *process) awaitExit(ctx context.Context) bool {
+	select {
+	case <-p.exited:
+		return true
+	case <-ctx.Done():
+	case <-time.After(5 * time.Second):
+	}
+	return false
+}
+
+// ErrLost means that QEMU ended or failed for a reason that is not the guest's. Another guest may do better.
+var ErrLost = errors.New("lost a guest")
+
+// lost explains an error in talking to QEMU.
+func (p *process) lost(ctx context.Context, err error) error {
+	if ended := p.awaitExit(ctx); ctx.Err() != nil {
+		return ctx.Err()
+	} else if ended {
+		return fmt.Errorf("%w: QEMU ended (%v) %s", ErrLost, p.cmd.ProcessState, strings.TrimSpace(p.stderr.String()))
+	}
+	return fmt.Errorf("%w: %w", ErrLost, err)
+}
+
+// A tail keeps the end of what is written to it.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+const tailSize = 256 << 10
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, p...)
+	t.text = t.text[max(len(t.text)-tailSize, 0):]
+	return len(p), nil
+}
+
+func (t *tail) reset() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.text)
+}

@@ -1,0 +1,213 @@
+package vm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/guest/protocol"
+	"github.com/powercut/powercut/internal/usage"
+)
+
+// A saved guest is a folder with its memory and the state of its devices. A restored
+// guest maps the memory privately, so it starts without reading or copying it.
+// The state travels through a socket: that is the one kind of descriptor which
+// every QEMU from 7.2 on takes for a migration.
+const (
+	memoryFile = "memory"
+	stateFile  = "state"
+
+	leaveMemoryOut = `{"capabilities":[{"capability":"x-ignore-shared","state":true}]}`
+	bootTimeout    = 3 * time.Minute
+	resumeTimeout  = 15 * time.Second
+)
+
+// Identity changes whenever a guest saved with c could differ.
+func (c Config) Identity() string {
+	parts := append(c.args(), c.Type)
+	if c.Cover != nil {
+		parts = append(append(parts, "cover"), c.Cover...)
+	}
+	return strings.Join(parts, "\x00")
+}
+
+// Boot starts a guest from nothing.
+func Boot(ctx context.Context, config Config) (*Guest, error) {
+	return boot(ctx, config, "memory-backend-ram")
+}
+
+func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
+	g, err := start(config, ram, nil)
+	if err != nil {
+		return nil, err
+	}
+	g.timeout = bootTimeout
+	hello, err := g.Call(ctx, protocol.Hello{Type: config.Type})
+	if err == nil && hello.UnknownType {
+		err = usage.Errorf("the kernel has no %s file system, built in or as a module; "+
+			"check the type and the modules in the spec, and --kernel", config.Type)
+	}
+	if err == nil && config.Cover != nil {
+		_, err = g.Call(ctx, protocol.Measure{Modules: config.Cover})
+	}
+	if stopped := (*protocol.Stopped)(nil); errors.As(err, &stopped) {
+		console := g.KernelLog()
+		err = fmt.Errorf("the kernel does not boot; its console ends with:\n%s", strings.Join(console[max(len(console)-15, 0):], "\n"))
+	}
+	if err != nil {
+		g.Close()
+		return nil, err
+	}
+	g.console.reset() // a warning from the boot is not to pass for a workload's
+	g.timeout = config.Timeout
+	return g, nil
+}
+
+func fileBackend(path, share string) string {
+	return fmt.Sprintf("memory-backend-file,share=%s,mem-path=%s", share, strings.ReplaceAll(path, ",", ",,"))
+}
+
+// Save boots a guest and saves it in an empty folder.
+func Save(ctx context.Context, config Config, dir string) error {
+	memory := filepath.Join(dir, memoryFile)
+	if err := reserve(memory); err != nil {
+		return err
+	}
+	g, err := boot(ctx, config, fileBackend(memory, "on"))
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	if _, err := g.Call(ctx, protocol.Forget{}); err != nil {
+		return err
+	}
+	state, err := g.saveDevices(ctx)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, stateFile), state, 0o644)
+}
+
+// saveDevices stops the guest and returns the state of its devices.
+func (g *Guest) saveDevices(ctx context.Context) ([]byte, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer ours.Close()
+	defer context.AfterFunc(ctx, func() { ours.Close() })()
+	_, err = g.monitor.Run(ctx, "getfd", []byte(`{"fdname":"state"}`), theirs)
+	theirs.Close()
+	if err != nil {
+		return nil, g.lost(ctx, err)
+	}
+	var state bytes.Buffer
+	received := make(chan error, 1)
+	go func() {
+		_, err := state.ReadFrom(ours) // QEMU closes its end after the last byte
+		received <- err
+	}()
+	if err := g.migrate(ctx, "migrate", "fd:state"); err != nil {
+		return nil, err
+	}
+	if err := <-received; err != nil {
+		return nil, g.lost(ctx, err)
+	}
+	return state.Bytes(), nil
+}
+
+// reserve checks that the disk has room for the guest's memory. Without that, QEMU would die of SIGBUS.
+func reserve(path string) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := unix.Fallocate(int(f.Fd()), 0, 0, memoryMiB<<20); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return fmt.Errorf("saving a guest needs %d MiB for %s: %w", memoryMiB, path, err)
+	}
+	return f.Truncate(0)
+}
+
+// Restore starts a guest from one that Save left in dir. Its kernel is as clean as after a boot.
+func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
+	memory, state, err := openSaved(dir)
+	if err != nil {
+		return nil, fmt.Errorf("the saved guest %s: %w", dir, err)
+	}
+	defer memory.Close()
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	memoryPath := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), memory.Fd())
+	g, err := start(config, fileBackend(memoryPath, "off"), theirs, "-incoming", "defer")
+	theirs.Close()
+	if err != nil {
+		ours.Close()
+		return nil, err
+	}
+	go func() {
+		defer ours.Close()
+		_, _ = ours.Write(state) // fails only if QEMU has ended, which migrate reports
+	}()
+	if err := g.resume(ctx, config.Type); err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+// resume loads the state of the devices, and checks that the agent answers.
+func (g *Guest) resume(ctx context.Context, fsType string) error {
+	if err := g.migrate(ctx, "migrate-incoming", fmt.Sprint("fd:", stateFD)); err != nil {
+		return err
+	}
+	timeout := g.timeout
+	defer func() { g.timeout = timeout }()
+	g.timeout = max(timeout, resumeTimeout)
+	_, err := g.Call(ctx, protocol.Hello{Type: fsType})
+	if errors.As(err, new(*protocol.Stopped)) {
+		return errors.New("the restored guest does not answer") // which is no fault of the kernel's
+	}
+	return err
+}
+
+// openSaved takes both files from one folder, even if another run is putting a new one in its place.
+func openSaved(dir string) (memory *os.File, state []byte, err error) {
+	folder, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer folder.Close()
+	if state, err = folder.ReadFile(stateFile); err != nil {
+		return nil, nil, err
+	}
+	memory, err = folder.Open(memoryFile)
+	return memory, state, err
+}
+
+// migrate moves the state of the devices out or in, and waits for the end.
+func (g *Guest) migrate(ctx context.Context, command, uri string) error {
+	_, err := g.monitor.Run(ctx, "migrate-set-capabilities", []byte(leaveMemoryOut), nil)
+	if err == nil {
+		_, err = g.monitor.Run(ctx, command, fmt.Appendf(nil, `{"uri":%q}`, uri), nil)
+	}
+	// The events that announce the end are of no use: see qemuhook.Monitor.
+	for status := ""; err == nil && status != "completed"; time.Sleep(time.Millisecond) {
+		if status, err = g.query(ctx, "query-migrate"); status == "failed" {
+			return fmt.Errorf("QEMU's %s failed: %s", command, strings.TrimSpace(g.stderr.String()))
+		}
+	}
+	if err != nil {
+		return g.lost(ctx, err)
+	}
+	return nil
+}

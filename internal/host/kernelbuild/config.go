@@ -1,0 +1,74 @@
+package kernelbuild
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/internal/host/kernel"
+)
+
+//go:embed guest.config
+var guestConfig string
+
+// whereKnown has the options that only some versions of Linux offer. A build goes on without them.
+//
+//go:embed where-known.config
+var whereKnown string
+
+const kasanConfig = "CONFIG_KASAN=y\nCONFIG_KASAN_GENERIC=y\nCONFIG_KASAN_INLINE=y\n"
+
+// A config maps the names of options to their values.
+type config map[string]string
+
+// parseConfig reads the lines NAME=VALUE, of which the last for each name counts.
+func parseConfig(text string) config {
+	c := config{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok && strings.HasPrefix(name, "CONFIG_") {
+			c[name] = value
+		}
+	}
+	return c
+}
+
+func (c config) names() []string { return slices.Sorted(maps.Keys(c)) }
+
+// fragment returns c as Kconfig reads it.
+func (c config) fragment() string {
+	all := parseConfig(whereKnown)
+	maps.Copy(all, c)
+	var text strings.Builder
+	for _, name := range all.names() {
+		fmt.Fprintf(&text, "%s=%s\n", name, all[name])
+	}
+	return text.String()
+}
+
+// check names the options that Kconfig has not set as c asks. It drops them without a word.
+func (c config) check(got config) error {
+	var wrong []string
+	for _, name := range c.names() {
+		if value := cmp.Or(got[name], "n"); value != c[name] {
+			wrong = append(wrong, fmt.Sprintf("%s=%s (it is %s)", name, c[name], value))
+		}
+	}
+	if len(wrong) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: Kconfig refuses %s. This source has no such option, or it depends on others: "+
+		"add those with --config, or give it up with --config CONFIG_NAME=n", kernel.ErrBadKernel, strings.Join(wrong, ", "))
+}
+
+// instrument returns an argument for make that turns KCOV on in some folders and off in all others.
+// The usual way is a line in each folder's Makefile, but the source is not ours to change.
+func instrument(folders []string) string {
+	var patterns []string
+	for _, folder := range slices.Compact(slices.Sorted(slices.Values(folders))) {
+		patterns = append(patterns, folder+"/%")
+	}
+	return "KCOV_INSTRUMENT=$(if $(filter " + strings.Join(patterns, " ") + ",$@),y,n)"
+}

@@ -1,0 +1,42 @@
+package repro
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/powercut/powercut/specs"
+)
+
+// settle writes settle(), which follows internal/guest/agent/background.go call for call.
+func (p *program) settle() {
+	p.line("static void settle(void)\n{")
+	for _, work := range p.Profile.Background {
+		p.line("\t/* Wait for %s. */", comment(work.Name))
+		if work.While == nil {
+			p.line("\t%s;", issue(work.Call))
+			continue
+		}
+		size := work.While.Size
+		if work.While.Text {
+			size = 1 // a text is empty if its first byte is 0
+		}
+		p.line("\twhile (%s >= 0 &&\n\t       work_is_left(%d, %d) &&", issue(work.While), work.While.Offset, size)
+		p.line("\t       %s >= 0)\n\t\tcontinue;", issue(work.Call))
+	}
+	p.line("}\n")
+}
+
+// issue spells a query's ioctl, with the bytes of its argument that are not zero.
+func issue(q *specs.Query) string {
+	if len(q.Argument) == 0 {
+		return fmt.Sprintf("issue(%#x, (const void *)%#xUL, 0)", q.Request, q.Value)
+	}
+	var bytes []string
+	for i, b := range q.Argument {
+		if b != 0 || i == 0 {
+			bytes = append(bytes, fmt.Sprintf("[%d] = %#x", i, b))
+		}
+	}
+	size := len(q.Argument)
+	return fmt.Sprintf("issue(%#x, (const unsigned char[%d]){ %s }, %[2]d)", q.Request, size, strings.Join(bytes, ", "))
+}

@@ -1,0 +1,41 @@
+package verifier
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/tree"
+)
+
+// JudgeViews adds to the findings about a state's structure what judge says of each of its trees.
+// It leaves out what is known already, and what lies in a part of the tree that could not be read.
+func JudgeViews(structure []Finding, views []View, judge func(*tree.Tree) []Finding) []Finding {
+	findings := slices.Clone(structure)
+	for _, view := range views {
+		for _, f := range judge(view.Tree) {
+			if Index(findings, f) >= 0 || unreadable(view.Faults, f.Path) {
+				continue
+			}
+			if view.Again {
+				f.Title += AgainSuffix
+			}
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+// unreadable says whether a path is, or lies below, one that has a finding for not being readable at all.
+func unreadable(faults []tree.Fault, path string) bool {
+	return slices.ContainsFunc(faults, func(f tree.Fault) bool {
+		return f.Path == "." || path == f.Path || strings.HasPrefix(path, f.Path+"/")
+	})
+}
+
+// RefusedAfterRecovery is the finding for a call that the file system refuses while a recovered state is inspected.
+func RefusedAfterRecovery(fault tree.Fault) Finding {
+	title := fmt.Sprintf("after recovery, %s fails: %v", fault.Call, fault.Reason())
+	return Finding{Level: specs.Bug, Kind: Unwritable, Title: title, Path: fault.Path}
+}

@@ -110,6 +110,10 @@ func (o *runOptions) runGroup(ctx context.Context, c *cache.Cache, plan *plan, g
 		if len(plan.groups) == 1 || ctx.Err() != nil {
 			return err
 		}
+		// Nobody asked for this file system by name, and a machine is in order without its programs.
+		if o.fs == "" && g.target.Profile.Optional && errors.Is(err, engine.ErrNotInstalled) {
+			err = fmt.Errorf("%w: %w", engine.ErrNoFileSystem, err)
+		}
 		return watcher.giveUp(ctx, items, err)
 	}
 	defer setup.Close()

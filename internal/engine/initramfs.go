@@ -11,6 +11,9 @@ import (
 	"github.com/powercut/powercut/internal/host/kernel"
 )
 
+// ErrNotInstalled says that the host lacks a program of the spec's.
+var ErrNotInstalled = errors.New("not installed")
+
 // BuildRoot returns the guests' root file system, with more programs than the spec's.
 func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...string) (initramfs.Image, error) {
 	if config.Root != nil {
@@ -38,7 +41,7 @@ func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...strin
 		if err == nil {
 			contents.Programs = append(contents.Programs, program.Name)
 		} else if config.Image == "" || !p.OnlyFormats(program.Name) {
-			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is not installed: %s", p.Name, program.Name, p.HowToGet(program))
+			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is %w: %s", p.Name, program.Name, ErrNotInstalled, p.HowToGet(program))
 		}
 	}
 	image, err := initramfs.Build(ctx, c, contents)

@@ -12,7 +12,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// ErrNoFileSystem marks a workload for which neither the user nor its header names a known file system.
+// ErrNoFileSystem marks a workload for which neither the user nor its header names a file system that this machine has.
 var ErrNoFileSystem = errors.New("no file system to run it on")
 
 // Item is one workload file of a batch.

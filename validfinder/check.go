@@ -113,15 +113,16 @@ func (m *model) pathOf(id tree.ID, entry string) string {
 type transition struct {
 	*model
 	Step
-	index int
-	op    workload.Op
+	index  int
+	op     workload.Op
+	effect workload.Effect
 
 	entries map[entry]tree.ID   // those that changed, as they end up
 	changes map[tree.ID]*Change // one for each inode; of two blocks with one index, the later counts
 }
 
 func (m *model) begin(index int, op workload.Op, step Step) *transition {
-	s := &transition{model: m, Step: step, index: index, op: op}
+	s := &transition{model: m, Step: step, index: index, op: op, effect: op.Effect()}
 	s.entries, s.changes = map[entry]tree.ID{}, map[tree.ID]*Change{}
 	for _, name := range step.Names {
 		s.entries[entry{name.Dir, name.Name}] = name.Inode

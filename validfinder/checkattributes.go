@@ -14,8 +14,8 @@ import (
 // Its mode, owner and states are the file system's to choose: they depend on the parent and on mount options.
 func (s *transition) created(got tree.Attributes) *inode {
 	n := newInode()
-	n.Attributes = tree.Attributes{Type: makes(s.op.Verb), Mode: got.Mode, UID: got.UID, GID: got.GID, States: got.States}
-	if s.op.Verb == workload.Symlink {
+	n.Attributes = tree.Attributes{Type: s.makes(), Mode: got.Mode, UID: got.UID, GID: got.GID, States: got.States}
+	if n.Type == tree.Symlink {
 		n.Target = s.op.Value
 	}
 	return n
@@ -38,16 +38,17 @@ func (s *transition) attributes(id tree.ID, old, got tree.Attributes) tree.Attri
 	if id != s.subject() {
 		return want
 	}
-	switch op := s.op; {
-	case op.Verb == workload.Chmod && !s.failed():
+	op, change := s.op, s.effect.Attribute
+	switch {
+	case change == workload.SetsMode && !s.failed():
 		want.Mode = old.Mode&syscall.S_IFMT | op.Mode
-	case op.Verb == workload.Chown && !s.failed():
+	case change == workload.SetsOwner && !s.failed():
 		want.UID, want.GID = newOwner(old.UID, op.UID), newOwner(old.GID, op.GID)
-	case op.Verb != workload.Setxattr && op.Verb != workload.Removexattr:
+	case change != workload.SetsXattr && change != workload.RemovesXattr:
 	case !isUserXattr(op.Name):
 		want.Mode = got.Mode // an ACL sets the mode: see acl(5)
 	case s.failed():
-	case op.Verb == workload.Setxattr:
+	case change == workload.SetsXattr:
 		want.Xattrs[op.Name] = op.Value
 	default:
 		delete(want.Xattrs, op.Name)

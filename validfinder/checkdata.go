@@ -67,16 +67,16 @@ func (s *transition) isProvisional(id tree.ID) bool {
 func (s *transition) editOfSubject(old *inode, gotSize int64) edit {
 	op := s.op
 	pattern := func(block int64) [8]byte { return op.Pattern(s.index, block) }
-	switch op.Verb {
-	case workload.Write, workload.Dwrite, workload.Swrite, workload.Dswrite, workload.Mwrite:
+	switch s.effect.Data {
+	case workload.Overwrites:
 		return overwrite(old, span{Range: extent(op.Offset, op.Length), pattern: pattern})
-	case workload.Append:
+	case workload.Appends:
 		return overwrite(old, span{Range: extent(old.Size, op.Length), pattern: pattern})
-	case workload.Truncate:
+	case workload.Resizes:
 		return edit{size: op.Length}
-	case workload.Falloc:
+	case workload.Fallocates:
 		return fallocate(old, op.Falloc, extent(op.Offset, op.Length))
-	case workload.Clone, workload.Copy:
+	case workload.Copies:
 		return s.copy(old, gotSize)
 	}
 	return edit{size: old.Size}

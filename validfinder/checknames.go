@@ -23,28 +23,27 @@ func (e entry) compare(other entry) int {
 // anyNew stands for an inode that had no name before.
 const anyNew tree.ID = "\x00new"
 
-// makes returns the type of the inode that a verb may create, if any.
-func makes(verb workload.Verb) tree.Type {
-	switch verb {
-	case workload.Mkdir:
-		return tree.Directory
-	case workload.Mkfifo:
-		return tree.Special
-	case workload.Symlink:
-		return tree.Symlink
-	case workload.Creat, workload.Open, workload.Tmpfile, workload.Clone, workload.Copy,
-		workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite:
+// makes returns the type of the inode that the operation may create, if any.
+func (s *transition) makes() tree.Type {
+	switch s.effect.Makes {
+	case 0:
+		return ""
+	case workload.RegularFile:
 		return tree.File
+	case workload.Directory:
+		return tree.Directory
+	case workload.SymbolicLink:
+		return tree.Symlink
 	}
-	return ""
+	return tree.Special
 }
 
 // creates says whether the operation has created an inode.
 func (s *transition) creates(id tree.ID) bool {
-	if makes(s.op.Verb) == "" || s.links[id] > 0 || !slices.Contains(s.Touched, id) {
+	if s.makes() == "" || s.links[id] > 0 || !slices.Contains(s.Touched, id) {
 		return false
 	}
-	if s.op.Verb == workload.Tmpfile {
+	if s.effect.MakesUnnamed() {
 		return id == s.subject()
 	}
 	return slices.ContainsFunc(s.Names, func(name Name) bool { return name.Inode == id })
@@ -115,27 +114,34 @@ func (s *transition) typeOf(id tree.ID) tree.Type {
 func (s *transition) wantedEntries() map[entry]tree.ID {
 	want := map[entry]tree.ID{}
 	first, second := s.path(0), s.path(1)
-	switch verb := s.op.Verb; {
-	case verb == workload.Tmpfile:
-	case verb == workload.Clone || verb == workload.Copy:
+	switch {
+	case s.effect.Dest == workload.OpenedOrCreated:
 		s.wantOpened(want, second)
-	case makes(verb) == tree.File:
+	case s.effect.Path == workload.OpenedOrCreated:
 		s.wantOpened(want, first)
 	case s.failed():
-	case makes(verb) != "":
-		want[first] = anyNew
-	case verb == workload.Unlink || verb == workload.Rmdir:
-		want[first] = ""
-	case verb == workload.Link:
-		want[second] = s.before(first)
-	case verb == workload.Linkfd:
-		want[second] = s.subject()
-	case verb == workload.Exchange:
-		want[first], want[second] = s.before(second), s.before(first)
-	case verb == workload.Rename && s.before(first) != s.before(second): // two links to one inode both stay
-		want[first], want[second] = "", s.before(first)
+	case s.effect.Moves() && s.before(first) == s.before(second): // two links to one inode both stay
+	default:
+		s.wantChanged(want, first, s.effect.Path)
+		s.wantChanged(want, second, s.effect.Dest)
 	}
 	return want
+}
+
+// wantChanged adds what an operation that has succeeded makes of one of its entries.
+func (s *transition) wantChanged(want map[entry]tree.ID, e entry, change workload.NameChange) {
+	switch {
+	case change == workload.Created:
+		want[e] = anyNew
+	case change == workload.Removed:
+		want[e] = ""
+	case change == workload.GetsSource && s.op.Path == "":
+		want[e] = s.subject()
+	case change == workload.GetsSource:
+		want[e] = s.before(s.path(0))
+	case change == workload.GetsDest:
+		want[e] = s.before(s.path(1))
+	}
 }
 
 // wantOpened adds the file that an open with O_CREAT makes. That may be there even if the operation has failed.
@@ -184,14 +190,13 @@ func (s *transition) fitsSomeSpelling() bool {
 	for _, id := range s.entries {
 		delete(lost, id)
 	}
-	removes := slices.Contains([]workload.Verb{workload.Unlink, workload.Rmdir, workload.Rename}, s.op.Verb)
-	return len(lost) == 0 || len(lost) == 1 && removes && !s.failed()
+	return len(lost) == 0 || len(lost) == 1 && s.effect.Unlinks() && !s.failed()
 }
 
 func (s *transition) wrongEntry(e entry, want tree.ID) *Departure {
 	wanted, got := "a "+string(s.typeOf(want)), cmp.Or(s.typeOf(s.after(e)), "name")
 	if want == anyNew {
-		wanted = "a new " + string(makes(s.op.Verb))
+		wanted = "a new " + string(s.makes())
 	}
 	d := &Departure{inode: e.dir, entry: e.name}
 	switch {

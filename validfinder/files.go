@@ -25,9 +25,9 @@ func (f *files) follow(op workload.Op, result Result, step *Step) (discarded boo
 	step.Undefined = f.undefine(op, result)
 	switch {
 	case result.Errno != 0:
-	case op.Verb == workload.Open || op.Verb == workload.Tmpfile:
+	case op.Effect().Handle == workload.OpensHandle:
 		f.handles[op.Handle] = result.Subject
-	case op.Verb == workload.Close:
+	case op.Effect().Handle == workload.ClosesHandle:
 		delete(f.handles, op.Handle)
 	case op.Call != nil && op.Call.Begins:
 		f.provisional[result.Subject] = true
@@ -52,12 +52,12 @@ func (f *files) follow(op workload.Op, result Result, step *Step) (discarded boo
 // those that it may have given such data. A call that fails may have done part of its work.
 func (f *files) undefine(op workload.Op, result Result) []tree.ID {
 	var ids []tree.ID
-	switch op.Verb {
-	case workload.Clone, workload.Copy:
+	switch {
+	case op.Effect().Data == workload.Copies:
 		if len(result.Arguments) > 0 && f.undefined[result.Arguments[0]] {
 			ids = append(ids, result.Subject)
 		}
-	case workload.Ioctl:
+	case op.Call != nil:
 		if op.Call.Undefines && result.Errno == 0 {
 			ids = append(ids, result.Subject)
 		}

@@ -55,7 +55,8 @@ func (r *renamer) Remount(ctx context.Context) error {
 
 func (r *renamer) Observe(ctx context.Context, index int, op workload.Op) (Result, error) {
 	result, err := r.Guest.Observe(ctx, index, op)
-	if err == nil && (op.Verb == workload.Remount || op.Verb == workload.Dropcaches) {
+	change := op.Effect().Mount
+	if err == nil && (change == workload.Remounts || change == workload.DropsCaches) {
 		r.stale = true
 		_, err = r.Walk(ctx)
 	}

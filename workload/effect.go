@@ -1,41 +1,170 @@
 package workload
 
+import "syscall"
+
+// Effect is what an operation does when it succeeds. The parser, the valid states, the generator's model,
+// the minimiser and triage read it, so that none of them lists verbs. The zero value does nothing.
+type Effect struct {
+	// Path and Dest say what becomes of the names Op.Path and Op.Dest.
+	Path, Dest NameChange
+	// Exclusive says that the operation fails if Dest exists.
+	Exclusive bool
+	// OnDirectory says that the name which it removes must be that of a directory.
+	OnDirectory bool
+	// Makes is the type of the inode that it may create. The inode has no name if neither name changes.
+	Makes FileType
+
+	// OnFile says that it works on a descriptor: that of Op.Handle, or of Op.Path opened with Flags.
+	OnFile bool
+	Flags  int  // as for open(2)
+	Mapped bool // it goes through a shared mapping
+
+	Data      DataChange
+	Attribute AttributeChange
+	Handle    HandleChange
+	Mount     MountChange
+
+	// Persists is what it promises to have made durable. If Ranged, the only data
+	// that the promise covers is the Op.Length bytes from Op.Offset on.
+	Persists Persistence
+	Ranged   bool
+
+	// FromSpec marks an ioctl or a command. Op.Call says what it does, and every other field here is zero.
+	FromSpec bool
+
+	// Simpler is a verb that the minimiser tries in its place, with the same arguments.
+	Simpler Verb
+	// Role and CountsAs say how triage lists the verb in the cause of a finding.
+	Role     Role
+	CountsAs Verb // empty if it counts as itself
+}
+
+// NameChange is what an operation does to one of its paths.
+type NameChange uint8
+
+// The changes to a name.
+const (
+	Kept            NameChange = iota
+	Created                    // it leads to a new inode
+	OpenedOrCreated            // it leads to a new inode if it was missing, as with O_CREAT
+	Removed
+	GetsSource // it leads to the inode that Op.Path or Op.Handle had
+	GetsDest   // it leads to the inode that Op.Dest had
+)
+
+// FileType is the S_IFMT bits of a mode.
+type FileType uint32
+
+// The types of file.
+const (
+	RegularFile  FileType = syscall.S_IFREG
+	Directory    FileType = syscall.S_IFDIR
+	SymbolicLink FileType = syscall.S_IFLNK
+	FIFO         FileType = syscall.S_IFIFO
+	Socket       FileType = syscall.S_IFSOCK
+	CharDevice   FileType = syscall.S_IFCHR
+	BlockDevice  FileType = syscall.S_IFBLK
+)
+
+// IsDevice reports whether opening a file of the type would reach a driver.
+func (t FileType) IsDevice() bool { return t == CharDevice || t == BlockDevice }
+
+// DataChange is what an operation does to the size and contents of a file.
+type DataChange uint8
+
+// The changes to data.
+const (
+	KeepsData  DataChange = iota
+	Overwrites            // Op.Length bytes of Op.Pattern at Op.Offset
+	Appends               // Op.Length bytes of Op.Pattern at the end
+	Resizes               // to Op.Length
+	Fallocates            // as Op.Falloc says
+	Copies                // from its file at Op.Offset to Op.Dest at Op.DestOffset
+)
+
+// AttributeChange is the attribute of its file that an operation sets.
+type AttributeChange uint8
+
+// The changes to attributes.
+const (
+	KeepsAttributes AttributeChange = iota
+	SetsMode
+	SetsOwner
+	SetsTimes
+	SetsXattr
+	RemovesXattr
+)
+
+// HandleChange is what an operation does to Op.Handle.
+type HandleChange uint8
+
+// The changes to a handle.
+const (
+	KeepsHandle HandleChange = iota
+	OpensHandle
+	ClosesHandle
+)
+
+// MountChange is what an operation does to the mounted file system as a whole.
+type MountChange uint8
+
+// The changes to a mount.
+const (
+	KeepsMount MountChange = iota
+	Freezes
+	Thaws
+	DropsCaches
+	AwaitsBackground
+	Remounts
+)
+
+// Persistence is how much an operation makes durable.
+type Persistence uint8
+
+// The extents of a promise.
+const (
+	PersistsNothing Persistence = iota
+	PersistsData                // the data and size of its file
+	PersistsInode               // the data, size and other attributes of its file
+	PersistsAll
+)
+
+// Role is how much a verb tells about the cause of a finding.
+type Role uint8
+
+// The roles.
+const (
+	Ingredient Role = iota // it tells one bug from another
+	Basic                  // nearly every workload has one: a plain write or a persistence operation
+	Setup                  // it only prepares for other operations
+)
+
+// Moves reports whether the operation is a kind of rename: its inode leaves Op.Path for Op.Dest.
+// If both are links to one inode, it changes nothing: see rename(2).
+func (e Effect) Moves() bool { return e.Dest == GetsSource && e.Path != Kept }
+
+// Unlinks reports whether the operation can take a name from an inode without giving it another.
+func (e Effect) Unlinks() bool {
+	if e.Moves() {
+		return !e.Exclusive && e.Path != GetsDest
+	}
+	return e.Path == Removed
+}
+
+// MakesUnnamed reports whether the operation creates an inode with no name, as O_TMPFILE does.
+func (e Effect) MakesUnnamed() bool { return e.Makes != 0 && e.Path == Kept && e.Dest == Kept }
+
+// WritesPattern reports whether the operation writes the bytes of Op.Pattern.
+func (e Effect) WritesPattern() bool { return e.Data == Overwrites || e.Data == Appends }
+
+// NeedsClosedHandles reports whether no handle may be open. An open file
+// makes an unmount fail, and can keep background work from ever starting.
+func (e Effect) NeedsClosedHandles() bool { return e.Mount == Remounts || e.Mount == AwaitsBackground }
+
 // Modifies reports whether the operation can change the tree. It holds for
 // open, which may create, and for every ioctl.
 func (o Op) Modifies() bool {
-	switch o.Verb {
-	case Read, Fsync, Fdatasync, Msync, Sync, Syncrange, Freeze, Thaw, Close, Dropcaches, Settle, Remount:
-		return false
-	default:
-		return true
-	}
-}
-
-// Pattern gives the 8 bytes that fill 4 KiB block number block of a file when
-// this operation is Ops[index]: the byte at offset o is Pattern(index, o/4096)[o%8].
-//
-// Without a Fill no byte is zero, and no two pairs of an index below 65,025 and
-// a block below 2^47 share a pattern. Neighbouring operations, and neighbouring
-// blocks, differ in every byte, so that even a one-byte overwrite shows.
-// Saved findings depend on these values: they never change.
-func (o Op) Pattern(index int, block int64) [8]byte {
-	if o.HasFill {
-		return [8]byte{o.Fill, o.Fill, o.Fill, o.Fill, o.Fill, o.Fill, o.Fill, o.Fill}
-	}
-	// Each byte is a digit in base 255, plus one. Every weight is coprime to 255.
-	// Bytes 0 and 1 fix the lowest digits of index and block; the others each add one higher digit.
-	const base = 255
-	indexWeight := [8]uint64{37, 38, 59, 101, 151, 173, 199, 233}
-	blockWeight := [8]uint64{1, 1, 29, 53, 79, 107, 139, 191}
-	i, b := uint64(index), uint64(block)
-	higher := [8]uint64{2: i / base}
-	for k, rest := 3, b/base; k < len(higher); k, rest = k+1, rest/base {
-		higher[k] = rest
-	}
-	i, b = i%base, b%base
-	var pattern [8]byte
-	for k := range pattern {
-		pattern[k] = byte(1 + (indexWeight[k]*(i+1)+blockWeight[k]*b+higher[k])%base)
-	}
-	return pattern
+	e := o.Effect()
+	changesNames := e.Path != Kept || e.Dest != Kept || e.Makes != 0
+	return e.FromSpec || changesNames || e.Data != KeepsData || e.Attribute != KeepsAttributes
 }

@@ -7,7 +7,7 @@ import (
 
 func TestModifies(t *testing.T) {
 	var passive []Verb
-	for verb := range grammar {
+	for verb := range rows {
 		if !(Op{Verb: verb}).Modifies() {
 			passive = append(passive, verb)
 		}

@@ -12,7 +12,7 @@ func (o Op) String() string {
 		return prefix + o.Call.Text
 	}
 	words := []Word{Word(o.Verb)}
-	for _, a := range grammar[o.Verb] {
+	for _, a := range o.Verb.arguments() {
 		if a.given == nil || a.given(&o) {
 			words = append(words, a.spell(&o))
 		}

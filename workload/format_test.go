@@ -2,7 +2,6 @@ package workload
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +25,7 @@ func hostilePath() *rapid.Generator[Path] {
 
 // drawOp fills the fields itself, so that the grammar is not tested against the grammar.
 func drawOp(t *rapid.T, open Handle) Op {
-	op := Op{Verb: rapid.SampledFrom(slices.Sorted(maps.Keys(grammar))).Draw(t, "verb"), MayFail: rapid.Bool().Draw(t, "mayFail")}
+	op := Op{Verb: rapid.SampledFrom(Verbs()).Draw(t, "verb"), MayFail: rapid.Bool().Draw(t, "mayFail")}
 	is := func(verbs ...Verb) bool { return slices.Contains(verbs, op.Verb) }
 	size := func(bits int) int64 {
 		return rapid.Int64Range(0, 1<<(bits-20)).Draw(t, "size") << rapid.SampledFrom([]int{0, 10, 20}).Draw(t, "unit")
@@ -104,8 +103,8 @@ func TestStringIsPlain(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add("# pcw 1\nmkdir A\r\nopen @f \"A/a\\x80 b\"\nrepeat 3 ? write @f %dk 4K 0xab\nclose @f\nfreeze\nthaw\n")
 	f.Add("\xff\xfes\x00y\x00n\x00c\x00")
-	for _, verb := range slices.Sorted(maps.Keys(grammar)) {
-		f.Add(string(verb) + strings.Repeat(" 1", len(grammar[verb])))
+	for _, verb := range Verbs() {
+		f.Add(string(verb) + strings.Repeat(" 1", len(verb.arguments())))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		w, err := Parse("a.pcw", []byte(text), nil)

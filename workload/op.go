@@ -2,54 +2,6 @@
 // run before the power fails. docs/workloads.md is the reference for the text.
 package workload
 
-// Verb names an operation as it is spelled in a workload.
-type Verb string
-
-// The operations that every file system takes. A spec's short names, such as
-// snapshot, all become Ioctl.
-const (
-	Creat       Verb = "creat"
-	Mkdir       Verb = "mkdir"
-	Rmdir       Verb = "rmdir"
-	Unlink      Verb = "unlink"
-	Mkfifo      Verb = "mkfifo"
-	Link        Verb = "link"
-	Symlink     Verb = "symlink"
-	Rename      Verb = "rename"
-	Exchange    Verb = "exchange"
-	Write       Verb = "write"
-	Dwrite      Verb = "dwrite"
-	Swrite      Verb = "swrite"
-	Dswrite     Verb = "dswrite"
-	Mwrite      Verb = "mwrite"
-	Append      Verb = "append"
-	Truncate    Verb = "truncate"
-	Falloc      Verb = "falloc"
-	Clone       Verb = "clone"
-	Copy        Verb = "copy"
-	Read        Verb = "read"
-	Chmod       Verb = "chmod"
-	Chown       Verb = "chown"
-	Utimes      Verb = "utimes"
-	Setxattr    Verb = "setxattr"
-	Removexattr Verb = "removexattr"
-	Fsync       Verb = "fsync"
-	Fdatasync   Verb = "fdatasync"
-	Msync       Verb = "msync"
-	Sync        Verb = "sync"
-	Syncrange   Verb = "syncrange"
-	Freeze      Verb = "freeze"
-	Thaw        Verb = "thaw"
-	Open        Verb = "open"
-	Tmpfile     Verb = "tmpfile"
-	Linkfd      Verb = "linkfd"
-	Close       Verb = "close"
-	Dropcaches  Verb = "dropcaches"
-	Settle      Verb = "settle"
-	Remount     Verb = "remount"
-	Ioctl       Verb = "ioctl"
-)
-
 // FallocMode is the second argument of falloc.
 type FallocMode string
 
@@ -64,10 +16,13 @@ const (
 	Insert   FallocMode = "insert"
 )
 
-// FallocModes lists them all.
+// FallocModes lists every mode of falloc.
 func FallocModes() []FallocMode {
 	return []FallocMode{Alloc, Keep, Punch, Zero, ZeroKeep, Collapse, Insert}
 }
+
+// Shifts reports whether the mode moves the data that follows its range.
+func (m FallocMode) Shifts() bool { return m == Collapse || m == Insert }
 
 // Path is a clean path below the root of the file system under test; "." is the root.
 type Path string
@@ -85,7 +40,7 @@ type Op struct {
 	// where Handle stands for it. open and tmpfile have both.
 	Path   Path
 	Handle Handle
-	// Dest is the second path of link, rename, exchange, clone and copy, and NEW for linkfd.
+	// Dest is the second path on the line, and NEW for linkfd.
 	Dest Path
 
 	Offset     int64

@@ -202,21 +202,29 @@ func (p *parser) add(words []Word, mayFail bool) error {
 }
 
 func (p *parser) readOp(verb Verb, args []Word) (Op, error) {
-	want, ok := grammar[verb]
-	if !ok || !IsReserved(string(verb)) && p.ioctls != nil && slices.Contains(p.ioctls.ShortNames(), string(verb)) {
+	if rows[verb] == nil || verb.ShadowedBy(p.ioctls) {
 		return p.readIoctl(verb, args)
 	}
+	want := verb.arguments()
+	tooMany := func(w Word) error { return fmt.Errorf("%s is one argument too many for %q", w.brief(), usage(verb)) }
+	missing := func(a argument) error { return fmt.Errorf("%s is missing from %q", a.name, usage(verb)) }
 	if len(args) > len(want) {
-		return Op{}, fmt.Errorf("%s is one argument too many for %q", args[len(want)].brief(), usage(verb))
+		return Op{}, tooMany(args[len(want)])
 	}
 	if len(args) < len(want) && want[len(args)].given == nil {
-		return Op{}, fmt.Errorf("%s is missing from %q", want[len(args)].name, usage(verb))
+		return Op{}, missing(want[len(args)])
 	}
 	op := Op{Verb: verb}
 	for i, w := range args {
 		if err := want[i].read(&op, w); err != nil {
 			return Op{}, fmt.Errorf("%s %s: %w", verb, want[i].name, err)
 		}
+		if want[i].given != nil && !want[i].given(&op) {
+			return Op{}, tooMany(w)
+		}
+	}
+	if len(args) < len(want) && want[len(args)].given(&op) {
+		return Op{}, missing(want[len(args)])
 	}
 	return op, nil
 }
@@ -238,14 +246,4 @@ func (p *parser) readIoctl(verb Verb, args []Word) (Op, error) {
 	op.Verb = Ioctl
 	op.Call.Text = join(append([]Word{Word(verb)}, args...))
 	return op, nil
-}
-
-// IsReserved reports whether no short name can take a lower-case name. A spec's own "settle" takes the place
-// of the built-in one, since version 1 of specs leaves that name free.
-func IsReserved(name string) bool { return IsBuiltIn(name) && Verb(name) != Settle }
-
-// IsBuiltIn reports whether every file system has an operation of this lower-case name.
-func IsBuiltIn(name string) bool {
-	_, ok := grammar[Verb(name)]
-	return ok || name == string(Ioctl) || name == "repeat"
 }

@@ -6,9 +6,10 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"syscall"
 )
 
-// Holding the written-out text to the file limit means that whatever Parse accepts, it accepts again from String.
+// The text with its repeats written out has the same limit as a file, so that Parse accepts whatever String returns.
 var errWrittenOut = errors.New("with every repeat written out, the workload is larger than the limit of 1 MiB")
 
 // sequence checks what a line cannot show alone: handles, freezing and totals.
@@ -42,13 +43,13 @@ func (s *sequence) checkSizes(op Op) error {
 	if op.Length > math.MaxInt64-max(op.Offset, op.DestOffset) {
 		return errors.New("the range ends past the largest file offset, 2^63-1")
 	}
-	switch op.Verb {
-	case Write, Dwrite, Swrite, Dswrite, Mwrite, Append, Copy:
+	switch {
+	case op.Effect().WritesPattern() || op.Verb == Copy: // a clone shares blocks, and writes none
 		if op.Length > maxData {
 			return fmt.Errorf("%s LEN: %d is more than the limit of 256 MiB", op.Verb, op.Length)
 		}
 		s.data += op.Length
-	case Ioctl:
+	case op.Call != nil:
 		for _, buffer := range op.Call.Buffers {
 			s.data += int64(len(buffer))
 		}
@@ -60,20 +61,28 @@ func (s *sequence) checkSizes(op Op) error {
 }
 
 func (s *sequence) checkFreeze(op Op) error {
-	frozen := s.frozenAt != 0
+	frozen, change := s.frozenAt != 0, op.Effect().Mount
 	switch {
-	case op.Verb == Thaw && !frozen:
+	case change == Thaws && !frozen:
 		return errors.New("thaw without a freeze before it")
-	case op.Verb == Thaw:
+	case change == Thaws:
 		s.frozenAt = 0
-	case op.Verb == Freeze && frozen:
+	case change == Freezes && frozen:
 		return fmt.Errorf("the file system is already frozen, since line %d", s.frozenAt)
-	case op.Verb == Freeze:
+	case change == Freezes:
 		s.frozenAt = op.Line
-	case frozen && (op.Modifies() || op.Verb == Remount || op.Verb == Settle || op.Verb == Msync && op.Path != "" || op.Verb == Close && s.mayBeUnnamed(op.Handle)):
-		return fmt.Errorf("%s would block for ever: the file system is frozen since line %d; thaw it first", op.Verb, s.frozenAt)
+	case frozen && s.blocksIfFrozen(op):
+		return fmt.Errorf("%s would block for ever: the file system is frozen since line %d; thaw it first",
+			op.Verb, s.frozenAt)
 	}
 	return nil
+}
+
+func (s *sequence) blocksIfFrozen(op Op) bool {
+	e := op.Effect()
+	opensForWriting := op.Path != "" && e.Flags&syscall.O_RDWR != 0
+	mayFreeInode := e.Handle == ClosesHandle && s.mayBeUnnamed(op.Handle)
+	return op.Modifies() || e.NeedsClosedHandles() || opensForWriting || mayFreeInode
 }
 
 // mayBeUnnamed reports whether closing the handle could free its inode, which writes.
@@ -83,19 +92,19 @@ func (s *sequence) mayBeUnnamed(h Handle) bool {
 }
 
 func (s *sequence) checkHandles(op Op) error {
-	switch op.Verb {
-	case Open, Tmpfile:
+	e := op.Effect()
+	switch {
+	case e.Handle == OpensHandle:
 		if s.opened == nil {
 			s.opened = map[Handle]opening{}
 		}
-		s.opened[op.Handle] = opening{line: op.Line, unnamed: op.Verb == Tmpfile, removals: s.removals}
-	case Unlink, Rmdir, Rename, Ioctl:
+		s.opened[op.Handle] = opening{line: op.Line, unnamed: e.MakesUnnamed(), removals: s.removals}
+	case e.Unlinks() || e.FromSpec:
 		s.removals++
-	case Remount, Settle: // an open file can keep background work from ever starting
-		if len(s.opened) > 0 {
-			h := slices.Min(slices.Collect(maps.Keys(s.opened)))
-			return fmt.Errorf("%s while %s is open, since line %d; close it first", op.Verb, h.word().brief(), s.opened[h].line)
-		}
+	case e.NeedsClosedHandles() && len(s.opened) > 0:
+		h := slices.Min(slices.Collect(maps.Keys(s.opened)))
+		return fmt.Errorf("%s while %s is open, since line %d; close it first",
+			op.Verb, h.word().brief(), s.opened[h].line)
 	}
 	used := []Handle{op.Handle}
 	if op.Call != nil {
@@ -108,7 +117,7 @@ func (s *sequence) checkHandles(op Op) error {
 			return fmt.Errorf("the handle %s is not open; open or tmpfile must come first", h.word().brief())
 		}
 	}
-	if op.Verb == Close {
+	if e.Handle == ClosesHandle {
 		delete(s.opened, op.Handle)
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 // unknownVerb names the known operation that is nearest to verb, if one is near enough to be meant.
 func unknownVerb(verb Verb, shortNames []string) error {
 	known := append([]string{string(Ioctl), "repeat"}, shortNames...)
-	for v := range grammar {
+	for _, v := range Verbs() {
 		known = append(known, string(v))
 	}
 	slices.Sort(known)

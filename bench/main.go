@@ -104,7 +104,7 @@ func (s sample) titles() []string {
 	var titles []string
 	for _, r := range s.results {
 		for _, f := range r.Findings {
-			titles = append(titles, f.Title)
+			titles = append(titles, f.Title())
 		}
 	}
 	slices.Sort(titles)

@@ -81,11 +81,11 @@ type attribute interface {
 func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string, values timeline[V], found V) {
 	held := values.lastHeld(j.Started, func(v V) bool { return v == found })
 	if v, ok := broken(held, j.Done, j.syncs, n.attributeVows, values.changedBy(n.effectVows)); ok {
-		title := what + " is older than the one made durable"
+		code := AttributeTooOld
 		if held == never {
-			title = what + " is one that the file never had"
+			code = AttributeNeverHeld
 		}
-		j.report(v.finding(WrongAttribute, title, name, label+" "+values.at(max(v.floor, n.born)).String(), label+" "+found.String()).
+		j.report(v.finding(code, name, label+" "+values.at(max(v.floor, n.born)).String(), label+" "+found.String()).of(what).
 			claiming(j.about(n, name, attributeClaim(j, n, label, values))))
 	}
 }
@@ -115,7 +115,7 @@ func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
 		v, ok = vow{Promise: rule}, true
 	}
 	if ok {
-		j.report(v.finding(WrongAttribute, "a symbolic link has the wrong target", name, fmt.Sprintf("%q", n.target), fmt.Sprintf("%q", got.Target)).
+		j.report(v.finding(SymlinkTargetWrong, name, fmt.Sprintf("%q", n.target), fmt.Sprintf("%q", got.Target)).
 			claiming(j.about(n, name, &Claim{Aspect: OfTarget, Values: []string{n.target}})))
 	}
 }
@@ -145,11 +145,11 @@ func (j *judgement) judgeGlobal(root *life, got *tree.Inode) {
 		if !wrong {
 			continue
 		}
-		title := "the file system's " + specs.GlobalStateOf(key) + " is older than the one made durable"
+		code := GlobalStateTooOld
 		if held == never {
-			title = "the file system's " + specs.GlobalStateOf(key) + " is one that it never had"
+			code = GlobalStateNeverHeld
 		}
-		j.report(v.finding(WrongAttribute, title, ".", key+" "+values.at(v.floor).String(), key+" "+found.String()))
+		j.report(v.finding(code, ".", key+" "+values.at(v.floor).String(), key+" "+found.String()).of(specs.GlobalStateOf(key)))
 	}
 }
 
@@ -189,11 +189,11 @@ func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
 	claim := j.about(n, name, &Claim{Aspect: OfSize, Sizes: j.allowedSizes(n)})
 	switch expected, found := fmt.Sprint("size ", want), fmt.Sprint("size ", got.Size); {
 	case got.Size < want:
-		j.report(v.finding(LostData, "a file is shorter than was made durable", name, expected, found).claiming(claim))
+		j.report(v.finding(FileTooShort, name, expected, found).claiming(claim))
 	case held == never:
-		j.report(v.finding(WrongAttribute, "the size is one that the file never had", name, expected, found).claiming(claim))
+		j.report(v.finding(AttributeNeverHeld, name, expected, found).of("the size").claiming(claim))
 	default:
-		j.report(v.finding(WrongAttribute, "the size is older than the one made durable", name, expected, found).claiming(claim))
+		j.report(v.finding(AttributeTooOld, name, expected, found).of("the size").claiming(claim))
 	}
 	return min(got.Size, want)
 }
@@ -221,7 +221,7 @@ func (j *judgement) judgeReserved(n *life, got *tree.Inode, name string) {
 		return !slices.ContainsFunc(want, func(r tree.Range) bool { return !reserves(got, r) })
 	})
 	if v, ok := broken(held, j.Done, j.syncs, n.reservedVows); ok {
-		j.layoutFindings = append(j.layoutFindings, v.finding(WrongAttribute, "space reserved past the end is gone", name,
+		j.layoutFindings = append(j.layoutFindings, v.finding(ReservedSpaceGone, name,
 			fmt.Sprint("reserved ranges ", n.reserved.at(v.floor)), fmt.Sprint("reserved ranges ", got.Reserved)).claiming(j.about(n, name, j.reservedClaim(n, got))))
 	}
 }

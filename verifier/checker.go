@@ -40,9 +40,10 @@ func readChecker(command specs.Command, exit int, output string) (f Finding, dam
 			return f, false, nil
 		}
 	}
-	f = Finding{Level: specs.Bug, Kind: Checker, Title: fmt.Sprintf("%s exits with %d", program, exit)}
+	f = bug(Symptom{Code: CheckerExits, Subject: program, Detail: strconv.Itoa(exit)})
 	if first >= 0 {
-		f.Title, f.Found = program+": "+stable(prompt.ReplaceAllString(lines[first], "")), strings.TrimSpace(lines[first])
+		f.Code, f.Detail = CheckerComplains, stable(prompt.ReplaceAllString(lines[first], ""))
+		f.Found = strings.TrimSpace(lines[first])
 	}
 	f.Words = excerpt(lines[max(first, 0):])
 	return f, true, nil
@@ -50,7 +51,7 @@ func readChecker(command specs.Command, exit int, output string) (f Finding, dam
 
 // locate gives a checker's finding the path of the inode that it names, if just one has that number.
 func (f Finding) locate(t *tree.Tree, profile *specs.Profile) Finding {
-	if f.Kind != Checker || profile.Check.Inode == nil {
+	if f.Kind() != Checker || profile.Check.Inode == nil {
 		return f
 	}
 	match := profile.Check.Inode.FindStringSubmatch(f.Found)

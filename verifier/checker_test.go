@@ -40,13 +40,13 @@ func TestReadCheckerOnRealOutput(t *testing.T) {
 		case !damaged:
 			return nil
 		}
-		if finding.Kind != Checker || finding.Level != specs.Bug {
-			t.Errorf("kind and level are %s and %s, want checker and bug", finding.Kind, finding.Level)
+		if finding.Kind() != Checker || finding.Level != specs.Bug {
+			t.Errorf("kind and level are %s and %s, want checker and bug", finding.Kind(), finding.Level)
 		}
 		if len(finding.Words) == 0 || strings.TrimSpace(finding.Words[0]) != finding.Found {
 			t.Errorf("words %q do not start with the complaint %q", finding.Words, finding.Found)
 		}
-		return []string{finding.Title}
+		return []string{finding.Title()}
 	})
 }
 
@@ -64,8 +64,8 @@ func TestReadCheckerReportsACrashWithoutAComplaint(t *testing.T) {
 	for _, name := range []string{"ext4-clean", "btrfs-clean", "xfs-clean"} {
 		command, f := checkerNamed(t, name)
 		finding, damaged, err := readChecker(command, -int(syscall.SIGSEGV), f.text)
-		if want := command.Args[0] + " exits with -11"; err != nil || !damaged || finding.Title != want {
-			t.Errorf("%s: got %q, %t, %v; want %q, since every line is noise", name, finding.Title, damaged, err, want)
+		if want := command.Args[0] + " exits with -11"; err != nil || !damaged || finding.Title() != want {
+			t.Errorf("%s: got %q, %t, %v; want %q, since every line is noise", name, finding.Title(), damaged, err, want)
 		}
 	}
 }
@@ -73,8 +73,8 @@ func TestReadCheckerReportsACrashWithoutAComplaint(t *testing.T) {
 func TestReadCheckerBelievesDamageOverExitCode(t *testing.T) {
 	command, f := checkerNamed(t, "f2fs-links.a")
 	finding, damaged, err := readChecker(command, 0, f.text)
-	if err != nil || !damaged || finding.Title != f.titles[0] {
-		t.Errorf("got %q, %t, %v; want %q", finding.Title, damaged, err, f.titles[0])
+	if err != nil || !damaged || finding.Title() != f.titles[0] {
+		t.Errorf("got %q, %t, %v; want %q", finding.Title(), damaged, err, f.titles[0])
 	}
 }
 

@@ -24,14 +24,14 @@ func (j *judgement) judgeData(n *life, got *tree.Inode, name string, size int64)
 	}
 	slices.Sort(indexes)
 	shift := j.unsyncedShift(n)
-	reported := map[string]bool{}
+	reported := map[Code]bool{}
 	for _, index := range indexes {
 		length := min(size-index*tree.BlockSize, tree.BlockSize)
 		if length <= 0 {
 			break
 		}
-		if f, wrong := j.judgeBlock(n, got.Block(index), int(length), shift); wrong && !reported[f.Title] {
-			reported[f.Title], f.Path = true, name
+		if f, wrong := j.judgeBlock(n, got.Block(index), int(length), shift); wrong && !reported[f.Code] {
+			reported[f.Code], f.Path = true, name
 			j.report(f.claiming(j.about(n, name, j.dataClaim(n, got.Block(index), int(length), shift))))
 		}
 	}
@@ -74,9 +74,9 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 		// The block is being rewritten, and this file system may point at it before it has been written.
 		return Finding{}, false
 	}
-	kind, title, found := ForeignData, "a file holds data that was never written there", got.String()
+	code, found := DataNeverWritten, got.String()
 	if old {
-		title = "a file holds the disk's old contents"
+		code = OldDiskContents
 		found = fmt.Sprintf("the disk's old contents in the block at offset %d", got.Index*tree.BlockSize)
 	}
 	switch {
@@ -85,21 +85,21 @@ func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shift
 		v = kept
 		fallthrough
 	case held != never || got.Zero():
-		kind, title = LostData, "data that was made durable is lost"
+		code = DurableDataLost
 	case !settled:
 		v = vow{Promise: rule}
 	}
-	if !settled && gravity(rule.Level) < gravity(v.Level) {
+	if !settled && rule.Level.Compare(v.Level) < 0 {
 		v.Promise = rule
 	}
-	return v.finding(kind, title, "", want.String(), found), true
+	return v.finding(code, "", want.String(), found), true
 }
 
 // unsettledRule returns the gravest rule that covers a block whose last change no promise covers yet.
 func (j *judgement) unsettledRule(hadData bool) (specs.Promise, bool) {
 	rule, ruled := j.rules[specs.NoForeignData]
 	overwrites, safe := j.rules[specs.SafeOverwrites]
-	if safe && hadData && (!ruled || gravity(overwrites.Level) > gravity(rule.Level)) {
+	if safe && hadData && (!ruled || overwrites.Level.Compare(rule.Level) > 0) {
 		return overwrites, true
 	}
 	return rule, ruled

@@ -50,7 +50,7 @@ func TestOldContentsOfTheDisk(t *testing.T) {
 		var got []string
 		oracle := r.oracle(profileFor(t, c.system))
 		for _, f := range oracle.Judge(recovered.tree(), verifier.Moment{Done: now, Started: now}) {
-			got = append(got, fmt.Sprintf("%s %s: %s", f.Level, f.Kind, f.Title))
+			got = append(got, fmt.Sprintf("%s %s: %s", f.Level, f.Kind(), f.Title()))
 			if f.Found != "the disk's old contents in the block at offset 0" {
 				t.Errorf("%+v: found %s", c, f.Found)
 			}

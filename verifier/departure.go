@@ -3,7 +3,6 @@ package verifier
 import (
 	"fmt"
 
-	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/validfinder"
 	"github.com/powercut/powercut/workload"
@@ -11,7 +10,8 @@ import (
 
 // Departed returns the finding for a tree that, with no crash, is not what ops have made it.
 func Departed(d *validfinder.Departure, ops []workload.Op) Finding {
-	f := Finding{Level: specs.Bug, Kind: WrongAttribute, Path: d.Path, Expected: d.Want, Found: d.Got, PromisedAt: d.Time}
+	f := bug(Symptom{Phase: WithoutACrash})
+	f.Path, f.Expected, f.Found, f.PromisedAt = d.Path, d.Want, d.Got, d.Time
 	f.Source = "what the workload has done up to that operation, with no crash"
 	if first := ops[d.Since].Line; first != ops[d.Time-1].Line {
 		f.Source += fmt.Sprintf("; the whole tree was last read before line %d, so the cause may lie from there on", first)
@@ -19,21 +19,20 @@ func Departed(d *validfinder.Departure, ops []workload.Op) Finding {
 	claim := &Claim{Paths: []string{d.Path}}
 	switch d.Aspect {
 	case tree.Missing:
-		f.Kind, f.Title, f.Claim = LostName, "a name is gone", claim
+		f.Code, f.Claim = NameGone, claim
 	case tree.Extra:
 		claim.Absent = true
-		f.Kind, f.Title, f.Claim = NameComeBack, "a name is there that should not be", claim
+		f.Code, f.Claim = NameUnexpected, claim
 	case validfinder.OtherInode:
-		f.Kind, f.Title = ForeignData, "a name leads to the wrong inode"
+		f.Code = NameHasWrongInode
 	case tree.Contents:
-		f.Kind, f.Title, f.Claim = LostData, "a file does not hold what was written to it", bytesClaim(d)
+		f.Code, f.Claim = ContentsWrong, bytesClaim(d)
 	case "size":
 		claim.Aspect, claim.Sizes = OfSize, []tree.Range{{Start: d.Size, End: d.Size + 1}}
-		f.Title, f.Claim = "an inode has the wrong size", claim
+		f.Code, f.Subject, f.Claim = AttributeWrong, string(d.Aspect), claim
 	default:
-		f.Title = "an inode has the wrong " + string(d.Aspect)
+		f.Code, f.Subject = AttributeWrong, string(d.Aspect)
 	}
-	f.Title = "with no crash, " + f.Title
 	if d.Path == "" {
 		f.Claim, f.Found = nil, f.Found+", in an open file that has no name"
 	}

@@ -93,7 +93,7 @@ func TestLossWithNoCrashSaysWhichBytes(t *testing.T) {
 	if f == nil {
 		t.Fatal("no finding")
 	}
-	got := fmt.Sprint(f.Title, "; ", f.Path, "; ", f.PromisedAt, "; ", f.Expected, "; ", f.Found)
+	got := fmt.Sprint(f.Title(), "; ", f.Path, "; ", f.PromisedAt, "; ", f.Expected, "; ", f.Found)
 	want := "with no crash, a file does not hold what was written to it; f; 3; " +
 		"the 2712 bytes at offsets 12288 to 14999 start with 61 61 61 61 61 61 61 61; they start with 00 00 00 00 00 00 00 00"
 	if got != want {

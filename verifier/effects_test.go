@@ -72,7 +72,7 @@ func TestDurableIoctlsAndStatesOfTheFileSystem(t *testing.T) {
 	} {
 		title := ""
 		for _, f := range oracle.Judge(c.tree(), verifier.Moment{Done: c.after, Started: c.after}) {
-			title += f.Title
+			title += f.Title()
 		}
 		if title != c.title {
 			t.Errorf("%s: got %q, want %q", c.why, title, c.title)

@@ -13,39 +13,10 @@ import (
 	"github.com/powercut/powercut/specs"
 )
 
-// Kind is the class of a finding.
-type Kind string
-
-// The kinds of finding.
-const (
-	Unmountable    Kind = "unmountable"
-	Checker        Kind = "checker"
-	LostName       Kind = "lost-name"
-	NameComeBack   Kind = "name-come-back"
-	LostData       Kind = "lost-data"
-	ForeignData    Kind = "foreign-data"
-	WrongAttribute Kind = "wrong-attribute"
-	BrokenRename   Kind = "broken-rename"
-	Unwritable     Kind = "unwritable"
-	KernelReport   Kind = "kernel-report"
-	Hang           Kind = "hang"
-	NoValidState   Kind = "no-valid-state" // only from JudgeStrictly
-	CheckFailed    Kind = "check-failed"   // the user's own, of a program's files
-)
-
-// UnflushedSync titles whatever comes of a lost write that sync did not flush, where the spec knows of that.
-const UnflushedSync = "sync returns before its last writes are flushed"
-
-// SlowCheck titles a user's check that runs past its time limit.
-const SlowCheck = "the check does not end after a power failure"
-
 // Finding is one thing that is wrong.
 type Finding struct {
-	Level specs.Level
-	Kind  Kind
-	// Title has no paths, addresses or counts, so that one cause keeps one title.
-	Title string
-	Path  string
+	Symptom
+	Path string
 
 	Expected, Found string
 	// PromisedAt is the time at which the broken promise was made, which is the
@@ -54,22 +25,22 @@ type Finding struct {
 	Source     string
 	// Missing is how many of a program's bytes are lost. Of the states with one title, the report shows that with the most.
 	Missing int64
-	// Complaint tells apart the failures of a user's check, which have one title.
-	Complaint string
 	// Words are the kernel's or the checker's own.
 	Words []string
 	// Claim is nil for what no look at the tree shows, and where no simple test tells right from wrong.
 	Claim *Claim
 }
 
-// KernelFailed says whether f is a hang, an oops, a warning or the like, rather than a fault of what is on the disk.
-func (f Finding) KernelFailed() bool {
-	return f.Kind == Hang || f.Kind == KernelReport && !strings.HasPrefix(f.Title, errorLinePrefix)
+// bug returns a finding of the level Bug.
+func bug(s Symptom) Finding {
+	s.Level = specs.Bug
+	return Finding{Symptom: s}
 }
 
-// Stalled says whether f only tells that time has passed, as it also does when the host stalls.
-func (f Finding) Stalled() bool {
-	return f.Kind == Hang || f.Kind == KernelReport && watchdogTitle.MatchString(f.Title)
+// quoting returns f with the first lines of a log as its words.
+func (f Finding) quoting(lines []string) Finding {
+	f.Words = excerpt(lines)
+	return f
 }
 
 // Stopped is the error of a guest whose kernel panicked or hung. It is the
@@ -93,8 +64,7 @@ func (s *Stopped) Findings(log []string, profile *specs.Profile) []Finding {
 		if slices.ContainsFunc(findings, Finding.KernelFailed) {
 			return findings
 		}
-		title := "the kernel died without a report during " + s.During
-		return append(findings, Finding{Level: specs.Bug, Kind: KernelReport, Title: title, Words: excerpt(log)})
+		return append(findings, bug(Symptom{Code: KernelDied, Detail: s.During}).quoting(log))
 	}
 	// The panic that the host's NMI asks for is no report, and what a watchdog says is this same hang.
 	before, trace := log, log[max(len(log)-mostWords, 0):]
@@ -104,8 +74,7 @@ func (s *Stopped) Findings(log []string, profile *specs.Profile) []Finding {
 		trace = trace[max(place, 0):]
 	}
 	findings := slices.DeleteFunc(KernelReports(before, profile), Finding.Stalled)
-	hang := Finding{Level: specs.Bug, Kind: Hang, Title: "hang during " + s.During, Words: excerpt(trace)}
-	return append(findings, hang)
+	return append(findings, bug(Symptom{Code: GuestHung, Detail: s.During}).quoting(trace))
 }
 
 // mostWords is how many lines a finding quotes.
@@ -119,13 +88,7 @@ func excerpt(lines []string) []string {
 	return append(lines[:mostWords:mostWords], "…")
 }
 
-// Same says whether two findings have one symptom.
-func (f Finding) Same(g Finding) bool {
-	return f.Level == g.Level && f.Kind == g.Kind && f.Title == g.Title && f.Complaint == g.Complaint
-}
-
 // Index returns that of the finding with the symptom of f, or -1.
-func Index(findings []Finding, f Finding) int { return slices.IndexFunc(findings, f.Same) }
-
-// CheckTimedOut says whether a user's check has run past its time limit.
-func (f Finding) CheckTimedOut() bool { return f.Title == SlowCheck }
+func Index(findings []Finding, f Finding) int {
+	return slices.IndexFunc(findings, func(g Finding) bool { return g.Symptom == f.Symptom })
+}

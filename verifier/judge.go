@@ -51,8 +51,10 @@ func (o *Oracle) JudgeStrictly(t *tree.Tree) []Finding {
 	if len(o.valid[t.Digest()]) > 0 {
 		return nil
 	}
-	return []Finding{{Level: specs.Bug, Kind: NoValidState, Title: "the tree equals no valid state", Path: ".",
-		Expected: "the tree that some prefix of the workload leaves", Found: "a tree with the digest " + t.Digest().String()}}
+	f := bug(Symptom{Code: TreeNotValid})
+	f.Path, f.Expected = ".", "the tree that some prefix of the workload leaves"
+	f.Found = "a tree with the digest " + t.Digest().String()
+	return []Finding{f}
 }
 
 // A judgement is one call of Judge.
@@ -81,8 +83,18 @@ func (j *judgement) judgeInodes() {
 	}
 }
 
-func (v vow) finding(kind Kind, title, path, expected, found string) Finding {
-	return Finding{Level: v.Level, Kind: kind, Title: title, Path: path, Expected: expected, Found: found, PromisedAt: v.made, Source: v.Source}
+func (v vow) finding(code Code, path, expected, found string) Finding {
+	return Finding{
+		Symptom: Symptom{Level: v.Level, Code: code},
+		Path:    path, Expected: expected, Found: found,
+		PromisedAt: v.made, Source: v.Source,
+	}
+}
+
+// of returns f with the subject of its title.
+func (f Finding) of(subject string) Finding {
+	f.Subject = subject
+	return f
 }
 
 func (j *judgement) report(f Finding) { j.findings = append(j.findings, f) }

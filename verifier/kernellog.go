@@ -8,14 +8,13 @@ import (
 	"github.com/powercut/powercut/specs"
 )
 
-const errorLinePrefix = "the kernel logs: "
-
 // A headline is the first line of one kind of kernel report.
 type headline struct {
 	pattern *regexp.Regexp
 	title   string // a template of the pattern's groups
 	// located says that the title lacks a place, which the report then gives.
 	located bool
+	code    Code
 }
 
 // function captures a symbol without the compiler's suffixes, such as .cold and .isra.0.
@@ -32,26 +31,25 @@ var (
 	// The first headline that matches counts.
 	headlines = []headline{
 		// Newer kernels say slab-use-after-free where 6.1 says use-after-free.
-		{regexp.MustCompile(`^BUG: KASAN: (?:slab-)?use-after-free in `), "KASAN: use-after-free", true},
-		{regexp.MustCompile(`^BUG: (K[A-Z]+): ([a-z -]+?) in `), "$1: $2", true},
-		{regexp.MustCompile(`^UBSAN: ([a-z -]+) in `), "UBSAN: $1", true},
+		{regexp.MustCompile(`^BUG: KASAN: (?:slab-)?use-after-free in `), "KASAN: use-after-free", true, KernelOops},
+		{regexp.MustCompile(`^BUG: (K[A-Z]+): ([a-z -]+?) in `), "$1: $2", true, KernelOops},
+		{regexp.MustCompile(`^UBSAN: ([a-z -]+) in `), "UBSAN: $1", true, KernelOops},
 		// "CPU: 0 PID: 1 at file:line function+0x…", and from Linux 6.19 on "file:line at function+0x…, CPU#0".
 		// Without CONFIG_DEBUG_BUGVERBOSE there is no "file:line".
-		{regexp.MustCompile(`^WARNING: (?:CPU: \d+ .* at |.* at .*, CPU#\d|at )`), "WARNING", true},
-		{regexp.MustCompile(`^WARNING: .*?(` + lockdepComplaint + `)(?: detected)?!?$`), "lockdep: $1", true},
-		{regexp.MustCompile(`^\[ BUG: (Invalid wait context) \]`), "lockdep: $1", true},
-		{regexp.MustCompile(`^BUG: (kernel NULL pointer dereference|unable to handle page fault|sleeping function called from invalid context|scheduling while atomic|Bad page state|Bad page map|Dentry|TASK stack guard page was hit|spinlock [a-z ]+?)(?:[,: ]|$)`), "BUG: $1", true},
-		{regexp.MustCompile(`^BUG \S+ \(.*\): ([A-Za-z ]+?)(?: in | on |$)`), "slab: $1", false},
-		{regexp.MustCompile(`^kernel BUG at `), "kernel BUG", true},
-		{regexp.MustCompile(`^(?:Oops: )?(general protection fault|divide error|invalid opcode|stack segment|double fault)`), "$1", true},
-		{regexp.MustCompile(`^watchdog: BUG: soft lockup`), "soft lockup", true},
-		{regexp.MustCompile(`^INFO: task .* blocked (?:in I/O wait )?for more than`), "task hung", true},
-		{regexp.MustCompile(`^rcu: INFO: rcu_\w+ (?:self-)?detected stall`), "RCU stall", true},
-		{regexp.MustCompile(`^VFS: Busy inodes after unmount`), "busy inodes after unmount", false},
-		{regexp.MustCompile(`^BUG: ([A-Za-z_ -]+[A-Za-z])`), "BUG: $1", true},
-		{regexp.MustCompile(`^` + panicPrefix + `([^(:!]*[^(:! ])`), "panic: $1", false},
+		{regexp.MustCompile(`^WARNING: (?:CPU: \d+ .* at |.* at .*, CPU#\d|at )`), "WARNING", true, KernelOops},
+		{regexp.MustCompile(`^WARNING: .*?(` + lockdepComplaint + `)(?: detected)?!?$`), "lockdep: $1", true, KernelOops},
+		{regexp.MustCompile(`^\[ BUG: (Invalid wait context) \]`), "lockdep: $1", true, KernelOops},
+		{regexp.MustCompile(`^BUG: (kernel NULL pointer dereference|unable to handle page fault|sleeping function called from invalid context|scheduling while atomic|Bad page state|Bad page map|Dentry|TASK stack guard page was hit|spinlock [a-z ]+?)(?:[,: ]|$)`), "BUG: $1", true, KernelOops},
+		{regexp.MustCompile(`^BUG \S+ \(.*\): ([A-Za-z ]+?)(?: in | on |$)`), "slab: $1", false, KernelOops},
+		{regexp.MustCompile(`^kernel BUG at `), "kernel BUG", true, KernelOops},
+		{regexp.MustCompile(`^(?:Oops: )?(general protection fault|divide error|invalid opcode|stack segment|double fault)`), "$1", true, KernelOops},
+		{regexp.MustCompile(`^watchdog: BUG: soft lockup`), "soft lockup", true, KernelWatchdog},
+		{regexp.MustCompile(`^INFO: task .* blocked (?:in I/O wait )?for more than`), "task hung", true, KernelWatchdog},
+		{regexp.MustCompile(`^rcu: INFO: rcu_\w+ (?:self-)?detected stall`), "RCU stall", true, KernelWatchdog},
+		{regexp.MustCompile(`^VFS: Busy inodes after unmount`), "busy inodes after unmount", false, KernelOops},
+		{regexp.MustCompile(`^BUG: ([A-Za-z_ -]+[A-Za-z])`), "BUG: $1", true, KernelOops},
+		{regexp.MustCompile(`^` + panicPrefix + `([^(:!]*[^(:! ])`), "panic: $1", false, KernelOops},
 	}
-	watchdogTitle = regexp.MustCompile(`^(soft lockup|task hung|RCU stall)`)
 	// nmiLine starts what the kernel says when the host interrupts a guest that has hung.
 	nmiLine = regexp.MustCompile(`NMI received for unknown reason|NMI: Not continuing`)
 
@@ -99,16 +97,16 @@ func KernelReports(log []string, profile *specs.Profile) []Finding {
 			continue
 		}
 		end := i + reportLength(log[i:])
-		title := h.titleOf(log[i:end])
-		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Title == title }) {
-			// The lines before often have the assertion or the error that set it off.
-			findings = append(findings, Finding{Level: specs.Bug, Kind: KernelReport, Title: title, Words: excerpt(log[max(i-3, 0):end])})
+		// The lines before often have the assertion or the error that set it off.
+		f := bug(Symptom{Code: h.code, Detail: h.titleOf(log[i:end])}).quoting(log[max(i-3, 0):end])
+		if Index(findings, f) < 0 {
+			findings = append(findings, f)
 		}
 		i = end
 	}
 	if line := firstErrorLine(log, profile); len(findings) == 0 && line != "" {
-		words := excerpt(log[max(slices.Index(log, line)-3, 0):])
-		findings = append(findings, Finding{Level: specs.Bug, Kind: KernelReport, Title: errorLinePrefix + stable(line), Words: words})
+		f := bug(Symptom{Code: KernelLogsError, Detail: stable(line)})
+		findings = append(findings, f.quoting(log[max(slices.Index(log, line)-3, 0):]))
 	}
 	return findings
 }

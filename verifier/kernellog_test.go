@@ -101,7 +101,7 @@ func consoleProfile(t testing.TB, name string) *specs.Profile {
 func consoleTitles(findings []Finding) []string {
 	var titles []string
 	for _, f := range findings {
-		titles = append(titles, f.Title)
+		titles = append(titles, f.Title())
 	}
 	return titles
 }
@@ -144,7 +144,7 @@ func TestKernelReportsOnRealLogs(t *testing.T) {
 	consoleCompare(t, "console", func(t *testing.T, f consoleFixture) []string {
 		findings := KernelReports(f.lines(), consoleProfile(t, f.field("spec")))
 		for _, finding := range findings {
-			if finding.Kind != KernelReport || finding.Level != specs.Bug || len(finding.Words) == 0 {
+			if finding.Kind() != KernelReport || finding.Level != specs.Bug || len(finding.Words) == 0 {
 				t.Errorf("got %+v, want a kernel report of level bug with the kernel's words", finding)
 			}
 		}
@@ -205,10 +205,10 @@ func FuzzKernelReports(f *testing.F) {
 		}
 		seen := map[string]bool{}
 		for _, finding := range findings {
-			if finding.Title == "" || seen[finding.Title] || len(finding.Words) == 0 {
+			if finding.Title() == "" || seen[finding.Title()] || len(finding.Words) == 0 {
 				t.Errorf("finding %+v is empty or repeated", finding)
 			}
-			seen[finding.Title] = true
+			seen[finding.Title()] = true
 		}
 	})
 }

@@ -97,7 +97,7 @@ func (m *Memo) recall(sums *summer) *check {
 }
 
 func (s *session) inspect(ctx context.Context, look func(context.Context, Guest) ([]Finding, error)) error {
-	if ok, err := s.mount(ctx, s.profile.MountOptions, "after recovery and a clean unmount, "); !ok {
+	if ok, err := s.mount(ctx, s.profile.MountOptions, AtSecondMount); !ok {
 		return err
 	}
 	findings, err := look(ctx, s.guest)

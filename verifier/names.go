@@ -36,14 +36,14 @@ func (j *judgement) judgeAbsent(s *slot, full string) {
 		return
 	}
 	promised := s.values.at(v.floor)
-	f := v.finding(LostName, "a name that was made durable is gone", full, "a "+string(promised.inode.kind), "no such name")
+	f := v.finding(DurableNameGone, full, "a "+string(promised.inode.kind), "no such name")
 	if s.values.at(j.Started) != promised {
 		// The slot was never empty, so a rename replaced it. Only an atomic one rules out a moment with neither file.
 		rule, atomic := j.rules[specs.AtomicRename]
 		if !atomic {
 			return
 		}
-		f = v.under(rule).finding(BrokenRename, "a name that a rename replaced is gone", full, "the old file or the new one", "no such name")
+		f = v.under(rule).finding(ReplacedNameGone, full, "the old file or the new one", "no such name")
 	}
 	j.blamed[promised.inode] = true
 	j.report(f.claiming(j.slotClaim(s, full)))
@@ -55,7 +55,7 @@ func (j *judgement) judgeAs(n *life, s *slot, id tree.ID, full string) {
 	held := s.values.lastHeld(j.Started, func(l *link) bool { return l != nil && l.inode == n })
 	if held == never {
 		if rule, ok := j.rules[specs.NoForeignNames]; ok {
-			j.report(vow{Promise: rule}.finding(ForeignData, "a name leads to something that it never named", full, j.describe(s, j.Done), "another "+string(kind)).
+			j.report(vow{Promise: rule}.finding(NameHasForeignFile, full, j.describe(s, j.Done), "another "+string(kind)).
 				claiming(j.slotClaim(s, full)))
 		} else {
 			j.judgeAbsent(s, full) // whatever this is, it is not what was promised
@@ -67,11 +67,11 @@ func (j *judgement) judgeAs(n *life, s *slot, id tree.ID, full string) {
 	if v, ok := broken(held, j.Done, j.syncs, s.dir.entryVows, s.vows, s.effects, s.left[n]); ok {
 		j.blamed[n] = true
 		if want := s.values.at(v.floor); want == nil {
-			j.report(v.finding(NameComeBack, "a name whose removal was made durable is back", full, "no such name", "the old "+string(kind)).
+			j.report(v.finding(RemovedNameBack, full, "no such name", "the old "+string(kind)).
 				claiming(j.slotClaim(s, full)))
 		} else {
 			j.blamed[want.inode] = true
-			j.report(v.finding(LostName, "a name leads to the file that it named before", full, "the new "+string(want.inode.kind), "the old "+string(kind)).
+			j.report(v.finding(NameHasOldFile, full, "the new "+string(want.inode.kind), "the old "+string(kind)).
 				claiming(j.slotClaim(s, full)))
 		}
 	}
@@ -106,7 +106,7 @@ func (j *judgement) judgeLinks() {
 			findings = append(findings, j.judgeLinksOf(n)...)
 		}
 	}
-	slices.SortFunc(findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Title, b.Title)) })
+	slices.SortFunc(findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Title(), b.Title())) })
 	j.findings = append(j.findings, findings...)
 }
 
@@ -130,8 +130,8 @@ func (j *judgement) judgeLinksOf(n *life) []Finding {
 	for head, t := range tallies {
 		switch names := j.found[head]; {
 		case len(names) > t.possible && atomic:
-			findings = append(findings, vow{Promise: rule}.finding(BrokenRename, "a renamed "+string(n.kind)+" has both its old and its new name",
-				names[0], "one of the names", strings.Join(names, " and ")).claiming(j.notAllClaim(n, names)))
+			findings = append(findings, vow{Promise: rule}.finding(RenameLeftBothNames,
+				names[0], "one of the names", strings.Join(names, " and ")).of(string(n.kind)).claiming(j.notAllClaim(n, names)))
 		case len(names) < len(t.required):
 			findings = append(findings, j.missing(t.required[0]).claiming(j.missingClaim(t.required[0])))
 		}
@@ -160,7 +160,7 @@ func (j *judgement) requires(l *link) (vow, bool) {
 			}
 			v = v.under(rule)
 		}
-		if !ok || gravity(v.Level) > gravity(best.Level) {
+		if !ok || v.Level.Compare(best.Level) > 0 {
 			best, ok = v, true
 		}
 	}
@@ -212,12 +212,12 @@ func (j *judgement) missing(r requirement) Finding {
 	kind := string(r.inode.kind)
 	old, now := j.pathAt(r.places.at(r.made), r.made), j.pathAt(r.places.at(j.Started), j.Started)
 	if r.places.at(r.made) != r.places.at(j.Started) {
-		return r.finding(BrokenRename, "a renamed "+kind+" has neither its old nor its new name", now, fmt.Sprintf("%s or %s", old, now), "neither")
+		return r.finding(RenameLeftNoName, now, fmt.Sprintf("%s or %s", old, now), "neither").of(kind)
 	}
 	if seen := j.seen[r.inode]; seen != nil {
-		return r.finding(LostName, "an fsynced file has lost one of its names", now, "a "+kind, "it only as "+seen.path)
+		return r.finding(FsyncedLinkGone, now, "a "+kind, "it only as "+seen.path)
 	}
-	return r.finding(LostName, "an fsynced "+kind+" is gone under every name", now, "a "+kind, "no such name")
+	return r.finding(FsyncedInodeGone, now, "a "+kind, "no such name").of(kind)
 }
 
 // judgeNamed applies FsyncKeepsName. It does not say which name survives,

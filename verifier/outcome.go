@@ -39,9 +39,6 @@ type place struct {
 	index int64
 }
 
-// AgainSuffix ends the title of what shows only after a second power failure.
-const AgainSuffix = ", after a second power failure during recovery"
-
 func (r *recovery) outcome() *Outcome {
 	o := &Outcome{Findings: r.findings, Tainted: r.tainted, Hung: r.hung, Recalled: r.recalled}
 	for _, t := range r.judged {
@@ -117,8 +114,8 @@ func (o *Outcome) addSecond(second *Outcome, disk statex.Overlay) {
 		o.views = append(o.views, View{v.Tree, true})
 	}
 	for _, f := range second.Findings {
-		if !slices.ContainsFunc(o.Findings, func(known Finding) bool { return known.Title == f.Title }) {
-			f.Title += AgainSuffix
+		if !slices.ContainsFunc(o.Findings, func(known Finding) bool { return known.SameTitle(f.Symptom) }) {
+			f.SecondCrash = true
 			o.Findings = append(o.Findings, f)
 		}
 	}

@@ -1,6 +1,7 @@
 package verifier_test
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -104,7 +105,7 @@ func TestPlantedDamageGivesItsKind(t *testing.T) {
 		for _, p := range plants {
 			v := legal.clone()
 			p.plant(v, r.states[slices.Index(lines, "sync")], v[v.lookup("V")], v[v.lookup("V/kept")])
-			want := verdictOf([]verifier.Finding{{Level: specs.Bug, Kind: p.kind, Path: p.path}})
+			want := fmt.Sprint(specs.Bug, " ", p.kind, " ", p.path)
 			if got := verdictOf(oracle.Judge(v.tree(), at)); got != want {
 				t.Fatalf("got %s, want %s", got, want)
 			}

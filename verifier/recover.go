@@ -103,7 +103,7 @@ func (r *recovery) run(ctx context.Context) error {
 	options := p.RecoverOptions
 	// A mount that cannot be probed is a visit of its own, which the usual recovery follows.
 	if p.SkipsReplay || readOnly(options) {
-		first, err := r.visit(ctx, options, "")
+		first, err := r.visit(ctx, options, AtRecovery)
 		if first == nil {
 			return err
 		}
@@ -138,7 +138,7 @@ func readOnly(options string) bool {
 
 // replay mounts, walks and probes. It returns the tree, and the disk from before the probe if all went well up to there.
 func (r *recovery) replay(ctx context.Context, options string) (*tree.Tree, *statex.Overlay, error) {
-	if ok, err := r.mount(ctx, options, ""); !ok {
+	if ok, err := r.mount(ctx, options, AtRecovery); !ok {
 		return nil, nil, err
 	}
 	r.planRecrashes()
@@ -160,7 +160,7 @@ func (r *recovery) replay(ctx context.Context, options string) (*tree.Tree, *sta
 	}
 	// Where a name cannot even be read, it is no news that it cannot be removed.
 	if fault != nil && len(recovered.Faults) == 0 {
-		r.refused(Unwritable, "after recovery, ", fault)
+		r.refused(WriteFails, AfterRecovery, fault)
 	}
 	if err := r.unmount(ctx); err != nil {
 		return nil, nil, err

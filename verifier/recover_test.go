@@ -125,7 +125,7 @@ func TestSecondPowerFailure(t *testing.T) {
 		t.Errorf("after each of the replay's two writes: got %+v", o)
 	}
 	o = recoverWith(t, &fakeGuest{reactions: reactions{"mount 3": {errno: syscall.EIO}}}, diskWith(), plan)
-	if verdictOf(o.Findings) != "bug unmountable" || !strings.HasSuffix(o.Findings[0].Title, verifier.AgainSuffix) || !o.Tainted || o.RecrashesLeftOut != 1 {
+	if verdictOf(o.Findings) != "bug unmountable" || !o.Findings[0].SecondCrash || !o.Tainted || o.RecrashesLeftOut != 1 {
 		t.Errorf("where the first of them does not mount: got %+v", o)
 	}
 }

@@ -1,9 +1,6 @@
 package verifier
 
 import (
-	"fmt"
-
-	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/validfinder"
 	"github.com/powercut/powercut/workload"
@@ -33,10 +30,9 @@ func JudgeRerun(history *validfinder.History, unstable *validfinder.Unstable, op
 
 // RefusedWithoutCrash is the finding for a call that the file system refuses in a recording or a rerun.
 func RefusedWithoutCrash(fault tree.Fault, log []string) Finding {
-	kind := LostData
+	f := callFails(ReadFails, WithoutACrash, fault)
 	if fault.Call == "mount" {
-		kind = Unmountable
+		f.Code = MountFails
 	}
-	title := fmt.Sprintf("with no crash, %s fails: %v", fault.Call, fault.Reason())
-	return Finding{Level: specs.Bug, Kind: kind, Title: title, Path: fault.Path, Words: log[max(len(log)-10, 0):]}
+	return f.quoting(log[max(len(log)-10, 0):])
 }

@@ -2,7 +2,6 @@ package verifier
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -49,7 +48,7 @@ func (s *session) runSteps(ctx context.Context, steps []specs.Step) (bool, error
 			ok, err = s.runChecker(ctx, s.profile.Repair)
 		case specs.Mount:
 			var t *tree.Tree
-			t, err = s.visit(ctx, strings.Trim(s.profile.MountOptions+","+s.profile.CheckOptions, ","), "after recovery and a clean unmount, ")
+			t, err = s.visit(ctx, strings.Trim(s.profile.MountOptions+","+s.profile.CheckOptions, ","), AtSecondMount)
 			ok = t != nil
 		}
 		if !ok {
@@ -60,8 +59,8 @@ func (s *session) runSteps(ctx context.Context, steps []specs.Step) (bool, error
 }
 
 // visit mounts, walks and unmounts. It returns no tree if that did not work.
-func (s *session) visit(ctx context.Context, options, when string) (*tree.Tree, error) {
-	if ok, err := s.mount(ctx, options, when); !ok {
+func (s *session) visit(ctx context.Context, options string, phase Phase) (*tree.Tree, error) {
+	if ok, err := s.mount(ctx, options, phase); !ok {
 		return nil, err
 	}
 	t, err := s.walk(ctx)
@@ -74,10 +73,10 @@ func (s *session) visit(ctx context.Context, options, when string) (*tree.Tree, 
 	return t, nil
 }
 
-func (s *session) mount(ctx context.Context, options, when string) (bool, error) {
+func (s *session) mount(ctx context.Context, options string, phase Phase) (bool, error) {
 	fault, err := s.guest.Mount(ctx, options)
 	if fault != nil {
-		s.refused(Unmountable, when, fault)
+		s.refused(MountFails, phase, fault)
 	}
 	return err == nil && fault == nil, err
 }
@@ -94,7 +93,7 @@ func (s *session) walk(ctx context.Context) (*tree.Tree, error) {
 func (s *session) unmount(ctx context.Context) error {
 	fault, err := s.guest.Unmount(ctx)
 	if fault != nil {
-		s.refused(Unwritable, "after recovery, ", fault)
+		s.refused(WriteFails, AfterRecovery, fault)
 	} else if err == nil {
 		s.report(KernelReports(s.guest.KernelLog(), s.profile))
 	}
@@ -105,15 +104,22 @@ func (s *session) report(reports []Finding) {
 	s.findings, s.tainted = append(s.findings, reports...), s.tainted || len(reports) > 0
 }
 
+// callFails returns the finding for a call that the file system refuses.
+func callFails(code Code, phase Phase, fault tree.Fault) Finding {
+	f := bug(Symptom{Code: code, Phase: phase, Subject: fault.Call, Detail: fault.Reason()})
+	f.Path = fault.Path
+	return f
+}
+
 // refused adds the finding for a failed call. The file system's error lines explain it, so they are not one of their own.
-func (s *session) refused(kind Kind, when string, fault *tree.Fault) {
+func (s *session) refused(code Code, phase Phase, fault *tree.Fault) {
 	log := s.guest.KernelLog()
-	f := Finding{Level: specs.Bug, Kind: kind, Title: fmt.Sprintf("%s%s fails: %v", when, fault.Call, fault.Reason()), Path: fault.Path, Words: excerpt(log)}
+	f := callFails(code, phase, *fault).quoting(log)
 	if line := firstErrorLine(log, s.profile); line != "" {
-		f.Title += " (" + stable(line) + ")"
+		f.Detail += " (" + stable(line) + ")"
 	}
 	s.findings, s.tainted = append(s.findings, f), true
-	s.report(slices.DeleteFunc(KernelReports(log, s.profile), func(f Finding) bool { return strings.HasPrefix(f.Title, errorLinePrefix) }))
+	s.report(slices.DeleteFunc(KernelReports(log, s.profile), func(f Finding) bool { return f.Code == KernelLogsError }))
 }
 
 // runChecker says whether the program found the disk clean, or made it so.

@@ -12,10 +12,10 @@ import (
 func Structure(t *tree.Tree) []Finding {
 	var findings []Finding
 	for _, fault := range t.Faults {
-		f := Finding{Level: specs.Bug, Kind: LostData, Title: fmt.Sprintf("%s fails: %v", fault.Call, fault.Errno), Path: fault.Path,
-			Claim: &Claim{Paths: []string{"."}, Aspect: OfReadable}}
+		f := bug(Symptom{Code: ReadFails, Subject: fault.Call, Detail: fault.Errno.Error()})
+		f.Path, f.Claim = fault.Path, &Claim{Paths: []string{"."}, Aspect: OfReadable}
 		if fault.Call == "lookup" || fault.Call == "lstat" || fault.Call == "readdir" {
-			f.Kind = LostName
+			f.Code = LookupFails
 		}
 		findings = append(findings, f)
 	}
@@ -33,7 +33,7 @@ func Structure(t *tree.Tree) []Finding {
 		n, want := t.Inodes[id], len(names[id])
 		if n.Type == tree.Directory {
 			if want > 1 {
-				findings = append(findings, Finding{Level: specs.Bug, Kind: BrokenRename, Title: "a directory has two names",
+				findings = append(findings, Finding{Symptom: Symptom{Level: specs.Bug, Code: DirectoryHasTwoNames},
 					Path: names[id][0], Expected: "one name", Found: names[id][0] + " and " + names[id][1],
 					Claim: &Claim{Paths: names[id][:2], Absent: true, Loose: true}})
 			}
@@ -43,7 +43,7 @@ func Structure(t *tree.Tree) []Finding {
 			}
 		}
 		if int(n.Links) != want {
-			findings = append(findings, Finding{Level: specs.Bug, Kind: WrongAttribute, Title: "a link count does not match the names",
+			findings = append(findings, Finding{Symptom: Symptom{Level: specs.Bug, Code: LinkCountWrong},
 				Path: names[id][0], Expected: fmt.Sprint("link count ", want), Found: fmt.Sprint("link count ", n.Links),
 				Claim: &Claim{Paths: names[id][:1], Guard: names[id][0], Aspect: OfLinkCount}})
 		}
@@ -60,14 +60,11 @@ func subdirectories(t *tree.Tree, dir *tree.Inode) (count int) {
 	return count
 }
 
-// UnstablePrefix starts the title of what Unstable finds.
-const UnstablePrefix = "a clean unmount changes the tree: "
-
 // Unstable returns the finding for the first way in which a clean unmount changed a tree, if it did.
 func Unstable(before, after *tree.Tree) []Finding {
 	if len(after.Faults) > 0 {
 		f := Structure(after)[0]
-		f.Title = UnstablePrefix + f.Title
+		f.Phase = AcrossUnmount
 		return []Finding{f}
 	}
 	diffs := tree.Diff(before, after)
@@ -75,14 +72,17 @@ func Unstable(before, after *tree.Tree) []Finding {
 		return nil
 	}
 	d := diffs[0]
-	f := Finding{Level: specs.Bug, Kind: WrongAttribute, Title: UnstablePrefix + string(d.Aspect), Path: d.Path, Expected: d.Want, Found: d.Got, Claim: unstableClaim(before, d)}
+	f := bug(Symptom{Phase: AcrossUnmount})
+	f.Path, f.Expected, f.Found, f.Claim = d.Path, d.Want, d.Got, unstableClaim(before, d)
 	switch d.Aspect {
 	case tree.Missing:
-		f.Kind, f.Title = LostName, UnstablePrefix+"a name is gone"
+		f.Code = NameGone
 	case tree.Extra:
-		f.Kind, f.Title = NameComeBack, UnstablePrefix+"a name appears"
+		f.Code = NameAppears
 	case tree.Contents:
-		f.Kind = LostData
+		f.Code = ContentsChange
+	default:
+		f.Code, f.Subject = AttributeChanges, string(d.Aspect)
 	}
 	return []Finding{f}
 }

@@ -20,8 +20,8 @@ func (o *Oracle) BlameFlush(findings []Finding, source string, lost, cut Moment)
 		return findings
 	}
 	f := findings[damage]
-	f.Words = append([]string{f.Title}, f.Words...)
-	f.Level, f.Kind, f.Title = specs.Bug, LostData, UnflushedSync
+	f.Words = append([]string{f.Title()}, f.Words...)
+	f.Symptom = Symptom{Level: specs.Bug, Code: UnflushedSync}
 	f.PromisedAt, f.Source = o.syncTimes[sync], source
 	return append([]Finding{f}, slices.DeleteFunc(slices.Clone(findings), isDamage)...)
 }

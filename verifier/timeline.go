@@ -85,7 +85,7 @@ func broken(held, done int, lists ...vows) (worst vow, ok bool) {
 	}
 	for _, list := range lists {
 		if v := list.latest(done); v.made > 0 && v.floor > held {
-			if !ok || gravity(v.Level) > gravity(worst.Level) || v.Level == worst.Level && v.made > worst.made {
+			if !ok || v.Level.Compare(worst.Level) > 0 || v.Level == worst.Level && v.made > worst.made {
 				worst, ok = v, true
 			}
 		}
@@ -93,13 +93,9 @@ func broken(held, done int, lists ...vows) (worst vow, ok bool) {
 	return worst, ok
 }
 
-func gravity(level specs.Level) int {
-	return slices.Index([]specs.Level{specs.Advisory, specs.Convention, specs.Bug}, level)
-}
-
 // under returns v as it stands when it also needs a rule: at the milder level of the two.
 func (v vow) under(rule specs.Promise) vow {
-	if gravity(rule.Level) <= gravity(v.Level) {
+	if rule.Level.Compare(v.Level) <= 0 {
 		v.Promise = rule
 	}
 	return v

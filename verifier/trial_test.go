@@ -108,7 +108,7 @@ func verdictOf(findings []verifier.Finding) string {
 	}
 	var parts []string
 	for _, f := range findings {
-		parts = append(parts, strings.TrimSpace(fmt.Sprint(f.Level, " ", f.Kind, " ", f.Path)))
+		parts = append(parts, strings.TrimSpace(fmt.Sprint(f.Level, " ", f.Kind(), " ", f.Path)))
 	}
 	return strings.Join(parts, ", ")
 }

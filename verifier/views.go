@@ -1,11 +1,9 @@
 package verifier
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 )
 
@@ -19,7 +17,7 @@ func JudgeViews(structure []Finding, views []View, judge func(*tree.Tree) []Find
 				continue
 			}
 			if view.Again {
-				f.Title += AgainSuffix
+				f.SecondCrash = true
 			}
 			findings = append(findings, f)
 		}
@@ -36,6 +34,5 @@ func unreadable(faults []tree.Fault, path string) bool {
 
 // RefusedAfterRecovery is the finding for a call that the file system refuses while a recovered state is inspected.
 func RefusedAfterRecovery(fault tree.Fault) Finding {
-	title := fmt.Sprintf("after recovery, %s fails: %v", fault.Call, fault.Reason())
-	return Finding{Level: specs.Bug, Kind: Unwritable, Title: title, Path: fault.Path}
+	return callFails(WriteFails, AfterRecovery, fault)
 }

@@ -162,8 +162,8 @@ func (t *tally) add(where string, it engine.Item) (news string) {
 		t.alarms++
 	}
 	for _, f := range r.Findings {
-		if t.titles[f.Title]++; t.titles[f.Title] == 1 {
-			news = f.Title
+		if t.titles[f.Title()]++; t.titles[f.Title()] == 1 {
+			news = f.Title()
 		}
 	}
 	if len(r.Findings) > 0 || len(r.Disagreements) > 0 {
@@ -183,7 +183,7 @@ func shrink(ctx context.Context, setup *engine.Setup, w *workload.Workload, titl
 		if usage.Is(err) {
 			return false, nil
 		}
-		return err == nil && slices.ContainsFunc(r.Findings, func(f explore.Finding) bool { return f.Title == title }), err
+		return err == nil && slices.ContainsFunc(r.Findings, func(f explore.Finding) bool { return f.Title() == title }), err
 	})
 	if err == nil {
 		fmt.Printf("%s, minimised for %q:\n%s\n", w.Name, title, small)

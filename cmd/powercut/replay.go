@@ -240,7 +240,7 @@ func (o *replayOptions) once(ctx context.Context, s *engine.Setup, effort engine
 // shows says whether a result has the kept finding. A hang that was only a stall of the host does not stand for a real one.
 func shows(r *engine.Result, kept *report.Kept) bool {
 	return slices.ContainsFunc(r.Findings, func(f explore.Finding) bool {
-		return f.Kind == kept.Kind && f.Title == kept.Title && (f.Level != specs.Advisory || kept.Level == specs.Advisory)
+		return f.Kind() == kept.Kind && f.Title() == kept.Title && (f.Level != specs.Advisory || kept.Level == specs.Advisory)
 	})
 }
 
@@ -249,7 +249,7 @@ func shows(r *engine.Result, kept *report.Kept) bool {
 func masked(r *engine.Result, kept *report.Kept) bool {
 	return r.Recording == nil || r.StoppedByHang || r.StoppedByCheck || r.StoppedBySeek ||
 		slices.ContainsFunc(r.Findings, func(f explore.Finding) bool {
-			return f.Kind == verifier.Unmountable || f.Kind == verifier.KernelReport || f.Kind == verifier.Checker && kept.Kind == verifier.Checker
+			return f.Kind() == verifier.Unmountable || f.Kind() == verifier.KernelReport || f.Kind() == verifier.Checker && kept.Kind == verifier.Checker
 		})
 }
 

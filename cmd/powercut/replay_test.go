@@ -12,17 +12,19 @@ import (
 
 func TestWhatMayHideAFinding(t *testing.T) {
 	for _, c := range []struct {
-		kept, other verifier.Kind
-		want        bool
+		kept  verifier.Kind
+		other verifier.Code
+		want  bool
 	}{
-		{verifier.LostName, verifier.Unmountable, true},
-		{verifier.Checker, verifier.Checker, true},
-		{verifier.LostName, verifier.Checker, false},
-		{verifier.LostName, verifier.LostData, false},
+		{verifier.LostName, verifier.MountFails, true},
+		{verifier.Checker, verifier.CheckerComplains, true},
+		{verifier.LostName, verifier.CheckerComplains, false},
+		{verifier.LostName, verifier.DurableDataLost, false},
 	} {
-		r := &engine.Result{Exploration: explore.Exploration{Recording: &record.Recording{}, Findings: []explore.Finding{{Finding: verifier.Finding{Kind: c.other}}}}}
+		other := explore.Finding{Finding: verifier.Finding{Symptom: verifier.Symptom{Code: c.other}}}
+		r := &engine.Result{Exploration: explore.Exploration{Recording: &record.Recording{}, Findings: []explore.Finding{other}}}
 		if got := masked(r, &report.Kept{Finding: report.Finding{Kind: c.kept}}); got != c.want {
-			t.Errorf("%s hides %s: %t", c.other, c.kept, got)
+			t.Errorf("%s hides %s: %t", other.Kind(), c.kept, got)
 		}
 	}
 }

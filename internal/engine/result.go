@@ -74,7 +74,7 @@ func (r *Result) add(f explore.Finding) {
 // Finish completes the result of a job that began at some time, and ended with err.
 func (r *Result) Finish(guests *driver.Guests, began time.Time, err error) {
 	for _, stall := range guests.Stalls() {
-		if !slices.ContainsFunc(r.Findings, func(f explore.Finding) bool { return f.Title == stall.Title }) {
+		if !slices.ContainsFunc(r.Findings, func(f explore.Finding) bool { return f.SameTitle(stall.Symptom) }) {
 			r.add(explore.Finding{Finding: stall.Finding, Reproduced: stall.Reproduced, Reruns: stall.Reruns})
 		}
 	}

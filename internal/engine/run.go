@@ -115,7 +115,7 @@ func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f ex
 	guests := driver.ForJob(p)
 	found, err := effort.Histories.Find(ctx, guests, t, r.Workload)
 	if err == nil && len(found.Findings) > 0 {
-		err = usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title)
+		err = usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title())
 	}
 	if err == nil {
 		subject := explore.Subject{Target: t, Recording: r.Recording, Judge: explore.NewWorkloadJudge(t, r.Recording, found.History)}

@@ -108,7 +108,7 @@ func (o *Output) keep(r *engine.Result) ([]string, error) {
 		if f.State != nil {
 			image, changed = f.State, f.State.Changed()
 		}
-		err = claim(o.stem(r, string(f.Kind)), func(name string) (err error) {
+		err = claim(o.stem(r, string(f.Kind())), func(name string) (err error) {
 			dirs[i], err = store.Keep(name, image, changed)
 			return err
 		})

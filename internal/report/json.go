@@ -81,7 +81,7 @@ type Finding struct {
 }
 
 func newFinding(f explore.Finding, dir string) Finding {
-	described := Finding{Level: f.Level, Kind: f.Kind, Title: f.Title, Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found, Missing: f.Missing,
+	described := Finding{Level: f.Level, Kind: f.Kind(), Title: f.Title(), Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found, Missing: f.Missing,
 		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky()}
 	if p := f.Advice; p != nil {
 		described.Differs, described.Advice, described.Proved = p.Files, p.Changes, p.Proved

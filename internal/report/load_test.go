@@ -38,7 +38,8 @@ func keptFolder(t *testing.T) string {
 	must(t, err)
 	o := &Output{Dir: t.TempDir(), Base: bytes.NewReader(make([]byte, 8192)), Setting: Setting{FS: "ext4", Kernel: "6.1"}, Profile: profile}
 	r := failedWithoutCrash(t, explore.Finding{
-		Finding: verifier.Finding{Level: specs.Bug, Kind: verifier.LostName, Title: "gone\nfor good", Path: oddName, PromisedAt: 1, Expected: "a file", Found: "none"},
+		Finding: verifier.Finding{Symptom: verifier.Symptom{Level: specs.Bug, Code: verifier.ProgramLosesName, Detail: "gone\nfor good"},
+			Path: oddName, PromisedAt: 1, Expected: "a file", Found: "none"},
 		Differences: append([]tree.Difference{{Path: oddName, Aspect: tree.Missing}},
 			slices.Repeat([]tree.Difference{{Path: "\xfe", Aspect: tree.Extra}}, maxDifferences+3)...)})
 	dirs, err := o.keep(r)

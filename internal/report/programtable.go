@@ -25,7 +25,7 @@ func ProgramTable(rows []ProgramRow) string {
 			verdict = verdictOf(r.Result)
 		}
 		if r.Result != nil && len(r.Result.Findings) > 0 {
-			gravest = fmt.Sprintf("%s: %s", r.Result.Findings[0].Level, r.Result.Findings[0].Title)
+			gravest = fmt.Sprintf("%s: %s", r.Result.Findings[0].Level, r.Result.Findings[0].Title())
 		}
 		fmt.Fprintf(w, "%s\t%s\t%s\n", r.FS, verdict, gravest)
 	}

@@ -62,7 +62,7 @@ func Text(r *engine.Result, dirs []string) string {
 		fmt.Fprintf(&b, "  %s\n", note)
 	}
 	for i, f := range r.Findings {
-		fmt.Fprintf(&b, "\n  %s (%s): %s\n", f.Level, f.Kind, f.Title)
+		fmt.Fprintf(&b, "\n  %s (%s): %s\n", f.Level, f.Kind(), f.Title())
 		const shownWords = 3
 		rows, label := describe(r.Of(f), f), "says"
 		if f.Missing > 0 {

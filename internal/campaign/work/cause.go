@@ -104,7 +104,9 @@ func (c Cause) quoted() bool {
 }
 
 // byTitle says that the title alone tells the bug.
-func (c Cause) byTitle() bool { return c.quoted() || c.Title == verifier.UnflushedSync }
+func (c Cause) byTitle() bool {
+	return c.quoted() || c.Title == verifier.Symptom{Code: verifier.UnflushedSync}.Title()
+}
 
 // basic says that neither the title nor an ingredient tells the bug.
 func (c Cause) basic() bool { return !c.byTitle() && len(c.Ingredients) == 0 }

@@ -172,8 +172,7 @@ func (s Symptom) Covers(other Symptom) bool { return s.Title == other.Title && !
 
 // Graver compares levels.
 func (s Symptom) Graver(other Symptom) bool {
-	levels := []specs.Level{specs.Advisory, specs.Convention, specs.Bug}
-	return slices.Index(levels, s.Level) > slices.Index(levels, other.Level)
+	return s.Level.Compare(other.Level) > 0
 }
 
 // Stands says whether a finding counts even if no other recording shows it. Its state has to fail again when it

@@ -46,9 +46,9 @@ func (x *execution) triage(ctx context.Context) error {
 	}
 	f := best.result.Findings[x.sought(best.result)]
 	// To stop at the title would not do if it also comes at a milder level.
-	milder := func(g explore.Finding) bool { return g.Title == f.Title && g.Level != f.Level }
+	milder := func(g explore.Finding) bool { return g.SameTitle(f.Symptom) && g.Level != f.Level }
 	if !slices.ContainsFunc(best.result.Findings, milder) {
-		effort.Seek = f.Title
+		effort.Seek = f.Title()
 	}
 	if f.State != nil && len(f.State.Lost()) == 0 {
 		effort.Budget = 0
@@ -149,7 +149,7 @@ func (x *execution) sought(result *engine.Result) int {
 	})
 }
 
-func symptomOf(f explore.Finding) Symptom { return Symptom{f.Level, f.Kind, f.Title} }
+func symptomOf(f explore.Finding) Symptom { return Symptom{f.Level, f.Kind(), f.Title()} }
 
 // findAgain records the job's workload until it shows the title, if it can without the base image.
 // It counts in the outcome's Rate.
@@ -202,7 +202,7 @@ func (x *execution) lookOnBase(ctx context.Context, flat *lead, effort engine.Ef
 func sameDamage(f explore.Finding, in *engine.Result) (Symptom, bool) {
 	for _, g := range in.Findings {
 		if f.Path != "" && g.Path == f.Path && g.Level == f.Level {
-			return Symptom{g.Level, g.Kind, g.Title}, true
+			return symptomOf(g), true
 		}
 	}
 	return Symptom{}, false

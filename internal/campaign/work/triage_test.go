@@ -11,7 +11,8 @@ import (
 
 func TestSameDamageNeedsThePathAndTheLevel(t *testing.T) {
 	finding := func(level specs.Level, path, title string) explore.Finding {
-		return explore.Finding{Finding: verifier.Finding{Level: level, Path: path, Title: title}}
+		symptom := verifier.Symptom{Level: level, Code: verifier.ProgramLosesData, Detail: title}
+		return explore.Finding{Finding: verifier.Finding{Symptom: symptom, Path: path}}
 	}
 	flat := &engine.Result{Exploration: explore.Exploration{Findings: []explore.Finding{
 		finding(specs.Bug, "", "no path"), finding(specs.Convention, "foo", "milder"), finding(specs.Bug, "foo", "lost"),

@@ -234,14 +234,15 @@ func (h *History) Judge(disk trace.Disk) (findings []verifier.Finding) {
 }
 
 func (j *judgement) finding(d damage) verifier.Finding {
-	f := verifier.Finding{Level: specs.Bug, Kind: verifier.LostData, Title: d.title, Path: d.path, PromisedAt: d.from,
+	symptom := verifier.Symptom{Level: specs.Bug, Code: verifier.ProgramLosesData, Detail: d.title}
+	f := verifier.Finding{Symptom: symptom, Path: d.path, PromisedAt: d.from,
 		Missing: d.Size, Expected: d.describe(), Found: compared(j.disk[d.path].Content, d.Content)}
 	switch d.title {
 	case lostAfterExit, lostAfterLine:
 		f.Level, f.Missing = specs.Advisory, 0
 		return f
 	case onlyElsewhere:
-		f.Level, f.Kind, f.Missing = specs.Convention, verifier.LostName, 0
+		f.Level, f.Code, f.Missing = specs.Convention, verifier.ProgramLosesName, 0
 		for v := d.version; v != nil; v = v.next {
 			if v.file != nil && v.meant && j.copyOf(v) != "" {
 				f.Found += fmt.Sprintf("; a whole copy is %q", j.copyOf(v))

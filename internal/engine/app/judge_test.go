@@ -105,8 +105,8 @@ func checkCrash(t *testing.T, h *History, c crash) {
 	disk := diskOf(h, c.disk)
 	var titles []string
 	for _, f := range h.Judge(disk) {
-		if f.PromisedAt <= c.after && !slices.Contains(titles, f.Title) {
-			titles = append(titles, f.Title)
+		if f.PromisedAt <= c.after && !slices.Contains(titles, f.Title()) {
+			titles = append(titles, f.Title())
 		}
 	}
 	if !slices.Equal(titles, c.titles) {

@@ -27,7 +27,7 @@ func (j *job) advise(ctx context.Context, result *engine.Result) (err error) {
 	var all []*diagnosed
 	var groups [][]*diagnosed
 	for i, f := range result.Findings {
-		if f.State == nil || f.Kind != verifier.CheckFailed && !app.Judges(f.Title) || f.CheckTimedOut() {
+		if f.State == nil || f.Code != verifier.CheckRejects && !app.Judges(f.Title()) {
 			continue
 		}
 		d := &diagnosed{Finding: &result.Findings[i]}
@@ -39,7 +39,7 @@ func (j *job) advise(ctx context.Context, result *engine.Result) (err error) {
 			continue
 		}
 		// The failures of a check share their title, and one run with the advice for them all.
-		same := slices.IndexFunc(groups, func(g []*diagnosed) bool { return g[0].Title == f.Title && g[0].Recording == f.Recording })
+		same := slices.IndexFunc(groups, func(g []*diagnosed) bool { return g[0].SameTitle(f.Symptom) && g[0].Recording == f.Recording })
 		if same < 0 {
 			same, groups = len(groups), append(groups, nil)
 		}
@@ -65,7 +65,7 @@ func (j *job) diagnose(ctx context.Context, f explore.Finding) (diagnosis app.Di
 	err = j.inspectOnce(ctx, f.State, func(ctx context.Context, g *driver.Guest) error {
 		disk, err := readDisk(ctx, g, history)
 		if err == nil {
-			diagnosis = history.Diagnose(disk, f.Moment.Done, f.Title)
+			diagnosis = history.Diagnose(disk, f.Moment.Done, f.Title())
 		}
 		return err
 	})

@@ -28,10 +28,10 @@ func (j *job) check(printed []byte) driver.Inspection {
 		if err != nil || !end.failed() {
 			return nil, err
 		}
-		f := verifier.Finding{Level: specs.Bug, Kind: verifier.CheckFailed, Title: "the check fails after a power failure",
+		f := verifier.Finding{Symptom: verifier.Symptom{Level: specs.Bug, Code: verifier.CheckRejects},
 			Expected: "a check that exits with 0", Found: "one that " + end.how(), Words: end.words()}
 		if end.Stage == protocol.TimedOut {
-			f.Title = verifier.SlowCheck
+			f.Code = verifier.CheckTimesOut
 		}
 		if f.Complaint = f.Found; len(f.Words) > 0 {
 			f.Complaint += ": " + varying.ReplaceAllString(f.Words[0], "N")

@@ -53,7 +53,7 @@ func caveats(p *specs.Profile) (notes []string) {
 		notes = append(notes, "as it is mounted, "+p.Name+" does not promise that a sync keeps anything, so a loss need not be the program's fault")
 	}
 	if p.UnflushedSync != "" {
-		notes = append(notes, "on "+p.Name+", "+verifier.UnflushedSync+", so a loss need not be the program's fault")
+		notes = append(notes, "on "+p.Name+", "+verifier.Symptom{Code: verifier.UnflushedSync}.Title()+", so a loss need not be the program's fault")
 	}
 	return notes
 }

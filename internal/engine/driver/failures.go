@@ -34,14 +34,14 @@ func (gs *Guests) checkFailures(ctx context.Context, profile *specs.Profile, tri
 	findings, err := trial(ctx, gs.Lender(profile, pool.Reused))
 	var suspects []Repeated
 	for _, f := range findings {
-		if _, confirmed := p.Confirmed.Load(f.Title); f.KernelFailed() && !confirmed {
+		if _, confirmed := p.Confirmed.Load(f.Symptom); f.KernelFailed() && !confirmed {
 			suspects = append(suspects, Repeated{Finding: f})
 		}
 	}
 	if err != nil || len(suspects) == 0 {
 		return checkedTrial{findings: findings}, err
 	}
-	p.Log.Warnf("%s; trying again in a freshly booted guest", suspects[0].Title)
+	p.Log.Warnf("%s; trying again in a freshly booted guest", suspects[0].Title())
 	again := func(from pool.Origin) (failed bool) {
 		findings, err = trial(ctx, gs.Lender(profile, from))
 		for i := range suspects {
@@ -62,7 +62,7 @@ func (gs *Guests) checkFailures(ctx context.Context, profile *specs.Profile, tri
 			break
 		}
 		if boots == mostBoots {
-			p.StopRestoring("only guests restored from it show \"" + suspects[0].Title +
+			p.StopRestoring("only guests restored from it show \"" + suspects[0].Title() +
 				"\", so that is no finding; every guest is booted from here on")
 			return checkedTrial{findings: findings}, err
 		}
@@ -77,7 +77,7 @@ func (gs *Guests) checkFailures(ctx context.Context, profile *specs.Profile, tri
 func (gs *Guests) confirm(findings []verifier.Finding) {
 	for _, f := range findings {
 		if f.KernelFailed() && !f.Stalled() {
-			gs.pool.Confirmed.Store(f.Title, true)
+			gs.pool.Confirmed.Store(f.Symptom, true)
 		}
 	}
 }

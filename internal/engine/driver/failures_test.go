@@ -17,15 +17,15 @@ import (
 )
 
 func hang() verifier.Finding {
-	return verifier.Finding{Level: specs.Bug, Kind: verifier.Hang, Title: "hang during mount"}
+	return verifier.Finding{Symptom: verifier.Symptom{Level: specs.Bug, Code: verifier.GuestHung, Detail: "mount"}}
 }
 
 func oops() verifier.Finding {
-	return verifier.Finding{Level: specs.Bug, Kind: verifier.KernelReport, Title: "kernel BUG in f"}
+	return verifier.Finding{Symptom: verifier.Symptom{Level: specs.Bug, Code: verifier.KernelOops, Detail: "kernel BUG in f"}}
 }
 
 func errorLine() verifier.Finding {
-	return verifier.Finding{Level: specs.Bug, Kind: verifier.KernelReport, Title: "the kernel logs: bad inode"}
+	return verifier.Finding{Symptom: verifier.Symptom{Level: specs.Bug, Code: verifier.KernelLogsError, Detail: "bad inode"}}
 }
 
 // A fakeLauncher knows of a saved guest, and has no machines.
@@ -101,10 +101,10 @@ func TestFailuresAreConfirmedInABootedGuest(t *testing.T) {
 			})
 			var parts []string
 			for _, f := range checked.findings {
-				parts = append(parts, fmt.Sprintf("%s %s", f.Level, f.Kind))
+				parts = append(parts, fmt.Sprintf("%s %s", f.Level, f.Kind()))
 			}
 			for _, f := range checked.unrepeated {
-				parts = append(parts, fmt.Sprintf("%s %s %d/%d", f.Level, f.Kind, f.Reproduced, f.Reruns))
+				parts = append(parts, fmt.Sprintf("%s %s %d/%d", f.Level, f.Kind(), f.Reproduced, f.Reruns))
 			}
 			got := strings.Join(parts, ", ")
 			if err != nil || got != test.want || origins != test.origins || test.source.bootsOnly != test.bootsOnly {

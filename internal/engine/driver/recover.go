@@ -61,7 +61,7 @@ func (gs *Guests) RecoverOn(ctx context.Context, lend Lender, state io.ReaderAt,
 	return outcome, err
 }
 
-var errSlowCheck = errors.New(verifier.SlowCheck)
+var errSlowCheck = errors.New("the check has timed out")
 
 // failOnSlowCheck makes an error of a check that times out, since a stall of the host looks the same. No memo keeps an error.
 func failOnSlowCheck(plan verifier.Plan) verifier.Plan {
@@ -71,7 +71,7 @@ func failOnSlowCheck(plan verifier.Plan) verifier.Plan {
 	}
 	plan.Inspect = func(ctx context.Context, g verifier.Guest) ([]verifier.Finding, error) {
 		findings, err := inspect(ctx, g)
-		if slices.ContainsFunc(findings, verifier.Finding.CheckTimedOut) {
+		if slices.ContainsFunc(findings, func(f verifier.Finding) bool { return f.Code == verifier.CheckTimesOut }) {
 			return nil, errSlowCheck
 		}
 		return findings, err

@@ -108,8 +108,8 @@ func (r *Recovery) summary(state statex.State) ([]string, error) {
 		parts = append(parts, part)
 	}
 	for _, f := range r.Findings {
-		if f.Kind != verifier.Hang || r.Hung {
-			parts = append(parts, f.Title)
+		if f.Code != verifier.GuestHung || r.Hung {
+			parts = append(parts, f.Title())
 		}
 	}
 	slices.Sort(parts)

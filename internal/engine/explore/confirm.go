@@ -3,7 +3,6 @@ package explore
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/guest/pool"
@@ -60,7 +59,9 @@ func (c *confirmer) examine(ctx context.Context, lend driver.Lender, state state
 }
 
 // mayRetry says whether a finding is worth recoveries beyond its reruns. Each try of a hang could cost the timeout.
-func (c *confirmer) mayRetry(f *Finding) bool { return c.effort.Confirm > 0 && f.Kind != verifier.Hang }
+func (c *confirmer) mayRetry(f *Finding) bool {
+	return c.effort.Confirm > 0 && f.Code != verifier.GuestHung
+}
 
 func (c *confirmer) shrinkLosses(ctx context.Context, findings []*Finding) error {
 	for _, f := range findings {
@@ -116,7 +117,7 @@ func (c *confirmer) rerun(ctx context.Context, findings []*Finding) error {
 func (c *confirmer) findPlainCuts(ctx context.Context, findings []*Finding) error {
 	seenAfter := map[int][]verifier.Finding{}
 	for _, f := range findings {
-		if c.Recording.Trace != nil || strings.HasSuffix(f.Title, verifier.AgainSuffix) {
+		if c.Recording.Trace != nil || f.SecondCrash {
 			continue
 		}
 		if f.isPlain() {

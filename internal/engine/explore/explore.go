@@ -138,7 +138,7 @@ func (x *explorer) conclude() {
 	}
 }
 
-func (e Effort) seeks(f Finding) bool { return f.Title == e.Seek }
+func (e Effort) seeks(f Finding) bool { return f.Title() == e.Seek }
 
 // lastGood returns the latest clean state that is no later than bad, or nil.
 func (x *explorer) lastGood(bad statex.State) (good *statex.State) {
@@ -269,5 +269,6 @@ func (x *explorer) judge(r *Recovery, state statex.State) {
 		}
 	}
 	x.StoppedByHang = x.StoppedByHang || r.Hung
-	x.StoppedByCheck = x.StoppedByCheck || slices.ContainsFunc(findings, verifier.Finding.CheckTimedOut)
+	timedOut := func(f verifier.Finding) bool { return f.Code == verifier.CheckTimesOut }
+	x.StoppedByCheck = x.StoppedByCheck || slices.ContainsFunc(findings, timedOut)
 }

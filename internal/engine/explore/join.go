@@ -10,7 +10,7 @@ import (
 func Join(a, b Exploration) Exploration {
 	findings := slices.Concat(a.Findings, b.Findings)
 	SortByLevel(findings)
-	if len(b.Findings) > 0 && findings[0].Same(b.Findings[0].Finding) {
+	if len(b.Findings) > 0 && findings[0].Symptom == b.Findings[0].Symptom {
 		a, b = b, a
 	}
 	a.Findings = findings

@@ -89,7 +89,7 @@ func (f Finding) Flaky() bool { return f.Reproduced < f.Reruns }
 func (f *Finding) CountReruns(runs [][]verifier.Finding) {
 	for _, seen := range runs {
 		f.Reruns++
-		if slices.ContainsFunc(seen, func(g verifier.Finding) bool { return g.Kind == f.Kind && g.Title == f.Title }) {
+		if slices.ContainsFunc(seen, func(g verifier.Finding) bool { return g.SameTitle(f.Symptom) }) {
 			f.Reproduced++
 		}
 	}
@@ -108,7 +108,7 @@ type Advice struct {
 
 // Index returns that of the finding with the symptom of f, or -1.
 func Index(findings []Finding, f verifier.Finding) int {
-	return slices.IndexFunc(findings, func(g Finding) bool { return g.Same(f) })
+	return slices.IndexFunc(findings, func(g Finding) bool { return g.Symptom == f.Symptom })
 }
 
 // SortByLevel puts the gravest first.

@@ -2,7 +2,6 @@ package explore
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/engine/record"
@@ -81,7 +80,7 @@ func (j *WorkloadJudge) Differences(r *Recovery, state statex.State, f verifier.
 		return nil
 	}
 	cut := j.recording.MomentAt(state.Position())
-	f.Title = strings.TrimSuffix(f.Title, verifier.AgainSuffix)
+	f.SecondCrash = false
 	showing := slices.IndexFunc(views, func(v verifier.View) bool { return verifier.Index(j.judgeTree(v.Tree, cut), f) >= 0 })
 	return verifier.Differences(j.history, cut, views[max(showing, 0)].Tree)
 }

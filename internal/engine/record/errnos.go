@@ -18,7 +18,7 @@ func Errnos(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Wor
 		return nil, err
 	}
 	if len(findings) > 0 {
-		return nil, fmt.Errorf("with no crash: %s", findings[0].Title)
+		return nil, fmt.Errorf("with no crash: %s", findings[0].Title())
 	}
 	for _, span := range recording.Spans {
 		errnos = append(errnos, span.Errno)

@@ -95,7 +95,7 @@ func (t *Target) After(ctx context.Context, p *pool.Pool, work func(*driver.Gues
 		}
 		findings, err := g.Blame(err)
 		if len(findings) > 0 {
-			return fmt.Errorf("%w: %s", ErrBadBase, findings[0].Title)
+			return fmt.Errorf("%w: %s", ErrBadBase, findings[0].Title())
 		}
 		if err == nil {
 			after.Base, err = baseimage.Temporary(t.cache, g.Disk(t.Base.Size()))

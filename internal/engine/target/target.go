@@ -111,7 +111,7 @@ func (t *Target) Check(ctx context.Context, p *pool.Pool) error {
 		}
 		f := outcome.Findings[0]
 		return usage.Errorf("the %s image fails before any workload has run, so check the options and the image: %s\n%s",
-			profile.Name, f.Title, strings.Join(f.Words, "\n"))
+			profile.Name, f.Title(), strings.Join(f.Words, "\n"))
 	})
 	return err
 }

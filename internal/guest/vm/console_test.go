@@ -26,7 +26,7 @@ func TestConsolesOfKernelsThatDied(t *testing.T) {
 		_, console, _ := strings.Cut(string(data), "\n\n")
 		var got []string
 		for _, f := range (&verifier.Stopped{During: "mount"}).Findings(consoleLines(console), &specs.Profile{}) {
-			got = append(got, f.Title)
+			got = append(got, f.Title())
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: titles are %q, want %q", name, got, want)

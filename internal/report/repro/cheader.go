@@ -157,7 +157,7 @@ func (h *header) recovery(device, options string) (lines []string) {
 		lines = append(lines, "umount $MNT", h.mount(device, p.MountOptions))
 	}
 	exercise := []string{"dd if=/dev/zero of=${MNT:?}/probe bs=5000 count=1 conv=fsync", "find ${MNT:?} -mindepth 1 -delete"}
-	switch kind := h.Finding.Kind; {
+	switch kind := h.Finding.Kind(); {
 	case h.needsInode():
 		return append(lines, "./repro check $MNT $inode")
 	case h.Finding.Claim != nil:
@@ -186,20 +186,20 @@ func (h *header) outcome() {
 		if h.needsInode() {
 			h.say(`$inode is the number that "repro run" prints.`)
 		}
-	case f.Kind == verifier.Unmountable:
+	case f.Kind() == verifier.Unmountable:
 		h.say("The bug: the last mount fails.")
-	case f.Kind == verifier.Checker:
+	case f.Kind() == verifier.Checker:
 		h.say("The bug: the checker complains.")
-	case f.Kind == verifier.Unwritable:
+	case f.Kind() == verifier.Unwritable:
 		h.say("The bug: a command after the last mount fails.")
-	case f.Kind == verifier.KernelReport:
+	case f.Kind() == verifier.KernelReport:
 		h.say("The bug: dmesg has the kernel's report.")
-	case f.Kind == verifier.Hang:
+	case f.Kind() == verifier.Hang:
 		h.say("The bug: a command does not return.")
 	default:
 		h.say("No simple test tells right from wrong here, so this program has no check. Compare the tree with what was expected.")
 	}
-	if strings.HasSuffix(f.Title, verifier.AgainSuffix) {
+	if f.SecondCrash {
 		h.say("It takes a second power failure, during the mount that recovers. The commands above do not make one.")
 	}
 	const mostWords = 8

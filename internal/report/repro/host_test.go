@@ -58,7 +58,7 @@ func (h *host) newCase(t failer, text string, claim *verifier.Claim) repro.Case 
 	w, err := workload.Parse("w.pcw", []byte(text), h.spec.Ioctls())
 	check(t, err)
 	c := repro.Case{Workload: w, Profile: h.profile, Kernel: "6.1", Cut: repro.PlainCut, Mark: "crash",
-		Moment: verifier.Moment{Done: len(w.Ops), Started: len(w.Ops)}, Finding: verifier.Finding{Kind: verifier.LostData, Title: "title", Claim: claim}}
+		Moment: verifier.Moment{Done: len(w.Ops), Started: len(w.Ops)}, Finding: verifier.Finding{Symptom: verifier.Symptom{Code: verifier.ProgramLosesData, Detail: "title"}, Claim: claim}}
 	for i, op := range w.Ops {
 		if op.MayFail {
 			c.Failed = append(c.Failed, i)

@@ -113,7 +113,7 @@ func (c Case) frozen() (frozen bool) {
 }
 
 // unstable says that the finding is about what a clean unmount does.
-func (c Case) unstable() bool { return strings.HasPrefix(c.Finding.Title, verifier.UnstablePrefix) }
+func (c Case) unstable() bool { return c.Finding.Phase == verifier.AcrossUnmount }
 
 // mayLeave says whether an operation may follow a symbolic link out of the file system,
 // which the agent's chroot rules out. It goes by the last parts of names, and errs towards yes.

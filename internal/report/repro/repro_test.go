@@ -64,7 +64,7 @@ func TestHostileTextStaysText(t *testing.T) {
 			fsync FILE`)
 		c := h.newCase(t, text, &verifier.Claim{Paths: []string{file}, Guard: name, Aspect: verifier.OfXattr, Key: key, Values: []string{value}})
 		words := hostile("*/", "/*", "??/", "\x00").Draw(t, "kernel text")
-		c.Kernel, c.Finding.Title, c.Finding.Path, c.Finding.Expected, c.Finding.Words = words, words, file, words, []string{words, words}
+		c.Kernel, c.Finding.Detail, c.Finding.Path, c.Finding.Expected, c.Finding.Words = words, words, file, words, []string{words, words}
 		h.compile(t, c, "-trigraphs")
 		byC := h.folder(t)
 		h.must(t, program, "run", byC)
@@ -210,7 +210,7 @@ func TestWhatXfstestsCannotShow(t *testing.T) {
 	for reason, change := range map[string]func(*repro.Case){
 		"no power failure":   func(c *repro.Case) { c.Cut = repro.NoCut },
 		"between two calls":  func(c *repro.Case) { c.Cut = repro.ExactCut },
-		"second power":       func(c *repro.Case) { c.Finding.Title += verifier.AgainSuffix },
+		"second power":       func(c *repro.Case) { c.Finding.SecondCrash = true },
 		"from an image":      func(c *repro.Case) { c.Image = "base.qcow2" },
 		"need quotes":        func(c *repro.Case) { c.MkfsOptions = "-L $(x)" },
 		"no simple test":     func(c *repro.Case) { c.Finding.Claim = nil },
@@ -229,19 +229,19 @@ func TestWhatXfstestsCannotShow(t *testing.T) {
 
 func TestFindingsWithNoCheckNameTheCommandThatShowsThem(t *testing.T) {
 	h := newHost(t)
-	for kind, command := range map[verifier.Kind]string{
-		verifier.Unmountable:  "/dev/mapper/cut $MNT",
-		verifier.Checker:      "btrfs check --readonly --check-data-csum /dev/mapper/cut",
-		verifier.Unwritable:   "-delete\n *\tumount $MNT",
-		verifier.KernelReport: "dmesg",
+	for code, command := range map[verifier.Code]string{
+		verifier.MountFails:   "/dev/mapper/cut $MNT",
+		verifier.CheckerExits: "btrfs check --readonly --check-data-csum /dev/mapper/cut",
+		verifier.WriteFails:   "-delete\n *\tumount $MNT",
+		verifier.KernelOops:   "dmesg",
 	} {
 		c := h.newCase(t, "creat foo", nil)
-		c.Finding.Kind, c.MkfsOptions = kind, "-O ^no-holes"
+		c.Finding.Code, c.MkfsOptions = code, "-O ^no-holes"
 		if text := h.compile(t, c, "-fsyntax-only"); !strings.Contains(text, command+"\n *\n") || strings.Contains(text, "repro check") {
-			t.Errorf("%s: want %q last in:\n%s", kind, command, text)
+			t.Errorf("%s: want %q last in:\n%s", c.Finding.Kind(), command, text)
 		}
 		if _, log, passed := h.xfstest(t, c); !passed || !strings.Contains(log, `"$MKFS_OPTIONS -O ^no-holes"`) {
-			t.Errorf("%s: %s", kind, log)
+			t.Errorf("%s: %s", c.Finding.Kind(), log)
 		}
 	}
 }

@@ -197,5 +197,5 @@ func (c Case) story() []string {
 	if f.Source != "" {
 		text += " Source: " + f.Source + "."
 	}
-	return []string{c.Profile.Name + ": " + f.Title, text}
+	return []string{c.Profile.Name + ": " + f.Title(), text}
 }

@@ -34,7 +34,7 @@ func Xfstest(c Case) (test, out []byte, err error) {
 		s.withoutClaim()
 	}
 	s.line("\n_scratch_unmount")
-	if c.Finding.Kind == verifier.Checker {
+	if c.Finding.Kind() == verifier.Checker {
 		s.line("_check_scratch_fs")
 	}
 	s.line("\n_exit 0")
@@ -43,13 +43,13 @@ func Xfstest(c Case) (test, out []byte, err error) {
 
 func (c Case) fitsXfstests() error {
 	f, p := c.Finding, c.Profile
-	needsClaim := !slices.Contains([]verifier.Kind{verifier.Unmountable, verifier.Checker, verifier.Unwritable, verifier.KernelReport, verifier.Hang}, f.Kind)
+	needsClaim := !slices.Contains([]verifier.Kind{verifier.Unmountable, verifier.Checker, verifier.Unwritable, verifier.KernelReport, verifier.Hang}, f.Kind())
 	switch {
 	case c.Cut == NoCut:
 		return notPossible("the finding needs no power failure")
 	case c.Cut == ExactCut:
 		return notPossible("dm-flakey cuts only between two calls, and loses no completed write")
-	case strings.HasSuffix(f.Title, verifier.AgainSuffix):
+	case f.SecondCrash:
 		return notPossible("the finding needs a second power failure, during recovery")
 	case c.Image != "":
 		return notPossible("the workload starts from an image, and xfstests from mkfs")
@@ -148,7 +148,7 @@ func (s *script) throughC() {
 
 // withoutClaim leaves the verdict to what fails by itself: the mount, a command, or xfstests' look at dmesg.
 func (s *script) withoutClaim() {
-	if kind := s.Finding.Kind; kind != verifier.Unmountable && kind != verifier.Checker {
+	if kind := s.Finding.Kind(); kind != verifier.Unmountable && kind != verifier.Checker {
 		s.line("\n# Everything can be read and removed, and a new file can be written.")
 		s.line("find $SCRATCH_MNT -type f -exec cat {} + >/dev/null")
 		s.line(`$XFS_IO_PROG -f -c "pwrite 0 5000" -c fsync $SCRATCH_MNT/probe >>$seqres.full`)

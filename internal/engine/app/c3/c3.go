@@ -111,7 +111,8 @@ func (o *Oracle) Judge(t trace.Tree) []verifier.Finding {
 		return nil
 	}
 	losses := lossesOf(nearest.Tree, t)
-	f := verifier.Finding{Level: specs.Bug, Kind: verifier.LostData, Title: "the program's data is in no file", Missing: missing,
+	symptom := verifier.Symptom{Level: specs.Bug, Code: verifier.ProgramLosesData, Detail: "the program's data is in no file"}
+	f := verifier.Finding{Symptom: symptom, Missing: missing,
 		Path: losses[0].path, Expected: fmt.Sprintf("%d bytes, as %s", losses[0].size, nearest.when), Found: losses[0].found,
 		Source: fmt.Sprintf("C3's rule: each tree that the program had after a metadata operation has %d or more bytes that this one lacks", missing)}
 	const most = 50

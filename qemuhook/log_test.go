@@ -244,6 +244,7 @@ func TestWriteLogCutsLongLabelsBetweenCharacters(t *testing.T) {
 
 func TestWriteLogRefusesWhatTheFormatCannotHold(t *testing.T) {
 	for _, e := range []statex.Entry{
+		{Kind: statex.Flush, Disk: 1},
 		loggedWrite(1, 512, 1), loggedWrite(0, 100, 1), loggedWrite(0, 0, 1), loggedWrite(-512, 512, 1),
 		{Kind: statex.Write, Length: 512}, {Kind: 9},
 	} {

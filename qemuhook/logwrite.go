@@ -52,6 +52,9 @@ func WriteLog(w io.Writer, entries []statex.Entry) error {
 
 func logHeaderOf(e statex.Entry) (logHeader, error) {
 	h := logHeader{sector: uint64(e.Offset / logSector), sectors: uint64(e.Length / logSector)}
+	if e.Disk != 0 {
+		return h, fmt.Errorf("it is of disk %d, and a log holds only one disk", e.Disk)
+	}
 	switch e.Kind {
 	case statex.Flush:
 		return logHeader{flags: logFlush}, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"testing"
 )
 
@@ -32,7 +33,7 @@ func BenchmarkLargeWrite(b *testing.B) {
 // benchmarkLog explores with a recovery that four blocks steer, and that copies none or all of the others.
 func benchmarkLog(b *testing.B, log []Entry, blocks int64) {
 	build := func(b *testing.B) *Space {
-		space, err := NewSpace(Overlay{}, blocks*BlockSize, log)
+		space, err := NewSpace(log, Model{}, io.NewSectionReader(Overlay{}, 0, blocks*BlockSize))
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -52,6 +52,18 @@ func (c *Class) keeps(w int) bool {
 	return ok
 }
 
+// nextWrite returns the index in writes from which on a member need not have landed or lost anything:
+// just past the newest kept write, and at least the first of the interval's own.
+func (c *Class) nextWrite() int {
+	if c.keepsOwn() {
+		return c.kept[len(c.kept)-1] + 1
+	}
+	return c.in.firstWrite
+}
+
+// keepsOwn says whether the pins need one of the interval's own writes, as opposed to a carried one.
+func (c *Class) keepsOwn() bool { return c.cut > c.in.firstPiece }
+
 // inOrder says whether some member is a prefix of the log.
 func (c *Class) inOrder() bool { return len(c.missing) == 0 || c.missing[0] >= c.cut }
 
@@ -60,7 +72,7 @@ func (c *Class) leastLost() int {
 	if c.inOrder() {
 		return 0
 	}
-	n, _ := slices.BinarySearch(c.dropped, c.kept[len(c.kept)-1]+1)
+	n, _ := slices.BinarySearch(c.dropped, c.nextWrite())
 	return n
 }
 
@@ -80,8 +92,8 @@ func (c *Class) rank() int {
 // First returns the earliest member, which is also one that loses the fewest writes.
 // It passes over a write in flight if the state just after that write is a member too.
 func (c *Class) First() State {
-	if len(c.kept) == 0 {
-		return c.space.stateAt(c.in, c.cut, nil)
+	if !c.keepsOwn() {
+		return c.At(c.in.since)
 	}
 	newest := c.space.writes[c.kept[len(c.kept)-1]]
 	if c.inOrder() && len(c.missing) > 0 && c.missing[0] < newest.end {
@@ -109,7 +121,7 @@ func (c *Class) Until() int {
 // pos, which lies after First().Position() and not after Until().
 func (c *Class) At(pos int) State {
 	writes := c.space.writes[c.in.firstWrite:c.in.endWrite]
-	done, _ := slices.BinarySearchFunc(writes, pos, func(w write, pos int) int { return w.entry - pos })
+	done := completed(writes, pos)
 	state := State{space: c.space, pos: pos, cut: c.in.firstPiece}
 	if done > 0 {
 		state.cut = writes[done-1].end
@@ -150,9 +162,9 @@ func (c *Class) pinned() map[int]bool {
 	return pinned
 }
 
-// variants returns parts of c in which each of the given blocks takes each version
-// that c's own states lack. Blocks that share all their writes change together, so a large
-// overwrite gives a few parts, not one a block.
+// variants returns subsets of c that, together with the First and At states of c itself, show every
+// version of each of the given blocks. Blocks that were changed by the same writes are varied
+// together, so a large overwrite gives a few subsets and not one for each block.
 func (c *Class) variants(blocks []int) []*Class {
 	pinned := c.pinned()
 	groupOf := map[string]int{}

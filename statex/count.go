@@ -5,24 +5,46 @@ import (
 	"slices"
 )
 
-// count returns the number of members. The state in which nothing has landed
-// is the last state of the interval before, and is counted there.
+// count returns the number of members, without those that an earlier interval counts.
 func (c *Class) count() *big.Int {
-	n := big.NewInt(1)
+	var n *big.Int
 	if c.lose == AnyLoss {
-		pinned := c.pinned()
-		for b, versions := range c.in.versions {
-			if !pinned[b] {
-				n.Mul(n, big.NewInt(int64(len(versions)+1)))
-			}
-		}
+		n = c.countVersions(c.in.endPiece)
 	} else {
 		n = c.countLimited()
 	}
-	if len(c.kept) == 0 && !c.in.opening {
-		n.Sub(n, big.NewInt(1))
+	if !c.keepsOwn() && !c.in.opening {
+		n.Sub(n, c.countEarlier())
 	}
 	return n
+}
+
+// countEarlier counts the members in which none of the interval's own writes has landed.
+func (c *Class) countEarlier() *big.Int {
+	if c.lose == AnyLoss {
+		return c.countVersions(c.in.firstPiece)
+	}
+	dropped, free := c.writesBefore(c.in.firstWrite)
+	return subsets(free, 0, c.lose-dropped)
+}
+
+// countVersions counts the ways to give each block that is not pinned its flushed content or a piece before end.
+func (c *Class) countVersions(end int) *big.Int {
+	n, pinned := big.NewInt(1), c.pinned()
+	for b, versions := range c.in.versions {
+		choices, _ := slices.BinarySearch(versions, end)
+		if choices > 0 && !pinned[b] {
+			n.Mul(n, big.NewInt(int64(choices+1)))
+		}
+	}
+	return n
+}
+
+// writesBefore counts, of the unflushed writes before next, those that every member has lost and
+// those that a member is free to lose or not. next is c.nextWrite().
+func (c *Class) writesBefore(next int) (dropped, free int) {
+	dropped, _ = slices.BinarySearch(c.dropped, next)
+	return dropped, len(c.in.carried) + next - c.in.firstWrite - len(c.kept) - dropped
 }
 
 // countLimited counts the prefixes of the log, and then, for each choice of a
@@ -36,17 +58,11 @@ func (c *Class) countLimited() *big.Int {
 	if c.split {
 		return n
 	}
-	// Of the writes before next, dropped are lost for certain, and free may be.
-	lose := min(c.lose, c.in.endWrite-c.in.firstWrite)
-	next, dropped, free := c.in.firstWrite, 0, 0
-	if len(c.kept) > 0 {
-		next = c.kept[len(c.kept)-1] + 1
-		dropped, _ = slices.BinarySearch(c.dropped, next)
-		free = next - c.in.firstWrite - len(c.kept) - dropped
-		n.Add(n, subsets(free, max(1-dropped, 0), lose-dropped))
-	}
-	// Up to the next dropped write, the newest and those lost before it are one
-	// subset of the free writes, with at least one member from this stretch.
+	lose, next := min(c.lose, c.in.unflushed()), c.nextWrite()
+	dropped, free := c.writesBefore(next)
+	n.Add(n, subsets(free, max(1-dropped, 0), lose-dropped))
+	// Each round counts the members whose newest write lies between next and the following dropped write.
+	// That write and the ones lost before it form a subset of the free writes with a member in this range.
 	for ; dropped <= lose && next < c.in.endWrite; dropped++ {
 		end := c.in.endWrite
 		if dropped < len(c.dropped) {

@@ -1,6 +1,9 @@
 package statex
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // Enumerate yields the Count(lose) states with at most lose whole writes lost,
 // where lose is not negative: first the in-order states, after each write and in
@@ -11,7 +14,7 @@ func (s *Space) Enumerate(lose int) iter.Seq[State] {
 		longest := 0
 		for i := range s.intervals {
 			v := &s.intervals[i]
-			longest = max(longest, v.endWrite-v.firstWrite)
+			longest = max(longest, v.unflushed())
 			for cut := v.firstPiece; cut <= v.endPiece; cut++ {
 				if (cut > v.firstPiece || v.opening) && !yield(s.stateAt(v, cut, nil)) {
 					return
@@ -20,24 +23,40 @@ func (s *Space) Enumerate(lose int) iter.Seq[State] {
 		}
 		for k := 1; k <= min(lose, longest); k++ {
 			for i := range s.intervals {
-				v := &s.intervals[i]
-				for newest := v.firstWrite + k; newest < v.endWrite; newest++ {
-					if !s.loseWrites(v, newest, v.firstWrite, k, nil, yield) {
-						return
-					}
+				if !s.statesLosing(&s.intervals[i], k, yield) {
+					return
 				}
 			}
 		}
 	}
 }
 
-// loseWrites yields each way to lose, beside the pieces in lost, k of writes[from:newest].
-func (s *Space) loseWrites(v *interval, newest, from, k int, lost []int, yield func(State) bool) bool {
-	if k == 0 {
-		return yield(s.stateAt(v, s.writes[newest].end, lost))
+// statesLosing yields the states of v that lose exactly k writes. It returns false if yield does.
+func (s *Space) statesLosing(v *interval, k int, yield func(State) bool) bool {
+	cutAt := func(cut int) func(lost []int) bool {
+		return func(lost []int) bool { return yield(s.stateAt(v, cut, lost)) }
 	}
-	for w := from; w+k <= newest; w++ {
-		if !s.loseWrites(v, newest, w+1, k-1, s.writes[w].appendPieces(lost[:len(lost):len(lost)]), yield) {
+	if v.opening && !s.loseWrites(v, 0, len(v.carried), k, nil, cutAt(v.firstPiece)) {
+		return false
+	}
+	for newest := max(k, len(v.carried)); newest < v.unflushed(); newest++ {
+		cut := s.writes[v.nthUnflushed(newest)].end
+		if !s.loseWrites(v, 0, newest, k, nil, cutAt(cut)) {
+			return false
+		}
+	}
+	return true
+}
+
+// loseWrites picks k of v's unflushed writes, from the from-th up to the end-th, in every way.
+// It yields their pieces, added to those in lost.
+func (s *Space) loseWrites(v *interval, from, end, k int, lost []int, yield func(lost []int) bool) bool {
+	if k == 0 {
+		return yield(lost)
+	}
+	for n := from; n+k <= end; n++ {
+		more := s.writes[v.nthUnflushed(n)].appendPieces(slices.Clip(lost))
+		if !s.loseWrites(v, n+1, end, k-1, more, yield) {
 			return false
 		}
 	}
@@ -56,14 +75,16 @@ func (s *Space) stateAt(v *interval, cut int, lost []int) State {
 	state := State{space: s, pos: v.since, cut: cut, lost: lost}
 	if cut > v.firstPiece {
 		w := s.writes[s.pieces[cut-1].write]
-		if state.pos = w.entry; cut == w.end {
+		state.pos = w.entry
+		if cut == w.end {
 			state.pos++
 		}
 	}
 	return state.within(v)
 }
 
-// within moves a state that has lost something to before the end of a FUA write that closes v.
+// within keeps a state that has lost something inside v. If a FUA write closes v,
+// such a state can hold that write's data, but the write has not completed yet.
 func (s State) within(v *interval) State {
 	if len(s.lost) > 0 {
 		s.pos = min(s.pos, v.until)

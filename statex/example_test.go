@@ -3,6 +3,7 @@ package statex_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
 
 	"github.com/powercut/powercut/statex"
@@ -34,7 +35,7 @@ func ExampleExplore() {
 	for block := int64(20); block >= 0; block-- {
 		entries = append(entries, statex.Entry{Kind: statex.Write, Offset: block * statex.BlockSize, Length: 1, Data: []byte{1}})
 	}
-	space, err := statex.NewSpace(statex.Overlay{}, 1<<20, entries)
+	space, err := statex.NewSpace(entries, statex.Model{}, io.NewSectionReader(statex.Overlay{}, 0, 1<<20))
 	if err != nil {
 		log.Fatal(err)
 	}

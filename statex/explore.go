@@ -14,7 +14,7 @@ type Limits struct {
 	Workers int  // recoveries under way at once; at least 1
 }
 
-// Reads says what a recovery depended on, in block numbers.
+// Reads says what a recovery depended on, as numbers of blocks of BlockSize in the state's image.
 type Reads struct {
 	// Used lists the blocks that may have steered it. The nearer to the order of their first read, the fewer classes result.
 	Used []int64
@@ -28,10 +28,10 @@ type Explorer[R any] interface {
 	// Recover must start from cold caches and report the reads of every step.
 	// Up to Limits.Workers calls run at once.
 	Recover(ctx context.Context, state State) (R, Reads, error)
-	// Visit is told that result stands for every member of class, but for its Data
-	// blocks; it is called again with parts of the class until each version of
-	// those has been in some part's First or At states. Calls do not overlap.
-	// Returning false ends the exploration.
+	// Visit is given a class whose members all recover to result, except for the content of
+	// the blocks in Reads.Data. To cover those, it is called again with subsets of the class, until
+	// each version of each such block has been in the First or an At state of some call.
+	// Calls do not overlap. Returning false ends the exploration.
 	Visit(class *Class, result R, so Progress) bool
 }
 
@@ -131,7 +131,8 @@ func (x *exploration[R]) run(ctx context.Context) error {
 // step decides the first member of c from memory, or starts its recovery if the budget allows.
 func (x *exploration[R]) step(ctx context.Context, c *Class) {
 	if !c.inOrder() {
-		if x.idle++; x.idle > maxIdleSteps && len(x.running) == 0 {
+		x.idle++
+		if x.idle > maxIdleSteps && len(x.running) == 0 {
 			x.stopped = true
 			return
 		}
@@ -191,14 +192,16 @@ func (x *exploration[R]) remember(done *attempt[R]) *recovery[R] {
 	return r
 }
 
-// indexes keeps, once each and in order, the block numbers that the log changes.
+// indexes returns, once each and in order, the indexes in s.blocks of what the log changes in the numbered blocks.
 func (s *Space) indexes(numbers []int64) []int {
 	var indexes []int
 	seen := map[int]bool{}
 	for _, number := range numbers {
-		if i, ok := s.blockAt[number]; ok && !seen[i] {
-			seen[i] = true
-			indexes = append(indexes, i)
+		for unit, end := s.unitsOf(number); unit < end; unit++ {
+			if i, ok := s.blockAt[unit]; ok && !seen[i] {
+				seen[i] = true
+				indexes = append(indexes, i)
+			}
 		}
 	}
 	return indexes
@@ -214,7 +217,7 @@ func (x *exploration[R]) decide(c *Class, r *recovery[R]) {
 			continue
 		}
 		held := state.landed(b)
-		if held < c.in.firstPiece {
+		if held < versions[0] {
 			held = noPiece
 		}
 		for _, other := range append([]int{noPiece}, versions...) {

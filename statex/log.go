@@ -7,16 +7,17 @@ type EntryKind uint8
 const (
 	Write   EntryKind = iota // store Data at Offset
 	Discard                  // Length bytes at Offset may read as zeros from now on
-	Flush                    // every earlier write is on stable storage
+	Flush                    // every earlier write to this disk is on stable storage
 	Mark                     // not a request: a label for this position
 )
 
-// Entry is one item of a write log, in the order in which the disk completed them.
+// Entry is one item of a write log, in the order in which the disks completed them.
 type Entry struct {
 	Kind   EntryKind
+	Disk   int // which disk was asked, from 0; a Mark has none
 	Offset int64
 	Length int64 // len(Data) for a Write
 	Data   []byte
-	FUA    bool   // this Write alone was on stable storage when it completed
+	FUA    bool   // this Write was on stable storage when it completed; see Model.FUA
 	Label  string // of a Mark
 }

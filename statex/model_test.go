@@ -87,7 +87,7 @@ func models() *rapid.Generator[model] {
 }
 
 func (m model) space() *Space {
-	s, err := NewSpace(bytes.NewReader(m.base.bytes()), diskBlocks*BlockSize, m.log)
+	s, err := NewSpace(m.log, Model{}, bytes.NewReader(m.base.bytes()))
 	if err != nil {
 		panic(err)
 	}

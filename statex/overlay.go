@@ -10,19 +10,19 @@ type Overlay struct {
 
 // ReadAt implements io.ReaderAt for reads that lie within the image.
 func (o Overlay) ReadAt(p []byte, off int64) (int, error) {
-	return readThrough(o.Below, p, off, func(number int64) []byte { return o.Blocks[number] })
+	return readThrough(o.Below, p, off, BlockSize, func(number int64) []byte { return o.Blocks[number] })
 }
 
-// readThrough reads from below, but for the blocks that above has.
-func readThrough(below io.ReaderAt, p []byte, off int64, above func(number int64) []byte) (int, error) {
+// readThrough reads from below, but for the blocks of the given size that above has.
+func readThrough(below io.ReaderAt, p []byte, off, size int64, above func(number int64) []byte) (int, error) {
 	if below == nil {
 		clear(p)
 	} else if n, err := below.ReadAt(p, off); n < len(p) {
 		return n, err
 	}
-	for number := off / BlockSize; number*BlockSize < off+int64(len(p)); number++ {
+	for number := off / size; number*size < off+int64(len(p)); number++ {
 		if data := above(number); data != nil {
-			start := number*BlockSize - off
+			start := number*size - off
 			copy(p[max(start, 0):], data[max(-start, 0):])
 		}
 	}

@@ -57,7 +57,7 @@ func runScript(t *testing.T, input string) string {
 			s.read(words)
 		}
 	}
-	space, err := NewSpace(bytes.NewReader(s.base), int64(len(s.base)), s.log)
+	space, err := NewSpace(s.log, Model{}, bytes.NewReader(s.base))
 	if err != nil {
 		return err.Error()
 	}

@@ -7,29 +7,32 @@
 //	intervals:  |----|      |-------|      |--|
 //
 // A crash state lies in one interval and picks one version of each block that
-// the interval writes. Enumerate lists states one by one. Explore decides them
+// is not durable yet. Enumerate lists states one by one. Explore decides them
 // in classes, without listing them. The package is pure: no VM, no files.
+//
+// A log can cover several disks, each with its own cache. A flush of any disk ends an
+// interval, but makes only that disk's writes durable. The others are carried into the
+// next interval, where they can still be lost:
+//
+//	disk 0:       w1             w3 FLUSH
+//	disk 1:          w2 FLUSH             w4
+//	can be lost:  w1 w2   |   w1 w3   |   w4
+//
+// The same holds for the writes before a FUA write, if the Model has FUA.
 package statex
 
 import (
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"io"
 	"math/big"
 	"slices"
 )
-
-// BlockSize is the unit in which writes land or are lost.
-const BlockSize = 4096
 
 // AnyLoss is the limit on lost writes that admits every subset of the unflushed blocks.
 const AnyLoss = -1
 
 // Space is the set of crash states of one log. It is immutable.
 type Space struct {
-	base io.ReaderAt
-	size int64
+	base      layout
+	unitShift int
 
 	blocks    []block
 	blockAt   map[int64]int // block number to index in blocks
@@ -41,9 +44,11 @@ type Space struct {
 // contentID is equal for two blocks exactly when their bytes are.
 type contentID int32
 
-// A block is a disk block that the log changes.
+// A block is a place that the log changes. Its size is the model's unit, and its number counts
+// such units from the start of the first disk.
 type block struct {
 	number   int64
+	disk     int
 	original contentID
 	pieces   []int
 }
@@ -58,42 +63,45 @@ type piece struct {
 // A write is a log entry with at least one piece: pieces[first:end].
 type write struct{ entry, first, end int }
 
-// An interval is what lies between two flushes.
+// An interval is the part of the log between two entries that make writes durable: flushes and FUA writes.
+// Its own writes are writes[firstWrite:endWrite], and their pieces are pieces[firstPiece:endPiece].
 type interval struct {
-	since, until         int // log positions of the flushes that open and close it; a FUA write closes it while in flight
+	since, until         int // the first and last log position; the last is that of the closing entry, in flight
 	firstPiece, endPiece int
 	firstWrite, endWrite int
-	versions             map[int][]int // block index to its pieces in this interval
-	opening              bool          // no earlier interval already counts the state in which nothing has landed
+	carried              []int         // the writes of earlier intervals that can still be lost, ascending
+	versions             map[int][]int // block index to its pieces that can be lost, carried or own, ascending
+	// opening is true for a space's first interval. In any other, the states in which none
+	// of its own writes has landed are also states of the one before, and are counted there.
+	opening bool
 }
 
-// NewSpace returns the crash states of entries over a disk that held base.
-// A FUA write counts as a write and a flush, which is what virtio-blk makes of it.
-// The space keeps base and the entries' data, and changes neither.
-func NewSpace(base io.ReaderAt, size int64, entries []Entry) (*Space, error) {
-	b := builder{
-		Space:    &Space{base: base, size: size, blockAt: map[int64]int{}},
-		contents: map[[sha256.Size]byte]contentID{},
-		zeros:    make([]byte, BlockSize),
+// unflushed returns how many writes can be lost in v: the carried ones and its own.
+func (v *interval) unflushed() int { return len(v.carried) + v.endWrite - v.firstWrite }
+
+// nthUnflushed returns the index in writes of the nth of those, in log order.
+func (v *interval) nthUnflushed(n int) int {
+	if n < len(v.carried) {
+		return v.carried[n]
 	}
-	for i, e := range entries {
-		if e.Kind == Write || e.Kind == Discard {
-			if err := b.add(i, e); err != nil {
-				return nil, fmt.Errorf("log entry %d: %w", i, err)
-			}
-		}
-		if e.Kind == Flush {
-			b.closeInterval(i)
-		} else if e.FUA {
-			// Once it has completed it cannot be lost, so that position is the next interval's.
-			b.closeInterval(i)
-			b.open.since++
-		}
-	}
-	b.closeInterval(len(entries))
-	b.intervals[0].opening = true
-	return b.Space, nil
+	return v.firstWrite + n - len(v.carried)
 }
+
+// unit returns the model's unit in bytes.
+func (s *Space) unit() int64 { return 1 << s.unitShift }
+
+// blockNumber returns the block that holds an offset of a disk.
+func (s *Space) blockNumber(disk int, off int64) int64 {
+	return (s.base.starts[disk] + off) >> s.unitShift
+}
+
+// unitsOf returns the range of the space's blocks that make up one block of BlockSize.
+func (s *Space) unitsOf(number int64) (first, end int64) {
+	return number * BlockSize >> s.unitShift, (number + 1) * BlockSize >> s.unitShift
+}
+
+// FirstBlock returns the number that a disk's first block has in Reads and in State.Changed.
+func (s *Space) FirstBlock(disk int) int64 { return s.base.starts[disk] / BlockSize }
 
 // After returns s without the intervals that end before log position pos.
 // The interval in which pos lies stays whole, so its first states can be earlier.
@@ -113,87 +121,4 @@ func (s *Space) Count(lose int) *big.Int {
 		total.Add(total, s.class(&s.intervals[i], nil, lose).count())
 	}
 	return total
-}
-
-type builder struct {
-	*Space
-	contents map[[sha256.Size]byte]contentID
-	zeros    []byte
-	open     interval
-}
-
-func (b *builder) add(entry int, e Entry) error {
-	if e.Offset < 0 || e.Length < 0 || e.Length > b.size-e.Offset {
-		return fmt.Errorf("%d bytes at offset %d lie outside the disk of %d bytes", e.Length, e.Offset, b.size)
-	}
-	if e.Kind == Write && int64(len(e.Data)) != e.Length {
-		return fmt.Errorf("a write of %d bytes has %d bytes of data", e.Length, len(e.Data))
-	}
-	first := len(b.pieces)
-	for off, end := e.Offset, e.Offset+e.Length; off < end; {
-		n := min(end-off, BlockSize-off%BlockSize)
-		part := b.zeros[:n]
-		if e.Kind == Write {
-			part = e.Data[off-e.Offset:][:n]
-		}
-		if err := b.addPiece(off, part); err != nil {
-			return err
-		}
-		off += n
-	}
-	if len(b.pieces) > first {
-		b.writes = append(b.writes, write{entry: entry, first: first, end: len(b.pieces)})
-	}
-	return nil
-}
-
-// addPiece stores part, which lies within one block, at off.
-func (b *builder) addPiece(off int64, part []byte) error {
-	number := off / BlockSize
-	index, known := b.blockAt[number]
-	var old []byte
-	if known {
-		old = b.pieces[b.blocks[index].pieces[len(b.blocks[index].pieces)-1]].data
-	} else {
-		old = make([]byte, BlockSize)
-		if _, err := b.base.ReadAt(old, number*BlockSize); err != nil && !errors.Is(err, io.EOF) {
-			return fmt.Errorf("reading the base image: %w", err)
-		}
-	}
-	if slices.Equal(old[off%BlockSize:][:len(part)], part) {
-		return nil
-	}
-	data := part
-	if len(part) < BlockSize {
-		data = slices.Clone(old)
-		copy(data[off%BlockSize:], part)
-	}
-	if !known {
-		index = len(b.blocks)
-		b.blockAt[number] = index
-		b.blocks = append(b.blocks, block{number: number, original: b.intern(old)})
-	}
-	if b.open.versions == nil {
-		b.open.versions = map[int][]int{}
-	}
-	b.open.versions[index] = append(b.open.versions[index], len(b.pieces))
-	b.blocks[index].pieces = append(b.blocks[index].pieces, len(b.pieces))
-	b.pieces = append(b.pieces, piece{block: index, write: len(b.writes), content: b.intern(data), data: data})
-	return nil
-}
-
-func (b *builder) intern(data []byte) contentID {
-	sum := sha256.Sum256(data)
-	id, ok := b.contents[sum]
-	if !ok {
-		id = contentID(len(b.contents))
-		b.contents[sum] = id
-	}
-	return id
-}
-
-func (b *builder) closeInterval(until int) {
-	b.open.until, b.open.endPiece, b.open.endWrite = until, len(b.pieces), len(b.writes)
-	b.intervals = append(b.intervals, b.open)
-	b.open = interval{since: until, firstPiece: len(b.pieces), firstWrite: len(b.writes)}
 }

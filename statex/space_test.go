@@ -90,6 +90,8 @@ func TestEnumerateStopsWhenTold(t *testing.T) {
 
 type brokenDisk struct{}
 
+func (brokenDisk) Size() int64 { return BlockSize }
+
 func (brokenDisk) ReadAt([]byte, int64) (int, error) { return 0, errors.New("bad sector") }
 
 func TestNewSpaceNamesTheBadEntry(t *testing.T) {
@@ -100,7 +102,7 @@ func TestNewSpaceNamesTheBadEntry(t *testing.T) {
 		"a write of 512 bytes has 3 bytes":     {Kind: Write, Length: 512, Data: []byte("abc")},
 		"reading the base image: bad sector":   {Kind: Discard, Length: 512},
 	} {
-		_, err := NewSpace(brokenDisk{}, BlockSize, []Entry{{Kind: Mark}, e})
+		_, err := NewSpace([]Entry{{Kind: Mark}, e}, Model{}, brokenDisk{})
 		if err == nil || !strings.Contains(err.Error(), "log entry 1: "+want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -7,7 +7,8 @@ import (
 	"slices"
 )
 
-// State is what the disk holds after one power failure. It is immutable, and reads like an image.
+// State is what the disks hold after one power failure. It is immutable, and reads like one
+// image in which the disks lie end to end, each at the start of a block.
 type State struct {
 	space *Space
 	pos   int
@@ -18,7 +19,7 @@ type State struct {
 // Loss is a write that has not landed, or not all of it.
 type Loss struct {
 	Entry  int // in the log
-	Blocks int // how many of the blocks that it changes are missing
+	Blocks int // how many of the blocks that it changes are missing; their size is Model.Unit
 	Of     int
 }
 
@@ -56,15 +57,22 @@ func (s State) Torn() (Loss, bool) {
 	return Loss{Entry: w.entry, Blocks: w.end - s.cut, Of: w.end - w.first}, s.cut > w.first
 }
 
-// Size returns the disk's size in bytes.
-func (s State) Size() int64 { return s.space.size }
+// Size returns the image's size in bytes.
+func (s State) Size() int64 { return s.space.base.size }
+
+// Disk returns what one of the disks holds.
+func (s State) Disk(n int) Disk {
+	base := &s.space.base
+	return io.NewSectionReader(s, base.starts[n], base.disks[n].Size())
+}
 
 // ReadAt implements io.ReaderAt.
 func (s State) ReadAt(p []byte, off int64) (int, error) {
-	if off >= s.space.size {
+	if off >= s.Size() {
 		return 0, io.EOF
 	}
-	n, err := readThrough(s.space.base, p[:min(int64(len(p)), s.space.size-off)], off, s.newData)
+	inside := p[:min(int64(len(p)), s.Size()-off)]
+	n, err := readThrough(&s.space.base, inside, off, s.space.unit(), s.newData)
 	if err == nil && n < len(p) {
 		err = io.EOF
 	}
@@ -76,17 +84,22 @@ func (s State) Changed() []int64 {
 	var numbers []int64
 	for i, b := range s.space.blocks {
 		if s.content(i) != b.original {
-			numbers = append(numbers, b.number)
+			numbers = append(numbers, (b.number<<s.space.unitShift)/BlockSize)
 		}
 	}
 	slices.Sort(numbers)
-	return numbers
+	return slices.Compact(numbers)
 }
 
 // Agrees says whether s and other, two states of one space, hold the same bytes in a block.
 func (s State) Agrees(other State, number int64) bool {
-	i, ok := s.space.blockAt[number]
-	return !ok || s.content(i) == other.content(i)
+	for unit, end := s.space.unitsOf(number); unit < end; unit++ {
+		i, ok := s.space.blockAt[unit]
+		if ok && s.content(i) != other.content(i) {
+			return false
+		}
+	}
+	return true
 }
 
 // Key is equal for two states of one space exactly when their bytes are.

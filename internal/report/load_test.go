@@ -113,7 +113,7 @@ func TestRequestsHaveTheirFates(t *testing.T) {
 		return statex.Entry{Offset: block * 4096, Length: blocks * 4096, Data: bytes.Repeat([]byte{1}, int(blocks)*4096)}
 	}
 	log := []statex.Entry{write(0, 1), {Kind: statex.Flush}, {Kind: statex.Mark}, write(1, 2), write(3, 1)}
-	space, err := statex.NewSpace(bytes.NewReader(make([]byte, 1<<14)), 1<<14, log)
+	space, err := statex.NewSpace(log, statex.Model{}, bytes.NewReader(make([]byte, 1<<14)))
 	must(t, err)
 	var got []string
 	for state := range space.After(2).Enumerate(1) {

@@ -107,7 +107,7 @@ func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effor
 		auditor: auditor{random: rand.New(rand.NewPCG(effort.Seed, 0)), want: effort.Audit}}
 	x.recoverAt = func(state statex.State, pos int) (*Recovery, statex.Reads, error) { return x.recover(ctx, state, pos) }
 	x.Recording, x.States, x.Decided = s.Recording, new(big.Int), new(big.Int)
-	space, err := statex.NewSpace(s.Target.Base, s.Target.Base.Size(), s.Recording.Log)
+	space, err := statex.NewSpace(s.Recording.Log, statex.Model{}, s.Target.Base)
 	if err != nil {
 		return x.Exploration, err
 	}

@@ -78,7 +78,7 @@ func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) 
 				o.Log, i, e.Length, e.Offset, o.Base, base.Size())
 		}
 	}
-	space, err := statex.NewSpace(base, base.Size(), log.entries)
+	space, err := statex.NewSpace(log.entries, statex.Model{}, base)
 	if err != nil {
 		return Summary{}, err
 	}

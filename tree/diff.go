@@ -73,6 +73,7 @@ func diffInodes(name string, want, got *Inode) []Difference {
 	compare("size", fmt.Sprint(want.Size), fmt.Sprint(got.Size))
 	compare("link count", fmt.Sprint(want.Links), fmt.Sprint(got.Links))
 	compare("link target", fmt.Sprintf("%q", want.Target), fmt.Sprintf("%q", got.Target))
+	compare("device number", DeviceNumber(want.Rdev), DeviceNumber(got.Rdev))
 	compare("extended attributes", fmt.Sprintf("%q", want.Xattrs), fmt.Sprintf("%q", got.Xattrs))
 	if !maps.Equal(want.Global, got.Global) {
 		compare("state of the file system", fmt.Sprintf("%q", want.Global), fmt.Sprintf("%q", got.Global))

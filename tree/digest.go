@@ -9,9 +9,9 @@ import (
 	"github.com/opencontainers/go-digest"
 )
 
-// Digest covers names, which of them share an inode, types, modes, owners, link
-// counts, sizes, extended attributes, states, link targets and contents. It does not
-// depend on IDs or layout, so trees from different runs compare.
+// Digest covers names, which of them share an inode, types, modes, owners, link counts, sizes,
+// extended attributes, states, link targets, device numbers and contents. It does not depend
+// on IDs or layout, so trees from different runs compare.
 func (t *Tree) Digest() digest.Digest {
 	d := digest.SHA256.Digester()
 	h := d.Hash()
@@ -24,6 +24,9 @@ func (t *Tree) Digest() digest.Digest {
 		firstName[id] = name
 		n := t.Inodes[id]
 		fmt.Fprintf(h, "%q %o %d:%d %d %d %q\n", name, n.Mode, n.UID, n.GID, n.Links, n.Size, n.Target)
+		if n.Rdev != 0 {
+			fmt.Fprintf(h, "d %x\n", n.Rdev)
+		}
 		for _, key := range slices.Sorted(maps.Keys(n.Xattrs)) {
 			fmt.Fprintf(h, "x %q %q\n", key, n.Xattrs[key])
 		}

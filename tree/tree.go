@@ -3,11 +3,14 @@ package tree
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"maps"
 	"path"
 	"slices"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // ID identifies an inode across mounts of one disk, and is not reused when the
@@ -40,10 +43,17 @@ type Attributes struct {
 	UID, GID uint32
 	Size     int64 // of a File
 	Target   string
+	Rdev     uint64 // st_rdev of a device node
 	Xattrs   map[string]string
 	States   map[string]uint64 // what only an ioctl shows, by the spec's names; zeros are left out
 	Global   map[string]string // of the root: the states of the whole file system, by item; empty ones are left out
 }
+
+// IsWhiteout says whether the inode is the character device 0:0, which RENAME_WHITEOUT leaves behind.
+func (a Attributes) IsWhiteout() bool { return a.Mode&syscall.S_IFMT == syscall.S_IFCHR && a.Rdev == 0 }
+
+// DeviceNumber spells an Rdev as MAJOR:MINOR.
+func DeviceNumber(rdev uint64) string { return fmt.Sprint(unix.Major(rdev), ":", unix.Minor(rdev)) }
 
 // Inode is one file, directory or other object, under however many names.
 type Inode struct {

@@ -11,8 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/powercut/powercut/internal/base/textfile"
 )
 
 // The limits of a workload, as docs/workloads.md states them.
@@ -105,11 +104,11 @@ func decode(name string, text []byte) (string, error) {
 	if len(text) > maxText {
 		return "", &Error{File: name, Cause: errTooLarge}
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	decoded, err := textfile.Decode(text)
 	if err != nil {
 		return "", &Error{File: name, Cause: err}
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
+	return decoded, nil
 }
 
 type parser struct {

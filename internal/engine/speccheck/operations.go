@@ -14,30 +14,29 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// trials has a line for each operation: those that it needs, and then itself. % is a name of its own.
-func trials() []string {
-	const data = "write % 0 16k;"
-	all := []string{
-		"creat %", "mkdir %", "mkdir %;rmdir %", "creat %;unlink %", "mkfifo %", "creat %;link % %x", "symlink target %",
-		"creat %;rename % %x", "creat %;creat %x;exchange % %x",
-		"write % 0 8k", data + "dwrite % 0 4k", "swrite % 0 4k", data + "dswrite % 0 4k", data + "mwrite % 0 4k", "append % 4k",
-		data + "truncate % 4k", data + "clone % 0 %x 0 4k", data + "copy % 0 %x 0 4k", data + "read % 0 4k",
-		"creat %;chmod % 750", "creat %;chown % 1000 1000", "creat %;utimes % 1000000000",
-		"creat %;setxattr % user.a b", "creat %;setxattr % user.a b;removexattr % user.a",
-		data + "fsync %", data + "fdatasync %", data + "msync % 0 4k", data + "syncrange % 0 4k", "sync", "freeze", "thaw",
-		"open @f %", "close @f", "tmpfile @t .", "tmpfile @u .;linkfd @u %", "dropcaches",
+// trials returns the lines that try each operation: those that it needs, and then itself.
+// A verb that a short name of the spec shadows has none.
+func trials(ioctls workload.Ioctls) (all [][]string) {
+	for i, verb := range workload.Verbs() {
+		if lines := verb.Example(fmt.Sprint("trial", i)); lines != nil && !verb.ShadowedBy(ioctls) {
+			all = append(all, lines)
+		}
 	}
 	for _, mode := range workload.FallocModes() {
-		all = append(all, data+"falloc % "+string(mode)+" 4k 4k")
+		all = append(all, []string{fmt.Sprintf("write %s 0 16k", mode), fmt.Sprintf("falloc %s %[1]s 4k 4k", mode)})
 	}
-	return append(all, "close @t;close @u;sync", "remount")
+	// These depend on the trials before them.
+	return append(all, [][]string{
+		{"freeze"}, {"thaw"}, {"open @f opened"}, {"close @f"}, {"tmpfile @t ."}, {"tmpfile @u .", "linkfd @u linked"},
+		{"close @t", "close @u", "sync"}, {"remount"},
+	}...)
 }
 
 // trialWorkload puts all trials into one. tested has the index of each one's last operation.
-func trialWorkload() (w *workload.Workload, tested []int, err error) {
+func trialWorkload(ioctls workload.Ioctls) (w *workload.Workload, tested []int, err error) {
 	var lines []string
-	for i, trial := range trials() {
-		lines = append(lines, strings.Split(strings.ReplaceAll(trial, "%", fmt.Sprint("trial", i)), ";")...)
+	for _, trial := range trials(ioctls) {
+		lines = append(lines, trial...)
 		tested = append(tested, len(lines)-1)
 	}
 	w, err = workload.Parse("operations.pcw", []byte("? "+strings.Join(lines, "\n? ")), nil)
@@ -45,7 +44,7 @@ func trialWorkload() (w *workload.Workload, tested []int, err error) {
 }
 
 func (c *Check) tryOperations(ctx context.Context, s *engine.Setup) ([]Step, error) {
-	w, tested, err := trialWorkload()
+	w, tested, err := trialWorkload(c.Spec.Ioctls())
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestOperationsAreHeldAgainstTheSpec(t *testing.T) {
-	w, tested, err := trialWorkload()
+	w, tested, err := trialWorkload(nil)
 	if err != nil {
 		t.Fatal(err)
 	}

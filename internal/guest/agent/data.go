@@ -26,7 +26,7 @@ func (x *execution) fill(p []byte, off int64) {
 
 func (x *execution) write(fd int) error {
 	off := x.op.Offset
-	if x.op.Verb == workload.Append {
+	if x.op.Effect().Data == workload.Appends {
 		var err error
 		if off, err = unix.Seek(fd, 0, unix.SEEK_END); err != nil {
 			return err
@@ -94,15 +94,17 @@ func (x *execution) copyFrom(source int) error {
 	}
 	if op.Verb == workload.Clone {
 		return unix.IoctlFileCloneRange(dest, &unix.FileCloneRange{
-			Src_fd: int64(source), Src_offset: uint64(op.Offset), Src_length: uint64(op.Length), Dest_offset: uint64(op.DestOffset),
+			Src_fd: int64(source), Src_offset: uint64(op.Offset),
+			Src_length: uint64(op.Length), Dest_offset: uint64(op.DestOffset),
 		})
 	}
 	from, to, left := op.Offset, op.DestOffset, op.Length
 	if left == 0 {
 		size, err := unix.Seek(source, 0, unix.SEEK_END)
-		if left = size - from; err != nil {
+		if err != nil {
 			return err
 		}
+		left = size - from
 	}
 	for left > 0 {
 		n, err := unix.CopyFileRange(source, &from, dest, &to, int(min(left, math.MaxInt32&^(tree.BlockSize-1))), 0)

@@ -50,9 +50,10 @@ func (x *execution) execute() error {
 		return x.openHandle()
 	case workload.Close:
 		fd, ok := x.handles[op.Handle]
-		if delete(x.handles, op.Handle); !ok {
+		if !ok {
 			return unix.EBADF
 		}
+		delete(x.handles, op.Handle)
 		return unix.Close(fd)
 	case workload.Ioctl:
 		if op.Call.Program != nil {
@@ -60,34 +61,14 @@ func (x *execution) execute() error {
 		}
 		return x.call(op.Call)
 	}
-	fd, err := x.open(op.Path, op.Handle, openFlags(op.Verb))
+	fd, err := x.open(op.Path, op.Handle, op.Effect().Flags)
 	if err != nil {
 		return err
 	}
 	return x.executeOn(fd)
 }
 
-func openFlags(verb workload.Verb) int {
-	const create = unix.O_RDWR | unix.O_CREAT
-	switch verb {
-	case workload.Creat:
-		return unix.O_RDONLY | unix.O_CREAT
-	case workload.Write:
-		return create
-	case workload.Append:
-		return create | unix.O_APPEND
-	case workload.Dwrite:
-		return create | unix.O_DIRECT
-	case workload.Swrite:
-		return create | unix.O_SYNC
-	case workload.Dswrite:
-		return create | unix.O_DIRECT | unix.O_SYNC
-	case workload.Mwrite, workload.Msync, workload.Truncate, workload.Falloc:
-		return unix.O_RDWR
-	}
-	return unix.O_RDONLY
-}
-
+// executeOn makes the system calls of an operation that works on an open file.
 func (x *execution) executeOn(fd int) error {
 	op := x.op
 	switch op.Verb {
@@ -147,7 +128,8 @@ func (x *execution) open(name workload.Path, handle workload.Handle, flags int) 
 	if !ok {
 		return -1, unix.EBADF
 	}
-	if x.subject = fd; flags&(unix.O_APPEND|unix.O_DIRECT|unix.O_SYNC) != 0 {
+	x.subject = fd
+	if flags&(unix.O_APPEND|unix.O_DIRECT|unix.O_SYNC) != 0 {
 		return x.reopen(fd, flags&^unix.O_CREAT)
 	}
 	return fd, nil
@@ -236,12 +218,15 @@ func (x *execution) call(c *workload.Call) error {
 			return err
 		}
 		x.arguments = append(x.arguments, fd)
-		if value = uintptr(fd); len(c.Buffers) > 0 {
-			copy(c.Buffers[file.Buffer][file.Offset:][:file.Size], binary.LittleEndian.AppendUint64(nil, uint64(fd)))
+		value = uintptr(fd)
+		if len(c.Buffers) > 0 {
+			field := c.Buffers[file.Buffer][file.Offset:][:file.Size]
+			copy(field, binary.LittleEndian.AppendUint64(nil, uint64(fd)))
 		}
 	}
 	for _, p := range c.Pointers {
-		binary.LittleEndian.PutUint64(c.Buffers[p.Buffer][p.Offset:], uint64(uintptr(unsafe.Pointer(unsafe.SliceData(c.Buffers[p.To])))))
+		address := uintptr(unsafe.Pointer(unsafe.SliceData(c.Buffers[p.To])))
+		binary.LittleEndian.PutUint64(c.Buffers[p.Buffer][p.Offset:], uint64(address))
 	}
 	defer runtime.KeepAlive(c)
 	open := x.openWidest

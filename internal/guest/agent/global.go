@@ -61,8 +61,8 @@ func (a *agent) observeGlobal(op *workload.Op, result *validfinder.Result) error
 	}
 	root := result.Inodes[id]
 	if root == nil {
-		// These can rename or remove a directory that the file system lists, such as a subvolume.
-		if op.Verb != workload.Rename && op.Verb != workload.Exchange && op.Verb != workload.Rmdir {
+		// A rename or an rmdir can move or remove a directory that the file system lists, such as a subvolume.
+		if e := op.Effect(); !e.Moves() && !e.OnDirectory {
 			return nil
 		}
 		r := a.reader()

@@ -56,8 +56,9 @@ func (a *agent) do(r protocol.Do) (validfinder.Result, error) {
 	}
 	result.Ending = x.ending
 	if x.subject >= 0 {
-		result.Subject, _ = a.identify(x.subject, "") // no ID, no promise
-		if stat := new(unix.Stat_t); result.Errno != 0 && unix.Fstat(x.subject, stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+		result.Subject, _ = a.identify(x.subject, "") // without an ID, the operation promises nothing
+		var stat unix.Stat_t
+		if result.Errno != 0 && unix.Fstat(x.subject, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
 			result.Reached = stat.Size + x.written
 		}
 	}
@@ -120,20 +121,20 @@ func (x *execution) observe(result *validfinder.Result, parents []int) error {
 
 // changedData bounds the bytes that op can have changed in a file that now has the given size.
 func changedData(op *workload.Op, size int64) tree.Range {
-	switch op.Verb {
-	case workload.Write, workload.Dwrite, workload.Swrite, workload.Dswrite, workload.Mwrite:
+	switch op.Effect().Data {
+	case workload.Overwrites:
 		return tree.Range{Start: op.Offset, End: op.Offset + op.Length}
-	case workload.Append:
+	case workload.Appends:
 		return tree.Range{Start: max(size-op.Length, 0), End: size}
-	case workload.Truncate:
+	case workload.Resizes:
 		return tree.Range{Start: max(size-1, 0), End: size}
-	case workload.Clone, workload.Copy:
+	case workload.Copies:
 		if op.Length > 0 {
 			return tree.Range{Start: op.DestOffset, End: op.DestOffset + op.Length}
 		}
 		return tree.Range{Start: op.DestOffset, End: math.MaxInt64}
-	case workload.Falloc:
-		if op.Falloc == workload.Collapse || op.Falloc == workload.Insert {
+	case workload.Fallocates:
+		if op.Falloc.Shifts() {
 			return tree.Range{Start: op.Offset, End: math.MaxInt64}
 		}
 		return tree.Range{Start: op.Offset, End: op.Offset + op.Length}

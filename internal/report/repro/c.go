@@ -22,7 +22,7 @@ func C(c Case) ([]byte, error) {
 		p.settle()
 	}
 	p.line("static void run(void)\n{")
-	if c.uses(needDescriptor()...) {
+	if slices.ContainsFunc(c.ops(), needsDescriptor) {
 		p.line("\tint fd;\n")
 	}
 	for i, op := range c.ops() {

@@ -5,24 +5,19 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
+	"syscall"
 
 	"github.com/powercut/powercut/workload"
 )
 
-// This file follows internal/guest/agent/execute.go call for call.
-
-// needDescriptor lists the verbs that act on an open file.
-func needDescriptor() []workload.Verb {
-	return []workload.Verb{
-		workload.Creat, workload.Write, workload.Dwrite, workload.Swrite, workload.Dswrite, workload.Mwrite, workload.Append,
-		workload.Truncate, workload.Falloc, workload.Clone, workload.Copy, workload.Read, workload.Chmod, workload.Chown,
-		workload.Utimes, workload.Setxattr, workload.Removexattr, workload.Fsync, workload.Fdatasync, workload.Msync,
-		workload.Syncrange, workload.Freeze, workload.Thaw, workload.Open, workload.Tmpfile, workload.Linkfd, workload.Ioctl,
-	}
+// needsDescriptor says whether the C of an operation uses the variable fd.
+func needsDescriptor(op workload.Op) bool {
+	e := op.Effect()
+	onRoot := e.Mount == workload.Freezes || e.Mount == workload.Thaws
+	return e.OnFile || e.FromSpec || e.Handle == workload.OpensHandle || onRoot
 }
 
-// A step is one operation being written.
+// A step is one operation being written in C.
 type step struct {
 	*program
 	op     workload.Op
@@ -55,45 +50,16 @@ func (p *program) operation(index int, op workload.Op) {
 		s.macro = "MAY"
 	}
 	p.line("\t/* %d: %s */", index+1, comment(fmt.Sprintf("%.200s", op)))
-	name, dest := cString(string(op.Path)), cString(string(op.Dest))
-	switch op.Verb {
-	case workload.Mkdir:
-		s.call("mkdir(%s, 0755)", name)
-	case workload.Rmdir, workload.Unlink:
-		s.call("%s(%s)", op.Verb, name)
-	case workload.Mkfifo:
-		s.call("mkfifo(%s, 0644)", name)
-	case workload.Link, workload.Rename:
-		s.call("%s(%s, %s)", op.Verb, name, dest)
-	case workload.Symlink:
-		s.call("symlink(%s, %s)", cString(op.Value), name)
-	case workload.Exchange:
-		s.call("renameat2(AT_FDCWD, %s, AT_FDCWD, %s, RENAME_EXCHANGE)", name, dest)
-	case workload.Sync:
-		s.statement("sync()")
-	case workload.Settle:
-		s.statement("settle()")
-	case workload.Dropcaches:
-		s.call("drop_caches()")
-	case workload.Remount:
-		p.leave()
-		s.statement("remount(%s, %s)", cString(p.Profile.Type), cString(p.Profile.MountOptions))
-		p.enter("mount_point")
-	case workload.Freeze, workload.Thaw:
-		s.call("ioctl(%s, FI%s, 0)", s.open("fd", `open(".", O_RDONLY)`), strings.ToUpper(string(op.Verb)))
-	case workload.Open, workload.Tmpfile:
-		s.openHandle(name)
-	case workload.Close:
-		s.call("close(%s)", p.handles.variable(op.Handle))
-		s.statement("%s = -1", p.handles.variable(op.Handle))
-	case workload.Ioctl:
-		s.ioctl(op.Call)
-	default:
-		s.subject(openFlags(op.Verb))
-		s.onFile()
+	if e := op.Effect(); e.OnFile {
+		s.subject(e.Flags)
 	}
+	spellings[op.Verb].c(s)
 	s.closeAll()
 }
+
+func (s *step) name() string { return cString(string(s.op.Path)) }
+
+func (s *step) dest() string { return cString(string(s.op.Dest)) }
 
 func (s *step) closeAll() {
 	for _, variable := range s.opened {
@@ -102,12 +68,9 @@ func (s *step) closeAll() {
 	s.opened = nil
 }
 
-func (s *step) openHandle(name string) {
-	if s.op.Verb == workload.Tmpfile {
-		s.statement("fd = %s(open(%s, O_RDWR | O_TMPFILE | O_NONBLOCK, 0644))", s.macro, name)
-	} else {
-		s.statement("fd = %s(open_widest(%s, O_CREAT))", s.macro, name)
-	}
+// openHandle gives the operation's handle the descriptor that a call returns. The call has %s for the path.
+func (s *step) openHandle(call string) {
+	s.statement("fd = %s(%s)", s.macro, fmt.Sprintf(call, s.name()))
 	if _, known := s.handles.names[s.op.Handle]; known {
 		s.statement("replace_handle(&%s, fd)", s.handles.variable(s.op.Handle))
 	} else {
@@ -115,86 +78,69 @@ func (s *step) openHandle(name string) {
 	}
 }
 
-// openFlags returns how a path is opened for a verb, and those of the flags for which even a handle is opened anew.
-func openFlags(verb workload.Verb) (flags, special string) {
-	switch verb {
-	case workload.Creat:
-		return "O_RDONLY | O_CREAT", ""
-	case workload.Write:
-		return "O_RDWR | O_CREAT", ""
-	case workload.Append:
-		special = "O_APPEND"
-	case workload.Dwrite:
-		special = "O_DIRECT"
-	case workload.Swrite:
-		special = "O_SYNC"
-	case workload.Dswrite:
-		special = "O_DIRECT | O_SYNC"
-	case workload.Mwrite, workload.Msync, workload.Truncate, workload.Falloc:
-		return "O_RDWR", ""
-	default:
-		return "O_RDONLY", ""
-	}
-	return "O_RDWR | O_CREAT | " + special, special
+func (s *step) closeHandle() {
+	s.call("close(%s)", s.handles.variable(s.op.Handle))
+	s.statement("%s = -1", s.handles.variable(s.op.Handle))
 }
 
-// subject leaves the operation's file in fd.
-func (s *step) subject(flags, special string) {
+func (s *step) openRoot() string { return s.open("fd", `open(".", O_RDONLY)`) }
+
+// openModes are the flags for which even a handle is opened anew, as C and xfs_io spell them.
+var openModes = []struct {
+	flag     int
+	c, xfsIO string
+}{
+	{syscall.O_APPEND, "O_APPEND", "a"},
+	{syscall.O_DIRECT, "O_DIRECT", "d"},
+	{syscall.O_SYNC, "O_SYNC", "s"},
+}
+
+// subject leaves the operation's file in fd. flags are those of open(2).
+func (s *step) subject(flags int) {
+	access, modes := "O_RDONLY", ""
+	if flags&syscall.O_RDWR != 0 {
+		access = "O_RDWR"
+	}
+	for _, mode := range openModes {
+		if flags&mode.flag != 0 {
+			modes += " | " + mode.c
+		}
+	}
 	switch {
-	case s.op.Path != "" && strings.Contains(flags, "O_CREAT"):
-		s.open("fd", "open(%s, %s | O_NONBLOCK, 0644)", cString(string(s.op.Path)), flags)
+	case s.op.Path != "" && flags&syscall.O_CREAT != 0:
+		s.open("fd", "open(%s, %s | O_CREAT%s | O_NONBLOCK, 0644)", s.name(), access, modes)
 	case s.op.Path != "":
-		s.open("fd", "open(%s, %s | O_NONBLOCK)", cString(string(s.op.Path)), flags)
-	case special != "":
-		s.open("fd", "reopen(%s, O_RDWR | %s)", s.handles.variable(s.op.Handle), special)
+		s.open("fd", "open(%s, %s%s | O_NONBLOCK)", s.name(), access, modes)
+	case modes != "":
+		s.open("fd", "reopen(%s, %s%s)", s.handles.variable(s.op.Handle), access, modes)
 	default:
 		s.statement("fd = %s", s.handles.variable(s.op.Handle))
 	}
 }
 
-func (s *step) onFile() {
+// data spells what the operation writes.
+func (s *step) data() string {
+	if s.op.HasFill {
+		return fmt.Sprintf("0x%02x", s.op.Fill)
+	}
+	return fmt.Sprintf("PATTERN(%d)", s.index+1)
+}
+
+func (s *step) pwrite() { s.call("write_data(fd, %d, %d, %s)", s.op.Offset, s.op.Length, s.data()) }
+
+func (s *step) copyRange() {
 	op := s.op
-	data := fmt.Sprintf("PATTERN(%d)", s.index+1)
-	if op.HasFill {
-		data = fmt.Sprintf("0x%02x", op.Fill)
-	}
-	switch op.Verb {
-	case workload.Write, workload.Dwrite, workload.Swrite, workload.Dswrite:
-		s.call("write_data(fd, %d, %d, %s)", op.Offset, op.Length, data)
-	case workload.Append:
-		s.call("write_data(fd, lseek(fd, 0, SEEK_END), %d, %s)", op.Length, data)
-	case workload.Mwrite:
-		s.call("write_mapped(fd, %d, %d, %s)", op.Offset, op.Length, data)
-	case workload.Msync:
-		s.call("sync_mapped(fd, %d, %d)", op.Offset, op.Length)
-	case workload.Read:
-		s.call("read_data(fd, %d, %d)", op.Offset, op.Length)
-	case workload.Clone, workload.Copy:
-		s.call("%s_range(fd, %d, %s, %d, %d)", op.Verb, op.Offset, cString(string(op.Dest)), op.DestOffset, op.Length)
-	case workload.Truncate:
-		s.call("ftruncate(fd, %d)", op.Length)
-	case workload.Falloc:
-		s.call("fallocate(fd, %s, %d, %d)", falloc(op.Falloc).flags, op.Offset, op.Length)
-	case workload.Chmod:
-		s.call("fchmod(fd, %#o)", op.Mode)
-	case workload.Chown:
-		s.call("fchown(fd, %d, %d)", op.UID, op.GID)
-	case workload.Utimes:
-		s.call("set_times(fd, %d)", op.Seconds)
-	case workload.Setxattr:
-		s.call("fsetxattr(fd, %s, %s, %d, 0)", cString(op.Name), cString(op.Value), len(op.Value))
-	case workload.Removexattr:
-		s.call("fremovexattr(fd, %s)", cString(op.Name))
-	case workload.Fsync, workload.Fdatasync:
-		s.call("%s(fd)", op.Verb)
-	case workload.Syncrange:
-		s.call("sync_file_range(fd, %d, %d, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER)", op.Offset, op.Length)
-	case workload.Linkfd:
-		s.call(`linkat(fd, "", AT_FDCWD, %s, AT_EMPTY_PATH)`, cString(string(op.Dest)))
-	case workload.Creat:
-	default:
-		panic("no C for the operation " + op.Verb)
-	}
+	s.call("%s_range(fd, %d, %s, %d, %d)", op.Verb, op.Offset, s.dest(), op.DestOffset, op.Length)
+}
+
+func (s *step) renameat2(flag string) {
+	s.call("renameat2(AT_FDCWD, %s, AT_FDCWD, %s, %s)", s.name(), s.dest(), flag)
+}
+
+func (s *step) remount() {
+	s.leave()
+	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(s.Profile.MountOptions))
+	s.enter("mount_point")
 }
 
 // A fallocMode is a mode as fallocate(2) takes it, and as xfs_io does.
@@ -213,7 +159,8 @@ func falloc(mode workload.FallocMode) fallocMode {
 }
 
 // ioctl lays the argument out as bytes, so that the program needs no header of the file system.
-func (s *step) ioctl(c *workload.Call) {
+func (s *step) ioctl() {
+	c := s.op.Call
 	s.line("\t{")
 	s.indent = "\t\t"
 	for i, buffer := range c.Buffers {
@@ -248,7 +195,7 @@ func (s *step) ioctl(c *workload.Call) {
 		}
 	}
 	if s.op.Path == "" || c.ReadOnly {
-		s.subject("O_RDONLY", "")
+		s.subject(syscall.O_RDONLY)
 	} else {
 		s.open("fd", "open_widest(%s, 0)", cString(string(s.op.Path)))
 	}

@@ -92,10 +92,10 @@ func (c Case) uses(verbs ...workload.Verb) bool {
 func (c Case) holdsOpen() bool {
 	open := map[workload.Handle]bool{}
 	for _, op := range c.ops() {
-		switch op.Verb {
-		case workload.Open, workload.Tmpfile:
+		switch op.Effect().Handle {
+		case workload.OpensHandle:
 			open[op.Handle] = true
-		case workload.Close:
+		case workload.ClosesHandle:
 			delete(open, op.Handle)
 		}
 	}
@@ -126,24 +126,23 @@ func (c Case) mayLeave() bool {
 	for _, op := range c.ops() {
 		name, dest := string(op.Path), string(op.Dest)
 		followed := []string{path.Dir(name), path.Dir(dest)}
-		switch op.Verb {
-		case workload.Mkdir, workload.Rmdir, workload.Unlink, workload.Mkfifo, workload.Symlink, workload.Linkfd:
-		case workload.Link, workload.Rename, workload.Exchange:
+		switch e := op.Effect(); {
+		case e.Dest == workload.GetsSource:
 			if links[path.Base(name)] || links[path.Base(dest)] {
 				links[path.Base(name)], links[path.Base(dest)] = true, true
 			}
-		case workload.Ioctl:
+		case e.FromSpec:
 			followed = []string{name}
 			for _, file := range op.Call.Files {
 				followed = append(followed, string(file.Path))
 			}
-		default:
+		case e.OnFile || e.Handle == workload.OpensHandle:
 			followed = []string{name, dest}
 		}
 		if outward && slices.ContainsFunc(followed, through) {
 			return true
 		}
-		if op.Verb == workload.Symlink {
+		if op.Effect().Makes == workload.SymbolicLink {
 			links[path.Base(name)] = true
 			outward = outward || path.IsAbs(op.Value) || slices.Contains(strings.Split(op.Value, "/"), "..")
 		}

@@ -140,12 +140,11 @@ func (s *script) sourcesOf(c *verifier.Claim, pattern verifier.Pattern) (fills [
 	if matches(verifier.Pattern{}) {
 		return []byte{0}
 	}
-	writes := []workload.Verb{workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite, workload.Mwrite}
 	for i, op := range s.ops() {
-		if !slices.Contains(writes, op.Verb) {
+		if !op.Effect().WritesPattern() {
 			continue
 		}
-		found := op.Verb == workload.Append && matches(op.Pattern(i, c.Bytes.Start/tree.BlockSize))
+		found := op.Effect().Data == workload.Appends && matches(op.Pattern(i, c.Bytes.Start/tree.BlockSize))
 		for block := op.Offset / tree.BlockSize; !found && block <= (op.Offset+op.Length-1)/tree.BlockSize; block++ {
 			found = matches(op.Pattern(i, block))
 		}

@@ -6,10 +6,14 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/workload"
 )
+
+// quiet sends the output of a command to the log, so that it is not compared with the expected output.
+const quiet = " >>$seqres.full"
 
 func scratch(name string) string {
 	if name == "." {
@@ -30,73 +34,65 @@ func fillByte(index int, op workload.Op) byte {
 func xattrName(name string) string { return shellWord(strings.ReplaceAll(name, `\`, `\134`)) }
 
 func (s *script) operation(index int, op workload.Op) {
-	command := s.command(index, op)
+	command := spellings[op.Verb].shell(s.newOp(index, op))
 	switch {
 	case command == "":
 		s.line("# No effect: %s", comment(op.String()))
 	case s.fails(index):
-		s.line("{ %s; } >>$seqres.full 2>&1 # fails", strings.TrimSuffix(command, " >>$seqres.full"))
+		s.line("{ %s; } >>$seqres.full 2>&1 # fails", strings.TrimSuffix(command, quiet))
 	default:
 		s.line("%s", command)
 	}
 }
 
-// command returns an operation in shell, or nothing if it has no effect.
-func (s *script) command(index int, op workload.Op) string {
-	name, dest := scratch(string(op.Path)), scratch(string(op.Dest))
-	switch op.Verb {
-	case workload.Mkdir, workload.Rmdir, workload.Unlink:
-		return fmt.Sprint(op.Verb, " ", name)
-	case workload.Mkfifo:
-		s.require("_require_mknod")
-		return "mkfifo " + name
-	case workload.Link:
-		s.require("_require_hardlinks")
-		return fmt.Sprintf("ln -T %s %s", name, dest)
-	case workload.Symlink:
-		s.require("_require_symlinks")
-		return fmt.Sprintf("ln -sT -- %s %s", shellWord(op.Value), name)
-	case workload.Rename:
-		// mv refuses what it takes for one file under two names.
-		if op.Path != op.Dest && !slices.ContainsFunc(s.ops()[:index], makesLink) {
-			return fmt.Sprintf("mv -fT %s %s", name, dest)
-		}
-		s.require("_require_test_program renameat2")
-		return fmt.Sprintf("$here/src/renameat2 %s %s", name, dest)
-	case workload.Exchange:
-		s.require(". ./common/renameat2", "_require_renameat2 exchange")
-		return fmt.Sprintf("$here/src/renameat2 -x %s %s", name, dest)
-	case workload.Sync:
-		return "_scratch_sync"
-	case workload.Freeze:
-		return "xfs_freeze -f $SCRATCH_MNT"
-	case workload.Thaw:
-		return "xfs_freeze -u $SCRATCH_MNT"
-	case workload.Settle:
-		return ": settle" // only where the spec has no background work
-	case workload.Dropcaches:
-		return "echo 3 >/proc/sys/vm/drop_caches"
-	case workload.Remount:
-		return "_scratch_cycle_mount"
-	case workload.Open:
-		return fmt.Sprintf("open_handle %s %s", s.handles.variable(op.Handle), name)
-	case workload.Tmpfile:
-		s.require(`_require_xfs_io_command "-T"`)
-		return fmt.Sprintf("open_tmpfile %s %s", s.handles.variable(op.Handle), name)
-	case workload.Close:
-		return "close_handle " + s.handles.variable(op.Handle)
-	}
-	if op.Path == "" {
+// A shellOp is one operation being written in shell.
+type shellOp struct {
+	*script
+	op         workload.Op
+	index      int
+	name, dest string // its paths as words; for a handle, name leads to the open file
+}
+
+func (s *script) newOp(index int, op workload.Op) shellOp {
+	o := shellOp{script: s, op: op, index: index, name: scratch(string(op.Path)), dest: scratch(string(op.Dest))}
+	switch {
+	case op.Path != "" || !op.Effect().OnFile:
+	case s.fails(index):
 		// A handle that is not open must not stand for the folder of descriptors.
-		if name = "/proc/$$/fd/$" + s.handles.variable(op.Handle); s.fails(index) {
-			name = "/proc/$$/fd/${" + s.handles.variable(op.Handle) + ":-none}"
-		}
+		o.name = "/proc/$$/fd/${" + o.handle() + ":-none}"
+	default:
+		o.name = "/proc/$$/fd/$" + o.handle()
 	}
-	return s.onFile(index, op, name)
+	return o
+}
+
+func always(command string) func(shellOp) string { return func(shellOp) string { return command } }
+
+// needing formats a command, and adds what it requires to the preamble.
+func (o shellOp) needing(requirement, format string, args ...any) string {
+	o.require(requirement)
+	return fmt.Sprintf(format, args...)
+}
+
+func (o shellOp) handle() string { return o.handles.variable(o.op.Handle) }
+
+func (o shellOp) rename() string {
+	// mv refuses what it takes for one file under two names.
+	if o.op.Path != o.op.Dest && !slices.ContainsFunc(o.ops()[:o.index], makesLink) {
+		return fmt.Sprintf("mv -fT %s %s", o.name, o.dest)
+	}
+	return o.needing("_require_test_program renameat2", "$here/src/renameat2 %s %s", o.name, o.dest)
+}
+
+// renameat2 takes the flag as _require_renameat2 names it, and as the option of xfstests' src/renameat2.
+func (o shellOp) renameat2(flag, option string) string {
+	o.require(". ./common/renameat2")
+	return o.needing("_require_renameat2 "+flag, "$here/src/renameat2 %s %s %s", option, o.name, o.dest)
 }
 
 func makesLink(op workload.Op) bool {
-	return op.Verb == workload.Link || op.Verb == workload.Linkfd || op.Verb == workload.Symlink
+	e := op.Effect()
+	return e.Dest == workload.GetsSource && !e.Moves() || e.Makes == workload.SymbolicLink
 }
 
 // xfsIO runs commands on a file that is opened with some of xfs_io's one-letter flags.
@@ -115,99 +111,85 @@ func (s *script) xfsIO(flags, file string, commands ...string) string {
 }
 
 func (s *script) requireCommand(command string) {
-	s.require("_require_xfs_io_command " + each(strings.Fields(command), func(w string) string { return `"` + w + `"` }, " "))
+	s.require(`_require_xfs_io_command "` + strings.Join(strings.Fields(command), `" "`) + `"`)
 }
 
-func (s *script) onFile(index int, op workload.Op, file string) string {
-	const quiet, mostAtOnce = " >>$seqres.full", 4 << 20
-	span, atOnce := fmt.Sprint(op.Offset, " ", op.Length), min(max(op.Length, 1), mostAtOnce)
-	start := op.Offset - op.Offset%tree.BlockSize
-	mapped := fmt.Sprint(start, " ", op.Offset+op.Length-start)
-	switch op.Verb {
-	case workload.Creat:
-		return s.xfsIO("rf", file, "quit")
-	case workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite:
-		flags := "f" + map[workload.Verb]string{workload.Append: "a", workload.Dwrite: "d", workload.Swrite: "s", workload.Dswrite: "ds"}[op.Verb]
-		if strings.Contains(flags, "d") {
-			s.require("_require_odirect")
+func (o shellOp) span() string { return fmt.Sprint(o.op.Offset, " ", o.op.Length) }
+
+// pages is the operation's range from the start of its first page on.
+func (o shellOp) pages() string {
+	start := o.op.Offset - o.op.Offset%tree.BlockSize
+	return fmt.Sprint(start, " ", o.op.Offset+o.op.Length-start)
+}
+
+// bufferSize is how much one system call reads or writes.
+func (o shellOp) bufferSize() int64 { return min(max(o.op.Length, 1), 4<<20) }
+
+func (o shellOp) pwrite() string {
+	flags := "f"
+	for _, mode := range openModes {
+		if o.op.Effect().Flags&mode.flag != 0 {
+			flags += mode.xfsIO
 		}
-		return s.xfsIO(flags, file, fmt.Sprintf("pwrite -S 0x%02x -b %d %s", fillByte(index, op), atOnce, span)) + quiet
-	case workload.Mwrite, workload.Msync:
-		if op.Length == 0 || s.fails(index) {
-			return ""
-		} else if op.Verb == workload.Msync {
-			return s.xfsIO("", file, "mmap -rw "+mapped, "msync -s "+mapped)
-		}
-		return s.xfsIO("", file, "mmap -rw "+mapped, fmt.Sprintf("mwrite -S 0x%02x %s", fillByte(index, op), span))
-	case workload.Read:
-		return s.xfsIO("r", file, fmt.Sprintf("pread -b %d %s", atOnce, span)) + quiet
-	case workload.Clone, workload.Copy:
-		return s.copyFrom(index, op, file) + quiet
-	case workload.Truncate:
-		return s.xfsIO("", file, fmt.Sprint("truncate ", op.Length))
-	case workload.Falloc:
-		s.requireCommand(falloc(op.Falloc).command)
-		return s.xfsIO("", file, falloc(op.Falloc).command+" "+span)
-	case workload.Fsync, workload.Fdatasync:
-		return s.xfsIO("r", file, string(op.Verb))
-	case workload.Syncrange:
-		s.requireCommand("sync_range")
-		return s.xfsIO("r", file, "sync_range -abw "+span)
-	case workload.Linkfd:
-		s.require("_require_hardlinks")
-		return fmt.Sprintf("ln -LT %s %s", file, scratch(string(op.Dest)))
 	}
-	return s.onAttributes(op, file)
+	if o.op.Effect().Flags&syscall.O_DIRECT != 0 {
+		o.require("_require_odirect")
+	}
+	command := fmt.Sprintf("pwrite -S 0x%02x -b %d %s", fillByte(o.index, o.op), o.bufferSize(), o.span())
+	return o.xfsIO(flags, o.name, command) + quiet
 }
 
-func (s *script) copyFrom(index int, op workload.Op, source string) string {
-	name, redirection := source, ""
+// throughMapping maps the operation's range and runs a command of xfs_io on it.
+func (o shellOp) throughMapping(command string) string {
+	if o.op.Length == 0 || o.fails(o.index) {
+		return ""
+	}
+	return o.xfsIO("", o.name, "mmap -rw "+o.pages(), command)
+}
+
+func (o shellOp) copyRange() string {
+	op, source, redirection := o.op, o.name, ""
 	if op.Path != "" && !plainWord(string(op.Path)) {
 		// xfs_io would split the name into words.
-		name, redirection = "/proc/self/fd/9", " 9<"+source
+		source, redirection = "/proc/self/fd/9", " 9<"+o.name
 	}
-	command := fmt.Sprintf("reflink %s %d %d %d", name, op.Offset, op.DestOffset, op.Length)
+	command := fmt.Sprintf("reflink %s %d %d %d", source, op.Offset, op.DestOffset, op.Length)
 	if op.Verb == workload.Copy {
-		s.requireCommand("copy_range")
-		if command = fmt.Sprintf("copy_range -s %d -d %d ", op.Offset, op.DestOffset); op.Length > 0 {
+		o.requireCommand("copy_range")
+		command = fmt.Sprintf("copy_range -s %d -d %d ", op.Offset, op.DestOffset)
+		if op.Length > 0 {
 			command += fmt.Sprintf("-l %d ", op.Length)
 		}
-		command += name
-	} else if !s.fails(index) {
-		s.require(". ./common/reflink", "_require_scratch_reflink")
+		command += source
+	} else if !o.fails(o.index) {
+		o.require(". ./common/reflink", "_require_scratch_reflink")
 	}
-	dest := scratch(string(op.Dest))
-	line := s.xfsIO("f", dest, command) + redirection
-	if s.fails(index) {
-		return fmt.Sprintf("[ -e %s ] && %s && [ -f %[1]s ] && %[3]s", source, s.xfsIO("f", dest, "quit"), line)
+	line := o.xfsIO("f", o.dest, command) + redirection
+	if o.fails(o.index) {
+		line = fmt.Sprintf("[ -e %s ] && %s && [ -f %[1]s ] && %[3]s", o.name, o.xfsIO("f", o.dest, "quit"), line)
 	}
-	return line
+	return line + quiet
 }
 
-func (s *script) onAttributes(op workload.Op, file string) string {
-	switch op.Verb {
-	case workload.Chmod:
-		s.require("_require_chmod")
-		// With fewer than five digits, chmod keeps a directory's set-ID bits.
-		return fmt.Sprintf("chmod %05o %s", op.Mode, file)
-	case workload.Chown:
-		s.require("_require_chown")
-		owner := strings.ReplaceAll(fmt.Sprintf("+%d:+%d", op.UID, op.GID), fmt.Sprint("+", uint32(math.MaxUint32)), "")
-		return fmt.Sprintf("chown %s %s", shellWord(strings.TrimSuffix(owner, ":")), file)
-	case workload.Utimes:
-		return fmt.Sprintf("touch -c -d @%d %s", op.Seconds, file)
-	case workload.Removexattr:
-		s.require(". ./common/attr", "_require_attrs")
-		return fmt.Sprintf("$SETFATTR_PROG -x %s %s", xattrName(op.Name), file)
-	case workload.Setxattr:
-		s.require(". ./common/attr", "_require_attrs")
-		value := " -v " + op.Value
-		if op.Value == "" {
-			value = ""
-		} else if op.Value[0] == '0' || !plainWord(op.Value) {
-			value = " -v 0s" + base64.StdEncoding.EncodeToString([]byte(op.Value))
-		}
-		return fmt.Sprintf("$SETFATTR_PROG -n %s%s %s", xattrName(op.Name), value, file)
+func (o shellOp) chown() string {
+	// An ID of -1 is left out, which keeps it as it is.
+	unchanged := fmt.Sprint("+", uint32(math.MaxUint32))
+	owner := strings.ReplaceAll(fmt.Sprintf("+%d:+%d", o.op.UID, o.op.GID), unchanged, "")
+	return o.needing("_require_chown", "chown %s %s", shellWord(strings.TrimSuffix(owner, ":")), o.name)
+}
+
+func (o shellOp) setfattr(options string) string {
+	o.require(". ./common/attr", "_require_attrs")
+	return fmt.Sprintf("$SETFATTR_PROG %s %s", options, o.name)
+}
+
+// xattrValue spells setfattr's option for a value. setfattr takes a leading 0 for the start of an encoding.
+func xattrValue(value string) string {
+	switch {
+	case value == "":
+		return ""
+	case value[0] == '0' || !plainWord(value):
+		return " -v 0s" + base64.StdEncoding.EncodeToString([]byte(value))
 	}
-	panic("no shell for the operation " + op.Verb)
+	return " -v " + value
 }

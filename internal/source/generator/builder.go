@@ -27,7 +27,9 @@ func (g *Generator) newBuilder(random *rand.Rand, start *world, ops int) *builde
 
 func (b *builder) world() *world { return b.model.expected() }
 
-func (b *builder) may(verb workload.Verb) bool { return b.from.uses[string(verb)] != unused }
+func (b *builder) may(verb workload.Verb) bool {
+	return b.from.uses[string(verb)] != unused && !b.from.shadows(verb)
+}
 
 // add appends op if the model expects it to succeed.
 func (b *builder) add(op workload.Op) bool {

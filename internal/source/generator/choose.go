@@ -18,11 +18,14 @@ const (
 	wanted
 )
 
-func builtInVerbs() (names []string) {
-	for _, w := range slices.Concat(new(draft).changes(), new(draft).persistences()) {
+func (g *Generator) builtInVerbs() (names []string) {
+	for _, w := range slices.Concat(g.changes, new(draft).persistences()) {
 		names = append(names, string(w.value))
 	}
-	return append(names, string(workload.Settle))
+	if !g.shadows(workload.Settle) {
+		names = append(names, string(workload.Settle))
+	}
+	return names
 }
 
 // choose sets g.uses from the user's list.
@@ -43,16 +46,17 @@ func (g *Generator) choose(only []string) error {
 		}
 	}
 	if !narrowed {
-		in = append(builtInVerbs(), g.usualIoctls()...)
-		in = append(in, slices.DeleteFunc(sortedKeys(g.actions), func(name string) bool { return g.actions[name].Weight == 0 })...)
+		in = slices.Concat(g.builtInVerbs(), g.usualIoctls(), g.usualActions())
 	}
 	in = slices.DeleteFunc(in, func(name string) bool { return !g.canRun(name, out) })
 	// A settle is generated only after an ioctl, which may have left background work.
-	if len(g.profile.Background) == 0 || !slices.ContainsFunc(sortedKeys(g.calls), func(name string) bool { return slices.Contains(in, name) }) {
+	hasIoctl := slices.ContainsFunc(sortedKeys(g.calls), func(name string) bool { return slices.Contains(in, name) })
+	if !g.shadows(workload.Settle) && (len(g.profile.Background) == 0 || !hasIoctl) {
 		in = slices.DeleteFunc(in, func(name string) bool { return name == string(workload.Settle) })
 	}
 	if len(in) == 0 {
-		return fmt.Errorf("the operations %q leave nothing that can run on this file system with these options", strings.Join(only, ","))
+		return fmt.Errorf("the operations %q leave nothing that can run on this file system with these options",
+			strings.Join(only, ","))
 	}
 	g.uses = map[string]use{}
 	for _, name := range in {
@@ -72,7 +76,7 @@ func (g *Generator) choose(only []string) error {
 
 // meaning gives the operations that a word of the user's list stands for.
 func (g *Generator) meaning(word string) ([]string, error) {
-	known := builtInVerbs()
+	known := g.builtInVerbs()
 	switch lower := strings.ToLower(word); {
 	case lower == string(workload.Thaw):
 		return []string{string(workload.Freeze)}, nil
@@ -98,22 +102,15 @@ func (g *Generator) usualIoctls() []string {
 	return slices.DeleteFunc(sortedKeys(g.calls), func(name string) bool { return g.calls[name].Weight == 0 })
 }
 
+// usualActions leaves out those of no weight.
+func (g *Generator) usualActions() []string {
+	return slices.DeleteFunc(sortedKeys(g.actions), func(name string) bool { return g.actions[name].Weight == 0 })
+}
+
 // needs lists what must be able to come before the operation: one of each group.
 func (g *Generator) needs(name string) [][]string {
-	switch workload.Verb(name) {
-	case workload.Link, workload.Unlink, workload.Rename, workload.Exchange, workload.Falloc, workload.Truncate:
-		return [][]string{words("creat write append swrite open")}
-	case workload.Mwrite, workload.Msync, workload.Read, workload.Syncrange, workload.Clone, workload.Copy,
-		workload.Dwrite, workload.Dswrite:
-		return [][]string{words("write append swrite")}
-	case workload.Rmdir:
-		return [][]string{words("mkdir")}
-	case workload.Removexattr:
-		return [][]string{words("setxattr")}
-	case workload.Close:
-		return [][]string{words("open tmpfile")}
-	case workload.Linkfd:
-		return [][]string{words("tmpfile")}
+	if row := rowOf(workload.Verb(name)); row.needs != "" && !g.shadows(row.verb) {
+		return [][]string{words(row.needs)}
 	}
 	if a, ok := g.actions[name]; ok && a.Needs >= 0 {
 		return [][]string{g.savers()}

@@ -1,6 +1,10 @@
 package generator
 
-import "github.com/powercut/powercut/workload"
+import (
+	"syscall"
+
+	"github.com/powercut/powercut/workload"
+)
 
 // size bounds a file's length, whichever optional operations were refused.
 type size struct {
@@ -13,33 +17,34 @@ func (s *size) growTo(end size) {
 	*s = size{max(s.least, end.least), max(s.likely, end.likely), max(s.most, end.most)}
 }
 
-// applyData is apply for the verbs that work on a regular file's contents.
+func isDirect(e workload.Effect) bool { return e.Flags&syscall.O_DIRECT != 0 }
+
+// applyData does an operation that works only on a regular file, and reports whether it succeeds.
 func (w *world) applyData(op workload.Op) bool {
-	switch op.Verb {
-	case workload.Clone, workload.Copy:
+	e := op.Effect()
+	if e.Data == workload.Copies {
 		return w.copyRange(op)
-	case workload.Write, workload.Swrite, workload.Dwrite, workload.Dswrite, workload.Append:
-		if op.Path != "" {
-			w.create(op.Path, regular)
-		}
+	}
+	if e.Path == workload.OpenedOrCreated && op.Path != "" {
+		w.create(op.Path, regular)
 	}
 	n := &w.inodes[w.subject(op)]
 	if n.kind != regular {
 		return false
 	}
 	s, end := &n.size, op.Offset+op.Length
-	switch op.Verb {
-	case workload.Write, workload.Swrite:
-		s.growTo(exactly(end))
-	case workload.Dwrite, workload.Dswrite:
-		s.growTo(size{0, end, end})
-	case workload.Append:
-		*s = size{s.least + op.Length, s.likely + op.Length, s.most + op.Length}
-	case workload.Truncate:
-		*s = exactly(op.Length)
-	case workload.Mwrite:
+	switch {
+	case e.Data == workload.Overwrites && e.Mapped:
 		return end <= s.least
-	case workload.Falloc:
+	case e.Data == workload.Overwrites && isDirect(e):
+		s.growTo(size{0, end, end})
+	case e.Data == workload.Overwrites:
+		s.growTo(exactly(end))
+	case e.Data == workload.Appends:
+		*s = size{s.least + op.Length, s.likely + op.Length, s.most + op.Length}
+	case e.Data == workload.Resizes:
+		*s = exactly(op.Length)
+	case e.Data == workload.Fallocates:
 		return s.falloc(op)
 	}
 	return true
@@ -70,7 +75,7 @@ func (s *size) falloc(op workload.Op) bool {
 // copyRange creates the destination once the source is open, even if the call then fails.
 func (w *world) copyRange(op workload.Op) bool {
 	from := w.subject(op)
-	if from == none || w.inodes[from].kind == symlink {
+	if !w.inodes[from].kind.opens() {
 		return false
 	}
 	to := w.openOrCreate(op.Dest)

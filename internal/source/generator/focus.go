@@ -31,7 +31,7 @@ func (b *builder) newFocus() focus {
 	theme := b.theme()
 	f := focus{large: b.chance(6), eager: b.chance(30)}
 	total := 0
-	for _, w := range b.changes() {
+	for _, w := range b.from.changes {
 		if b.from.uses[string(w.value)] != wanted {
 			continue
 		}
@@ -40,7 +40,7 @@ func (b *builder) newFocus() focus {
 		}
 		f.verbs, total = append(f.verbs, w), total+w.weight
 	}
-	for _, w := range b.changes() {
+	for _, w := range b.from.changes {
 		if b.from.uses[string(w.value)] == needed {
 			f.verbs = append(f.verbs, weighted[workload.Verb]{w.value, 1 + total/10})
 		}

@@ -23,6 +23,8 @@ type Generator struct {
 	profile *specs.Profile
 	calls   map[string]specs.Ioctl // all that the spec describes
 	actions map[string]specs.Action
+	// changes has the verbs that change something, but for those that a short name of the spec shadows.
+	changes []weighted[workload.Verb]
 	// uses holds the operations that may be generated, as Name spells them.
 	uses map[string]use
 }
@@ -35,6 +37,7 @@ type Generator struct {
 // directories, handles, earlier ioctls, and a persistence operation to end with.
 func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, error) {
 	g := &Generator{spec: spec, profile: profile, calls: map[string]specs.Ioctl{}, actions: map[string]specs.Action{}}
+	g.changes = slices.DeleteFunc(changes(0), func(w weighted[workload.Verb]) bool { return g.shadows(w.value) })
 	for _, a := range spec.Generation().Actions {
 		g.actions[a.Name] = a
 	}
@@ -46,6 +49,8 @@ func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, e
 	}
 	return g, nil
 }
+
+func (g *Generator) shadows(verb workload.Verb) bool { return verb.ShadowedBy(g.spec.Ioctls()) }
 
 // Name gives the verb of op, or the declared name of its ioctl, also for a short name.
 func (g *Generator) Name(op workload.Op) string {
@@ -98,7 +103,7 @@ func failedIn(ops []workload.Op) func(workload.Op) bool {
 	}
 }
 
-// apply is world.apply for every operation.
+// apply is like world.apply, but also takes the spec's ioctls and commands, and refuses what the spec lacks.
 func (g *Generator) apply(w *world, op workload.Op) bool {
 	if g.spec.Lacks(op) {
 		return false
@@ -106,14 +111,14 @@ func (g *Generator) apply(w *world, op workload.Op) bool {
 	if a, args, ok := g.actionOf(op); ok {
 		return w.applyAction(a, args)
 	}
-	switch op.Verb {
-	case workload.Ioctl:
+	switch e := op.Effect(); {
+	case e.FromSpec:
 		c, ok := g.callOf(op)
 		return ok && c.Available(g.profile) && w.applyCall(c, op)
-	case workload.Remount, workload.Settle:
+	case e.NeedsClosedHandles():
 		return len(w.handles) == 0
 	}
-	return op.Verb == workload.Thaw || w.apply(op)
+	return w.apply(op)
 }
 
 func (g *Generator) parse(ops []workload.Op) (*workload.Workload, error) {

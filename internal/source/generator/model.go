@@ -31,18 +31,18 @@ func (m model) expected() *world { return m[0] }
 // after returns the model that follows op, and leaves m as it is.
 func (m model) after(op workload.Op) (model, outlook) {
 	var next model
-	result := certain
+	result, refusable := certain, rowOf(op.Verb).is(optional)
 	for i, before := range m {
 		w := before.clone()
 		ok := w.apply(op)
 		if !ok && i == 0 {
 			result = unlikely
-		} else if !ok || optional(op.Verb) {
+		} else if !ok || refusable {
 			result = min(result, likely)
 		}
 		next = append(next, w)
 		// A doubt about a size alone needs no world of its own: size has bounds.
-		if optional(op.Verb) && !w.sameNames(before) {
+		if refusable && !w.sameNames(before) {
 			next = append(next, before)
 		}
 	}
@@ -53,14 +53,4 @@ func (m model) withinLimits() bool {
 	return len(m) <= maxWorlds && !slices.ContainsFunc(m, func(w *world) bool {
 		return slices.ContainsFunc(w.inodes, func(n inode) bool { return n.size.most >= maxFileSize })
 	})
-}
-
-// optional reports whether a file system may refuse the verb, however valid its arguments.
-func optional(verb workload.Verb) bool {
-	switch verb {
-	case workload.Falloc, workload.Clone, workload.Dwrite, workload.Dswrite,
-		workload.Exchange, workload.Tmpfile, workload.Linkfd:
-		return true
-	}
-	return false
 }

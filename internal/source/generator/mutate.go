@@ -40,8 +40,9 @@ func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
 		keep = b.random.IntN(len(rest) + 1)
 	}
 	for _, op := range rest[:keep] {
-		// What is known of a prefix is found by its text, so even a failure stays.
-		if c, isCall := b.from.callOf(op); failed(op) && b.remaining() > 1 && (!isCall || c.Available(b.from.profile)) {
+		// Results for a prefix are cached by its text, so even an operation that failed stays in it.
+		c, isCall := b.from.callOf(op)
+		if failed(op) && b.remaining() > 1 && (!isCall || c.Available(b.from.profile)) {
 			b.ops = append(b.ops, op)
 		} else {
 			b.carry(op)
@@ -58,7 +59,7 @@ func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
 		}
 		rest = rest[1:]
 	}
-	if len(b.ops) == 0 || !persists(b.ops[len(b.ops)-1].Verb) {
+	if len(b.ops) == 0 || !persists(b.ops[len(b.ops)-1]) {
 		b.persist()
 	}
 }
@@ -125,6 +126,8 @@ func (b *builder) addVariant(old workload.Op) bool {
 	return op.String() != old.String() && b.dares(op) && b.add(op)
 }
 
-func persists(verb workload.Verb) bool {
-	return verb == workload.Fsync || verb == workload.Fdatasync || verb == workload.Msync || verb == workload.Sync
+// persists reports whether op is a persistence operation and nothing else.
+func persists(op workload.Op) bool {
+	e := op.Effect()
+	return e.Persists != workload.PersistsNothing && e.Data == workload.KeepsData && e.Mount == workload.KeepsMount
 }

@@ -36,7 +36,7 @@ func Generate(random *rand.Rand, o Options) *workload.Workload {
 	o.Ops = min(cmp.Or(max(o.Ops, 0), defaultOps), maxOps)
 	g := draft{random: random, options: o, model: model{newWorld()}}
 	for len(g.ops) < o.Ops {
-		first, second := g.changes(), g.persistences()
+		first, second := changes(specOnly), g.persistences()
 		if g.wantsPersistence() {
 			first, second = second, first
 		}
@@ -73,14 +73,13 @@ func (g *draft) wantsPersistence() bool {
 	if len(g.ops) == 0 {
 		return false
 	}
-	switch g.ops[len(g.ops)-1].Verb {
-	case workload.Rename, workload.Exchange, workload.Link, workload.Linkfd,
-		workload.Unlink, workload.Rmdir, workload.Truncate, workload.Falloc:
+	switch last := g.ops[len(g.ops)-1]; {
+	case rowOf(last.Verb).is(bugProne):
 		return g.chance(42)
-	case workload.Fsync, workload.Fdatasync, workload.Msync:
-		return g.chance(10)
-	case workload.Sync, workload.Thaw, workload.Remount:
+	case last.Verb == workload.Sync || last.Verb == workload.Thaw || last.Verb == workload.Remount:
 		return false
+	case persists(last):
+		return g.chance(10)
 	}
 	return g.chance(22)
 }

@@ -14,116 +14,142 @@ const block = 4 << 10
 // Whether the operation would succeed is for the model to say.
 func (g *draft) propose(verb workload.Verb) (workload.Op, bool) {
 	op := workload.Op{Verb: verb}
-	w := g.model.expected()
-	switch verb {
-	case workload.Sync, workload.Freeze, workload.Dropcaches:
-		return op, true
-	case workload.Remount:
-		return op, len(w.handles) == 0
-	case workload.Creat, workload.Mkfifo:
-		op.Path = g.fileName()
-		return op, w.names[op.Path] == none
-	case workload.Symlink:
-		// The link never resolves, so nothing is changed through it. A long target does not fit in the inode.
-		op.Path, op.Value = g.fileName(), "missing/"+strings.Repeat("x", pick(g.random, 1, 1, 200))
-	case workload.Mkdir:
-		op.Path = g.directoryName()
-	case workload.Rmdir:
-		op.Path = g.existing(directory)
-		return op, op.Path != "."
-	case workload.Unlink:
-		op.Path = g.existing(regular, fifo, symlink)
-	case workload.Link:
-		op.Path, op.Dest = g.existing(regular, fifo, symlink), g.fileName()
-	case workload.Rename, workload.Exchange:
-		op.Path, op.Dest = g.move(verb)
-		return op, op.Path != "" && op.Path != "." && op.Dest != "." && op.Path != op.Dest
-	case workload.Open:
-		op.Handle, op.Path = g.handleName(), pick(g.random, g.existing(regular), g.existing(regular, directory), g.fileName())
-		return op, op.Path != ""
-	case workload.Tmpfile:
-		op.Handle, op.Path = g.handleName(), g.existing(directory)
-	case workload.Linkfd:
-		op.Handle, op.Dest = g.openHandle(), g.fileName()
-	case workload.Close:
-		op.Handle = g.openHandle()
-	case workload.Fsync, workload.Fdatasync:
-		op.Path, op.Handle = g.worthSyncing()
-	case workload.Chmod, workload.Chown, workload.Utimes, workload.Setxattr, workload.Removexattr:
-		op = g.metadataOp(verb)
-	default:
-		op = g.dataOp(verb)
+	propose := rowOf(verb).propose
+	if propose == nil {
+		propose = proposeData
 	}
-	return op, op.Path != "" || op.Handle != ""
+	ok := propose(g, &op)
+	return op, ok
 }
 
-func (g *draft) move(verb workload.Verb) (from, to workload.Path) {
+func hasFile(op *workload.Op) bool { return op.Path != "" || op.Handle != "" }
+
+func proposeNoArguments(g *draft, op *workload.Op) bool {
+	return !op.Effect().NeedsClosedHandles() || len(g.model.expected().handles) == 0
+}
+
+func proposeNewFile(g *draft, op *workload.Op) bool {
+	op.Path = g.fileName()
+	return g.model.expected().names[op.Path] == none
+}
+
+func proposeNewDirectory(g *draft, op *workload.Op) bool {
+	op.Path = g.directoryName()
+	return true
+}
+
+func proposeRmdir(g *draft, op *workload.Op) bool {
+	op.Path = g.existing(directory)
+	return op.Path != "."
+}
+
+func proposeUnlink(g *draft, op *workload.Op) bool {
+	op.Path = g.nonDirectory()
+	return hasFile(op)
+}
+
+func proposeLink(g *draft, op *workload.Op) bool {
+	op.Path, op.Dest = g.nonDirectory(), g.fileName()
+	return hasFile(op)
+}
+
+// proposeMove is for every kind of rename.
+func proposeMove(g *draft, op *workload.Op) bool {
+	swaps := op.Effect().Path == workload.GetsDest
 	switch directories := g.chance(25); {
-	case directories && verb == workload.Exchange:
-		return g.existing(directory), g.existing(directory)
+	case directories && swaps:
+		op.Path, op.Dest = g.existing(directory), g.existing(directory)
 	case directories:
-		return g.existing(directory), g.directoryName()
-	case verb == workload.Exchange:
-		return g.existing(regular, fifo, symlink), g.existing(regular, fifo, symlink)
+		op.Path, op.Dest = g.existing(directory), g.directoryName()
+	case swaps:
+		op.Path, op.Dest = g.nonDirectory(), g.nonDirectory()
+	default:
+		op.Path, op.Dest = g.nonDirectory(), g.fileName()
 	}
-	return g.existing(regular, fifo, symlink), g.fileName()
+	return op.Path != "" && op.Path != "." && op.Dest != "." && op.Path != op.Dest
 }
 
-func (g *draft) metadataOp(verb workload.Verb) workload.Op {
-	op := workload.Op{Verb: verb}
+func proposeOpen(g *draft, op *workload.Op) bool {
+	op.Handle = g.handleName()
+	op.Path = pick(g.random, g.existing(regular), g.existing(regular, directory), g.fileName())
+	return op.Path != ""
+}
+
+func proposeTmpfile(g *draft, op *workload.Op) bool {
+	op.Handle, op.Path = g.handleName(), g.existing(directory)
+	return true
+}
+
+func proposeLinkfd(g *draft, op *workload.Op) bool {
+	op.Handle, op.Dest = g.openHandle(), g.fileName()
+	return hasFile(op)
+}
+
+func proposeClose(g *draft, op *workload.Op) bool {
+	op.Handle = g.openHandle()
+	return hasFile(op)
+}
+
+func proposeFsync(g *draft, op *workload.Op) bool {
+	op.Path, op.Handle = g.worthSyncing()
+	return hasFile(op)
+}
+
+func proposeAttribute(g *draft, op *workload.Op) bool {
 	op.Path, op.Handle = g.subject(regular, directory)
-	switch verb {
-	case workload.Chmod:
+	switch op.Effect().Attribute {
+	case workload.SetsMode:
 		op.Mode = pick[uint32](g.random, 0o700, 0o750, 0o777)
-	case workload.Chown:
+	case workload.SetsOwner:
 		op.UID, op.GID = 1000+g.random.Uint32N(3), 1000+g.random.Uint32N(3)
-	case workload.Utimes:
+	case workload.SetsTimes:
 		op.Seconds = 1_000_000_000 + g.random.Int64N(1000)
-	case workload.Setxattr:
+	case workload.SetsXattr:
 		// A long value spills out of the inode, yet all of a file's fit the one block that ext4 and F2FS allow.
 		op.Name = pick(g.random, "user.a", "user.b")
 		op.Value = strings.Repeat(pick(g.random, "u", "v", "w"), pick(g.random, 1, 3, 8, 300))
-	case workload.Removexattr:
+	case workload.RemovesXattr:
 		op.Name = pick(g.random, "user.a", "user.b")
 	}
-	return op
+	return hasFile(op)
 }
 
-func (g *draft) dataOp(verb workload.Verb) workload.Op {
-	op := workload.Op{Verb: verb}
+// proposeData is for the verbs that take a range of a regular file.
+func proposeData(g *draft, op *workload.Op) bool {
+	e := op.Effect()
 	op.Path, op.Handle = g.subject(regular)
 	aligned := g.chance(55)
-	switch verb {
-	case workload.Write, workload.Swrite, workload.Append:
-		if op.Path == "" && op.Handle == "" || g.chance(20) {
+	switch {
+	case isDirect(e) || op.Verb == workload.Clone:
+		aligned = true
+	case e.Path == workload.OpenedOrCreated:
+		if !hasFile(op) || g.chance(20) {
 			op.Path, op.Handle = g.fileName(), ""
 		}
-	case workload.Dwrite, workload.Dswrite, workload.Clone:
-		aligned = true
-	case workload.Falloc:
+	case e.Data == workload.Fallocates:
 		op.Falloc = g.fallocMode()
-		aligned = aligned || op.Falloc == workload.Collapse || op.Falloc == workload.Insert
+		aligned = aligned || op.Falloc.Shifts()
 	}
 	op.Offset, op.Length = g.span(aligned)
 
 	w := g.model.expected()
-	size := w.inodes[w.subject(op)].size.likely
-	switch verb {
-	case workload.Append:
+	size := w.inodes[w.subject(*op)].size.likely
+	switch {
+	case e.Data == workload.Appends:
 		op.Offset = 0
-	case workload.Truncate:
+	case e.Data == workload.Resizes:
 		op.Offset, op.Length = 0, pick(g.random, 0, op.Offset, op.Length, op.Offset+op.Length)
-	case workload.Mwrite, workload.Msync, workload.Read, workload.Syncrange:
-		op.Offset, op.Length = fit(op.Offset, op.Length, size)
-	case workload.Clone, workload.Copy:
-		if verb == workload.Clone {
+	case e.Data == workload.Copies:
+		if op.Verb == workload.Clone {
 			size -= size % block
 		}
 		op.Offset, op.Length = fit(op.Offset, op.Length, size)
 		op.Dest = g.fileName()
 		op.DestOffset, _ = g.span(aligned)
+	case e.Mapped || e.Data == workload.KeepsData:
+		op.Offset, op.Length = fit(op.Offset, op.Length, size)
 	}
-	return op
+	return hasFile(op)
 }
 
 // span returns a range that is not empty and mostly ends below 24k.
@@ -161,7 +187,7 @@ func (g *draft) openHandle() workload.Handle {
 // fileName returns a name that may be taken, often one that a file has just given up.
 func (g *draft) fileName() workload.Path {
 	last := g.recent()
-	if (last.Verb == workload.Rename || last.Verb == workload.Unlink) && isFileName(last.Path) && g.chance(70) {
+	if e := last.Effect(); e.Path == workload.Removed && !e.OnDirectory && isFileName(last.Path) && g.chance(70) {
 		return last.Path
 	}
 	dir := pick(g.random, g.model.expected().paths(directory)...)
@@ -190,7 +216,9 @@ func (g *draft) existing(kinds ...kind) workload.Path {
 	return pick(g.random, paths...)
 }
 
-// subject is existing for the verbs that take a handle too. At most one result is set.
+func (g *draft) nonDirectory() workload.Path { return g.existing(regular, fifo, node, symlink) }
+
+// subject returns an open handle or else an existing path of one of the kinds. At most one result is set.
 func (g *draft) subject(kinds ...kind) (workload.Path, workload.Handle) {
 	if h := g.openHandle(); h != "" && g.chance(30) {
 		return "", h

@@ -78,7 +78,7 @@ func (w *world) mayRefuse(op workload.Op) bool {
 	if !op.Modifies() {
 		return false
 	}
-	if op.Verb == workload.Clone || op.Verb == workload.Copy {
+	if op.Effect().Data == workload.Copies {
 		op.Path, op.Handle = "", "" // the source is only read
 	}
 	touched := []inodeID{w.subject(op), w.names[op.Dest]}

@@ -11,27 +11,6 @@ type weighted[T any] struct {
 	weight int
 }
 
-// changes weighs proposals, not results: a verb that the tree seldom permits needs more weight.
-func (g *draft) changes() []weighted[workload.Verb] {
-	return []weighted[workload.Verb]{
-		{workload.Creat, 20}, {workload.Mkdir, 30}, {workload.Mkfifo, 2}, {workload.Symlink, 4},
-		{workload.Rename, 65}, {workload.Link, 45}, {workload.Unlink, 28}, {workload.Rmdir, 14},
-		{workload.Exchange, 14},
-
-		{workload.Write, 45}, {workload.Append, 12}, {workload.Mwrite, 14}, {workload.Swrite, 4},
-		{workload.Dwrite, 10}, {workload.Dswrite, 3},
-		{workload.Truncate, 28}, {workload.Falloc, 45}, {workload.Clone, 14}, {workload.Copy, 8},
-
-		{workload.Chmod, 4}, {workload.Chown, 4}, {workload.Utimes, 2},
-		{workload.Setxattr, 12}, {workload.Removexattr, 25},
-
-		{workload.Open, 9}, {workload.Tmpfile, 4}, {workload.Linkfd, 25}, {workload.Close, 10},
-
-		{workload.Read, 2}, {workload.Syncrange, 4}, {workload.Dropcaches, 4},
-		{workload.Freeze, 2}, {workload.Remount, 1},
-	}
-}
-
 // persistences favours sync early, where it gives later changes something
 // durable to damage. Late, it would hide what an fsync forgot.
 func (g *draft) persistences() []weighted[workload.Verb] {

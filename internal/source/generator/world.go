@@ -17,6 +17,7 @@ const (
 	regular
 	directory
 	fifo
+	node        // a device or a socket, which no operation can open
 	symlink     // always dangling
 	placeholder // what the copy of a volume has in place of a nested one; nothing works on it
 )
@@ -54,7 +55,10 @@ func newWorld() *world {
 }
 
 func (w *world) clone() *world {
-	return &world{inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles), issued: w.issued, saved: w.saved}
+	return &world{
+		inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles),
+		issued: w.issued, saved: w.saved,
+	}
 }
 
 func (w *world) sameNames(other *world) bool {
@@ -63,59 +67,68 @@ func (w *world) sameNames(other *world) bool {
 
 // apply does to w what op does to a real tree, and reports whether it succeeds.
 func (w *world) apply(op workload.Op) bool {
-	switch op.Verb {
-	case workload.Sync, workload.Freeze, workload.Dropcaches, workload.Remount:
-		return true
-	case workload.Creat:
-		return w.inodes[w.openOrCreate(op.Path)].kind == regular
-	case workload.Mkdir:
-		return w.create(op.Path, directory)
-	case workload.Mkfifo:
-		return w.create(op.Path, fifo)
-	case workload.Symlink:
-		return w.create(op.Path, symlink)
-	case workload.Rmdir, workload.Unlink:
-		ok := w.removable(op.Path, op.Verb == workload.Rmdir)
-		if ok {
-			delete(w.names, op.Path)
-		}
+	switch e := op.Effect(); {
+	case e.Handle == workload.ClosesHandle:
+		ok := w.handles[op.Handle] != none
+		delete(w.handles, op.Handle)
 		return ok
-	case workload.Link, workload.Linkfd:
-		return w.link(w.subject(op), op.Dest)
-	case workload.Rename:
-		return w.rename(op.Path, op.Dest)
-	case workload.Exchange:
-		return w.names[op.Path] != none && w.names[op.Dest] != none && w.swap(op.Path, op.Dest)
-	case workload.Open:
-		return w.open(op.Handle, op.Path)
-	case workload.Tmpfile:
+	case e.MakesUnnamed():
 		ok := w.kindAt(op.Path) == directory
 		if ok {
 			w.handles[op.Handle] = w.add(inode{kind: regular, linkable: true, volume: w.volumeAt(op.Path)})
 		}
 		return ok
-	case workload.Close:
-		ok := w.handles[op.Handle] != none
-		delete(w.handles, op.Handle)
+	case e.Handle == workload.OpensHandle:
+		return w.open(op.Handle, op.Path)
+	case e.Moves():
+		return w.move(op.Path, op.Dest, e)
+	case e.Dest == workload.GetsSource:
+		return w.link(w.subject(op), op.Dest)
+	case e.Path == workload.Created:
+		return w.create(op.Path, kindOf(e.Makes))
+	case e.Path == workload.Removed:
+		ok := w.removable(op.Path, e.OnDirectory)
+		if ok {
+			delete(w.names, op.Path)
+		}
 		return ok
-	case workload.Fsync, workload.Fdatasync, workload.Chmod, workload.Chown, workload.Utimes,
-		workload.Setxattr, workload.Removexattr:
+	case !e.OnFile:
+		return true
+	case e.Attribute != workload.KeepsAttributes, e.Persists != workload.PersistsNothing && !e.Ranged:
 		return w.inodes[w.subject(op)].applyMetadata(op)
 	}
 	return w.applyData(op)
 }
 
+func kindOf(t workload.FileType) kind {
+	switch t {
+	case workload.RegularFile:
+		return regular
+	case workload.Directory:
+		return directory
+	case workload.FIFO:
+		return fifo
+	case workload.SymbolicLink:
+		return symlink
+	}
+	return node
+}
+
+// opens reports whether an operation can open an inode of the kind.
+func (k kind) opens() bool { return k != absent && k != symlink && k != node }
+
+// applyMetadata does an operation that works on a regular file and on a directory alike.
 func (n *inode) applyMetadata(op workload.Op) bool {
 	if n.kind != regular && n.kind != directory {
 		return false
 	}
 	i := slices.Index(n.xattrs, op.Name)
-	switch {
-	case op.Verb == workload.Setxattr && i < 0:
+	switch change := op.Effect().Attribute; {
+	case change == workload.SetsXattr && i < 0:
 		n.xattrs = append(slices.Clone(n.xattrs), op.Name)
-	case op.Verb == workload.Removexattr && i < 0:
+	case change == workload.RemovesXattr && i < 0:
 		return false
-	case op.Verb == workload.Removexattr:
+	case change == workload.RemovesXattr:
 		n.xattrs = slices.Delete(slices.Clone(n.xattrs), i, i+1)
 	}
 	return true
@@ -159,7 +172,7 @@ func (w *world) openOrCreate(p workload.Path) inodeID {
 
 func (w *world) open(h workload.Handle, p workload.Path) bool {
 	id := w.openOrCreate(p)
-	if id == none || w.inodes[id].kind == symlink {
+	if !w.inodes[id].kind.opens() {
 		return false
 	}
 	w.handles[h] = id
@@ -186,17 +199,20 @@ func (w *world) link(id inodeID, to workload.Path) bool {
 	return true
 }
 
-func (w *world) rename(from, to workload.Path) bool {
+// move does any kind of rename.
+func (w *world) move(from, to workload.Path, e workload.Effect) bool {
 	switch {
-	case w.names[from] == none, from == ".", to == ".":
+	case w.names[from] == none, from == ".", to == ".", e.Exclusive && w.names[to] != none:
 		return false
+	case e.Path == workload.GetsDest:
+		return w.names[to] != none && w.swap(from, to)
 	case w.names[from] == w.names[to]:
 		return true // rename(2) leaves two links to one file as they are
 	case !w.vacant(to) && !w.removable(to, w.kindAt(from) == directory), !w.swap(from, to):
 		return false
 	}
 	delete(w.names, from)
-	return true
+	return e.Path != workload.Created || w.create(from, kindOf(e.Makes))
 }
 
 // swap exchanges two subtrees, unless one holds the other.

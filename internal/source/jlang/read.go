@@ -9,9 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/powercut/powercut/internal/base/textfile"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -57,12 +55,12 @@ func Detect(text []byte) bool {
 
 // split returns the words of each line.
 func split(text []byte) ([][]string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	decoded, err := textfile.Decode(text)
 	if err != nil {
 		return nil, err
 	}
 	var lines [][]string
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
+	for line := range strings.Lines(decoded) {
 		lines = append(lines, strings.Fields(line))
 	}
 	return lines, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// The most calls of shows that go on rewriting operations away, and on plainer arguments.
+// How often Minimise may call shows for shortcuts, and for plainer arguments.
 const (
 	maxShortcuts = 6
 	maxPlainer   = 10
@@ -45,7 +45,7 @@ type search struct {
 	answers map[string]bool // by text
 }
 
-// run leaves the proof that every operation is needed to the end, since each rewrite would void it.
+// run removes, rewrites, and removes again: a rewrite can make an operation needless that was needed before.
 func (s *search) run(ctx context.Context) error {
 	first := newShrinker(s.best.Ops, s.try)
 	if err := first.halve(ctx); err != nil {
@@ -72,9 +72,12 @@ func (s *search) run(ctx context.Context) error {
 	}
 }
 
-// rewrite takes the first of the best workload's forms that shows, over and over, within calls of shows.
-// Each form is simpler than what it is made from. An edit that was refused is not offered again.
-func (s *search) rewrite(ctx context.Context, calls int, forms func([]workload.Op) iter.Seq[[]workload.Op]) (err error) {
+// A rewriter yields simpler forms of a workload.
+type rewriter func([]workload.Op) iter.Seq[[]workload.Op]
+
+// rewrite replaces the best workload with the first of its forms for which shows holds, and starts again.
+// It calls shows at most calls times, and does not try an edit again that has failed once.
+func (s *search) rewrite(ctx context.Context, calls int, forms rewriter) (err error) {
 	limit, refused := len(s.answers)+calls, map[string]bool{}
 	for changed := true; changed; {
 		changed = false
@@ -96,14 +99,15 @@ func (s *search) rewrite(ctx context.Context, calls int, forms func([]workload.O
 	return nil
 }
 
-// difference spells where two lists of operations part, and what each has from there until they meet again.
+func sameText(a, b workload.Op) bool { return a.String() == b.String() }
+
+// difference identifies an edit: the index at which two lists first differ, and each without their common ends.
 func difference(a, b []workload.Op) string {
-	same := func(x, y workload.Op) bool { return x.String() == y.String() }
 	at := 0
-	for ; len(a) > 0 && len(b) > 0 && same(a[0], b[0]); at++ {
+	for ; len(a) > 0 && len(b) > 0 && sameText(a[0], b[0]); at++ {
 		a, b = a[1:], b[1:]
 	}
-	for len(a) > 0 && len(b) > 0 && same(a[len(a)-1], b[len(b)-1]) {
+	for len(a) > 0 && len(b) > 0 && sameText(a[len(a)-1], b[len(b)-1]) {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
 	return fmt.Sprint(at, a, b)
@@ -111,10 +115,9 @@ func difference(a, b []workload.Op) string {
 
 // withoutPairs drops a freeze with its thaw, or an opening with its close. Alone, neither of the two may parse.
 func withoutPairs(ops []workload.Op) iter.Seq[[]workload.Op] {
-	ends := map[workload.Verb]workload.Verb{workload.Freeze: workload.Thaw, workload.Open: workload.Close, workload.Tmpfile: workload.Close}
 	return func(yield func([]workload.Op) bool) {
 		for i, first := range slices.Backward(ops) {
-			n := slices.IndexFunc(ops[i:], func(op workload.Op) bool { return op.Verb == ends[first.Verb] && op.Handle == first.Handle })
+			n := slices.IndexFunc(ops[i:], func(op workload.Op) bool { return ends(op, first) })
 			if n > 0 && !yield(slices.Concat(ops[:i], ops[i+1:i+n], ops[i+n+1:])) {
 				return
 			}
@@ -122,7 +125,16 @@ func withoutPairs(ops []workload.Op) iter.Seq[[]workload.Op] {
 	}
 }
 
-// try makes ops the best workload if they show.
+// ends reports whether op is the thaw of a freeze, or the close of a handle that first opens.
+func ends(op, first workload.Op) bool {
+	if first.Effect().Mount == workload.Freezes {
+		return op.Effect().Mount == workload.Thaws
+	}
+	opens := first.Effect().Handle == workload.OpensHandle
+	return opens && op.Effect().Handle == workload.ClosesHandle && op.Handle == first.Handle
+}
+
+// try makes ops the best workload if they parse and shows holds for them.
 func (s *search) try(ctx context.Context, ops []workload.Op) (bool, error) {
 	if err := ctx.Err(); err != nil {
 		return false, err

@@ -1,6 +1,7 @@
 package minimiser
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -15,7 +16,7 @@ const block = 4 << 10
 func plainerForms(ops []workload.Op, ioctls workload.Ioctls) iter.Seq[[]workload.Op] {
 	return func(yield func([]workload.Op) bool) {
 		offer := func(form []workload.Op) bool {
-			return slices.EqualFunc(form, ops, func(a, b workload.Op) bool { return a.String() == b.String() }) || yield(form)
+			return slices.EqualFunc(form, ops, sameText) || yield(form)
 		}
 		all := slices.Clone(ops)
 		for i := range all {
@@ -68,16 +69,7 @@ func steps() []func(*workload.Op) {
 	}
 }
 
-func plainVerb(op *workload.Op) {
-	switch op.Verb {
-	case workload.Dwrite, workload.Swrite, workload.Dswrite, workload.Mwrite, workload.Append:
-		op.Verb = workload.Write
-	case workload.Fdatasync, workload.Msync:
-		op.Verb = workload.Fsync
-	case workload.Mkfifo, workload.Symlink:
-		op.Verb = workload.Creat
-	}
-}
+func plainVerb(op *workload.Op) { op.Verb = cmp.Or(op.Effect().Simpler, op.Verb) }
 
 // plainerCalls drops one field, one switch of a short name, or one flag.
 func plainerCalls(op workload.Op, ioctls workload.Ioctls) (forms []workload.Op) {

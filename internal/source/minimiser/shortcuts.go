@@ -11,8 +11,9 @@ import (
 
 // shortcuts yields shorter workloads that no removal of one line or of neighbouring lines can reach.
 func shortcuts(ops []workload.Op) iter.Seq[[]workload.Op] {
+	all := []func([]workload.Op, int) []workload.Op{withoutPair, withoutRename, withoutDirectory, withoutHandle}
 	return func(yield func([]workload.Op) bool) {
-		for _, shortcut := range []func([]workload.Op, int) []workload.Op{withoutPair, withoutRename, withoutDirectory, withoutHandle} {
+		for _, shortcut := range all {
 			for i := range slices.Backward(ops) {
 				if form := shortcut(ops, i); form != nil && !yield(form) {
 					return
@@ -42,7 +43,8 @@ func withoutPair(ops []workload.Op, i int) []workload.Op {
 func undoes(op, earlier workload.Op) bool {
 	switch op.Verb {
 	case workload.Unlink:
-		return earlier.Verb == workload.Link && earlier.Dest == op.Path || earlier.Verb == workload.Creat && earlier.Path == op.Path
+		return earlier.Verb == workload.Link && earlier.Dest == op.Path ||
+			earlier.Verb == workload.Creat && earlier.Path == op.Path
 	case workload.Rmdir:
 		return earlier.Verb == workload.Mkdir && earlier.Path == op.Path
 	case workload.Rename:
@@ -79,7 +81,7 @@ func withoutHandle(ops []workload.Op, i int) []workload.Op {
 	for j, op := range ops[i+1:] {
 		switch {
 		case op.Handle != ops[i].Handle:
-		case op.Verb == workload.Open || op.Verb == workload.Tmpfile:
+		case op.Effect().Handle == workload.OpensHandle:
 			return append(form, ops[i+1+j:]...)
 		case op.Verb == workload.Close:
 			continue

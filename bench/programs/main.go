@@ -19,6 +19,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/powercut/powercut/bench/internal/rig"
+	"github.com/powercut/powercut/internal/base/shell"
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/app"
 	"github.com/powercut/powercut/internal/engine/apprun"
@@ -50,6 +51,7 @@ type options struct {
 	safe, unsafe int
 	seed         uint64
 	budget       int
+	confirm      int
 	verbose      bool
 }
 
@@ -62,6 +64,7 @@ func main() {
 		flag.IntVar(&o.unsafe, "unsafe", 100, "how many unsafe ones")
 		flag.Uint64Var(&o.seed, "seed", 1, "the seed of the generator")
 		flag.IntVar(&o.budget, "budget", app.Budget, "as for powercut app")
+		flag.IntVar(&o.confirm, "confirm", engine.Defaults().Confirm, "as for powercut app")
 		flag.BoolVar(&o.verbose, "v", false, "print each report")
 		flag.Parse()
 		programs, err := o.programs(flag.Args())
@@ -154,6 +157,7 @@ func (o options) compare(ctx context.Context, r *rig.Rig, fs string, p program, 
 func (o options) run(ctx context.Context, r *rig.Rig, fs string, p program, check string) (*engine.Result, error) {
 	setup, err := r.Open(ctx, fs, specs.Options{}, func(c *engine.Config) {
 		c.Programs, c.Timeout, c.Budget, c.Jobs = true, app.Timeout, o.budget, 1
+		c.Confirm = o.confirm
 	})
 	if err != nil {
 		return nil, err
@@ -164,7 +168,7 @@ func (o options) run(ctx context.Context, r *rig.Rig, fs string, p program, chec
 		return nil, err
 	}
 	// A listed program finds the examples by this variable.
-	root := "ROOT=" + app.Quote(dir) + "; "
+	root := "ROOT=" + shell.Quote(dir) + "; "
 	typed := app.Program{Args: []string{"sh", "-ec", root + p.Program}, Setup: root + p.Setup, Dir: dir, Oracle: app.ByFiles, Limit: app.Timeout}
 	if check != "" {
 		typed.Check = root + check

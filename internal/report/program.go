@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/powercut/powercut/internal/base/shell"
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/app"
 	"github.com/powercut/powercut/internal/engine/explore"
@@ -58,10 +59,10 @@ func commandOf(p app.Program) string {
 		text = "--oracle c3 "
 	}
 	if p.Setup != "" {
-		text += "--setup " + app.Quote(p.Setup) + " "
+		text += "--setup " + shell.Quote(p.Setup) + " "
 	}
 	if p.Check != "" {
-		text += "--check " + app.Quote(p.Check) + " "
+		text += "--check " + shell.Quote(p.Check) + " "
 	}
 	return text + "-- " + p.String()
 }
@@ -114,7 +115,7 @@ func adviceRows(f explore.Finding) (rows []row) {
 	for _, line := range shortened(f.Advice.Files, "name") {
 		rows = append(rows, row{"differs", line})
 	}
-	for _, line := range shortened(f.Advice.Changes, "change") {
+	for _, line := range f.Advice.Changes {
 		rows = append(rows, row{"change", line})
 	}
 	return append(rows, row{"proof", f.Advice.Proof})
@@ -144,7 +145,10 @@ func shownCalls(calls []string, f explore.Finding) (numbers []int) {
 			kept = append(kept, n)
 		}
 	}
-	before, _ := slices.BinarySearch(kept, f.Moment.Started)
+	before, listed := slices.BinarySearch(kept, f.Moment.Started)
+	if !listed && f.Moment.Started > 0 {
+		kept = slices.Insert(kept, before, f.Moment.Started)
+	}
 	from, to := window(len(kept), before, most)
 	return kept[from:to]
 }
@@ -163,6 +167,9 @@ func programRows(r *engine.Result, f explore.Finding) (rows []row) {
 	for i, n := range numbers {
 		if i == before {
 			rows = append(rows, cut)
+		}
+		if i > 0 && n > numbers[i-1]+1 {
+			rows = append(rows, row{"calls", "   …"})
 		}
 		rows = append(rows, row{"calls", fmt.Sprintf("%4d  %.140s", n, calls[n-1])})
 	}

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"path"
@@ -20,7 +21,7 @@ type History struct {
 	latest    map[string]*version
 	versions  []*version // in the order in which they were seen
 	files     map[trace.FileID]*file
-	firstSync trace.Step // of the program's first sync, or 0
+	hasSynced bool // the program has made a sync of any kind
 	unacked   []*version
 }
 
@@ -34,31 +35,39 @@ type file struct {
 
 	wasDurable bool // it has had durable data since it was last empty
 	updatable  bool // it is open for writing in place, and its first write is yet to come
-	unjudged   bool // it is updated in place after a sync, as a database is
+	isLog      bool // it was opened to append while it was empty
 	versions   []*version
+
+	// It has been updated in place: at all, after some sync, and before a sync of its own.
+	updated, updatedAfterSync, updatedBeforeSync bool
 }
+
+// unjudged says whether f is updated in place between syncs, as a database is.
+func (f *file) unjudged() bool { return f.updatedAfterSync && f.updatedBeforeSync }
 
 // A version is what one name led to for a while: some content of some file, or nothing.
 type version struct {
 	path string
-	file *file // nil if the name is gone
+	// file is nil if the name is gone. folder has the name.
+	file, folder *file
 	trace.Content
 	sources    []trace.FileID
+	target     string // of a symbolic link
 	step       trace.Step
 	call       int // after which it was first seen; 0 for one from before the program
 	prev, next *version
 
 	// grew says that it is prev with more at its end.
 	grew bool
-	// meant says that the program left the name like this on purpose, as opposed to on the way to something
+	// intended says that the program left the name like this on purpose, as opposed to on the way to something
 	// else. It closed the file with data in it, or made the version durable, or ended with it.
-	meant bool
+	intended bool
 	// The calls by which the program had made the content durable, and the name; or never.
 	synced, named int
 	// acked is the first call by which the program printed or exited while this version was the latest, or 0.
 	acked int
 
-	fate
+	ending
 }
 
 // NewHistory starts with the names from before the program.
@@ -66,7 +75,7 @@ func NewHistory(initial []trace.Sighting) *History {
 	h := &History{latest: map[string]*version{}, files: map[trace.FileID]*file{}}
 	for _, s := range initial {
 		v := h.add(0, s)
-		v.call, v.meant, v.synced, v.named = 0, true, 0, 0
+		v.call, v.intended, v.synced, v.named = 0, true, 0, 0
 		v.file.synced, v.file.wasDurable = 0, !s.Empty()
 	}
 	h.unacked = nil
@@ -78,8 +87,8 @@ func (h *History) See(step trace.Step, truncated bool, seen []trace.Sighting) {
 	for _, s := range seen {
 		f := h.files[s.File]
 		inPlace := f != nil && f.wasDurable && f.content != s.Content && !s.Extends && !s.Empty() && !truncated
-		if inPlace && h.firstSync != 0 {
-			f.unjudged = true
+		if inPlace {
+			f.updated, f.updatedAfterSync = true, h.hasSynced
 		}
 		h.add(step, s)
 	}
@@ -87,7 +96,8 @@ func (h *History) See(step trace.Step, truncated bool, seen []trace.Sighting) {
 
 func (h *History) add(step trace.Step, s trace.Sighting) *version {
 	prev := h.latest[s.Path]
-	v := &version{path: s.Path, Content: s.Content, sources: s.Sources, step: step, call: len(h.calls) + 1, prev: prev, named: never}
+	v := &version{path: s.Path, Content: s.Content, sources: s.Sources, target: s.Target,
+		step: step, call: len(h.calls) + 1, prev: prev, named: never}
 	if s.File != 0 {
 		f := h.files[s.File]
 		if f == nil {
@@ -97,23 +107,36 @@ func (h *History) add(step trace.Step, s trace.Sighting) *version {
 		if f.content != s.Content {
 			f.content, f.synced, f.wasDurable = s.Content, never, f.wasDurable && !s.Empty()
 		}
+		v.folder = cmp.Or(h.latest[path.Dir(s.Path)], v).file
+		if old := f.entryLike(v); old != nil {
+			v.named = old.named
+		}
 		v.file, f.versions = f, append(f.versions, v)
 		if s.Type == tree.File {
 			v.synced = f.synced // all else is durable with its name
 		}
 		// A file that is closed, and then renamed, is as whole under its new name.
-		v.meant = s.Type != tree.File || !s.Empty() && slices.ContainsFunc(f.versions[max(len(f.versions)-2, 0):], func(o *version) bool {
-			return o.meant && o.Content == s.Content
-		})
+		same := func(other *version) bool { return other.intended && other.Content == s.Content }
+		recent := f.versions[max(len(f.versions)-2, 0):]
+		v.intended = s.Type != tree.File || !s.Empty() && slices.ContainsFunc(recent, same)
 	}
 	if prev != nil {
 		prev.next = v
-		if v.file != nil && v.file == prev.file {
-			v.grew, v.named = s.Extends, prev.named
-		}
+		v.grew = v.file != nil && v.file == prev.file && s.Extends
 	}
 	h.latest[s.Path], h.versions, h.unacked = v, append(h.versions, v), append(h.unacked, v)
 	return v
+}
+
+// entryLike returns the current version of f with the folder and base name of v. The folder may have been renamed.
+func (f *file) entryLike(v *version) *version {
+	for _, old := range slices.Backward(f.versions) {
+		current := old.next == nil || old.next.step == v.step
+		if current && old.folder == v.folder && path.Base(old.path) == path.Base(v.path) {
+			return old
+		}
+	}
+	return nil
 }
 
 // Return notes a call, after See has been told what it changed.
@@ -122,8 +145,14 @@ func (h *History) Return(step trace.Step, c trace.Call) {
 	if c.Injected {
 		return
 	}
-	if c.Effect.Syncs() && h.firstSync == 0 {
-		h.firstSync = step
+	if c.Effect.Syncs() {
+		h.hasSynced = true
+		for name, v := range h.latest {
+			coversAll := c.Effect == trace.SyncsAll || c.Effect == trace.SyncsRange
+			if v.file != nil && v.file.updated && (coversAll || slices.Contains(c.Paths, name)) {
+				v.file.updatedBeforeSync = true
+			}
+		}
 	}
 	switch c.Effect {
 	case trace.SyncsAll:
@@ -144,13 +173,13 @@ func (h *History) touch(step trace.Step, c trace.Call, v *version) {
 	ofFile := func(other *version) bool { return other.file == f }
 	none := func(*version) bool { return false }
 	switch c.Effect {
-	case trace.Opens, trace.Updates, trace.Truncates:
-		if f.updatable = c.Effect == trace.Updates; f.opened == 0 {
-			f.opened = step
-		}
+	case trace.Opens, trace.Appends, trace.Updates, trace.Truncates:
+		f.opened = cmp.Or(f.opened, step)
+		f.updatable = c.Effect == trace.Updates
+		f.isLog = f.isLog || c.Effect == trace.Appends && v.Empty()
 	case trace.Closes:
 		for _, name := range f.versions {
-			name.meant = name.meant || name.next == nil && !name.Empty()
+			name.intended = name.intended || name.next == nil && !name.Empty()
 		}
 	case trace.SyncsWrite:
 		if before := v.prev; before != nil && before.file == f && (before.Empty() || before.synced != never) {
@@ -177,19 +206,27 @@ func (h *History) sync(c trace.Call, coversContent, coversName func(*version) bo
 			continue
 		}
 		if v.file != nil && coversContent(v) {
-			v.synced, v.meant = min(v.synced, number), true
+			v.synced, v.intended = min(v.synced, number), true
 			v.file.wasDurable = v.file.wasDurable || !v.Empty()
 			if v.file.content == v.Content {
 				v.file.synced = min(v.file.synced, number)
 			}
 		}
 		if coversName(v) {
-			v.meant = v.meant || v.synced != never
-			for same := v; same != nil && same.file == v.file; same = same.next {
+			v.intended = v.intended || v.synced != never
+			for same := v.entry(); same != nil && same.file == v.file; same = same.next {
 				same.named = min(same.named, number)
 			}
 		}
 	}
+}
+
+// entry returns the version with which the name of v began to lead to its file.
+func (v *version) entry() *version {
+	for v.prev != nil && v.prev.file == v.file {
+		v = v.prev
+	}
+	return v
 }
 
 // folderOf returns the nearest folder above a name that exists.
@@ -214,9 +251,9 @@ func (h *History) acknowledge() {
 // End takes the latest versions for those that the program meant to leave.
 func (h *History) End() {
 	for _, v := range h.latest {
-		v.meant = true
+		v.intended = true
 	}
-	h.findFates()
+	h.findEndings()
 }
 
 // at returns the version that a name had after a number of calls, or nil.
@@ -253,7 +290,7 @@ func (h *History) Lengths() []int64 {
 // Unjudged lists the files that cannot be judged by their bytes, of those that the program starts or ends with.
 func (h *History) Unjudged() (paths []string) {
 	for _, v := range h.versions {
-		if v.file != nil && v.file.unjudged && (v.step == 0 || v.next == nil) {
+		if v.file != nil && v.file.unjudged() && (v.step == 0 || v.next == nil) {
 			paths = append(paths, v.path)
 		}
 	}
@@ -262,8 +299,8 @@ func (h *History) Unjudged() (paths []string) {
 }
 
 // Exposed returns the files and folders whose fsync, right after the last call, would put a half-done change on the
-// disk, as a commit or a writeback at that time does. It leaves out the data of new files, so as to hide no missing fsync.
-// A new, empty file harms none that was there before, so its folder counts only with creations.
+// disk, as a commit or a writeback at that time does. It leaves out the data of new files, so as to hide no missing
+// fsync. A new, empty file harms none that was there before, so its folder counts only with creations.
 func (h *History) Exposed(creations bool) (ids []trace.FileID) {
 	for _, v := range slices.Backward(h.versions) {
 		if v.call < len(h.calls) {

@@ -38,7 +38,7 @@ func TestJudge(t *testing.T) {
 			fails(1, "f= twin=old", lostByRewrite, "no fsync helps: in place of call 1"),
 			fails(3, "f=wen twin=old", lostByRewrite, ""), fails(3, "f=ne twin=old", lostByRewrite, ""),
 			fails(0, "f=old", lostDurable, ""),
-			fails(4, "f=old twin=old", lostAfterExit, `fsync "f" before call 4`),
+			fails(4, "f=old twin=old", lostAfterExit, `fsync "f" before the program ends`),
 		}},
 		{"a safe save", "f=old", safeSave, []crash{
 			passes(2, "f=old t=n"), passes(5, "f=old t=new"), passes(5, "f=old"), passes(7, "f=new"),
@@ -85,6 +85,54 @@ func TestJudge(t *testing.T) {
 		{"a copy that is truncated away", "f=old", "read f; creat f.1; write f.1 old; close f.1; creat f; fsync f", []crash{
 			fails(6, "f= f.1=", lostByMove, `fsync "f.1" before call 5`),
 		}},
+		{"a backup that is removed too early", "f=old",
+			"rename f f~; creat f; write f new; close f; unlink f~", []crash{
+				fails(5, "f=", lostByRename, `fsync the folder "." after call 2; fsync "f" before call 5`),
+				fails(2, "f= f~=old", onlyElsewhere, "no fsync helps"), passes(5, "f=new"),
+			}},
+		{"a swap of folders", "S=/ S/a=1",
+			"mkdir N; creat N/a; write N/a 2; close N/a; rename S O; rename N S; unlink O/a; unlink O", []crash{
+				fails(8, "S=/ S/a=", lostByRename, `fsync "N/a" before call 6`), passes(8, "S=/ S/a=2"),
+				fails(5, "O=/ O/a=1 N=/ N/a=", onlyElsewhere, "RENAME_EXCHANGE"),
+			}},
+		{"a swap of symbolic links", "v1=1 now=@v1",
+			"creat v2; write v2 2; close v2; symlink t v2; rename t now; fsync .; unlink v1", []crash{
+				passes(5, "v1=1 v2= now=@v1"), passes(7, "v2=2 now=@v2"),
+				fails(6, "v1=1 v2= now=@v2", onlyElsewhere, `fsync "v2" before call 5`),
+				fails(7, "v2= now=@v2", lostByRename, `fsync "v2" before call 5`),
+			}},
+		{"a new backup by a link", "f=old f~=older",
+			"creat t; write t new; fsync t; unlink f~; link f f~; rename t f", []crash{
+				passes(4, "f=old t=new"), passes(6, "f=new f~=old"), fails(6, "f=new", lostDurable, ""),
+			}},
+		{"a new backup by a copy", "f=old f~=older",
+			"read f; creat f~; write f~ old; fsync f~;" + safeSave, []crash{passes(2, "f=old f~=")}},
+		{"an overwrite with another file", "f=old g=new", "read g; creat f; write f new; close f", []crash{
+			fails(2, "f= g=new", lostByRewrite, ""),
+		}},
+		{"an unlink before the rename of an old file", "f=old g=new", "unlink f; rename g f", []crash{
+			fails(1, "g=new", onlyElsewhere, ""),
+		}},
+		{"a swap of files", "a=1 b=2", "rename a t; rename b a; rename t b", []crash{
+			fails(1, "t=1 b=2", onlyElsewhere, ""),
+		}},
+		{"an empty file that is replaced", "f=", "unlink f; creat f; write f new; close f", []crash{passes(1, "")}},
+		{"a rotation of logs", "log=b log.1=a",
+			"rename log.1 log.2; rename log log.1; append log; write log c; close log", []crash{
+				passes(1, "log=b log.2=a"), passes(2, "log.1=b log.2=a"), passes(5, "log= log.1=b log.2=a"),
+				fails(5, "log=c log.2=a", lostDurable, ""),
+			}},
+		{"a rotation by a copy", "log=a",
+			"read log; creat log.1; write log.1 a; fsync log.1; creat log; fork; append log; write log b; close log",
+			[]crash{passes(5, "log= log.1=a"), fails(5, "log=", lostByMove, `fsync the folder "." after call 2`)}},
+		{"a removal and a line in a log", "pid=1 log=x", "read pid; unlink pid; write log bye; close log", []crash{
+			fails(4, "log=x", mayBeLostByMove, `make call 2 only after "log" is written`), passes(4, "log=xbye"),
+		}},
+		{"a merge", "a=1 b=22 all=x", "read a; read b; write all 122; close all; unlink a; unlink b", []crash{
+			fails(6, "all=x", lostByMove, `fsync "all" before call 5`),
+		}},
+		{"an overwrite after another file's sync", "f=aaaa log=x", "write log y; fsync log; overwrite f bbbb; close f",
+			[]crash{fails(4, "f=bbaa log=xy", lostByRewrite, "")}},
 		{"an overwrite", "f=aaaa", "overwrite f bbbb; fsync f", []crash{passes(1, "f=bbbb"), fails(1, "f=bbaa", lostByRewrite, "")}},
 		{"a database", "db=aaaa", "creat j; write j aaaa; fsync j; overwrite db bbbb; fsync db; unlink j", []crash{passes(4, "db=bbaa j=aaaa")}},
 	} {
@@ -121,9 +169,33 @@ func checkCrash(t *testing.T, h *History, c crash) {
 func adviceOf(h *History, d Diagnosis) string {
 	advice := d.Changes
 	for _, fix := range d.Fixes {
-		advice = append(advice, h.Describe(fix))
+		text, _ := h.Describe(fix)
+		advice = append(advice, text)
 	}
 	return strings.Join(advice, "; ")
+}
+
+func TestAdviceForAResultIsInOrderAndNoMoreThanNeeded(t *testing.T) {
+	for _, c := range []struct{ program, disk, want string }{
+		{"creat t; write t new; close t; rename t f", "f=old",
+			`fsync "t" before call 4; fsync the folder "." after call 4`},
+		{"mkdir N; creat N/a; write N/a 1; fsync N/a; fsync N; rename N S", "f=old", `fsync the folder "." after call 6`},
+		{"creat a; write a 1; close a; fsync .", "f=old a=", `fsync "a" before the program ends`},
+		{"creat a; write a 1; fsync a; creat b; write b 2; fsync b", "f=old", `fsync the folder "." after call 4`},
+	} {
+		h := runProgram(t, "f=old", c.program)
+		if got := adviceOf(h, h.Diagnose(diskOf(h, c.disk), len(h.calls), lostAfterExit)); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.program, got, c.want)
+		}
+	}
+}
+
+func TestAnOldVersionIsNotCalledOtherBytes(t *testing.T) {
+	h := runProgram(t, "f=old swap=x", "creat swap; creat f; write f new; close f")
+	got := h.Diagnose(diskOf(h, "f=old swap="), 5, lostAfterExit).Files
+	if want := []string{`"f": 3 bytes, as before the program; the program had 3 bytes`}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestAFailedCheckIsExplainedByTheNamesThatDiffer(t *testing.T) {

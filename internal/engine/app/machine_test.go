@@ -17,15 +17,24 @@ type machine struct {
 	seen    map[string]trace.Sighting
 	read    []trace.FileID
 	created trace.FileID
+	// folders has the names after each call. Those of durableFolder, or later ones, are on the disk.
+	folders       []map[string]*memoryFile
+	durableFolder []int
 }
 
 type memoryFile struct {
 	id           trace.FileID
 	text, before string // before is the text when it was last seen
 	sources      []trace.FileID
+	// possible has, for each call, the texts that a power failure after it can leave.
+	possible map[int][]string
 }
 
-const folderText = "/"
+// The text of a folder, and the start of that of a symbolic link.
+const (
+	folderText = "/"
+	linkText   = "@"
+)
 
 func foundOf(text string, lengths []int64) trace.Found {
 	s := trace.NewSummer(lengths)
@@ -33,6 +42,9 @@ func foundOf(text string, lengths []int64) trace.Found {
 		return s.Finish(tree.Directory, 0)
 	}
 	s.Add(0, []byte(text))
+	if strings.HasPrefix(text, linkText) {
+		return s.Finish(tree.Symlink, int64(len(text)))
+	}
 	return s.Finish(tree.File, int64(len(text)))
 }
 
@@ -46,9 +58,14 @@ func eachFile(text string, visit func(name, text string)) {
 
 // runProgram takes calls such as "creat f; write f text; close f".
 func runProgram(t *testing.T, initial, program string) *History {
+	return runMachine(t, initial, program).History
+}
+
+func runMachine(t *testing.T, initial, program string) *machine {
 	m := &machine{names: map[string]*memoryFile{}, seen: map[string]trace.Sighting{}}
 	eachFile(initial, func(name, text string) { m.create(name).text = text })
 	m.History = NewHistory(m.survey())
+	m.persist(trace.Call{Effect: trace.SyncsAll})
 	for i, line := range strings.Split(program+"; exit", ";") {
 		words := append(strings.Fields(line), "", "")
 		step, c := trace.Step(i+1), m.do(t, words[0], words[1], words[2])
@@ -57,14 +74,39 @@ func runProgram(t *testing.T, initial, program string) *History {
 			m.See(step, c.Effect == trace.Truncates, m.survey())
 		}
 		m.Return(step, c)
+		m.persist(c)
 	}
 	m.End()
-	return m.History
+	return m
+}
+
+// persist notes what a power failure can leave after a call. Names reach the disk in order, at the latest by an
+// fsync of the root. A file has any text that it has had since its last fsync, or half of a rewritten one.
+func (m *machine) persist(c trace.Call) {
+	now := len(m.folders)
+	syncs := func(f *memoryFile) bool {
+		return c.Effect == trace.SyncsAll || c.Effect == trace.SyncsFile && m.names[c.Paths[0]] == f
+	}
+	m.folders = append(m.folders, maps.Clone(m.names))
+	if m.durableFolder = append(m.durableFolder, now); !syncs(m.names["."]) {
+		m.durableFolder[now] = m.durableFolder[now-1]
+	}
+	for _, names := range m.folders {
+		for _, f := range names {
+			texts := slices.Clone(f.possible[now-1])
+			if syncs(f) {
+				texts = nil
+			} else if len(texts) > 0 && !strings.HasPrefix(f.text, texts[len(texts)-1]) {
+				texts = append(texts, f.text[:len(f.text)/2])
+			}
+			f.possible[now] = slices.Compact(append(texts, f.text))
+		}
+	}
 }
 
 func (m *machine) create(name string) *memoryFile {
 	m.created++
-	m.names[name] = &memoryFile{id: m.created}
+	m.names[name] = &memoryFile{id: m.created, possible: map[int][]string{}}
 	return m.names[name]
 }
 
@@ -76,6 +118,18 @@ func (m *machine) do(t *testing.T, verb, name, argument string) trace.Call {
 			f = m.create(name)
 		}
 		f.text = ""
+	case "append":
+		if c.Effect = trace.Appends; f == nil {
+			m.create(name)
+		}
+	case "fork": // the calls from here on are those of a process that has read nothing
+		m.read = nil
+	case "mkdir":
+		c.Effect, m.create(name).text = trace.Names, folderText
+	case "symlink":
+		c.Effect, m.create(name).text = trace.Names, linkText+argument
+	case "link":
+		c.Effect, c.Paths, m.names[argument] = trace.Names, []string{name, argument}, f
 	case "read":
 		c.Effect, m.read = trace.Opens, append(m.read, f.id)
 	case "write":
@@ -83,13 +137,19 @@ func (m *machine) do(t *testing.T, verb, name, argument string) trace.Call {
 	case "overwrite":
 		c.Effect, f.text = trace.Writes, argument+f.text[len(argument):]
 	case "rename":
-		c.Effect, c.Paths, m.names[argument] = trace.Names, []string{name, argument}, f
-		delete(m.names, name)
+		c.Effect, c.Paths = trace.Names, []string{name, argument}
+		for old, moved := range maps.Clone(m.names) {
+			if strings.HasPrefix(old+"/", name+"/") {
+				m.names[argument+old[len(name):]] = moved
+				delete(m.names, old)
+			}
+		}
 	case "unlink":
 		c.Effect = trace.Names
 		delete(m.names, name)
 	default:
-		effects := map[string]trace.Effect{"close": trace.Closes, "fsync": trace.SyncsFile, "sync": trace.SyncsAll, "print": trace.Prints, "exit": trace.Exits}
+		effects := map[string]trace.Effect{"close": trace.Closes, "fsync": trace.SyncsFile, "sync": trace.SyncsAll,
+			"print": trace.Prints, "exit": trace.Exits}
 		if c.Effect = effects[verb]; c.Effect == trace.NoEffect {
 			t.Fatalf("unknown call %q", verb)
 		}
@@ -101,8 +161,13 @@ func (m *machine) survey() (seen []trace.Sighting) {
 	now := map[string]trace.Sighting{}
 	for _, name := range slices.Sorted(maps.Keys(m.names)) {
 		f := m.names[name]
-		now[name] = trace.Sighting{Path: name, File: f.id, Content: foundOf(f.text, nil).Content, Extends: strings.HasPrefix(f.text, f.before), Sources: f.sources}
-		if f.before = f.text; now[name].File != m.seen[name].File || now[name].Content != m.seen[name].Content {
+		s := trace.Sighting{Path: name, File: f.id, Content: foundOf(f.text, nil).Content,
+			Extends: strings.HasPrefix(f.text, f.before), Sources: f.sources}
+		if s.Type == tree.Symlink {
+			s.Target = f.text[len(linkText):]
+		}
+		now[name], f.before = s, f.text
+		if s.File != m.seen[name].File || s.Content != m.seen[name].Content {
 			seen = append(seen, now[name])
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/powercut/powercut/internal/base/shell"
 )
 
 // The defaults for a program.
@@ -46,25 +48,10 @@ const (
 func (p Program) Name() string { return filepath.Base(p.Args[0]) }
 
 // String gives the program and its arguments as a shell would take them.
-func (p Program) String() string {
-	var words []string
-	for _, arg := range p.Args {
-		words = append(words, Quote(arg))
-	}
-	return strings.Join(words, " ")
-}
+func (p Program) String() string { return shell.Join(p.Args...) }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// Quote makes text one word of a shell command.
-func Quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-// Executable returns the file to run. A relative path that leads nowhere from Dir stays as it is, since Setup may make it.
+// Executable returns the file to run.
+// A relative path that leads nowhere from Dir stays as it is, since Setup may make it.
 func (p Program) Executable() (string, error) {
 	name := p.Args[0]
 	if p.inDir(name) {
@@ -74,17 +61,18 @@ func (p Program) Executable() (string, error) {
 	}
 	path, err := exec.LookPath(name)
 	if failure, ok := errors.AsType[*exec.Error](err); ok && !errors.Is(err, exec.ErrDot) {
-		return "", fmt.Errorf("cannot run %s: %w", Quote(p.Args[0]), failure.Err)
+		return "", fmt.Errorf("cannot run %s: %w", shell.Quote(p.Args[0]), failure.Err)
 	}
 	return filepath.Abs(path)
 }
 
 var firstWord = regexp.MustCompile(`^\s*([^\s;&|<>()'"$=\\` + "`" + `]+)(?:$|[\s;&|<>])`)
 
-// Script returns a shell command so that it works from another folder, if it starts with a relative path to a file in Dir.
+// Script returns a shell command so that it works from another folder,
+// if it starts with a relative path to a file in Dir.
 func (p Program) Script(command string) string {
 	if m := firstWord.FindStringSubmatch(command); m != nil && p.inDir(m[1]) {
-		return Quote(p.Dir) + "/" + strings.TrimLeft(command, " \t\r\n\f")
+		return shell.Quote(p.Dir) + "/" + strings.TrimLeft(command, " \t\r\n\f")
 	}
 	return command
 }
@@ -100,15 +88,16 @@ func (p Program) has(path string) bool {
 func (p Program) Hint(words []string) string {
 	for i, word := range words {
 		if p.has(word) && (i > 0 || !p.inDir(word)) {
-			file := Quote(filepath.Join(p.Dir, word))
-			return fmt.Sprintf("It runs in the file system under test, not in your current folder. There your file is %s, and read-only.\n"+
-				"To test it, copy it in: --setup %s", file, Quote("cp "+file+" ."))
+			file := shell.Quote(filepath.Join(p.Dir, word))
+			return fmt.Sprintf("It runs in the file system under test, not in your current folder. "+
+				"There your file is %s, and read-only.\nTo test it, copy it in: --setup %s", file, shell.Quote("cp "+file+" ."))
 		}
 	}
 	return ""
 }
 
-// Environment is that of all commands. Of the user's own variables, it has those that find programs and their settings.
+// Environment is that of all commands.
+// Of the user's own variables, it has those that find programs and their settings.
 func Environment() []string {
 	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "TMPDIR=/tmp", "LANG=C.UTF-8"}
 }

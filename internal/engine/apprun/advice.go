@@ -52,7 +52,11 @@ func (j *job) advise(ctx context.Context, result *engine.Result) (err error) {
 	}
 	for _, d := range all {
 		for _, fix := range d.Fixes {
-			d.Advice.Changes = append(d.Advice.Changes, j.runs[d.Recording].history.Describe(fix))
+			change, call := j.runs[d.Recording].history.Describe(fix)
+			d.Advice.Changes = append(d.Advice.Changes, change)
+			if i, shown := slices.BinarySearch(d.Advice.Calls, call); !shown && call > 0 {
+				d.Advice.Calls = slices.Insert(d.Advice.Calls, i, call)
+			}
 		}
 		d.Advice.Changes = append(d.Advice.Changes, d.Changes...)
 	}
@@ -112,7 +116,13 @@ func (j *job) compare(ctx context.Context, findings []*diagnosed, again *engine.
 	for _, f := range findings {
 		advice, i := f.Advice, explore.Index(again.Findings, f.Finding.Finding)
 		if advice.Proved = i < 0 && again.Omitted == 0 && !again.Stopped(); advice.Proved {
-			advice.Proof = fmt.Sprintf("proved: a new run with that injected shows it in none of %d recoveries", again.Recoveries)
+			advice.Proof = fmt.Sprintf("proved: with that injected, none of %d recoveries has it", again.Recoveries)
+			if f.Code == verifier.CheckRejects && len(f.Fixes) > 1 {
+				advice.Proof += "; fewer of the fsyncs may be enough"
+			}
+			if again.Failed() {
+				advice.Proof += "; another finding remains"
+			}
 			if len(findings) > 1 {
 				advice.Proof += "; the advice for the check's other failures was injected too"
 			}

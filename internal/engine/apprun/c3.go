@@ -71,7 +71,7 @@ func (t *tracer) afterCallC3(ctx context.Context, event protocol.Event) error {
 		}
 		t.c3.Pass(now, "after "+event.Text)
 	}
-	if event.Effect != trace.Opens && event.Effect != trace.Updates && event.Effect != trace.Truncates {
+	if event.Effect < trace.Opens || event.Effect > trace.Truncates {
 		return nil
 	}
 	if t.exposures++; !t.amplify {

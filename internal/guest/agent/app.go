@@ -12,9 +12,10 @@ import (
 )
 
 // workFolder is where a command finds the file system under test.
-const workFolder = "/tmp/powercut.disk"
+// It is not below /tmp, where editors keep no backups and so save in another way.
+const workFolder = "/run/powercut.disk"
 
-// Where the agent has a command's root, and what that writes to /tmp.
+// Where the agent has a command's root, and what that writes to /tmp and /run.
 const (
 	hostRoot = "/host"
 	scratch  = "/scratch"
@@ -143,17 +144,22 @@ func raiseLoopback() error {
 	return errors.Join(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request), unix.Close(socket))
 }
 
-// mountScratch gives a command a /dev and a /tmp in which no earlier one has left anything. The host's /tmp shows through.
+// mountScratch gives a command a /dev, a /run and a /tmp in which no earlier one has left anything.
+// The host's /run and /tmp show through.
 func mountScratch(input []byte) error {
 	if err := errors.Join(shareHost(), mountAll(mounting{"tmpfs", scratch, "tmpfs", 0, "size=128m"})); err != nil {
 		return err
 	}
 	var errs []error
-	for _, dir := range []string{"/upper", "/work", "/dev", "/dev/shm"} {
+	for _, dir := range []string{"/tmp", "/tmp.work", "/run", "/run.work", "/dev", "/dev/shm"} {
 		errs = append(errs, os.Mkdir(scratch+dir, 0o777), unix.Chmod(scratch+dir, 0o1777))
 	}
-	for name, minor := range map[string]uint32{"null": 3, "zero": 5, "full": 7, "random": 8, "urandom": 9} {
-		errs = append(errs, unix.Mknod(scratch+"/dev/"+name, unix.S_IFCHR, int(unix.Mkdev(1, minor))), unix.Chmod(scratch+"/dev/"+name, 0o666))
+	for name, device := range map[string]uint64{
+		"null": unix.Mkdev(1, 3), "zero": unix.Mkdev(1, 5), "full": unix.Mkdev(1, 7), "random": unix.Mkdev(1, 8),
+		"urandom": unix.Mkdev(1, 9), "tty": unix.Mkdev(5, 0), "ptmx": unix.Mkdev(5, 2),
+	} {
+		node := scratch + "/dev/" + name
+		errs = append(errs, unix.Mknod(node, unix.S_IFCHR, int(device)), unix.Chmod(node, 0o666))
 	}
 	for name, fd := range map[string]string{"fd": "", "stdin": "/0", "stdout": "/1", "stderr": "/2"} {
 		errs = append(errs, os.Symlink("/proc/self/fd"+fd, scratch+"/dev/"+name))
@@ -163,14 +169,29 @@ func mountScratch(input []byte) error {
 	}
 	err := mountAll(
 		mounting{scratch + "/dev", hostRoot + "/dev", "tmpfs", unix.MS_BIND, ""},
-		mounting{"overlay", hostRoot + "/tmp", "overlay", 0, fmt.Sprintf("lowerdir=%s/tmp,upperdir=%[2]s/upper,workdir=%[2]s/work", hostRoot, scratch)},
+		overlay("/tmp"),
+		overlay("/run"),
 		mounting{mountPoint, hostRoot + workFolder, "the disk", unix.MS_BIND, ""})
 	if err != nil {
+		return err
+	}
+	// A kernel without pseudo-terminals still runs all programs that need none.
+	err = mountAll(mounting{"devpts", hostRoot + "/dev/pts", "devpts", 0, ""})
+	if err != nil && !errors.Is(err, unix.ENODEV) {
 		return err
 	}
 	return os.WriteFile(hostRoot+protocol.PrintedFile, input, 0o644)
 }
 
-func unmountScratch() error {
-	return errors.Join(unix.Unmount(hostRoot+"/tmp", unix.MNT_DETACH), unix.Unmount(hostRoot+"/dev", unix.MNT_DETACH), unix.Unmount(scratch, unix.MNT_DETACH))
+// overlay makes a folder of the host's writable, in the guest's memory.
+func overlay(dir string) mounting {
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%[2]s.work", hostRoot+dir, scratch+dir)
+	return mounting{"overlay", hostRoot + dir, "overlay", 0, options}
+}
+
+func unmountScratch() (err error) {
+	for _, dir := range []string{hostRoot + "/run", hostRoot + "/tmp", hostRoot + "/dev", scratch} {
+		err = errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH))
+	}
+	return err
 }

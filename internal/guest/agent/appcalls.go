@@ -285,7 +285,7 @@ func (f *tracees) opened(pid int, fd int32, flags uint64) trace.Effect {
 	case flags&unix.O_TRUNC != 0:
 		return trace.Truncates
 	case flags&unix.O_APPEND != 0:
-		return trace.Opens
+		return trace.Appends
 	}
 	return trace.Updates
 }

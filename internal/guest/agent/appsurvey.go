@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -109,7 +110,7 @@ func (s *surveyor) survey(walk bool) (seen []trace.Sighting, err error) {
 	for name, f := range s.names {
 		if before[name] != f || changed[f] {
 			seen = append(seen, trace.Sighting{Path: name, File: f.id, Content: f.content, Extends: f.extends,
-				Sources: slices.Sorted(maps.Keys(s.flow[f.key]))})
+				Sources: slices.Sorted(maps.Keys(s.flow[f.key])), Target: targetOf(name, f.content.Type)})
 		}
 	}
 	for name := range before {
@@ -119,6 +120,24 @@ func (s *surveyor) survey(walk bool) (seen []trace.Sighting, err error) {
 	}
 	slices.SortFunc(seen, func(a, b trace.Sighting) int { return strings.Compare(a.Path, b.Path) })
 	return seen, nil
+}
+
+// targetOf returns the name on the disk that a symbolic link leads to, or nothing.
+func targetOf(name string, kind tree.Type) string {
+	if kind != tree.Symlink {
+		return ""
+	}
+	target, err := os.Readlink(name)
+	if err != nil { // another task has just moved it
+		return ""
+	}
+	if !path.IsAbs(target) {
+		target = path.Join(workFolder, path.Dir(name), target)
+	}
+	if target, ok := onDisk(path.Join(hostRoot, target)); ok {
+		return target
+	}
+	return ""
 }
 
 // walk finds the names, and forgets the inodes that have none, since their numbers are reused.

@@ -13,6 +13,8 @@ type Sighting struct {
 	Extends bool
 	// Sources are the files that were read by whoever wrote to this one, directly or through pipes and other files.
 	Sources []FileID
+	// Target is the name on the disk that a symbolic link leads to, if there is one.
+	Target string
 }
 
 // Effect is why a system call matters.
@@ -21,7 +23,8 @@ type Effect uint8
 // The effects. A call that fails has none.
 const (
 	NoEffect  Effect = iota
-	Opens            // for reading, or to append
+	Opens            // for reading
+	Appends          // opens for writing at the end
 	Updates          // opens for writing at any offset
 	Truncates        // also by opening
 	Writes           // to a file's data or attributes, or by means that are not traced, such as a mapping

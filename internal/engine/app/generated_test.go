@@ -1,0 +1,123 @@
+package app
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/powercut/powercut/internal/guest/trace"
+	"github.com/powercut/powercut/specs"
+)
+
+// The ways to save, append, move and delete are those of bench/programs, as calls.
+// F is a file with the text OLD, B is its old backup, and G is a name that is free.
+func safeWays() []string {
+	const save = "creat G; write G NEW; close G; fsync G; rename G F"
+	return []string{
+		save,
+		save + "; fsync .",
+		save + "; creat G; write G NEWER; fsync G; close G; rename G F",
+		"creat G; write G NEW; close G; sync; rename G F; sync",
+		"read F; creat G; write G OLD; close G; append G; write G NEW; close G; fsync G; rename G F",
+		"unlink B; link F B; fsync .; " + save,
+		"read F; creat B; write B OLD; close B; fork; " + save,
+		"append F; write F NEW; close F",
+		"append F; write F NEW; close F; fsync F; append F; write F OLD; close F; fsync F",
+		"creat F; close F; fsync F; append F; write F NEW; close F",
+		"rename F G",
+		"rename B G; rename F B; append F; write F NEW; close F",
+		"read F; creat G; write G OLD; close G; fsync G; fsync .; unlink F",
+		"read F; creat G; write G NEW; close G; fsync G; fsync .; unlink F; fsync .",
+		"read F; creat G; write G OLD; close G",
+		"creat G; write G NEW; close G",
+		"unlink F",
+		"read F; unlink F; append B; write B OLDNEW; close B",
+		"creat G; write G NEW; close G; unlink F",
+		"unlink F; fsync .; creat F; write F NEW; close F",
+		"read F; creat G; write G OLD; close G; unlink G",
+	}
+}
+
+func unsafeWays() []string {
+	return []string{
+		"creat F; write F NEW; close F",
+		"creat F; write F NEW; close F; fsync F; fsync .",
+		"creat G; write G NEW; close G; fsync G; read G; creat F; write F NEW; close F; unlink G",
+		"creat G; write G NEW; close G; rename G F",
+		"creat G; write G NEW; close G; rename G F; fsync .; fsync F",
+		"unlink B; link F B; creat G; write G NEW; close G; rename G F",
+		"unlink F; creat F; write F NEW; close F; fsync F; fsync .",
+		"creat G; write G NEW; close G; fsync G; unlink F; rename G F",
+		"rename F G; creat F; write F NEW; close F; fsync F; unlink G",
+		"read F; creat F; write F OLDNEW; close F",
+		"read F; creat G; write G OLD; close G; unlink F",
+		"read F; creat G; write G OLD; close G; unlink F; fsync .",
+		"read F; creat G; write G OLD; close G; unlink F; fsync G",
+		"read F; creat G; write G OLD; close G; creat F; close F; fsync F",
+		"read F; creat G; write G NEW; close G; unlink F",
+		"read F; append B; write B OLD; close B; unlink F",
+		"read F; unlink F; creat G; write G OLD; close G",
+	}
+}
+
+// generate builds a program of up to three steps on files of their own. With unsafe, one of them is so.
+func generate(random *rand.Rand, unsafe bool) (initial, program string) {
+	steps := 1 + random.IntN(3)
+	bad := random.IntN(steps)
+	var calls []string
+	for i := range steps {
+		ways := safeWays()
+		if unsafe && i == bad {
+			ways = unsafeWays()
+		}
+		text := func(word string) string { return strings.Repeat(fmt.Sprint(word, i), 1+random.IntN(3)) }
+		values := strings.NewReplacer("F", fmt.Sprint("f", i), "G", fmt.Sprint("g", i), "B", fmt.Sprint("b", i),
+			"OLD", text("old"), "NEWER", text("newer"), "NEW", text("new"))
+		initial += values.Replace(" F=OLD B=") + text("backup")
+		calls = append(calls, values.Replace(ways[random.IntN(len(ways))]))
+	}
+	return initial, strings.Join(calls, "; fork; ")
+}
+
+// crash returns a disk that a power failure after a number of calls can leave.
+func (m *machine) crash(random *rand.Rand, done int) trace.Disk {
+	durable := m.durableFolder[done]
+	names := m.folders[durable+random.IntN(done-durable+1)]
+	disk, chosen := trace.Disk{}, map[*memoryFile]string{}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		f := names[name]
+		if _, linked := chosen[f]; !linked {
+			chosen[f] = f.possible[done][random.IntN(len(f.possible[done]))]
+		}
+		disk[name] = foundOf(chosen[f], m.Lengths())
+	}
+	return disk
+}
+
+// alarm describes the first finding, of more than an advisory, in some crashes after each call.
+func (m *machine) alarm(random *rand.Rand) string {
+	for done := range m.folders {
+		for range 20 {
+			for _, f := range m.Judge(m.crash(random, done)) {
+				if f.PromisedAt <= done && f.Level != specs.Advisory {
+					return fmt.Sprintf("after call %d: %+v", done, f)
+				}
+			}
+		}
+	}
+	return ""
+}
+
+func TestGeneratedProgramsRaiseAnAlarmOnlyIfUnsafe(t *testing.T) {
+	const safe, unsafe = 200, 100
+	for seed := range uint64(safe + unsafe) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		initial, program := generate(random, seed >= safe)
+		if alarm := runMachine(t, initial, program).alarm(random); (alarm != "") != (seed >= safe) {
+			t.Errorf("seed %d, %q on %q: the alarm is %q", seed, program, initial, alarm)
+		}
+	}
+}

@@ -95,9 +95,3 @@ func (p Program) Hint(words []string) string {
 	}
 	return ""
 }
-
-// Environment is that of all commands.
-// Of the user's own variables, it has those that find programs and their settings.
-func Environment() []string {
-	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "TMPDIR=/tmp", "LANG=C.UTF-8"}
-}

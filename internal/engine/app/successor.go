@@ -52,6 +52,9 @@ func (h *History) findEndings() {
 			h.findOutputs(v, readers[v.file.id], kept)
 		}
 		v.replaced = !v.Empty() && !v.successor.Empty() && !v.rotated() && !h.isOldBackup(v)
+		if v.replaced {
+			v.outputs = nil // the new version is enough, whatever becomes of a backup
+		}
 	}
 }
 
@@ -98,7 +101,7 @@ func (v *version) outlives(other *version) bool {
 
 // findOutputs picks from the versions that were written after a read of the file of v.
 //
-// A whole copy is an output even if the name gets new data. Others count only if the data is dropped. A process
+// A whole copy is an output even if a new log is started. Others count only if the data is dropped. A process
 // that has read the file may write unrelated ones too, so only the likeliest kind of output counts.
 func (h *History) findOutputs(v *version, written []*version, kept func(*version) bool) {
 	var copies, created, sameSize, others []*version

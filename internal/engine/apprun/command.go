@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,8 +18,14 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
+// environment is that of all commands.
+// Of the user's own variables, it has those that find programs and their settings.
+func environment() []string {
+	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "TMPDIR=/tmp", "LANG=C.UTF-8"}
+}
+
 func command(p app.Program, path string, args ...string) protocol.Launch {
-	return protocol.Launch{Path: path, Args: args, Env: app.Environment(), Limit: p.Limit}
+	return protocol.Launch{Path: path, Args: args, Env: environment(), Limit: p.Limit}
 }
 
 func shellCommand(p app.Program, text string) protocol.Launch {

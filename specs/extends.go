@@ -63,14 +63,26 @@ func (s *Spec) parse() (err error) {
 		if s.ioctls, err = s.ioctls.Extend(f.file(ioctlsFile), f.texts[ioctlsFile]); err != nil {
 			return err
 		}
+		lacked := s.lackedVerbs()
 		if err := s.doc.extend(f.file(specFile), f.texts[specFile], s.ioctls); err != nil {
 			return err
 		}
+		// What the parent lacks is the built-in verb, and not the short name that this folder puts in its place.
+		s.doc.Lacks = slices.DeleteFunc(s.doc.Lacks, func(name string) bool {
+			return slices.Contains(lacked, name) && workload.Verb(name).ShadowedBy(s.Ioctls())
+		})
 		if err := s.kernel.addAll(f.file(kernelFile), f.texts[kernelFile]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// lackedVerbs lists the built-in verbs among what the spec lacks.
+func (s *Spec) lackedVerbs() []string {
+	return slices.DeleteFunc(slices.Clone(s.doc.Lacks), func(name string) bool {
+		return !workload.IsBuiltIn(name) || workload.Verb(name).ShadowedBy(s.Ioctls())
+	})
 }
 
 // inherit returns the tables of the parent that own does not replace, and then own. An empty list drops them all.

@@ -11,12 +11,15 @@ import (
 )
 
 // created returns the inode that the operation should have made, before any data is written to it.
-// Its mode, owner and states are the file system's to choose: they depend on the parent and on mount options.
+// Its permissions, owner and states are the file system's to choose: they depend on the parent and on mount options.
 func (s *transition) created(got tree.Attributes) *inode {
 	n := newInode()
 	n.Attributes = tree.Attributes{Type: s.makes(), Mode: got.Mode, UID: got.UID, GID: got.GID, States: got.States}
-	if n.Type == tree.Symlink {
+	switch n.Type {
+	case tree.Symlink:
 		n.Target = s.op.Value
+	case tree.Special:
+		n.Mode, n.Rdev = got.Mode&^syscall.S_IFMT|uint32(s.effect.Makes), s.effect.Rdev
 	}
 	return n
 }

@@ -13,6 +13,7 @@ type Effect struct {
 	OnDirectory bool
 	// Makes is the type of the inode that it may create. The inode has no name if neither name changes.
 	Makes FileType
+	Rdev  uint64 // of the device node that it makes
 
 	// OnFile says that it works on a descriptor: that of Op.Handle, or of Op.Path opened with Flags.
 	OnFile bool

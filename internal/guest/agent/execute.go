@@ -135,13 +135,23 @@ func (x *execution) open(name workload.Path, handle workload.Handle, flags int) 
 	return fd, nil
 }
 
-// openPath does not block on a FIFO.
+// openPath does not block on a FIFO, and never opens a device node: its driver could write to any disk.
+// It gives EACCES for one, as a mount with nodev does.
 func (x *execution) openPath(name workload.Path, flags int) (int, error) {
+	if flags&unix.O_PATH == 0 && isDevice(string(name)) {
+		return -1, unix.EACCES
+	}
 	fd, err := unix.Open(string(name), flags|unix.O_NONBLOCK, 0o644)
 	if err == nil {
 		x.opened, x.subject = append(x.opened, fd), fd
 	}
 	return fd, err
+}
+
+// isDevice follows symbolic links, as open does.
+func isDevice(name string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(name, &stat) == nil && workload.FileType(stat.Mode&unix.S_IFMT).IsDevice()
 }
 
 // reopen opens the file of fd with other flags, whether or not it has a name.

@@ -106,6 +106,8 @@ func newInode(stat *unix.Stat_t) *tree.Inode {
 		n.Type = tree.Directory
 	case unix.S_IFLNK:
 		n.Type = tree.Symlink
+	case unix.S_IFCHR, unix.S_IFBLK:
+		n.Type, n.Rdev = tree.Special, stat.Rdev
 	default:
 		n.Type = tree.Special
 	}

@@ -63,6 +63,9 @@ func (p *program) main() {
 		usage += " | repro check DIR"
 	}
 	p.line("int main(int argc, char **argv)\n{")
+	if p.needsNodev() {
+		p.line("\tif (argc >= 3)\n\t\trequire_nodev(argv[2]);")
+	}
 	if p.Finding.Claim != nil {
 		count, inode := 3, ""
 		if p.needsInode() {

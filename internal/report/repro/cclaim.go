@@ -20,7 +20,8 @@ func typeTest(t string) (c, shell string) {
 	case tree.Symlink:
 		return "S_ISLNK(st.st_mode)", `[ "$found" = "symbolic link" ]`
 	}
-	return "S_ISFIFO(st.st_mode)", `[ "$found" = fifo ]`
+	return "(!S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode) && !S_ISLNK(st.st_mode))",
+		`[[ $found == fifo || $found == socket || $found == *special* ]]`
 }
 
 // patternWords spells the patterns of a claim from the first byte that it is about.

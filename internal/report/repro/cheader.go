@@ -118,6 +118,7 @@ func commandLine(c specs.Command, device string) string {
 }
 
 func (h *header) mount(device, options string) string {
+	options = h.withNodev(options)
 	if options != "" {
 		options = " -o " + shellWord(options)
 	}

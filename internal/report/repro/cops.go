@@ -139,7 +139,7 @@ func (s *step) renameat2(flag string) {
 
 func (s *step) remount() {
 	s.leave()
-	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(s.Profile.MountOptions))
+	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(s.withNodev(s.Profile.MountOptions)))
 	s.enter("mount_point")
 }
 

@@ -88,6 +88,25 @@ func (c Case) uses(verbs ...workload.Verb) bool {
 	return slices.ContainsFunc(c.ops(), func(op workload.Op) bool { return slices.Contains(verbs, op.Verb) })
 }
 
+// needsNodev says whether an operation could reach a device node, which the agent refuses to open. The
+// reproducers then insist on the mount option nodev, since the node's driver could write to a real disk.
+func (c Case) needsNodev() bool {
+	for i, op := range c.ops() {
+		if op.Effect().Makes.IsDevice() || c.Image != "" && c.fails(i) {
+			return true
+		}
+	}
+	return false
+}
+
+// withNodev adds nodev to mount options if the case needs it.
+func (c Case) withNodev(options string) string {
+	if !c.needsNodev() {
+		return options
+	}
+	return strings.TrimPrefix(options+",nodev", ",")
+}
+
 // holdsOpen says whether a handle may be open after the last operation.
 func (c Case) holdsOpen() bool {
 	open := map[workload.Handle]bool{}

@@ -1,6 +1,7 @@
 package repro
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"math"
@@ -72,6 +73,19 @@ func always(command string) func(shellOp) string { return func(shellOp) string {
 func (o shellOp) needing(requirement, format string, args ...any) string {
 	o.require(requirement)
 	return fmt.Sprintf(format, args...)
+}
+
+// impossible makes the test run the C reproducer instead. reason completes "Since ...".
+func (o shellOp) impossible(reason string) string {
+	o.needsC = cmp.Or(o.needsC, reason)
+	return ""
+}
+
+func (o shellOp) settle() string {
+	if len(o.Profile.Background) > 0 {
+		return o.impossible("the workload waits for background work with ioctls")
+	}
+	return ": settle"
 }
 
 func (o shellOp) handle() string { return o.handles.variable(o.op.Handle) }

@@ -156,7 +156,7 @@ var spellings = map[workload.Verb]spelling{
 	},
 	workload.Settle: {
 		func(s *step) { s.statement("settle()") },
-		always(": settle"), // shell is used only where the spec has no background work
+		shellOp.settle,
 	},
 	workload.Remount: {(*step).remount, always("_scratch_cycle_mount")},
 
@@ -179,5 +179,8 @@ var spellings = map[workload.Verb]spelling{
 		func(o shellOp) string { return "close_handle " + o.handle() },
 	},
 
-	workload.Ioctl: {c: (*step).ioctl}, // a test for xfstests runs the C program
+	workload.Ioctl: {
+		(*step).ioctl,
+		func(o shellOp) string { return o.impossible("the workload has ioctls") },
+	},
 }

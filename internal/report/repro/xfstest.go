@@ -72,6 +72,7 @@ type script struct {
 	handles  handles
 	requires []string // lines of the preamble
 	golden   string
+	needsC   string // why an operation cannot be written in shell
 }
 
 func (s *script) require(lines ...string) {
@@ -84,16 +85,14 @@ func (s *script) require(lines ...string) {
 
 // inShell writes the workload, the cut and the check, or says why shell cannot do them.
 func (s *script) inShell() (whyNot string) {
-	switch {
-	case s.uses(workload.Ioctl):
-		return "the workload has ioctls"
-	case s.uses(workload.Settle) && len(s.Profile.Background) > 0:
-		return "the workload waits for background work with ioctls"
-	case s.mayLeave():
-		return "a symbolic link could lead out of the file system"
-	}
 	for i, op := range s.ops() {
 		s.operation(i, op)
+	}
+	switch {
+	case s.needsC != "":
+		return s.needsC
+	case s.mayLeave():
+		return "a symbolic link could lead out of the file system"
 	}
 	if s.needsInode() {
 		s.line("inode=$(stat -c %%i %s)", scratch(s.Finding.Claim.Key))
@@ -195,6 +194,10 @@ func (s *script) preamble(whyC string) string {
 			out.line("\tMOUNT_OPTIONS=\"$MOUNT_OPTIONS -o %s\"", s.Profile.MountOptions)
 		}
 		out.line("fi\n")
+	}
+	if s.needsNodev() {
+		out.line("# A command that opened a device node could write to a real disk.")
+		out.line(`MOUNT_OPTIONS="$MOUNT_OPTIONS -o nodev"` + "\n")
 	}
 	out.line(`_scratch_mkfs >>$seqres.full 2>&1 || _fail "mkfs failed"`)
 	out.line("_require_metadata_journaling $SCRATCH_DEV\n_init_flakey\n_scratch_mount\n_scratch_sync\numask 022\n")

@@ -57,7 +57,7 @@ func undoes(op, earlier workload.Op) bool {
 
 // withoutRename gives a file its new name from the start.
 func withoutRename(ops []workload.Op, i int) []workload.Op {
-	if ops[i].Verb != workload.Rename {
+	if e := ops[i].Effect(); !e.Moves() || e.Path != workload.Removed {
 		return nil
 	}
 	return slices.Concat(moved(ops[:i], ops[i].Path, ops[i].Dest), ops[i+1:])

@@ -16,6 +16,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <linux/fiemap.h>
@@ -67,6 +68,17 @@ static void unconfine(void)
 {
 	MUST(fchdir(root()));
 	MUST(chroot("."));
+}
+
+@ require_nodev
+/* A call that opened a device node could write to a real disk. */
+static void require_nodev(const char *dir)
+{
+	struct statvfs fs;
+
+	MUST(statvfs(dir, &fs));
+	if (!(fs.f_flag & ST_NODEV))
+		errx(2, "%s may hold device nodes; mount it with -o nodev", dir);
 }
 
 @ remount mount_point

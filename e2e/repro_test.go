@@ -113,6 +113,8 @@ const everyVerb = `mkdir A;creat A/e;mkfifo A/p;write A/f 100 20k;dwrite A/f 4k 
 	msync A/f 12000 500;append A/f 99;truncate A/d 9000;falloc A/f punch 1000 50;falloc A/d keep 0 64k;clone A/f 4k A/c 0 8k;copy A/f 5 A/k 9 0
 	read A/f 0 64k;chmod A/d 600;chown A/d 1 2;utimes A/d 5;setxattr A user.a x;setxattr A user.b y;removexattr A user.a;link A/f l
 	symlink /A s;write s/inside 0 1;rename l A/l;exchange A/c A/k;mkdir B;rmdir B;unlink A/e;? rmdir A;? clone none 0 A/none 0 0
+	mknod null c 1 3;? write null 0 1;symlink null sn;? read sn 0 1;mknod nb b 240 70000;mknod ns s;noreplace nb A/nb
+	? noreplace ns null;whiteout ns A/ns
 	fsync A;fdatasync A/f;syncrange A/f 0 4k;sync;freeze;thaw;dropcaches;remount;tmpfile @t A;append @t 10;linkfd @t A/t;open @t A/f
 	subvol V;write V/v 0 4k;snapshot V W ro;subvol X;subvol-delete X;creat n;ioctl FS_IOC_SETFLAGS n flags=FS_NOCOW_FL
 	ioctl BTRFS_IOC_DEFRAG_RANGE @t start=0 len=64k;close @t`
@@ -171,7 +173,7 @@ func TestReproducers(t *testing.T) {
 		defer b.call(protocol.Unmount{})
 		return b.call(protocol.Walk{}).Tree
 	}
-	byC := after("mount -t btrfs $DEV $MNT; powercut-repro run $MNT; umount $MNT", nil)
+	byC := after("mount -t btrfs -o nodev $DEV $MNT; powercut-repro run $MNT; umount $MNT", nil)
 	if diffs := tree.Diff(after("", all.Workload.Ops), byC); len(diffs) > 0 {
 		t.Errorf("%+v", diffs)
 	}

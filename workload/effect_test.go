@@ -2,6 +2,7 @@ package workload
 
 import (
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -16,6 +17,25 @@ func TestModifies(t *testing.T) {
 	want := []Verb{Close, Dropcaches, Fdatasync, Freeze, Fsync, Msync, Read, Remount, Settle, Sync, Syncrange, Thaw}
 	if !slices.Equal(passive, want) || !(Op{Verb: Ioctl}).Modifies() {
 		t.Errorf("got %v, want %v", passive, want)
+	}
+}
+
+func TestExamplesEndWithTheirVerb(t *testing.T) {
+	var without []Verb
+	for _, verb := range Verbs() {
+		lines := verb.Example("name")
+		if lines == nil {
+			without = append(without, verb)
+			continue
+		}
+		if ops := mustParse(t, strings.Join(lines, "\n")); ops[len(ops)-1].Verb != verb {
+			t.Errorf("the example of %s is %q", verb, lines)
+		}
+	}
+	// spec check tries a verb by its example, and has trials of its own for these.
+	want := []Verb{Falloc, Freeze, Thaw, Settle, Remount, Open, Tmpfile, Linkfd, Close}
+	if !slices.Equal(without, want) {
+		t.Errorf("%v have no example, want %v", without, want)
 	}
 }
 

@@ -34,7 +34,8 @@ func drawOp(t *rapid.T, open Handle) Op {
 	case is(Sync, Freeze, Thaw, Dropcaches, Settle, Remount):
 	case is(Open, Tmpfile):
 		op.Handle, op.Path = open, hostilePath().Draw(t, "path")
-	case is(Close, Linkfd), !is(Creat, Mkdir, Rmdir, Unlink, Mkfifo, Link, Symlink, Rename, Exchange) && rapid.Bool().Draw(t, "byHandle"):
+	case is(Close, Linkfd), !is(Creat, Mkdir, Rmdir, Unlink, Mkfifo, Mknod, Link, Symlink, Rename, Exchange,
+		Noreplace, Whiteout) && rapid.Bool().Draw(t, "byHandle"):
 		op.Handle = open
 	default:
 		op.Path = hostilePath().Draw(t, "path")
@@ -49,7 +50,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 			op.Offset = size(62)
 		}
 	}
-	if is(Link, Rename, Exchange, Clone, Copy, Linkfd) {
+	if is(Link, Rename, Exchange, Noreplace, Whiteout, Clone, Copy, Linkfd) {
 		op.Dest = hostilePath().Draw(t, "dest")
 	}
 	switch op.Verb {
@@ -57,6 +58,11 @@ func drawOp(t *rapid.T, open Handle) Op {
 		op.DestOffset = size(62)
 	case Falloc:
 		op.Falloc = rapid.SampledFrom([]FallocMode{Alloc, Keep, Punch, Zero, ZeroKeep, Collapse, Insert}).Draw(t, "falloc")
+	case Mknod:
+		op.Node = rapid.SampledFrom([]NodeType{CharNode, BlockNode, SocketNode}).Draw(t, "node")
+		if op.Node != SocketNode {
+			op.Major, op.Minor = rapid.Uint32Max(1<<12-1).Draw(t, "major"), rapid.Uint32Max(1<<20-1).Draw(t, "minor")
+		}
 	case Chmod:
 		op.Mode = rapid.Uint32Max(0o7777).Draw(t, "mode")
 	case Chown:

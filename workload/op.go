@@ -24,6 +24,16 @@ func FallocModes() []FallocMode {
 // Shifts reports whether the mode moves the data that follows its range.
 func (m FallocMode) Shifts() bool { return m == Collapse || m == Insert }
 
+// NodeType is the second argument of mknod.
+type NodeType string
+
+// The types that mknod takes.
+const (
+	CharNode   NodeType = "c"
+	BlockNode  NodeType = "b"
+	SocketNode NodeType = "s"
+)
+
 // Path is a clean path below the root of the file system under test; "." is the root.
 type Path string
 
@@ -49,6 +59,9 @@ type Op struct {
 	Fill       byte  // the BYTE of a write, if HasFill
 	HasFill    bool
 	Falloc     FallocMode
+
+	Node         NodeType
+	Major, Minor uint32
 
 	Mode     uint32
 	UID, GID uint32

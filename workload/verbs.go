@@ -1,6 +1,10 @@
 package workload
 
-import "syscall"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
 
 // Verb names an operation as it is spelled in a workload.
 type Verb string
@@ -13,10 +17,13 @@ const (
 	Rmdir       Verb = "rmdir"
 	Unlink      Verb = "unlink"
 	Mkfifo      Verb = "mkfifo"
+	Mknod       Verb = "mknod"
 	Link        Verb = "link"
 	Symlink     Verb = "symlink"
 	Rename      Verb = "rename"
 	Exchange    Verb = "exchange"
+	Noreplace   Verb = "noreplace"
+	Whiteout    Verb = "whiteout"
 	Write       Verb = "write"
 	Dwrite      Verb = "dwrite"
 	Swrite      Verb = "swrite"
@@ -62,6 +69,8 @@ var verbTable = []verbRow{
 		Path: Removed}},
 	{verb: Mkfifo, args: args(pathArg("P")), example: "mkfifo %", effect: Effect{
 		Path: Created, Makes: FIFO, Simpler: Creat}},
+	{verb: Mknod, args: mknodArgs(), example: "mknod % c 240 1", adjust: adjustMknod, effect: Effect{
+		Path: Created, Simpler: Creat}},
 	{verb: Link, args: oldNewArgs, example: "creat %;link % %x", effect: Effect{
 		Dest: GetsSource, Exclusive: true}},
 	{verb: Symlink, args: args(targetArg, pathArg("NEW")), example: "symlink target %", effect: Effect{
@@ -70,6 +79,11 @@ var verbTable = []verbRow{
 		Path: Removed, Dest: GetsSource}},
 	{verb: Exchange, args: args(pathArg("A"), destArg("B")), example: "creat %;creat %x;exchange % %x", effect: Effect{
 		Path: GetsDest, Dest: GetsSource, CountsAs: Rename}},
+	{verb: Noreplace, args: oldNewArgs, example: "creat %;noreplace % %x", effect: Effect{
+		Path: Removed, Dest: GetsSource, Exclusive: true, Simpler: Rename, CountsAs: Rename}},
+	// A whiteout is a character device with the number 0:0.
+	{verb: Whiteout, args: oldNewArgs, example: "creat %;whiteout % %x", effect: Effect{
+		Path: Created, Makes: CharDevice, Dest: GetsSource, Simpler: Rename}},
 
 	{verb: Write, args: writeArgs, example: "write % 0 8k", effect: Effect{
 		Path: OpenedOrCreated, Makes: RegularFile, OnFile: true, Flags: create, Data: Overwrites, Role: Basic}},
@@ -142,3 +156,26 @@ const (
 	withData  = "write % 0 16k;"
 	withXattr = "creat %;setxattr % user.a b"
 )
+
+func mknodArgs() []argument {
+	const maxMajor, maxMinor = 1<<12 - 1, 1<<20 - 1 // the kernel's dev_t has 32 bits
+	isDevice := func(o *Op) bool { return o.Node != SocketNode }
+	return args(
+		pathArg("P"),
+		choiceArg("TYPE", []NodeType{CharNode, BlockNode, SocketNode}, func(o *Op) *NodeType { return &o.Node }),
+		numberArg("MAJOR", maxMajor, func(o *Op) *uint32 { return &o.Major }).onlyIf(isDevice),
+		numberArg("MINOR", maxMinor, func(o *Op) *uint32 { return &o.Minor }).onlyIf(isDevice),
+	)
+}
+
+func adjustMknod(o Op, e Effect) Effect {
+	switch o.Node {
+	case CharNode:
+		e.Makes, e.Rdev = CharDevice, unix.Mkdev(o.Major, o.Minor)
+	case BlockNode:
+		e.Makes, e.Rdev = BlockDevice, unix.Mkdev(o.Major, o.Minor)
+	case SocketNode:
+		e.Makes = Socket
+	}
+	return e
+}

@@ -29,6 +29,8 @@ func (x *execution) execute() error {
 		return unix.Unlink(name)
 	case workload.Mkfifo:
 		return unix.Mkfifo(name, 0o644)
+	case workload.Mknod:
+		return unix.Mknod(name, uint32(op.Effect().Makes)|0o644, int(op.Effect().Rdev))
 	case workload.Link:
 		return unix.Link(name, string(op.Dest))
 	case workload.Symlink:
@@ -37,6 +39,10 @@ func (x *execution) execute() error {
 		return unix.Rename(name, string(op.Dest))
 	case workload.Exchange:
 		return unix.Renameat2(unix.AT_FDCWD, name, unix.AT_FDCWD, string(op.Dest), unix.RENAME_EXCHANGE)
+	case workload.Noreplace:
+		return unix.Renameat2(unix.AT_FDCWD, name, unix.AT_FDCWD, string(op.Dest), unix.RENAME_NOREPLACE)
+	case workload.Whiteout:
+		return unix.Renameat2(unix.AT_FDCWD, name, unix.AT_FDCWD, string(op.Dest), unix.RENAME_WHITEOUT)
 	case workload.Sync:
 		unix.Sync()
 		return nil

@@ -86,6 +86,7 @@ func TestHostileTextStaysText(t *testing.T) {
 // Names collide here, so that many operations fail, and have to do so in the same way.
 func TestCAndShellMakeTheSameTree(t *testing.T) {
 	shapes := []string{"creat P", "mkdir P", "rmdir P", "unlink P", "mkfifo P", "link P P", "symlink b P", "rename P P", "exchange P P",
+		"noreplace P P",
 		"write F N N 1", "swrite F N N 2", "dwrite F 4k 4k 3", "append F N 4", "truncate F N", "falloc F MODE N N", "copy F 0 P N N",
 		"read F N N", "chmod F 2750", "utimes F 5", "setxattr F user.a N", "removexattr F user.a", "fdatasync F", "syncrange F 0 N",
 		"open @h P", "tmpfile @h .", "linkfd @h P"}

@@ -36,6 +36,7 @@ var spellings = map[workload.Verb]spelling{
 		func(s *step) { s.call("mkfifo(%s, 0644)", s.name()) },
 		func(o shellOp) string { return o.needing("_require_mknod", "mkfifo %s", o.name) },
 	},
+	workload.Mknod: {(*step).mknod, shellOp.mknod},
 	workload.Link: {
 		func(s *step) { s.call("link(%s, %s)", s.name(), s.dest()) },
 		func(o shellOp) string { return o.needing("_require_hardlinks", "ln -T %s %s", o.name, o.dest) },
@@ -53,6 +54,14 @@ var spellings = map[workload.Verb]spelling{
 	workload.Exchange: {
 		func(s *step) { s.renameat2("RENAME_EXCHANGE") },
 		func(o shellOp) string { return o.renameat2("exchange", "-x") },
+	},
+	workload.Noreplace: {
+		func(s *step) { s.renameat2("RENAME_NOREPLACE") },
+		func(o shellOp) string { return o.renameat2("noreplace", "-n") },
+	},
+	workload.Whiteout: {
+		func(s *step) { s.renameat2("RENAME_WHITEOUT") },
+		func(o shellOp) string { return o.renameat2("whiteout", "-w") },
 	},
 
 	workload.Write:   {(*step).pwrite, shellOp.pwrite},
@@ -183,4 +192,18 @@ var spellings = map[workload.Verb]spelling{
 		(*step).ioctl,
 		func(o shellOp) string { return o.impossible("the workload has ioctls") },
 	},
+}
+
+func (s *step) mknod() {
+	fileType := map[workload.NodeType]string{
+		workload.CharNode: "S_IFCHR", workload.BlockNode: "S_IFBLK", workload.SocketNode: "S_IFSOCK",
+	}[s.op.Node]
+	s.call("mknod(%s, %s | 0644, makedev(%d, %d))", s.name(), fileType, s.op.Major, s.op.Minor)
+}
+
+func (o shellOp) mknod() string {
+	if o.op.Node == workload.SocketNode {
+		return o.impossible("mknod(1) makes no sockets")
+	}
+	return o.needing("_require_mknod", "mknod %s %s %d %d", o.name, o.op.Node, o.op.Major, o.op.Minor)
 }

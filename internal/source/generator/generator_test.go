@@ -180,7 +180,9 @@ func TestOnly(t *testing.T) {
 			t.Errorf("%s gives %v, want %s", only, g.Names(), want)
 		}
 	}
-	if g, _ := newGenerator(t, "btrfs", "-ioctl"); !slices.Equal(g.Names(), names(allVerbs())) {
+	// A settle comes only with ioctls.
+	everyVerb := slices.DeleteFunc(workload.Verbs(), func(v workload.Verb) bool { return v == workload.Settle })
+	if g, _ := newGenerator(t, "btrfs", "-ioctl"); !slices.Equal(g.Names(), names(everyVerb)) {
 		t.Errorf("-ioctl gives %v, want every verb", g.Names())
 	}
 	spec, profile := load(t, "btrfs")

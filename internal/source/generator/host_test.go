@@ -49,6 +49,15 @@ func (h *host) run(op workload.Op) error {
 		return unix.Rename(name, dest)
 	case workload.Exchange:
 		return unix.Renameat2(unix.AT_FDCWD, name, unix.AT_FDCWD, dest, unix.RENAME_EXCHANGE)
+	case workload.Noreplace:
+		return unix.Renameat2(unix.AT_FDCWD, name, unix.AT_FDCWD, dest, unix.RENAME_NOREPLACE)
+	case workload.Mknod:
+		return makeSocket(name)
+	case workload.Whiteout:
+		if err := unix.Rename(name, dest); err != nil {
+			return err
+		}
+		return makeSocket(name)
 	case workload.Close:
 		fd, ok := h.handles[op.Handle]
 		if !ok {
@@ -76,6 +85,9 @@ func (h *host) run(op workload.Op) error {
 	h.largest = max(h.largest, stat.Size)
 	return runOn(fd, &stat, op)
 }
+
+// makeSocket stands in for a device node on the host: it cannot be opened either, and needs no privilege.
+func makeSocket(name string) error { return unix.Mknod(name, unix.S_IFSOCK|0o644, 0) }
 
 func (h *host) open(op workload.Op) (int, error) {
 	if op.Path == "" {

@@ -25,7 +25,7 @@ func verbs(names string) (list []workload.Verb) {
 	return list
 }
 
-func allVerbs() []workload.Verb {
+func portableVerbs() []workload.Verb {
 	return verbs(`creat mkdir rmdir unlink mkfifo link symlink rename exchange write dwrite swrite dswrite mwrite
 		append truncate falloc clone copy read chmod chown utimes setxattr removexattr fsync fdatasync msync sync
 		syncrange freeze thaw open tmpfile linkfd close dropcaches remount`)
@@ -98,7 +98,7 @@ func TestMixOfOperations(t *testing.T) {
 		}
 	}
 	t.Log(count)
-	for _, verb := range allVerbs() {
+	for _, verb := range portableVerbs() {
 		if count[verb] == 0 {
 			t.Errorf("%s never appears", verb)
 		}
@@ -154,7 +154,7 @@ func TestWithout(t *testing.T) {
 }
 
 func TestExtremeOptions(t *testing.T) {
-	if got := generate(1, generator.Options{Without: allVerbs()}).String(); got != "sync\n" {
+	if got := generate(1, generator.Options{Without: portableVerbs()}).String(); got != "sync\n" {
 		t.Errorf("with no verb allowed, got %q, want a lone sync", got)
 	}
 	for ops, want := range map[int]int{-1: 20, 0: 20, 500: 500} {

@@ -47,6 +47,9 @@ var verbTable = []verbRow{
 	{workload.Unlink, 28, proposeUnlink, aFile, bugProne},
 	{workload.Rmdir, 14, proposeRmdir, "mkdir", bugProne},
 	{workload.Exchange, 14, proposeMove, aFile, bugProne | optional},
+	{workload.Noreplace, 6, proposeMove, aFile, bugProne | specOnly},
+	{workload.Whiteout, 10, proposeMove, aFile, bugProne | specOnly},
+	{workload.Mknod, 4, proposeMknod, "", specOnly},
 
 	{workload.Write, 45, nil, "", 0},
 	{workload.Append, 12, nil, "", 0},
@@ -106,4 +109,13 @@ func proposeSymlink(g *draft, op *workload.Op) bool {
 	// The link never resolves, so nothing is changed through it. A long target does not fit in the inode.
 	op.Path, op.Value = g.fileName(), "missing/"+strings.Repeat("x", pick(g.random, 1, 1, 200))
 	return true
+}
+
+func proposeMknod(g *draft, op *workload.Op) bool {
+	op.Node = pick(g.random, workload.CharNode, workload.BlockNode, workload.SocketNode)
+	if op.Node != workload.SocketNode {
+		// 240 is reserved for local use. ext4 and F2FS store a number above 255 in another format.
+		op.Major, op.Minor = 240, pick[uint32](g.random, 1, 2, 70_000)
+	}
+	return proposeNewFile(g, op)
 }

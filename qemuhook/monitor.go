@@ -44,22 +44,26 @@ func Dial(path string) (*Monitor, error) {
 // Close ends the connection.
 func (m *Monitor) Close() error { return m.socket.Disconnect() }
 
-// Run executes a command and returns its result, which has to be under 64 KiB.
-// arguments is a JSON object or empty. file, if not nil, goes along, as getfd wants.
-func (m *Monitor) Run(ctx context.Context, command string, arguments json.RawMessage, file *os.File) (json.RawMessage, error) {
-	request, err := json.Marshal(struct {
-		Execute   string          `json:"execute"`
-		Arguments json.RawMessage `json:"arguments,omitempty"`
-	}{command, arguments})
+// A command is a QMP request.
+type command struct {
+	Name      string   `json:"execute"`
+	Arguments any      `json:"arguments,omitempty"` // a struct, or nil
+	file      *os.File // if not nil, it is sent along
+}
+
+// run executes a command, and decodes what it returns into result, unless that is nil.
+// A reply has to be under 64 KiB.
+func (m *Monitor) run(ctx context.Context, c command, result any) error {
+	request, err := json.Marshal(c)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, monitorTimeout)
 	defer cancel()
 	var reply struct{ Return json.RawMessage }
 	done := make(chan error, 1)
 	go func() {
-		raw, err := m.exchange(request, file)
+		raw, err := m.exchange(request, c.file)
 		if err == nil {
 			err = json.Unmarshal(raw, &reply)
 		}
@@ -70,10 +74,13 @@ func (m *Monitor) Run(ctx context.Context, command string, arguments json.RawMes
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("QEMU's %s: %w", command, err)
+	if err == nil && result != nil {
+		err = json.Unmarshal(reply.Return, result)
 	}
-	return reply.Return, nil
+	if err != nil {
+		return fmt.Errorf("QEMU's %s: %w", c.Name, err)
+	}
+	return nil
 }
 
 func (m *Monitor) exchange(request []byte, file *os.File) ([]byte, error) {

@@ -2,12 +2,12 @@ package qemuhook
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"github.com/powercut/powercut/snapshots"
 	"github.com/powercut/powercut/statex"
 )
 
@@ -37,11 +37,12 @@ type mark struct {
 // base is a raw image, or qcow2 with no backing file. overlay and log are empty files, which need
 // no name; the caller closes them after Stop. The guest must not be using the disk.
 func Record(ctx context.Context, monitor *Monitor, node string, base, overlay, log *os.File) (*Recorder, error) {
-	graph, err := hookGraph(fmt.Sprintf(`"node-name":"%s-hook"`, node), base, overlay, log)
+	graph, err := hookGraph(base, overlay, log)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := monitor.Run(ctx, "blockdev-add", []byte(graph), nil); err != nil {
+	graph.Name = node + "-hook"
+	if err := monitor.run(ctx, command{Name: "blockdev-add", Arguments: graph}, nil); err != nil {
 		return nil, err
 	}
 	r := &Recorder{monitor: monitor, node: node, log: log}
@@ -51,34 +52,25 @@ func Record(ctx context.Context, monitor *Monitor, node string, base, overlay, l
 // Filename returns what another QEMU can open, in place of a file, as the disk that Record
 // makes. The files must stay open meanwhile. The log is whole after each write, however that QEMU ends.
 func Filename(base, overlay, log *os.File) (string, error) {
-	graph, err := hookGraph(`"log-super-update-interval":1`, base, overlay, log)
-	return `json:{"driver":"raw","file":` + graph + "}", err
-}
-
-// hookGraph prepares overlay, and returns the options of the logging filter and all below it. more is further members.
-func hookGraph(more string, base, overlay, log *os.File) (string, error) {
-	format, size, err := snapshots.FormatOf(base)
+	graph, err := hookGraph(base, overlay, log)
 	if err != nil {
 		return "", err
 	}
-	// No power failure of the host is simulated, so QEMU need not sync the files.
-	file := func(f *os.File, readOnly bool) string {
-		driver := "file"
-		if info, err := f.Stat(); err == nil && info.Mode()&os.ModeDevice != 0 {
-			driver = "host_device"
-		}
-		return fmt.Sprintf(`{"driver":%q,"filename":"/proc/%d/fd/%d","read-only":%t,"locking":"off","cache":{"no-flush":true,"direct":false}}`,
-			driver, os.Getpid(), f.Fd(), readOnly)
-	}
-	return fmt.Sprintf(`{"driver":"blklogwrites",%s,"discard":"unmap","log-sector-size":512,"log":%s,`+
-		`"file":{"driver":"qcow2","discard":"unmap","file":%s,"backing":{"driver":%q,"file":%s}}}`,
-		more, file(log, false), file(overlay, false), format, file(base, true)), snapshots.WriteEmptyLayer(overlay, size)
+	graph.SuperInterval = 1
+	options, err := json.Marshal(blockNode{Driver: "raw", File: graph})
+	return "json:" + string(options), err
 }
 
+// attach puts the node NODE-child, which exists already, under the guest's disk.
 func (r *Recorder) attach(ctx context.Context, child string) error {
-	options := fmt.Appendf(nil, `{"options":[{"driver":"raw","node-name":%q,"discard":"unmap","file":"%s-%s"}]}`, r.node, r.node, child)
-	_, err := r.monitor.Run(ctx, "blockdev-reopen", options, nil)
-	return err
+	type options struct {
+		blockNode
+		File string `json:"file"` // a name, in place of the options of a new node
+	}
+	arguments := struct {
+		Options []options `json:"options"`
+	}{[]options{{blockNode{Driver: "raw", Name: r.node, Discard: "unmap"}, r.node + "-" + child}}}
+	return r.monitor.run(ctx, command{Name: "blockdev-reopen", Arguments: arguments}, nil)
 }
 
 // Mark pins a label to the log: every request that the guest has seen complete comes before it.
@@ -95,7 +87,10 @@ func (r *Recorder) Stop(ctx context.Context) ([]statex.Entry, error) {
 	if err := r.attach(ctx, "idle"); err != nil {
 		return nil, err
 	}
-	if _, err := r.monitor.Run(ctx, "blockdev-del", fmt.Appendf(nil, `{"node-name":"%s-hook"}`, r.node), nil); err != nil {
+	hook := struct {
+		Name string `json:"node-name"`
+	}{r.node + "-hook"}
+	if err := r.monitor.run(ctx, command{Name: "blockdev-del", Arguments: hook}, nil); err != nil {
 		return nil, err
 	}
 	info, err := r.log.Stat()

@@ -209,7 +209,7 @@ func TestOpenClearsAwayAKilledStore(t *testing.T) {
 	must(t, err)
 	_, err = killed.Keep("a", base, nil)
 	must(t, err)
-	unlockDir(killed.work.lock) // all that a kill does
+	killed.work.lock.Release() // all that a kill does
 	must(t, openStore(t, dir, base).Close())
 	wantNames(t, dir, "a")
 }

@@ -1,12 +1,11 @@
 package snapshots
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/powercut/powercut/internal/base/filelock"
 )
 
 const workPrefix = ".powercut-work-"
@@ -16,7 +15,7 @@ const workPrefix = ".powercut-work-"
 // that can be locked has no owner.
 type workDir struct {
 	path string
-	lock *os.File // nil where the file system has no locks; nothing is swept there
+	lock *filelock.Lock // nil where the file system has no locks; nothing is swept there
 }
 
 func newWorkDir(parent string) (*workDir, error) {
@@ -24,20 +23,21 @@ func newWorkDir(parent string) (*workDir, error) {
 		return nil, err
 	}
 	// The lock on parent keeps another Store from sweeping the new folder before it is locked.
-	if guard := lockDir(parent, unix.LOCK_EX); guard != nil {
-		defer unlockDir(guard)
+	if guard, err := filelock.Wait(parent, filelock.Exclusive); err == nil {
+		defer guard.Release()
 		sweep(parent)
 	}
 	path, err := os.MkdirTemp(parent, workPrefix)
 	if err != nil {
 		return nil, err
 	}
-	return &workDir{path: path, lock: lockDir(path, unix.LOCK_EX)}, nil
+	lock, _ := filelock.Wait(path, filelock.Exclusive) // the folder can be used without it
+	return &workDir{path: path, lock: lock}, nil
 }
 
 // remove needs no root on btrfs either: since Linux 4.18 rmdir removes an emptied subvolume.
 func (w *workDir) remove() error {
-	defer unlockDir(w.lock)
+	defer w.lock.Release()
 	return os.RemoveAll(w.path)
 }
 
@@ -50,32 +50,8 @@ func sweep(parent string) {
 			continue
 		}
 		path := filepath.Join(parent, e.Name())
-		if lock := lockDir(path, unix.LOCK_EX|unix.LOCK_NB); lock != nil {
+		if lock, err := filelock.Try(path, filelock.Exclusive); err == nil {
 			_ = (&workDir{path: path, lock: lock}).remove()
 		}
-	}
-}
-
-// lockDir returns nil if the lock cannot be had.
-func lockDir(path string, how int) *os.File {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	for {
-		err := unix.Flock(int(f.Fd()), how)
-		if err == nil {
-			return f
-		}
-		if !errors.Is(err, unix.EINTR) {
-			unlockDir(f)
-			return nil
-		}
-	}
-}
-
-func unlockDir(lock *os.File) {
-	if lock != nil {
-		_ = lock.Close() // nothing was written through it
 	}
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/powercut/powercut/internal/guest/agent"
-	"github.com/powercut/powercut/internal/host/accel"
-	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/internal/version"
@@ -27,14 +25,14 @@ const (
 	exitFailure  = 3
 )
 
-// An exitCode ends a command that has said all there is to say.
+// An exitCode is the error of a command that has printed its own result. It sets the exit code, and prints nothing.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 
 func main() {
 	agent.Main()
-	// A panic would otherwise exit with 2, and pass for bad input.
+	// A panic would otherwise exit with 2, which is the code for bad input.
 	debug.SetTraceback("crash")
 	os.Exit(run())
 }
@@ -64,7 +62,7 @@ func run() int {
 }
 
 func codeOf(err error) int {
-	if usage.Is(err) || errors.Is(err, kernel.ErrBadKernel) || errors.Is(err, accel.ErrUnknown) {
+	if usage.Is(err) {
 		return exitUsage
 	}
 	return exitFailure
@@ -80,7 +78,11 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(), newAceCommand(), newFuzzCommand(), newStatusCommand(), newHookCommand(), newStatesCommand(), newWorkerCommand(), newDoctorCommand())
-	root.AddCommand(newServeCommand(), newReplayCommand(), newAppCommand(), newKernelCommand(), newSpecCommand())
+	root.AddCommand(
+		newRunCommand(), newAppCommand(), newReplayCommand(),
+		newFuzzCommand(), newAceCommand(), newStatusCommand(), newServeCommand(), newWorkerCommand(),
+		newHookCommand(), newStatesCommand(),
+		newDoctorCommand(), newKernelCommand(), newSpecCommand(),
+	)
 	return root
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/sirupsen/logrus"
 
+	"github.com/powercut/powercut/internal/base/textfile"
 	"github.com/powercut/powercut/internal/usage"
 )
 
@@ -21,12 +22,13 @@ func (a Access) token() (string, error) {
 	if a.TokenFile == "" {
 		return "", nil
 	}
-	text, err := os.ReadFile(a.TokenFile)
+	content, err := os.ReadFile(a.TokenFile)
 	if err != nil {
 		return "", usage.Errorf("--nats-token-file: %w", err)
 	}
-	words := strings.Fields(strings.TrimPrefix(string(text), "\ufeff"))
-	if len(words) != 1 || strings.Contains(words[0], "\x00") {
+	text, err := textfile.Decode(content)
+	words := strings.Fields(text)
+	if err != nil || len(words) != 1 || strings.Contains(words[0], "\x00") {
 		return "", usage.Errorf("%s must hold one word of UTF-8 text, the token", a.TokenFile)
 	}
 	return words[0], nil

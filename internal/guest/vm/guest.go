@@ -2,7 +2,6 @@ package vm
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -49,7 +48,7 @@ func (g *Guest) Close() { g.kill() }
 // Monitor returns the guest's QMP connection.
 func (g *Guest) Monitor() *qemuhook.Monitor { return g.monitor }
 
-// Explain returns an error of the monitor's as it is, or as an ErrLost if QEMU has ended.
+// Explain takes an error of the monitor. It returns an ErrLost if QEMU has ended, and otherwise the same error.
 func (g *Guest) Explain(ctx context.Context, err error) error {
 	if g.awaitExit(ctx) {
 		return g.lost(ctx, err)
@@ -65,7 +64,7 @@ func (g *Guest) KernelLog() []string {
 }
 
 // Call has the agent answer a request. If the kernel panics or hangs, the error is a
-// *protocol.Stopped, and KernelLog has its last words. After any error, only Close is of use.
+// *protocol.Stopped, and KernelLog has the end of its console. After any error, call only Close.
 func (g *Guest) Call(ctx context.Context, request protocol.Request) (protocol.Reply, error) {
 	defer context.AfterFunc(ctx, func() { g.agent.Close() })()
 	stop := g.watch(ctx, g.timeout+protocol.Allowance(request))
@@ -85,15 +84,4 @@ func (g *Guest) Call(ctx context.Context, request protocol.Request) (protocol.Re
 		return reply, errors.New(reply.Error)
 	}
 	return reply, nil
-}
-
-// query returns the member "status" of a command's result.
-func (g *Guest) query(ctx context.Context, command string) (string, error) {
-	raw, err := g.monitor.Run(ctx, command, nil, nil)
-	if err != nil {
-		return "", err
-	}
-	var result struct{ Status string }
-	err = json.Unmarshal(raw, &result)
-	return result.Status, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/qemuhook"
 )
 
 // A saved guest is a folder with its memory and the state of its devices. A restored
@@ -24,9 +25,8 @@ const (
 	memoryFile = "memory"
 	stateFile  = "state"
 
-	leaveMemoryOut = `{"capabilities":[{"capability":"x-ignore-shared","state":true}]}`
-	bootTimeout    = 3 * time.Minute
-	resumeTimeout  = 15 * time.Second
+	bootTimeout   = 3 * time.Minute
+	resumeTimeout = 15 * time.Second
 )
 
 // Identity changes whenever a guest saved with c could differ.
@@ -57,15 +57,16 @@ func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
 	if err == nil && config.Cover != nil {
 		_, err = g.Call(ctx, protocol.Measure{Modules: config.Cover})
 	}
-	if stopped := (*protocol.Stopped)(nil); errors.As(err, &stopped) {
+	if errors.As(err, new(*protocol.Stopped)) {
 		console := g.KernelLog()
-		err = fmt.Errorf("the kernel does not boot; its console ends with:\n%s", strings.Join(console[max(len(console)-15, 0):], "\n"))
+		last := console[max(len(console)-15, 0):]
+		err = fmt.Errorf("the kernel does not boot; its console ends with:\n%s", strings.Join(last, "\n"))
 	}
 	if err != nil {
 		g.Close()
 		return nil, err
 	}
-	g.console.reset() // a warning from the boot is not to pass for a workload's
+	g.console.reset() // or a warning from the boot would be blamed on a workload
 	g.timeout = config.Timeout
 	return g, nil
 }
@@ -103,7 +104,7 @@ func (g *Guest) saveDevices(ctx context.Context) ([]byte, error) {
 	}
 	defer ours.Close()
 	defer context.AfterFunc(ctx, func() { ours.Close() })()
-	_, err = g.monitor.Run(ctx, "getfd", []byte(`{"fdname":"state"}`), theirs)
+	err = g.monitor.PassFile(ctx, "state", theirs)
 	theirs.Close()
 	if err != nil {
 		return nil, g.lost(ctx, err)
@@ -114,7 +115,7 @@ func (g *Guest) saveDevices(ctx context.Context) ([]byte, error) {
 		_, err := state.ReadFrom(ours) // QEMU closes its end after the last byte
 		received <- err
 	}()
-	if err := g.migrate(ctx, "migrate", "fd:state"); err != nil {
+	if err := g.migrate(ctx, qemuhook.Outgoing, "fd:state"); err != nil {
 		return nil, err
 	}
 	if err := <-received; err != nil {
@@ -167,7 +168,7 @@ func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
 
 // resume loads the state of the devices, and checks that the agent answers.
 func (g *Guest) resume(ctx context.Context, fsType string) error {
-	if err := g.migrate(ctx, "migrate-incoming", fmt.Sprint("fd:", stateFD)); err != nil {
+	if err := g.migrate(ctx, qemuhook.Incoming, fmt.Sprint("fd:", stateFD)); err != nil {
 		return err
 	}
 	timeout := g.timeout
@@ -175,7 +176,8 @@ func (g *Guest) resume(ctx context.Context, fsType string) error {
 	g.timeout = max(timeout, resumeTimeout)
 	_, err := g.Call(ctx, protocol.Hello{Type: fsType})
 	if errors.As(err, new(*protocol.Stopped)) {
-		return errors.New("the restored guest does not answer") // which is no fault of the kernel's
+		// Not wrapped, since a Stopped would be reported as a fault of the kernel.
+		return errors.New("the restored guest does not answer")
 	}
 	return err
 }
@@ -195,19 +197,21 @@ func openSaved(dir string) (memory *os.File, state []byte, err error) {
 }
 
 // migrate moves the state of the devices out or in, and waits for the end.
-func (g *Guest) migrate(ctx context.Context, command, uri string) error {
-	_, err := g.monitor.Run(ctx, "migrate-set-capabilities", []byte(leaveMemoryOut), nil)
-	if err == nil {
-		_, err = g.monitor.Run(ctx, command, fmt.Appendf(nil, `{"uri":%q}`, uri), nil)
-	}
-	// The events that announce the end are of no use: see qemuhook.Monitor.
-	for status := ""; err == nil && status != "completed"; time.Sleep(time.Millisecond) {
-		if status, err = g.query(ctx, "query-migrate"); status == "failed" {
-			return fmt.Errorf("QEMU's %s failed: %s", command, strings.TrimSpace(g.stderr.String()))
-		}
-	}
-	if err != nil {
+func (g *Guest) migrate(ctx context.Context, direction qemuhook.Migration, uri string) error {
+	if err := g.monitor.StartMigration(ctx, direction, uri); err != nil {
 		return g.lost(ctx, err)
 	}
-	return nil
+	// The status is polled because qemuhook.Monitor does not subscribe to events.
+	for {
+		status, err := g.monitor.MigrationStatus(ctx)
+		switch {
+		case err != nil:
+			return g.lost(ctx, err)
+		case status == "failed":
+			return fmt.Errorf("QEMU's %s failed: %s", direction, strings.TrimSpace(g.stderr.String()))
+		case status == "completed":
+			return nil
+		}
+		time.Sleep(time.Millisecond)
+	}
 }

@@ -2,7 +2,6 @@ package vm
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -13,8 +12,8 @@ import (
 	"github.com/powercut/powercut/internal/guest/protocol"
 )
 
-// watch breaks off the call under way once the disks have been all but idle for the timeout, or
-// after many timeouts whatever they do. stop ends the watch, and says whether it did.
+// watch interrupts the call under way if the guest hangs: its disks have been nearly idle for the timeout,
+// or the call has taken twenty timeouts. stop ends the watch, and says whether the call was interrupted.
 func (g *Guest) watch(ctx context.Context, timeout time.Duration) (stop func() (hung bool)) {
 	const pollsPerTimeout, mostTimeouts = 5, 20
 	// A kernel that is stuck still writes back a block now and then.
@@ -23,9 +22,12 @@ func (g *Guest) watch(ctx context.Context, timeout time.Duration) (stop func() (
 	timer := time.AfterFunc(timeout/pollsPerTimeout, func() {
 		last, idle := int64(-busy), 0
 		for range pollsPerTimeout * mostTimeouts {
-			if requests := g.diskRequests(ctx); requests-last >= busy {
+			requests, _ := g.monitor.DiskRequests(ctx) // a QEMU that does not answer counts as idle
+			idle++
+			if requests-last >= busy {
 				last, idle = requests, 0
-			} else if idle++; idle == pollsPerTimeout {
+			}
+			if idle == pollsPerTimeout {
 				break
 			}
 			select {
@@ -43,28 +45,11 @@ func (g *Guest) watch(ctx context.Context, timeout time.Duration) (stop func() (
 	}
 }
 
-// diskRequests counts the guest's reads and writes so far. A QEMU that does not answer has none.
-func (g *Guest) diskRequests(ctx context.Context) (requests int64) {
-	var disks []struct {
-		Stats struct {
-			Reads  int64 `json:"rd_operations"`
-			Writes int64 `json:"wr_operations"`
-		}
-	}
-	if raw, err := g.monitor.Run(ctx, "query-blockstats", nil, nil); err != nil || json.Unmarshal(raw, &disks) != nil {
-		return 0
-	}
-	for _, disk := range disks {
-		requests += disk.Stats.Reads + disk.Stats.Writes
-	}
-	return requests
-}
-
 // diagnose tells a kernel that stopped from a failure of the agent, of QEMU or of the host.
 func (g *Guest) diagnose(ctx context.Context, during protocol.Action, cause error) error {
 	hung := errors.Is(cause, os.ErrDeadlineExceeded)
 	if hung {
-		status, err := g.query(ctx, "query-status")
+		status, err := g.monitor.RunState(ctx)
 		if err != nil {
 			return g.lost(ctx, err)
 		}
@@ -76,12 +61,15 @@ func (g *Guest) diagnose(ctx context.Context, during protocol.Action, cause erro
 			return fmt.Errorf("QEMU stopped the guest (%s), most likely because the disk that holds the cache is full", status)
 		}
 		// The kernel answers with a panic that shows what it was doing.
-		if _, err := g.monitor.Run(ctx, "inject-nmi", nil, nil); err != nil {
+		if err := g.monitor.InjectNMI(ctx); err != nil {
 			return g.lost(ctx, err)
 		}
 	}
-	// With -no-reboot, a guest that resets itself is the only thing that makes QEMU succeed in silence.
-	if ended := g.awaitExit(ctx); !hung && (!ended || !g.cmd.ProcessState.Success() || strings.Contains(g.stderr.String(), "terminating on signal")) {
+	// With -no-reboot, QEMU exits with 0 when a kernel that has panicked resets the machine.
+	// It does so after a signal too, and only its message tells the two apart.
+	ended := g.awaitExit(ctx)
+	reset := ended && g.cmd.ProcessState.Success() && !strings.Contains(g.stderr.String(), "terminating on signal")
+	if !hung && !reset {
 		return g.lost(ctx, cause)
 	}
 	if ctx.Err() != nil {

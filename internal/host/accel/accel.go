@@ -9,6 +9,8 @@ import (
 	"regexp"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/usage"
 )
 
 // Kind is an accelerator, by QEMU's name for it.
@@ -21,8 +23,8 @@ const (
 )
 
 var (
-	// ErrUnknown means that --accel names no accelerator.
-	ErrUnknown = errors.New("unknown accelerator")
+	// ErrUnknown means that --accel names no accelerator. It is a usage.Error.
+	ErrUnknown = usage.Errorf("unknown accelerator")
 	// ErrUnavailable means that KVM was demanded on a machine that cannot give it.
 	ErrUnavailable = errors.New("KVM is not available")
 

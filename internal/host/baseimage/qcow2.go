@@ -50,7 +50,7 @@ func openQcow2(ctx context.Context, c *cache.Cache, path string, format snapshot
 // chainOf lists every file that the content of the qcow2 image at path comes from.
 func chainOf(ctx context.Context, path string) ([]string, error) {
 	out, err := qemuImg(ctx, "info", "--backing-chain", "--output=json", "-f", "qcow2", path)
-	if _, refused := errors.AsType[refusal](err); refused {
+	if _, refused := errors.AsType[qemuImgError](err); refused {
 		return nil, unusable(path, err)
 	}
 	if err != nil {
@@ -84,12 +84,12 @@ func chainOf(ctx context.Context, path string) ([]string, error) {
 func flatten(ctx context.Context, path, raw string) error {
 	_, err := qemuImg(ctx, "convert", "-f", "qcow2", "-O", "raw", path, raw)
 	// The exit status does not tell a damaged or encrypted image from a full disk.
-	if r, ok := errors.AsType[refusal](err); ok &&
+	if r, ok := errors.AsType[qemuImgError](err); ok &&
 		(strings.Contains(string(r), "error while reading") || strings.Contains(string(r), "Could not open '"+path)) {
 		return unusable(path, err)
 	}
 	if err != nil {
-		return fmt.Errorf("convert %s to a raw image in the cache: %w", path, err)
+		return fmt.Errorf("convert %s to a raw image in the cache: %w", path, cache.ProgramError(err))
 	}
 	// The recorder tells formats apart by their first bytes.
 	if err := CheckRaw(raw); errors.Is(err, ErrUnusable) {
@@ -112,10 +112,10 @@ func flattenAndPack(ctx context.Context, path, packed string) error {
 	return errors.Join(Pack(packed, flat), flat.Close(), os.Remove(raw))
 }
 
-// refusal is what qemu-img said when it ran and failed.
-type refusal string
+// A qemuImgError is what qemu-img said when it ran and failed.
+type qemuImgError string
 
-func (r refusal) Error() string { return string(r) }
+func (r qemuImgError) Error() string { return string(r) }
 
 func qemuImg(ctx context.Context, args ...string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "qemu-img", args...)
@@ -130,7 +130,7 @@ func qemuImg(ctx context.Context, args ...string) ([]byte, error) {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, fmt.Errorf("a qcow2 image needs qemu-img, from the package qemu-utils: %w", err)
 	case ran && exit.Exited():
-		return nil, refusal(bytes.TrimSpace(exit.Stderr))
+		return nil, qemuImgError(bytes.TrimSpace(exit.Stderr))
 	}
 	return nil, fmt.Errorf("qemu-img: %w", err)
 }

@@ -18,13 +18,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/base/filelock"
 )
 
 const (
@@ -45,7 +45,7 @@ type Cache struct {
 	root string
 
 	mu   sync.Mutex
-	held map[string][]*lock // by entry folder; one for each Entry not yet released
+	held map[string][]*filelock.Lock // by entry folder; one for each Entry not yet released
 }
 
 // Open opens the cache in $POWERCUT_CACHE, or else in the user's cache folder.
@@ -66,7 +66,7 @@ func OpenAt(dir string) (*Cache, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cache folder %s: %w", dir, err)
 	}
-	c := &Cache{Log: logrus.StandardLogger(), root: root, held: map[string][]*lock{}}
+	c := &Cache{Log: logrus.StandardLogger(), root: root, held: map[string][]*filelock.Lock{}}
 	if err := os.MkdirAll(c.work(), 0o755); err != nil {
 		return nil, c.failure(err)
 	}
@@ -113,9 +113,9 @@ func (c *Cache) Entry(ctx context.Context, kind string, key Key, build func(dir 
 }
 
 // tryEntry returns a shared lock on a sound entry, or nil if it has to be looked at again.
-func (c *Cache) tryEntry(ctx context.Context, kind string, key Key, build func(dir string) error) (*lock, error) {
+func (c *Cache) tryEntry(ctx context.Context, kind string, key Key, build func(dir string) error) (*filelock.Lock, error) {
 	dir := c.path(kind, key)
-	old, err := tryLock(dir, syscall.LOCK_SH)
+	old, err := tryLock(dir, filelock.Shared)
 	if err != nil {
 		return nil, c.failure(err)
 	}
@@ -123,19 +123,20 @@ func (c *Cache) tryEntry(ctx context.Context, kind string, key Key, build func(d
 		if Verify(dir) == nil {
 			return old, nil
 		}
-		defer old.release()
+		defer old.Release()
 	}
-	site, err := c.awaitSite(ctx, kind, key)
+	buildDir := filepath.Join(c.work(), kind+"-"+key.String())
+	building, err := c.lockBuildDir(ctx, buildDir)
 	if err != nil {
 		return nil, err
 	}
-	defer site.release()
-	defer discard(site.file.Name())
+	defer building.Release()
+	defer discard(buildDir)
 	if !c.Has(kind, key) {
-		return c.build(site.file.Name(), dir, build)
+		return c.build(buildDir, dir, build)
 	}
 	// While this caller waited, another may have built, replaced or adopted the entry.
-	if old == nil || !old.isAt(dir) {
+	if old == nil || !old.IsAt(dir) {
 		return nil, nil
 	}
 	damage := Verify(dir)
@@ -143,21 +144,20 @@ func (c *Cache) tryEntry(ctx context.Context, kind string, key Key, build func(d
 		return nil, nil
 	}
 	c.Log.Warnf("%v; building that entry of the cache again", damage)
-	held, err := c.build(site.file.Name(), dir, build)
+	held, err := c.build(buildDir, dir, build)
 	if err != nil {
 		return nil, fmt.Errorf("%s, and cannot be replaced: %w", damage.Error(), err)
 	}
 	return held, nil
 }
 
-// awaitSite locks the folder in which one caller at a time builds an entry.
-func (c *Cache) awaitSite(ctx context.Context, kind string, key Key) (*lock, error) {
-	site := filepath.Join(c.work(), kind+"-"+key.String())
+// lockBuildDir creates and locks the folder in which an entry is built. It waits while another caller has it.
+func (c *Cache) lockBuildDir(ctx context.Context, buildDir string) (*filelock.Lock, error) {
 	for ctx.Err() == nil {
-		if err := os.MkdirAll(site, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := os.MkdirAll(buildDir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, c.failure(err)
 		}
-		if held, err := tryLock(site, syscall.LOCK_EX); held != nil || err != nil {
+		if held, err := tryLock(buildDir, filelock.Exclusive); held != nil || err != nil {
 			return held, c.failure(err)
 		}
 		time.Sleep(retryInterval)
@@ -172,13 +172,13 @@ func adopt(dir string) bool {
 	return hasFile && writeSums(dir) == nil && syncWith(filepath.Join(dir, sumsFile), unix.Fsync) == nil
 }
 
-// build makes an entry in site, and puts it in the place of whatever is at dir.
-func (c *Cache) build(site, dir string, build func(dir string) error) (*lock, error) {
+// build makes an entry in buildDir, and puts it in the place of whatever is at dir.
+func (c *Cache) build(buildDir, dir string, build func(dir string) error) (*filelock.Lock, error) {
 	c.sweep()
-	discardContents(site)
+	discardContents(buildDir)
 
 	// The name is new because a killed builder's child may still write under the old one.
-	draft, err := os.MkdirTemp(site, "")
+	draft, err := os.MkdirTemp(buildDir, "")
 	if err != nil {
 		return nil, c.failure(err)
 	}
@@ -188,12 +188,12 @@ func (c *Cache) build(site, dir string, build func(dir string) error) (*lock, er
 		}
 		return nil, err
 	}
-	held, err := publish(draft, dir, filepath.Join(site, "replaced"))
+	held, err := publish(draft, dir, filepath.Join(buildDir, "replaced"))
 	return held, c.failure(err)
 }
 
-func (c *Cache) hold(dir string, held *lock) {
-	// The time only orders Trim's victims, so an entry that cannot be touched is still good.
+func (c *Cache) hold(dir string, held *filelock.Lock) {
+	// The time only tells Trim which entries were used last, so a failure to set it does no harm.
 	_ = os.Chtimes(dir, time.Time{}, time.Now())
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -208,7 +208,7 @@ func (c *Cache) Release(dir string) {
 	if len(locks) == 0 {
 		return
 	}
-	locks[0].release()
+	locks[0].Release()
 	if len(locks) == 1 {
 		delete(c.held, dir)
 	} else {
@@ -240,7 +240,7 @@ func (c *Cache) holdsCurrent(dir string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	locks := c.held[dir]
-	return len(locks) > 0 && locks[0].isAt(dir)
+	return len(locks) > 0 && locks[0].IsAt(dir)
 }
 
 // Close releases every entry. It never fails.
@@ -249,7 +249,7 @@ func (c *Cache) Close() error {
 	defer c.mu.Unlock()
 	for _, locks := range c.held {
 		for _, l := range locks {
-			l.release()
+			l.Release()
 		}
 	}
 	clear(c.held)
@@ -268,22 +268,4 @@ func (c *Cache) Temp() (*os.File, error) {
 		return nil, c.failure(err)
 	}
 	return f, nil
-}
-
-// failure names the cache folder and the remedy in err. It returns nil for nil.
-func (c *Cache) failure(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case isFull(err):
-		return fmt.Errorf("the disk of the cache folder %s is full; free some space or set POWERCUT_CACHE to another folder: %w", c.Dir(), err)
-	default:
-		return fmt.Errorf("cannot use the cache folder %s; POWERCUT_CACHE selects another: %w", c.Dir(), err)
-	}
-}
-
-// isFull also reads the text, since that is all that comes back from a child process.
-func isFull(err error) bool {
-	text := strings.ToLower(err.Error())
-	return strings.Contains(text, syscall.ENOSPC.Error()) || strings.Contains(text, syscall.EDQUOT.Error())
 }

@@ -188,11 +188,21 @@ func TestEntriesAreWholeWhileOthersTrim(t *testing.T) {
 
 func TestFullDiskNamesTheFolder(t *testing.T) {
 	c := open(t, t.TempDir())
-	for _, cause := range []error{syscall.ENOSPC, syscall.EDQUOT, errors.New("apt-get: No space left on device")} {
+	apt := ProgramError(errors.New("apt-get: No space left on device"))
+	for _, cause := range []error{syscall.ENOSPC, syscall.EDQUOT, apt} {
 		_, err := c.Entry(t.Context(), "kind", KeyOf("a"), func(string) error { return cause })
 		if !errors.Is(err, cause) || !strings.Contains(err.Error(), c.Dir()+" is full") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestFullDiskOfAGuestIsNotBlamedOnTheCache(t *testing.T) {
+	c := open(t, t.TempDir())
+	cause := errors.New("mkfs exits with 1: No space left on device")
+	_, err := c.Entry(t.Context(), "kind", KeyOf("a"), func(string) error { return cause })
+	if err == nil || err.Error() != cause.Error() {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -6,9 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/powercut/powercut/internal/base/filelock"
 )
 
 // Above this many files, as in a kernel's modules, one syncfs beats an fsync of each.
@@ -17,7 +18,7 @@ const manyFiles = 100
 // publish gives draft its checksums, makes it durable, moves it to dir and returns
 // a shared lock on it. What was at dir goes to trash.
 // The rename itself need not be durable: without it the entry is built again.
-func publish(draft, dir, trash string) (*lock, error) {
+func publish(draft, dir, trash string) (*filelock.Lock, error) {
 	if err := writeSums(draft); err != nil {
 		return nil, err
 	}
@@ -27,7 +28,7 @@ func publish(draft, dir, trash string) (*lock, error) {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return nil, err
 	}
-	held, err := tryLock(draft, syscall.LOCK_SH)
+	held, err := tryLock(draft, filelock.Shared)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func publish(draft, dir, trash string) (*lock, error) {
 		err = os.Rename(draft, dir)
 	}
 	if err != nil {
-		held.release()
+		held.Release()
 		return nil, err
 	}
 	return held, nil

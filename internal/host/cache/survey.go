@@ -5,7 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/powercut/powercut/internal/base/filelock"
 )
 
 // Survey is the state of all entries.
@@ -43,9 +44,9 @@ func (c *Cache) Survey(ctx context.Context) (Survey, error) {
 }
 
 func (s *Survey) add(dir string) {
-	held, err := tryLock(dir, syscall.LOCK_SH)
+	held, err := tryLock(dir, filelock.Shared)
 	if held != nil {
-		defer held.release()
+		defer held.Release()
 		err = Verify(dir)
 	}
 	switch {

@@ -6,7 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
+
+	"github.com/powercut/powercut/internal/base/filelock"
 )
 
 // Trim removes the entries of a kind other than the keep most recently used
@@ -30,11 +31,11 @@ func (c *Cache) Trim(kind string, keep int) {
 
 // evict removes an entry unless it is held.
 func (c *Cache) evict(dir string) {
-	held, _ := tryLock(dir, syscall.LOCK_EX)
+	held, _ := tryLock(dir, filelock.Exclusive)
 	if held == nil {
 		return
 	}
-	defer held.release()
+	defer held.Release()
 	c.remove(dir)
 }
 
@@ -51,9 +52,9 @@ func (c *Cache) sweep() {
 	entries, _ := os.ReadDir(c.work())
 	for _, entry := range entries {
 		path := filepath.Join(c.work(), entry.Name())
-		if held, _ := tryLock(path, syscall.LOCK_EX); held != nil {
+		if held, _ := tryLock(path, filelock.Exclusive); held != nil {
 			discard(path)
-			held.release()
+			held.Release()
 		}
 	}
 }

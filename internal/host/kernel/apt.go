@@ -131,7 +131,7 @@ func (a apt) download(ctx context.Context, p debPackage) (deb, depends string, e
 
 func (a apt) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, append([]string{"-q", "-c", filepath.Join(a.dir, "apt.conf")}, args...)...)
-	// The cache recognises a full disk by the English message.
+	// cache.ProgramError recognises a full disk by the English message.
 	cmd.Env = append(os.Environ(), "LC_ALL=C")
 	// apt downloads in child processes, which must stop with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/powercut/powercut/internal/host/cache"
 )
 
 const (
@@ -59,5 +61,5 @@ func commandError(cmd *exec.Cmd, pkg string, err error, stderr string) error {
 	if errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("%w; install it with: sudo apt-get install %s", err, pkg)
 	}
-	return fmt.Errorf("%s: %w: %s", cmd.Args[0], err, strings.TrimSpace(stderr))
+	return cache.ProgramError(fmt.Errorf("%s: %w: %s", cmd.Args[0], err, strings.TrimSpace(stderr)))
 }

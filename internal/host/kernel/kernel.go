@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/internal/usage"
 )
 
 // ErrBadKernel marks an error in the kernel that the user named, as opposed to a failure of the machine.
-var ErrBadKernel = errors.New("bad kernel")
+// It is a usage.Error.
+var ErrBadKernel = usage.Errorf("bad kernel")
 
 // Kernel is an x86-64 Linux kernel. Its files last until the cache is closed.
 type Kernel struct {

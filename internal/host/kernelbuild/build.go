@@ -17,6 +17,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/powercut/powercut/internal/base/filelock"
 	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/specs"
 )
@@ -105,7 +106,7 @@ func open(r Request) (b *builder, err error) {
 	if b.log, err = os.OpenFile(logName, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(b.log.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := filelock.TryFile(b.log, filelock.Exclusive); err != nil {
 		b.log.Close()
 		return nil, fmt.Errorf("another build is at work in %s: %w", r.Out, err)
 	}

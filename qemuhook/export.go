@@ -18,7 +18,8 @@ const (
 
 // ExportArgs returns QEMU's arguments for a block node on an Export, reached through QEMU's descriptor fd.
 func ExportArgs(node string, fd int) []string {
-	return []string{"-blockdev", fmt.Sprintf("driver=nbd,node-name=%s,server.type=fd,server.str=%d,discard=unmap,cache.no-flush=on", node, fd)}
+	return []string{"-blockdev",
+		fmt.Sprintf("driver=nbd,node-name=%s,server.type=fd,server.str=%d,discard=unmap,cache.no-flush=on", node, fd)}
 }
 
 // Export is a disk in memory: an image, which it never changes, under what the guest has written since.
@@ -54,7 +55,7 @@ func (e *Export) IgnoreDiscards() {
 }
 
 // Reads returns, in order, the blocks of the image that were read since the last call.
-// A block that the guest had overwritten is not the image's any more.
+// A block that the guest had overwritten is left out, since its data did not come from the image.
 func (e *Export) Reads() []int64 {
 	d := &e.disk
 	d.mu.Lock()
@@ -162,7 +163,7 @@ func (d *scratchDisk) store(p []byte, at, length int64) error {
 			data = p[off-at:][:n]
 		}
 		if n < blockSize {
-			// The rest of the block lives on, so it counts as read.
+			// The rest of the block keeps the image's data, so the block counts as read.
 			whole, start := make([]byte, blockSize), off-off%blockSize
 			if err := d.read(whole[:min(blockSize, d.size-start)], start); err != nil {
 				return err
@@ -174,7 +175,8 @@ func (d *scratchDisk) store(p []byte, at, length int64) error {
 		off += n
 	}
 	// A recovery that loops must not fill the host's memory.
-	if d.writes, d.stored = d.writes+1, d.stored+length; d.stored <= maxLogged {
+	d.writes, d.stored = d.writes+1, d.stored+length
+	if d.stored <= maxLogged {
 		d.log = append(d.log, run)
 	}
 	return nil

@@ -94,7 +94,8 @@ func parseLive(raw []byte) (entries []statex.Entry, ends []int64, err error) {
 	}
 	sector, blank := sectorOfBlankSuper(raw)
 	if !blank {
-		if _, sector, err = parseLogSuper(raw); err != nil {
+		_, sector, err = parseLogSuper(raw)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -131,13 +132,15 @@ func parseLogSuper(raw []byte) (count uint64, sector int64, err error) {
 	count, sector = le.Uint64(raw[16:]), int64(le.Uint32(raw[24:]))
 	switch {
 	case magic == 0:
-		return 0, 0, errors.New("not a dm-log-writes log, or one that ended before its first flush or mark: the superblock is blank")
+		return 0, 0, errors.New("not a dm-log-writes log, or one that ended before its first flush or mark: " +
+			"the superblock is blank")
 	case magic != logMagic:
 		return 0, 0, fmt.Errorf("not a dm-log-writes log: the magic number is %#x, not %#x", magic, uint64(logMagic))
 	case version != logVersion:
 		return 0, 0, fmt.Errorf("the log has format version %d, and only %d is known", version, logVersion)
 	case !validLogSector(sector):
-		return 0, 0, fmt.Errorf("the log is damaged: sector size %d is no power of two from %d to %d", sector, logHeaderSize, logMaxSector)
+		return 0, 0, fmt.Errorf("the log is damaged: sector size %d is no power of two from %d to %d",
+			sector, logHeaderSize, logMaxSector)
 	case int64(len(raw)) < sector:
 		return 0, 0, fmt.Errorf("the log is cut off: the superblock has %d of its %d bytes", len(raw), sector)
 	}

@@ -18,7 +18,8 @@ import (
 )
 
 func loggedWrite(offset int64, length int, fill byte) statex.Entry {
-	return statex.Entry{Kind: statex.Write, Offset: offset, Length: int64(length), Data: bytes.Repeat([]byte{fill}, length)}
+	return statex.Entry{Kind: statex.Write, Offset: offset, Length: int64(length),
+		Data: bytes.Repeat([]byte{fill}, length)}
 }
 
 func outline(entries []statex.Entry) string {
@@ -46,7 +47,8 @@ func logByQEMU(t *testing.T, sector int, commands ...string) []byte {
 		}
 	}
 	args := []string{"--cache=writeback", "--discard=unmap", "--image-opts", fmt.Sprintf(
-		"driver=blklogwrites,file.driver=file,file.filename=disk,log.driver=file,log.filename=log,log-sector-size=%d", sector)}
+		"driver=blklogwrites,file.driver=file,file.filename=disk,log.driver=file,log.filename=log,log-sector-size=%d",
+		sector)}
 	for _, c := range commands {
 		args = append(args, "-c", c)
 	}
@@ -91,13 +93,15 @@ func TestParseLiveReadsPastTheCount(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			wantEntries(t, got, []statex.Entry{loggedWrite(0, 4096, 1), {Kind: statex.Flush}, loggedWrite(4096, 8192, 0)})
+			wantEntries(t, got,
+				[]statex.Entry{loggedWrite(0, 4096, 1), {Kind: statex.Flush}, loggedWrite(4096, 8192, 0)})
 			if want := []int64{2*sector + 4096, 3*sector + 4096, 4*sector + 12288}; !slices.Equal(ends, want) {
 				t.Errorf("ends = %v, want %v", ends, want)
 			}
 
 			unflushed := logByQEMU(t, int(sector), "write -P 1 0 4k", stop)
-			if got, _, err = parseLive(unflushed); err != nil {
+			got, _, err = parseLive(unflushed)
+			if err != nil {
 				t.Fatal(err)
 			}
 			wantEntries(t, got, []statex.Entry{loggedWrite(0, 4096, 1)})
@@ -262,7 +266,8 @@ func FuzzParseLog(f *testing.F) {
 		counted, countedErr := ParseLog(raw)
 		live, ends, liveErr := parseLive(raw)
 		for _, e := range slices.Concat(counted, live) {
-			if e.Offset < 0 || e.Length < 0 || e.Offset+e.Length < 0 || e.Kind == statex.Write && e.Length != int64(len(e.Data)) {
+			if e.Offset < 0 || e.Length < 0 || e.Offset+e.Length < 0 ||
+				e.Kind == statex.Write && e.Length != int64(len(e.Data)) {
 				t.Fatalf("impossible entry%s", outline([]statex.Entry{e}))
 			}
 		}

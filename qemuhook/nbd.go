@@ -72,7 +72,8 @@ func serveNBD(conn net.Conn, dev device) error {
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	if err = errors.Join(s.devErr, err); err != nil {
+	err = errors.Join(s.devErr, err)
+	if err != nil {
 		return fmt.Errorf("NBD export: %w", err)
 	}
 	return nil
@@ -134,7 +135,7 @@ func (s *nbdServer) take(n int) ([]byte, error) {
 	return p, err
 }
 
-// midMessage keeps an end of input inside a message from passing for a clean disconnect.
+// midMessage turns io.EOF into io.ErrUnexpectedEOF, since input that ends inside a message is no clean disconnect.
 func midMessage(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF

@@ -75,7 +75,8 @@ func runNBDClient(t *testing.T, dev device, program string, args ...string) stri
 func TestNBDInfo(t *testing.T) {
 	out := runNBDClient(t, &sliceDevice{data: make([]byte, 1<<20)}, "nbdinfo", "--no-content", "URI")
 	for _, want := range []string{
-		"newstyle-fixed", "export-size: 1048576", "can_flush: true", "can_trim: true", "can_zero: true", "can_fua: false",
+		"newstyle-fixed", "export-size: 1048576", "can_flush: true", "can_trim: true", "can_zero: true",
+		"can_fua: false",
 		"is_read_only: false", "block_size_minimum: 512", "block_size_preferred: 4096", "block_size_maximum: 33554432",
 	} {
 		if !strings.Contains(out, want) {
@@ -112,7 +113,8 @@ func TestNBDWithQEMU(t *testing.T) {
 	clear(want[4<<10 : 8<<10])
 	clear(want[12<<10 : 16<<10])
 	if !bytes.Equal(dev.data, want) || dev.discards != 2 || dev.flushes == 0 {
-		t.Errorf("%d discards, %d flushes, data as expected: %t", dev.discards, dev.flushes, bytes.Equal(dev.data, want))
+		t.Errorf("%d discards, %d flushes, data as expected: %t",
+			dev.discards, dev.flushes, bytes.Equal(dev.data, want))
 	}
 }
 
@@ -162,14 +164,16 @@ func TestNBDOptions(t *testing.T) {
 		return slices.Concat(be64(nbdOptionReplyMagic), be32(option), be32(kind), be32(0))
 	}
 	dev := &sliceDevice{data: make([]byte, 512)}
-	got, err := converse(dev, be32(3), optionBytes(99, "data"), optionBytes(nbdOptGo, "\x00\x00\x00\x09ab"), optionBytes(nbdOptAbort, ""))
+	got, err := converse(dev, be32(3), optionBytes(99, "data"), optionBytes(nbdOptGo, "\x00\x00\x00\x09ab"),
+		optionBytes(nbdOptAbort, ""))
 	want := slices.Concat(reply(99, nbdRepUnsupported), reply(nbdOptGo, nbdRepInvalid), reply(nbdOptAbort, nbdRepAck))
 	if err != nil || !bytes.Equal(got, want) {
 		t.Errorf("got %x, %v; want %x", got, err, want)
 	}
 
 	got, err = converse(dev, be32(1), optionBytes(nbdOptExportName, "disk"))
-	if want = slices.Concat(be64(512), []byte{0, 0x65}, make([]byte, 124)); err != nil || !bytes.Equal(got, want) {
+	want = slices.Concat(be64(512), []byte{0, 0x65}, make([]byte, 124))
+	if err != nil || !bytes.Equal(got, want) {
 		t.Errorf("a client that wants padding got %x, %v", got, err)
 	}
 }
@@ -188,8 +192,10 @@ func TestNBDRefusesBadRequestsAndGoesOn(t *testing.T) {
 		"zeroes past the end": {requestBytes(0, nbdCmdWriteZeroes, 0, 9), nbdENOSPC},
 		"unknown command":     {requestBytes(0, 77, 0, 1), nbdEINVAL},
 	} {
-		got, err := converse(&sliceDevice{data: []byte("contents")}, shortHandshake(), c.request, requestBytes(0, nbdCmdRead, 0, 8))
-		if want := append(replyBytes(c.want, ""), replyBytes(nbdOK, "contents")...); err != nil || !bytes.Equal(got[10:], want) {
+		got, err := converse(&sliceDevice{data: []byte("contents")}, shortHandshake(), c.request,
+			requestBytes(0, nbdCmdRead, 0, 8))
+		want := append(replyBytes(c.want, ""), replyBytes(nbdOK, "contents")...)
+		if err != nil || !bytes.Equal(got[10:], want) {
 			t.Errorf("%s: got %q, %v; want %q", name, got[10:], err, want)
 		}
 	}
@@ -213,14 +219,16 @@ func TestNBDReportsABrokenConversation(t *testing.T) {
 func TestNBDReportsTheDevicesFailure(t *testing.T) {
 	dev := &sliceDevice{data: make([]byte, 8), readErr: errors.New("planted")}
 	got, err := converse(dev, shortHandshake(), requestBytes(0, nbdCmdRead, 0, 8), requestBytes(0, nbdCmdFlush, 0, 0))
-	if want := append(replyBytes(nbdEIO, ""), replyBytes(nbdOK, "")...); !errors.Is(err, dev.readErr) || !bytes.Equal(got[10:], want) {
+	want := append(replyBytes(nbdEIO, ""), replyBytes(nbdOK, "")...)
+	if !errors.Is(err, dev.readErr) || !bytes.Equal(got[10:], want) {
 		t.Errorf("got %q, %v", got[10:], err)
 	}
 }
 
 func TestNBDCostPerRequest(t *testing.T) {
 	const pairs = 2000
-	pair := slices.Concat(requestBytes(0, nbdCmdWrite, 0, 4096), make([]byte, 4096), requestBytes(0, nbdCmdRead, 0, 4096))
+	pair := slices.Concat(requestBytes(0, nbdCmdWrite, 0, 4096), make([]byte, 4096),
+		requestBytes(0, nbdCmdRead, 0, 4096))
 	script := append(shortHandshake(), bytes.Repeat(pair, pairs)...)
 	dev := &sliceDevice{data: make([]byte, 4096)}
 	var conn *scriptedConn
@@ -236,8 +244,10 @@ func TestNBDCostPerRequest(t *testing.T) {
 }
 
 func FuzzServeNBD(f *testing.F) {
-	f.Add(slices.Concat(shortHandshake(), requestBytes(0, nbdCmdWrite, 1, 2), []byte("ab"), requestBytes(0, nbdCmdTrim, 0, 4)))
-	f.Add(slices.Concat(be32(1), optionBytes(nbdOptGo, "\x00\x00\x00\x01a\x00\x01\x00\x03"), requestBytes(0, nbdCmdRead, 0, 512)))
+	f.Add(slices.Concat(shortHandshake(), requestBytes(0, nbdCmdWrite, 1, 2), []byte("ab"),
+		requestBytes(0, nbdCmdTrim, 0, 4)))
+	f.Add(slices.Concat(be32(1), optionBytes(nbdOptGo, "\x00\x00\x00\x01a\x00\x01\x00\x03"),
+		requestBytes(0, nbdCmdRead, 0, 512)))
 	f.Fuzz(func(t *testing.T, script []byte) {
 		// The device's bounds are the main check. No message of 16 bytes or more earns more than
 		// a reply with the whole device in it.

@@ -11,8 +11,8 @@ import (
 
 // Add stores one more state in a folder that Keep has made, as a layer over the base in a new file.
 func (s *Store) Add(dir, file string, state Image, changed []int64) error {
-	s.life.RLock()
-	defer s.life.RUnlock()
+	s.closeMu.RLock()
+	defer s.closeMu.RUnlock()
 	err := s.check(file, state, changed)
 	if err == nil {
 		err = writeCrash(filepath.Join(dir, file), s.base, state, changed)
@@ -46,7 +46,8 @@ func checkBacking(path, want string) error {
 	be := binary.BigEndian
 	offset, length := be.Uint64(header[8:]), be.Uint32(header[16:])
 	backing := make([]byte, min(length, 1024))
-	if _, err = f.ReadAt(backing, int64(offset)); err != nil && !errors.Is(err, io.EOF) {
+	_, err = f.ReadAt(backing, int64(offset))
+	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	if string(backing) != want || be.Uint64(header[72:])&externalData != 0 {

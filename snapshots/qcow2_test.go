@@ -49,7 +49,8 @@ type smallDisk struct{ room, writes int }
 
 func (d *smallDisk) WriteAt(p []byte, _ int64) (int, error) {
 	d.writes++
-	if d.room -= len(p); d.room < 0 {
+	d.room -= len(p)
+	if d.room < 0 {
 		return 0, syscall.ENOSPC
 	}
 	return len(p), nil

@@ -16,7 +16,7 @@ func shareFile(dst, src string, link func(src, dst string) error) error {
 	if !errors.Is(err, syscall.EMLINK) {
 		return copyFile(dst, src)
 	}
-	// src has all the links that it can have, 65,000 on ext4. One copy serves as many again.
+	// src has all the links that it can have, 65,000 on ext4. A copy replaces it, and takes the further links.
 	fresh := src + ".new"
 	if err := copyFile(fresh, src); err != nil {
 		return err

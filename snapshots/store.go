@@ -45,8 +45,8 @@ type Store struct {
 	template string // within work: a folder that holds the base alone
 	drafts   atomic.Int64
 
-	life   sync.RWMutex // shared by Keep, exclusive for Close
-	closed bool
+	closeMu sync.RWMutex // shared by Keep, exclusive for Close
+	closed  bool
 
 	baseMu  sync.Mutex // guards the template's base
 	hasBase bool
@@ -81,8 +81,8 @@ func (s *Store) Kind() Kind { return s.kind }
 //
 // The folder appears whole or not at all. If the name is taken, the error is [fs.ErrExist].
 func (s *Store) Keep(name string, state Image, changed []int64) (dir string, err error) {
-	s.life.RLock()
-	defer s.life.RUnlock()
+	s.closeMu.RLock()
+	defer s.closeMu.RUnlock()
 	if err := s.check(name, state, changed); err != nil {
 		return "", fmt.Errorf("keep %q: %w", name, err)
 	}
@@ -125,7 +125,7 @@ func (s *Store) build(dir, draft string, state Image, changed []int64) error {
 	if err := writeCrash(filepath.Join(draft, crashFile), s.base, state, changed); err != nil {
 		return err
 	}
-	// Of two that race for a name one loses here, since a kept folder is never empty.
+	// If two calls race for a name, the second rename fails, since a kept folder is never empty.
 	return os.Rename(draft, dir)
 }
 
@@ -151,8 +151,8 @@ func (s *Store) cloneTemplate(path string) error {
 
 // Close waits for calls of Keep, and removes all that the Store made except the kept folders.
 func (s *Store) Close() error {
-	s.life.Lock()
-	defer s.life.Unlock()
+	s.closeMu.Lock()
+	defer s.closeMu.Unlock()
 	if s.closed {
 		return nil
 	}

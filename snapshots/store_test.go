@@ -187,7 +187,8 @@ func TestNameAppearsOnlyWhenWhole(t *testing.T) {
 			if _, err := os.Lstat(filepath.Join(dir, "a")); err == nil {
 				t.Error("the name exists while its images are being written")
 			}
-			if reads++; reads == failing+1 {
+			reads++
+			if reads == failing+1 {
 				return syscall.EIO
 			}
 			return nil
@@ -228,7 +229,8 @@ func TestShareFileWhereLinksFail(t *testing.T) {
 		}))
 		got, err := os.ReadFile(dst)
 		must(t, err)
-		if linked := os.SameFile(stat(t, src), stat(t, dst)); !bytes.Equal(got, want) || linked != (errno == syscall.EMLINK) {
+		linked := os.SameFile(stat(t, src), stat(t, dst))
+		if !bytes.Equal(got, want) || linked != (errno == syscall.EMLINK) {
 			t.Errorf("%v: %d bytes, linked: %t", errno, len(got), linked)
 		}
 		wantNames(t, dir, "dst", "src")

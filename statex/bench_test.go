@@ -59,7 +59,8 @@ func benchmarkLog(b *testing.B, log []Entry, blocks int64) {
 			b.Run(fmt.Sprintf("Explore/copied=%d/lose=%d", copied, lose), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					if p, err := Explore(b.Context(), space, Limits{Lose: lose, Budget: 100, Workers: 1}, explorer); err != nil || !p.Exhaustive {
+					p, err := Explore(b.Context(), space, Limits{Lose: lose, Budget: 100, Workers: 1}, explorer)
+					if err != nil || !p.Exhaustive {
 						b.Fatal(p, err)
 					}
 				}

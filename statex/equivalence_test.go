@@ -38,12 +38,14 @@ func (d decisionTree) recover(im image) (outcome, Reads) {
 	for range d.depth {
 		b := choice % diskBlocks
 		reads.Used = append(reads.Used, int64(b))
-		if choice = next(im[b]); choice%7 == 0 {
+		choice = next(im[b])
+		if choice%7 == 0 {
 			break
 		}
 	}
 	for b := range int64(diskBlocks) {
-		if o.copied[b] = choice>>b&1 == 1 && !slices.Contains(reads.Used, b); o.copied[b] {
+		o.copied[b] = choice>>b&1 == 1 && !slices.Contains(reads.Used, b)
+		if o.copied[b] {
 			reads.Data = append(reads.Data, b)
 		}
 	}
@@ -143,7 +145,8 @@ func try(m model, tree decisionTree, limits Limits) trial {
 
 func (x trial) checkTotals() error {
 	want := int64(len(x.model.counted(x.limits.Lose)))
-	if p := x.progress; p.States.Int64() != want || p.Decided.Int64() != want || !p.Exhaustive || p.Recoveries != len(x.recovered) {
+	p := x.progress
+	if p.States.Int64() != want || p.Decided.Int64() != want || !p.Exhaustive || p.Recoveries != len(x.recovered) {
 		return fmt.Errorf("%+v, want all of %d states in %d recoveries", p, want, len(x.recovered))
 	}
 	seen := map[image]bool{}
@@ -231,16 +234,19 @@ func (x trial) checkData() error {
 
 func TestExploreMatchesBruteForce(t *testing.T) {
 	for lose := AnyLoss; lose <= 3; lose++ {
-		for _, limits := range []Limits{{Workers: 1}, {Workers: 3}, {Workers: 1, NoPrune: true}, {Workers: 3, NoPrune: true}} {
+		for _, limits := range []Limits{{Workers: 1}, {Workers: 3}, {Workers: 1, NoPrune: true},
+			{Workers: 3, NoPrune: true}} {
 			limits.Lose, limits.Budget = lose, ample
-			t.Run(fmt.Sprintf("lose=%d,workers=%d,prune=%t", lose, limits.Workers, !limits.NoPrune), rapid.MakeCheck(func(t *rapid.T) {
-				x := try(models().Draw(t, "model"), decisionTrees().Draw(t, "recovery"), limits)
-				for _, check := range []func() error{x.checkTotals, x.checkOutcomes, x.checkPositions, x.checkData} {
-					if err := check(); err != nil {
-						t.Fatal(err)
+			t.Run(fmt.Sprintf("lose=%d,workers=%d,prune=%t", lose, limits.Workers, !limits.NoPrune),
+				rapid.MakeCheck(func(t *rapid.T) {
+					x := try(models().Draw(t, "model"), decisionTrees().Draw(t, "recovery"), limits)
+					checks := []func() error{x.checkTotals, x.checkOutcomes, x.checkPositions, x.checkData}
+					for _, check := range checks {
+						if err := check(); err != nil {
+							t.Fatal(err)
+						}
 					}
-				}
-			}))
+				}))
 		}
 	}
 }

@@ -33,13 +33,15 @@ func (journal) Visit(class *statex.Class, result string, _ statex.Progress) bool
 func ExampleExplore() {
 	var entries []statex.Entry
 	for block := int64(20); block >= 0; block-- {
-		entries = append(entries, statex.Entry{Kind: statex.Write, Offset: block * statex.BlockSize, Length: 1, Data: []byte{1}})
+		entries = append(entries,
+			statex.Entry{Kind: statex.Write, Offset: block * statex.BlockSize, Length: 1, Data: []byte{1}})
 	}
 	space, err := statex.NewSpace(entries, statex.Model{}, io.NewSectionReader(statex.Overlay{}, 0, 1<<20))
 	if err != nil {
 		log.Fatal(err)
 	}
-	progress, err := statex.Explore(context.Background(), space, statex.Limits{Lose: statex.AnyLoss, Budget: 10, Workers: 1}, journal{})
+	progress, err := statex.Explore(context.Background(), space,
+		statex.Limits{Lose: statex.AnyLoss, Budget: 10, Workers: 1}, journal{})
 	if err != nil {
 		log.Fatal(err)
 	}

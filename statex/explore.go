@@ -16,7 +16,8 @@ type Limits struct {
 
 // Reads says what a recovery depended on, as numbers of blocks of BlockSize in the state's image.
 type Reads struct {
-	// Used lists the blocks that may have steered it. The nearer to the order of their first read, the fewer classes result.
+	// Used lists the blocks whose content may have changed what it did.
+	// Any order is right, but that of their first reads gives the fewest classes.
 	Used []int64
 	// Data lists blocks that it only copied into its result. The result for
 	// another version of such a block can be worked out without a recovery.

@@ -29,7 +29,8 @@ func unlikeliness(s State) int {
 
 func TestExploreTakesLikeliestFirst(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		limits := Limits{Lose: rapid.IntRange(AnyLoss, 3).Draw(t, "lose"), NoPrune: rapid.Bool().Draw(t, "no prune"), Budget: ample, Workers: 1}
+		limits := Limits{Lose: rapid.IntRange(AnyLoss, 3).Draw(t, "lose"), NoPrune: rapid.Bool().Draw(t, "no prune"),
+			Budget: ample, Workers: 1}
 		var order []int
 		for _, s := range try(models().Draw(t, "model"), decisionTrees().Draw(t, "recovery"), limits).recovered {
 			order = append(order, unlikeliness(s))
@@ -48,7 +49,10 @@ func TestBudgetCapsOnlyStatesOutOfOrder(t *testing.T) {
 			NoPrune: rapid.Bool().Draw(t, "no prune"),
 			Workers: rapid.IntRange(1, 3).Draw(t, "workers"),
 		})
-		visited := func(s modelState) bool { return slices.ContainsFunc(x.visits, func(v visit) bool { return v.has(s) }) }
+		visited := func(s modelState) bool {
+			return slices.ContainsFunc(x.visits,
+				func(v visit) bool { return v.has(s) })
+		}
 		for _, s := range x.model.states(0) {
 			if !visited(s) {
 				t.Fatalf("the in-order state %+v was left out", s)
@@ -89,24 +93,26 @@ func TestExploreEndsCleanly(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
 				var started, returned, visits atomic.Int32
-				progress, err := Explore(ctx, separateWrites(diskBlocks).space(), Limits{Lose: AnyLoss, Budget: ample, NoPrune: true, Workers: 3}, funcs{
-					recover: func(ctx context.Context, _ State) (Reads, error) {
-						defer returned.Add(1)
-						switch n := started.Add(1); {
-						case n == 2 || n == 3:
-							<-ctx.Done()
-							return Reads{}, ctx.Err()
-						case n == 4 && errors.Is(want, context.Canceled):
-							cancel()
-						case n == 4:
-							return Reads{}, want
-						}
-						return Reads{}, nil
-					},
-					visit: func(*Class) bool { return visits.Add(1) < 2 || want != nil },
-				})
+				progress, err := Explore(ctx, separateWrites(diskBlocks).space(),
+					Limits{Lose: AnyLoss, Budget: ample, NoPrune: true, Workers: 3}, funcs{
+						recover: func(ctx context.Context, _ State) (Reads, error) {
+							defer returned.Add(1)
+							switch n := started.Add(1); {
+							case n == 2 || n == 3:
+								<-ctx.Done()
+								return Reads{}, ctx.Err()
+							case n == 4 && errors.Is(want, context.Canceled):
+								cancel()
+							case n == 4:
+								return Reads{}, want
+							}
+							return Reads{}, nil
+						},
+						visit: func(*Class) bool { return visits.Add(1) < 2 || want != nil },
+					})
 				if !errors.Is(err, want) || progress.Exhaustive || started.Load() != 4 || returned.Load() != 4 {
-					t.Errorf("got %+v, %v, after %d of %d recoveries returned; want %v after 4 of 4", progress, err, returned.Load(), started.Load(), want)
+					t.Errorf("got %+v, %v, after %d of %d recoveries returned; want %v after 4 of 4",
+						progress, err, returned.Load(), started.Load(), want)
 				}
 			})
 		})
@@ -126,6 +132,7 @@ func TestFullFrontierGivesUpTheUnlikeliest(t *testing.T) {
 	f.add(pending{})
 	f.add(pending{})
 	if f.Len() != maxPending+1 || len(f.ranks[0]) != f.Len() {
-		t.Errorf("%d pending, %d of them in order; want all %d in-order classes", f.Len(), len(f.ranks[0]), maxPending+1)
+		t.Errorf("%d pending, %d of them in order; want all %d in-order classes",
+			f.Len(), len(f.ranks[0]), maxPending+1)
 	}
 }

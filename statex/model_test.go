@@ -56,7 +56,8 @@ func (m model) GoString() string {
 		for h := range slices.Chunk(e.Data, half) {
 			halves = append(halves, h[0])
 		}
-		text += fmt.Sprintf("%d: kind %d, %d halves from half %d: %v, FUA %t\n", i, e.Kind, e.Length/half, e.Offset/half, halves, e.FUA)
+		text += fmt.Sprintf("%d: kind %d, %d halves from half %d: %v, FUA %t\n",
+			i, e.Kind, e.Length/half, e.Offset/half, halves, e.FUA)
 	}
 	return text
 }
@@ -65,7 +66,8 @@ func (m model) GoString() string {
 func models() *rapid.Generator[model] {
 	value := rapid.ByteRange(0, 2)
 	entry := rapid.Custom(func(t *rapid.T) Entry {
-		kind := rapid.SampledFrom([]EntryKind{Write, Write, Write, Write, Write, Write, Flush, Discard, Mark}).Draw(t, "kind")
+		kinds := []EntryKind{Write, Write, Write, Write, Write, Write, Flush, Discard, Mark}
+		kind := rapid.SampledFrom(kinds).Draw(t, "kind")
 		if kind == Flush || kind == Mark {
 			return Entry{Kind: kind}
 		}
@@ -115,7 +117,8 @@ func (m model) intervals() (all []modelInterval) {
 		before := now
 		for off := int64(0); off < e.Length; off += half {
 			h := (e.Offset + off) / half
-			if now[h/2][h%2] = 0; e.Kind == Write {
+			now[h/2][h%2] = 0
+			if e.Kind == Write {
 				now[h/2][h%2] = e.Data[off]
 			}
 		}

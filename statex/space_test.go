@@ -71,7 +71,8 @@ func TestStateDescribesItsBytes(t *testing.T) {
 			t.Fatalf("%d keys for %d images", len(keys), len(images))
 		}
 		p := make([]byte, other.Size()+1)
-		if n, err := other.ReadAt(p, int64(off)); !errors.Is(err, io.EOF) || !bytes.Equal(p[:n], imageOf(other).bytes()[off:]) {
+		n, err := other.ReadAt(p, int64(off))
+		if !errors.Is(err, io.EOF) || !bytes.Equal(p[:n], imageOf(other).bytes()[off:]) {
 			t.Fatalf("reading from %d past the end gives %d bytes, %v, or the wrong bytes", off, n, err)
 		}
 	})

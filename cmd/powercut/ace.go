@@ -86,7 +86,7 @@ func (o *aceOptions) run(ctx context.Context, set *ace.Set, stdout, stderr io.Wr
 func (o *aceOptions) explore(ctx context.Context, set *ace.Set, stdout, stderr io.Writer) error {
 	source := &aceSource{options: o, set: set}
 	defer source.close()
-	status, err := o.conduct(ctx, programme{name: "ace " + set.String(), total: set.Count(), keeping: o.keeping,
+	status, err := o.runCampaign(ctx, campaignPlan{name: "ace " + set.String(), total: set.Count(), keeping: o.keeping,
 		source: func(line *liveLine) campaign.Source { source.line = line; return source }}, stdout, stderr)
 	if status == nil {
 		return err
@@ -104,7 +104,8 @@ func (o *aceOptions) explore(ctx context.Context, set *ace.Set, stdout, stderr i
 		return exitCode(exitFailure)
 	case status.Refused > 0:
 		return exitCode(exitUsage)
-	case status.Found() || status.Alarms > 0 && (len(status.Known)+len(status.Withdrawn) == 0 || status.Unreproduced+status.Unsorted > 0):
+	case status.Found() ||
+		status.Alarms > 0 && (len(status.Known)+len(status.Withdrawn) == 0 || status.Unreproduced+status.Unsorted > 0):
 		return exitCode(exitFindings)
 	}
 	return nil
@@ -116,7 +117,7 @@ type aceSource struct {
 	set     *ace.Set
 	line    *liveLine
 
-	at   int64 // the number that next gives
+	at   int64 // the number of the workload that next returns next
 	next func() (ace.Workload, bool)
 	stop func()
 }
@@ -134,11 +135,13 @@ func (s *aceSource) Plan(number int64, _ []campaign.Entry) (campaign.Plan, bool)
 	}
 	w, ok := s.next()
 	s.at = number + 1
-	return campaign.Plan{Job: work.Job{Task: work.Run, Name: w.Name, Input: work.Input{Text: w.Text}}, Repeat: w.Repeat}, ok
+	return campaign.Plan{Job: work.Job{Task: work.Run, Name: w.Name, Input: work.Input{Text: w.Text}},
+		Repeat: w.Repeat}, ok
 }
 
 func (s *aceSource) Done(p campaign.Plan, o work.Outcome) error {
-	line, text := report.Line{Workload: p.Job.Name, Setting: s.options.setting(), Error: o.Error, Verdict: o.Verdict}, o.Text
+	line := report.Line{Workload: p.Job.Name, Setting: s.options.setting(), Error: o.Error, Verdict: o.Verdict}
+	text := o.Text
 	line.Accel = cmp.Or(o.Accel, line.Accel)
 	if p.Repeat {
 		line.Skipped = "it equals an earlier workload"

@@ -33,18 +33,21 @@ func (b *aceBounds) addFlags(f *pflag.FlagSet) {
 	}
 	f.IntVar(&b.seq, "seq", 0, "`N` operations in each workload: 1, 2 or 3")
 	list(&b.groups, "set", "the `SETS` of seq-3: data, metadata, nested", "all three, unless --ops is given")
-	list(&b.ops, "ops", "a `LIST` of operations from "+commaList(ace.Widest().Ops), "all but the last two, or the set's")
+	list(&b.ops, "ops", "a `LIST` of operations from "+commaList(ace.Widest().Ops),
+		"all but the last two, or the set's")
 	f.BoolVar(&b.nested, "nested", false, "also use A/C, A/C/foo and A/C/bar")
 	list(&b.files, "files", "a `LIST` of files to act on, from foo and bar in ., A, B and A/C", commaList(paper.Files))
 	list(&b.others, "other-files", "a `LIST` of new names for link and rename", commaList(paper.Others))
 	list(&b.modes, "falloc-modes", "a `LIST` of modes for falloc", commaList(paper.Modes))
-	list(&b.ranges, "ranges", "a `LIST` of ranges for writes and falloc, from "+commaList(ace.Widest().Ranges), commaList(paper.Ranges))
+	list(&b.ranges, "ranges", "a `LIST` of ranges for writes and falloc, from "+commaList(ace.Widest().Ranges),
+		commaList(paper.Ranges))
 	list(&b.sizes, "truncate-to", "a `LIST` of sizes for truncate", fmt.Sprint(paper.Sizes[0]))
-	list(&b.persist, "persist", "a `LIST` of what can follow an operation, from "+commaList(ace.Widest().Persist), commaList(paper.Persist))
+	list(&b.persist, "persist", "a `LIST` of what can follow an operation, from "+commaList(ace.Widest().Persist),
+		commaList(paper.Persist))
 	f.StringVar(&b.shard, "shard", "1/1", "only shard `I/N`: every Nth workload, starting with the Ith")
 }
 
-// set checks the flags. Every error is the user's.
+// set returns the workloads that the flags choose. Every error is bad input.
 func (b *aceBounds) set() (*ace.Set, error) {
 	groups, err := b.chosenGroups()
 	if err != nil {
@@ -85,7 +88,8 @@ func (b *aceBounds) chosenGroups() ([]ace.Group, error) {
 	case b.seq < 0 || b.seq > ace.MaxSeq:
 		return nil, fmt.Errorf("--seq is %d, and must be 1, 2 or 3", b.seq)
 	case b.groups != nil && b.seq != 0 && b.seq != ace.MaxSeq:
-		return nil, fmt.Errorf("--set names sets of seq-3, and --seq is %d; narrow that with --ops or widen it with --nested", b.seq)
+		return nil, fmt.Errorf("--set names sets of seq-3, and --seq is %d; "+
+			"narrow that with --ops or widen it with --nested", b.seq)
 	case b.groups != nil && b.ops != nil:
 		return nil, errors.New("--set and --ops both choose the operations; give one of them")
 	case b.groups == nil && (b.seq != ace.MaxSeq || b.ops != nil):
@@ -117,7 +121,7 @@ func chooseFrom[T ~string](list *[]T, flag string, values []string, allowed []T)
 }
 
 func chooseSizes(sizes *[]int64, values []string) error {
-	const maxSize = 1 << 30 // no file system refuses it
+	const maxSize = 1 << 30 // a file size that every file system allows
 	if values != nil {
 		*sizes = nil
 	}
@@ -162,7 +166,8 @@ func listWorkloads(ctx context.Context, set *ace.Set, dir string) (int64, error)
 		}
 		path := filepath.Join(dir, w.Name)
 		if old, err := os.ReadFile(path); err == nil && len(old) > 0 && string(old) != w.Text {
-			return written, usage.Errorf("%s exists and holds another workload; list other bounds in another folder", path)
+			return written, usage.Errorf("%s exists and holds another workload; list other bounds in another folder",
+				path)
 		}
 		if err := os.WriteFile(path, []byte(w.Text), 0o666); err != nil {
 			return written, err

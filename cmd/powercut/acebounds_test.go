@@ -85,11 +85,13 @@ func TestAceBoundsRefused(t *testing.T) {
 }
 
 func TestAceBoundsDescribed(t *testing.T) {
-	if a, b := mustAceSet(t, "--seq 1 --ops link,write,link"), mustAceSet(t, "--seq 1 --ops WRITE --ops link --shard 1/1"); a.String() != b.String() {
+	a, b := mustAceSet(t, "--seq 1 --ops link,write,link"), mustAceSet(t, "--seq 1 --ops WRITE --ops link --shard 1/1")
+	if a.String() != b.String() {
 		t.Errorf("the same bounds are described as\n%s\n%s", a, b)
 	}
 	seen := map[string]string{}
-	for _, flags := range []string{"", "--seq 2", "--nested", "--ops link", "--files foo", "--other-files bar", "--falloc-modes keep",
+	for _, flags := range []string{"", "--seq 2", "--nested", "--ops link", "--files foo", "--other-files bar",
+		"--falloc-modes keep",
 		"--ranges start", "--truncate-to 0", "--persist sync", "--shard 1/2", "--shard 2/2"} {
 		text := mustAceSet(t, "--seq 1 "+flags).String()
 		if other, ok := seen[text]; ok {

@@ -22,11 +22,12 @@ type batch struct {
 	fileSystems []string
 }
 
-// run gets the kernel for test, which hands each of the items to the printer.
+// run fetches the kernel and calls test, which passes the result of each item to the printer.
 func (b batch) run(ctx context.Context, stdout, stderr io.Writer, test func(*cache.Cache, *printer) error) (err error) {
 	var page *os.File
 	if b.html != "" {
-		if page, err = createPage(b.html); err != nil {
+		page, err = createPage(b.html)
+		if err != nil {
 			return err
 		}
 		defer page.Close()
@@ -49,7 +50,7 @@ func (b batch) run(ctx context.Context, stdout, stderr io.Writer, test func(*cac
 	return printer.finish()
 }
 
-// output returns what keeps the findings on t. The caller closes it.
+// output returns the Output that stores t's findings. The caller closes it.
 func (k keeping) output(t *target, setup *engine.Setup) *report.Output {
 	return &report.Output{Dir: k.out, KeepAll: k.keep == "all", Base: setup.Target.Base,
 		Profile: t.Profile, Recipe: t.recipe, Setting: t.setting()}

@@ -21,7 +21,7 @@ import (
 	"github.com/powercut/powercut/internal/usage"
 )
 
-// prefixCache is the memory for the valid states of prefixes.
+// prefixCache is how many bytes may hold the valid states of the operations that workloads start with.
 const prefixCache = 96 << 20
 
 // campaignOptions is what fuzz and ace share.
@@ -51,7 +51,8 @@ func (o *campaignOptions) load(args []string) (err error) {
 	case o.duration < 0 || o.duration == 0 && o.flags.Changed("for"):
 		return fmt.Errorf("--for is %v, and must be more than 0", o.duration)
 	case o.knownFile != "":
-		if o.known, err = campaign.ReadKnown(o.knownFile); err != nil {
+		o.known, err = campaign.ReadKnown(o.knownFile)
+		if err != nil {
 			return err
 		}
 	}
@@ -75,7 +76,8 @@ func digestOf(path string) (string, error) {
 	return sum.String(), nil
 }
 
-// kernelDigest covers the image and the file system's modules. A module that the kernel lacks may be the spec's own.
+// kernelDigest covers the image and the file system's modules.
+// It leaves out a module that the kernel lacks, since the spec may bring it.
 func (o *campaignOptions) kernelDigest() (string, error) {
 	sums, err := digestOf(o.Kernel.BzImage)
 	if err != nil {
@@ -88,17 +90,19 @@ func (o *campaignOptions) kernelDigest() (string, error) {
 	return digest.FromString(sums).String(), err
 }
 
-// A programme is what a command has a campaign run.
-type programme struct {
+// A campaignPlan says which workloads a command gives to a campaign.
+type campaignPlan struct {
 	name  string // as campaign.Subject has it
 	total int64  // of workloads, or 0 if there is no end
-	// keeping is for workloads that keep their own findings.
+	// keeping is for workloads whose findings are stored one by one, outside the campaign's groups.
 	keeping keeping
 	source  func(*liveLine) campaign.Source
 }
 
-// conduct runs a campaign, and returns how it stands. It has a status even after an error, unless it could not start.
-func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stderr io.Writer) (*campaign.Status, error) {
+// runCampaign runs a campaign and returns its status, also after an error. That is nil if it could not start.
+func (o *campaignOptions) runCampaign(
+	ctx context.Context, p campaignPlan, stdout, stderr io.Writer,
+) (*campaign.Status, error) {
 	c, err := o.prepare(ctx, stderr)
 	if err != nil {
 		return nil, err
@@ -106,10 +110,12 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 	defer c.Close()
 	subject := campaign.Subject{Source: p.name, FS: o.Profile.Name, Kernel: o.Kernel.Release, Flags: o.recipe}
 	subject.SpecDigest = campaign.SpecDigest(o.spec)
-	if subject.KernelDigest, err = o.kernelDigest(); err != nil {
+	subject.KernelDigest, err = o.kernelDigest()
+	if err != nil {
 		return nil, err
 	}
-	if subject.ImageDigest, err = digestOf(o.Image); err != nil {
+	subject.ImageDigest, err = digestOf(o.Image)
+	if err != nil {
 		return nil, err
 	}
 	folder, err := campaign.Open(o.dir, subject, o.known)
@@ -123,17 +129,17 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 	line := newLiveLine(stdout, stderr, p.total, time.Minute)
 	defer line.close()
 	o.logTo(line)
-	gather := o.startGuests
-	if o.spread() {
-		gather = o.coordinate
+	start := o.startGuests
+	if o.usesQueue() {
+		start = o.coordinate
 	}
-	crew, err := gather(ctx, c, folder, p.keeping, line)
+	exec, err := start(ctx, c, folder, p.keeping, line)
 	if err != nil {
 		return nil, err
 	}
-	err = folder.Run(ctx, p.source(line), crew, campaign.Options{
-		Slots:   crew.slots,
-		Workers: crew.workers,
+	err = folder.Run(ctx, p.source(line), exec, campaign.Options{
+		Slots:   exec.slots,
+		Workers: exec.workers,
 		For:     o.duration,
 		News:    func(g campaign.Group) { fmt.Fprint(line, g.Text()) },
 		Tick: func(s campaign.Status) {
@@ -141,8 +147,8 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 			line.advanceTo(min(s.Done, p.total))
 		},
 	})
-	// Callers may take Ctrl-C for a normal end, so it must not hide another error.
-	closeErr := crew.close()
+	// Callers ignore the error that Ctrl-C causes, so another error must not be joined to it.
+	closeErr := exec.close()
 	if closeErr != nil && errors.Is(err, context.Canceled) {
 		err = nil
 	}
@@ -155,30 +161,33 @@ func (o *campaignOptions) conduct(ctx context.Context, p programme, stdout, stde
 	return &status, err
 }
 
-// A crew is whoever does a campaign's jobs.
-type crew struct {
+// An executor does a campaign's jobs, with local guests or through a queue.
+type executor struct {
 	work.Executor
 	slots   func() int
 	workers func() []work.Worker // nil without a queue
 	closers []func() error
 }
 
-func (w *crew) atClose(undo func() error) { w.closers = append(w.closers, undo) }
+func (w *executor) atClose(undo func() error) { w.closers = append(w.closers, undo) }
 
-func (w *crew) close() (err error) {
+func (w *executor) close() (err error) {
 	for _, undo := range slices.Backward(w.closers) {
 		err = errors.Join(err, undo())
 	}
 	return err
 }
 
-func (o *campaignOptions) startGuests(ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine) (*crew, error) {
-	runner := &work.Runner{Spec: o.spec, Recipe: o.recipe, Setting: o.setting(), Out: k.out, KeepAll: k.keep == "all", Incoming: folder.Incoming()}
+func (o *campaignOptions) startGuests(
+	ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine,
+) (*executor, error) {
+	runner := &work.Runner{Spec: o.spec, Recipe: o.recipe, Setting: o.setting(), Out: k.out, KeepAll: k.keep == "all",
+		Incoming: folder.Incoming()}
 	if err := runner.Open(ctx, c, o.Config); err != nil {
 		return nil, err
 	}
 	if o.Cover {
 		fmt.Fprintln(line, "Coverage:", campaign.Subject{Signal: runner.Signal()}.Measure())
 	}
-	return &crew{Executor: runner, slots: func() int { return o.Jobs }, closers: []func() error{runner.Close}}, nil
+	return &executor{Executor: runner, slots: func() int { return o.Jobs }, closers: []func() error{runner.Close}}, nil
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/powercut/powercut/statex"
 )
 
-// A console shows verdicts in the order of the workloads, and progress on standard error. What is written to it goes there too.
+// A console shows verdicts in the order of the workloads, and progress on standard error.
+// What is written to it goes there too.
 type console struct {
 	*liveLine
 	asJSON bool
@@ -35,7 +36,8 @@ func isTerminal(w io.Writer) bool {
 }
 
 func newConsole(stdout, stderr io.Writer, items []engine.Item, asJSON bool) *console {
-	c := &console{liveLine: newLiveLine(stdout, stderr, int64(len(items))*barSteps, 10*time.Second), asJSON: asJSON, parts: map[int]float64{}, waiting: map[int]string{}}
+	c := &console{liveLine: newLiveLine(stdout, stderr, int64(len(items))*barSteps, 10*time.Second), asJSON: asJSON,
+		parts: map[int]float64{}, waiting: map[int]string{}}
 	for _, it := range items {
 		c.names = append(c.names, report.Printable(filepath.Base(it.Name)))
 	}
@@ -47,10 +49,11 @@ func (c *console) Progress(index int, so statex.Progress) {
 	defer c.lock.Unlock()
 	status := c.names[index] + ": recording, and finding the valid states"
 	if so.States != nil {
-		status = fmt.Sprintf("%s: %s of %s states, %d recoveries", c.names[index], report.Count(so.Decided), report.Count(so.States), so.Recoveries)
+		status = fmt.Sprintf("%s: %s of %s states, %d recoveries",
+			c.names[index], report.Count(so.Decided), report.Count(so.States), so.Recoveries)
 	}
 	c.set(status)
-	// How many recoveries are to come is not known, so each takes a share of the way that is left.
+	// How many recoveries are to come is not known, so each moves the bar by a fraction of what is left.
 	c.parts[index] = float64(so.Recoveries) / float64(so.Recoveries+30)
 	done := float64(c.shown + len(c.waiting))
 	for _, part := range c.parts {
@@ -78,7 +81,7 @@ func (c *console) show(index int, text string) error {
 	}
 }
 
-// close prints the verdicts that still wait for one that will not come, and removes the bar.
+// close prints the verdicts that were held back for an earlier workload that never finished, and removes the bar.
 func (c *console) close() {
 	for i := range c.names {
 		fmt.Fprint(c.stdout, c.waiting[i])

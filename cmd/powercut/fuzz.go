@@ -24,7 +24,7 @@ type fuzzOptions struct {
 
 func newFuzzCommand() *cobra.Command {
 	o := fuzzOptions{campaignOptions: campaignOptions{target: newTarget()}}
-	// More workloads find more than further states of each.
+	// The default budget is small: time spent on more workloads finds more bugs than on more states of each.
 	o.Budget, o.Cover = 4, true
 	cmd := &cobra.Command{
 		Use:   "fuzz --fs NAME --dir CAMPAIGN --for 8h",
@@ -45,7 +45,8 @@ Exit codes, also after Ctrl-C: 0 nothing found, 1 findings, 2 bad usage or input
 	}
 	f := cmd.Flags()
 	o.addFlags(f)
-	f.StringSliceVar(&o.only, "ops", nil, "generate only these operations, a `LIST`; ioctl stands for all ioctls, and -X leaves X out")
+	f.StringSliceVar(&o.only, "ops", nil,
+		"generate only these operations, a `LIST`; ioctl stands for all ioctls, and -X leaves X out")
 	f.StringArrayVar(&o.corpus, "corpus", nil, "first run the .pcw files in `DIR`, and add them to the corpus")
 	f.StringVar(&o.vary, "vary", "on", "on, or off: do not vary the mkfs and mount options")
 	f.StringVar(&o.feedback, "feedback", "on", "on, or off: measure coverage, but only generate afresh")
@@ -53,13 +54,15 @@ Exit codes, also after Ctrl-C: 0 nothing found, 1 findings, 2 bad usage or input
 }
 
 func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, error) {
-	if err := errors.Join(o.load(args), either("vary", o.vary, "on", "off"), either("feedback", o.feedback, "on", "off")); err != nil {
+	err := errors.Join(o.load(args), either("vary", o.vary, "on", "off"), either("feedback", o.feedback, "on", "off"))
+	if err != nil {
 		return nil, err
 	}
 	if o.dir == "" {
 		return nil, errors.New("--dir is missing: name a folder for the campaign")
 	}
-	config := campaign.Fuzzing{Spec: o.spec, Recipe: o.recipe, Only: o.only, Seed: o.Seed, Vary: o.vary == "on", Feedback: o.feedback == "on"}
+	config := campaign.Fuzzing{Spec: o.spec, Recipe: o.recipe, Only: o.only, Seed: o.Seed, Vary: o.vary == "on",
+		Feedback: o.feedback == "on"}
 	seeds, err := engine.Load(o.corpus, o.spec.Ioctls())
 	if err != nil {
 		return nil, err
@@ -87,7 +90,8 @@ func (o *fuzzOptions) variantOf(header workload.Header) (v work.Variant) {
 }
 
 func (o *fuzzOptions) run(ctx context.Context, fuzzer *campaign.Fuzzer, stdout, stderr io.Writer) error {
-	status, err := o.conduct(ctx, programme{name: "fuzz", source: func(*liveLine) campaign.Source { return fuzzer }}, stdout, stderr)
+	status, err := o.runCampaign(ctx,
+		campaignPlan{name: "fuzz", source: func(*liveLine) campaign.Source { return fuzzer }}, stdout, stderr)
 	if status == nil {
 		return err
 	}

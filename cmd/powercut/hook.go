@@ -21,7 +21,8 @@ Where the command names IMAGE, in -drive file= or -hda, the hooked disk takes it
 added as a virtio disk. IMAGE itself is never changed.
 
 Exit codes: 0 done, 2 bad usage or input, 3 QEMU, the tool or its environment failed.`,
-		Example: "  powercut hook disk.qcow2 --log writes.log -- qemu-system-x86_64 -m 2G -drive file=disk.qcow2,if=virtio",
+		Example: "  powercut hook disk.qcow2 --log writes.log -- " +
+			"qemu-system-x86_64 -m 2G -drive file=disk.qcow2,if=virtio",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 || log == "" {
 				return usage.Wrap(errors.New("the form is: powercut hook IMAGE --log FILE -- QEMU-COMMAND…"))

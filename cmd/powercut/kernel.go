@@ -55,9 +55,11 @@ Exit codes: 0 built, 2 bad usage or input, 3 the build or its environment failed
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.Source, "source", kernelbuild.DefaultSource, "a source tree, which is never changed, a tarball, or Debian's: newest, a version or a package's name")
+	f.StringVar(&o.Source, "source", kernelbuild.DefaultSource,
+		"a source tree, which is never changed, a tarball, or Debian's: newest, a version or a package's name")
 	f.StringVar(&o.Out, "out", "powercut-kernel", "build in `DIR`")
-	f.StringSliceVar(&o.fs, "fs", nil, "the file systems, as `NAME,…` (default: all that the source has and whose spec has a kernel.config)")
+	f.StringSliceVar(&o.fs, "fs", nil,
+		"the file systems, as `NAME,…` (default: all that the source has and whose spec has a kernel.config)")
 	f.StringArrayVar(&o.specDirs, "specs", nil, "more specs, one folder each, in `DIR`")
 	f.BoolVar(&o.KASAN, "kasan", false, "also detect memory errors, with KASAN")
 	f.StringArrayVar(&o.configs, "config", nil, "one more option, as `CONFIG_NAME=VALUE`; may be repeated")

@@ -10,9 +10,10 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 )
 
-// A liveLine shows a status on standard error: below all other text on a terminal, and otherwise as a line now and then.
+// A liveLine shows a status on standard error: below all other text on a terminal, and otherwise as a
+// line now and then.
 type liveLine struct {
-	// Text has to go through these, so that the status is drawn below it.
+	// All other output has to go through these writers, so that the status is drawn below it.
 	stdout, stderr io.Writer
 
 	status atomic.Pointer[string]
@@ -34,8 +35,11 @@ func newLiveLine(stdout, stderr io.Writer, total int64, quiet time.Duration) *li
 		style = mpb.NopStyle()
 	}
 	l.bars = mpb.New(mpb.WithOutput(stderr), mpb.WithWidth(20))
-	l.bar = l.bars.New(total+1, style, mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *l.status.Load() })))
-	if l.stderr = l.bars; isTerminal(stdout) {
+	l.bar = l.bars.New(total+1, style, mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
+		return *l.status.Load()
+	})))
+	l.stderr = l.bars
+	if isTerminal(stdout) {
 		l.stdout = l.bars
 	}
 	return l

@@ -13,7 +13,7 @@ import (
 type plan struct {
 	// items has a workload once for each of its file systems, in the order of the verdicts.
 	items []engine.Item
-	// unused says, by an item's index, which lines of its header are not obeyed, and why.
+	// unused says, by an item's index, which lines of its header are ignored, and why.
 	unused map[int][]string
 	groups []*group
 }
@@ -24,7 +24,7 @@ type group struct {
 	indexes []int
 }
 
-// newPlan reads the workloads. What flags leaves open, their headers decide. Every error is the user's.
+// newPlan reads the workloads. Their headers give the options that flags does not. Every error is bad input.
 func newPlan(flags *target, paths []string) (*plan, error) {
 	set, err := flags.loadSpecs()
 	if err != nil {
@@ -54,7 +54,8 @@ func (p *plan) add(it engine.Item, t target, set *specs.Set, fs string) {
 	index := len(p.items)
 	if it.Err == nil {
 		var err error
-		if p.unused[index], err = t.obey(it.Header, set, fs); err != nil {
+		p.unused[index], err = t.applyHeader(it.Header, set, fs)
+		if err != nil {
 			it.Err = &workload.Error{File: it.Name, Cause: err}
 		} else {
 			it = it.Read(t.spec.Ioctls())
@@ -69,8 +70,9 @@ func (p *plan) add(it engine.Item, t target, set *specs.Set, fs string) {
 	p.groups[at].indexes = append(p.groups[at].indexes, index)
 }
 
-// obey chooses a file system, with the header's options for which no flag is given. It says which it leaves out.
-func (t *target) obey(h workload.Header, set *specs.Set, fs string) (unused []string, err error) {
+// applyHeader chooses a file system, and takes from the header each option that no flag gives.
+// It returns a note for each option that it ignores.
+func (t *target) applyHeader(h workload.Header, set *specs.Set, fs string) (unused []string, err error) {
 	if fs == "" {
 		return nil, fmt.Errorf(`%w: --fs is missing, and it has no line such as "# fs: ext4"`, engine.ErrNoFileSystem)
 	}

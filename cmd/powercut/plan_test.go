@@ -26,7 +26,8 @@ func folderOf(t *testing.T, headers ...string) string {
 	t.Helper()
 	dir := t.TempDir()
 	for i, header := range headers {
-		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".pcw")), []byte(header+"\nsync\n"), 0o666); err != nil {
+		err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".pcw")), []byte(header+"\nsync\n"), 0o666)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -41,7 +42,8 @@ func TestFlagsWinOverTheHeader(t *testing.T) {
 		unused          []string
 	}{
 		{nil, "ext4", "-O fast_commit", "sync", nil},
-		{[]string{"--fs=EXT4", "--mkfs-opts=-O fast_commit", "--mount-opts=sync"}, "ext4", "-O fast_commit", "sync", nil},
+		{[]string{"--fs=EXT4", "--mkfs-opts=-O fast_commit", "--mount-opts=sync"}, "ext4", "-O fast_commit", "sync",
+			nil},
 		{[]string{"--fs=ext4-fast-commit"}, "ext4-fast-commit", "-O fast_commit", "sync", nil},
 		{[]string{"--mount-opts=dirsync"}, "ext4", "-O fast_commit", "dirsync", []string{"--mount-opts is given"}},
 		{[]string{"--mkfs-opts="}, "ext4", "", "sync", []string{`"# mkfs: -O fast_commit" is not used`}},
@@ -66,7 +68,8 @@ func TestFlagsWinOverTheHeader(t *testing.T) {
 }
 
 func TestAFolderMixesFileSystems(t *testing.T) {
-	dir := folderOf(t, "# fs: btrfs f2fs", "# fs: f2fs\n# mount: sync", "# fs: any", "# fs: btrfs\nsubvol A", "# fs: fscq")
+	dir := folderOf(t, "# fs: btrfs f2fs", "# fs: f2fs\n# mount: sync", "# fs: any", "# fs: btrfs\nsubvol A",
+		"# fs: fscq")
 	p, err := planned(t, []string{dir})
 	if err != nil {
 		t.Fatal(err)

@@ -16,7 +16,7 @@ type printer struct {
 	*console
 	output *report.Output // that of the target in progress
 	junit  *junitFile
-	tabled bool             // the caller sums up the verdicts
+	tabled bool             // the caller prints a table of the verdicts, so finish prints no totals
 	unused map[int][]string // as in a plan
 
 	mu                                       sync.Mutex
@@ -68,7 +68,7 @@ func (p *printer) noteFolders(index int, findings []report.Finding) {
 	}
 }
 
-// notice says what a list of the findings does not tell, if anything. err is what ended the batch.
+// notice says why the list of findings may be incomplete, or is empty. err is what ended the batch.
 func (p *printer) notice(err error) string {
 	if err != nil {
 		return "The run did not finish: " + err.Error()
@@ -106,10 +106,11 @@ func (p *printer) count(it engine.Item) {
 	}
 }
 
-// finish sums up a batch. A run that could not do all its work never exits as one that did.
+// finish prints a batch's totals, and returns its exit code. That is never 0 if some work could not be done.
 func (p *printer) finish() error {
 	if len(p.names) > 1 && !p.tabled {
-		fmt.Fprintf(p.console, "%d workloads: %d clean, %d with findings, %d skipped, %d refused, %d where the tool failed\n",
+		fmt.Fprintf(p.console,
+			"%d workloads: %d clean, %d with findings, %d skipped, %d refused, %d where the tool failed\n",
 			len(p.names), p.clean, p.found, p.skipped, p.refused, p.failures)
 	}
 	switch {

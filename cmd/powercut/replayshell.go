@@ -19,8 +19,10 @@ import (
 
 // openShell connects standard input and output to a guest that has the crash image.
 func (o *replayOptions) openShell(ctx context.Context, c *cache.Cache, stdout, stderr io.Writer) error {
-	fmt.Fprintf(stderr, "Booting a guest in which $DEV is the crash image; the folder does not change. To recover it:\n  %s\n"+
-		"Leave with exit, or with Ctrl-] if the guest hangs.\n", report.Printable(cmp.Or(o.kept.Recover, o.kept.Mount)))
+	fmt.Fprintf(stderr,
+		"Booting a guest in which $DEV is the crash image; the folder does not change. To recover it:\n  %s\n"+
+			"Leave with exit, or with Ctrl-] if the guest hangs.\n",
+		report.Printable(cmp.Or(o.kept.Recover, o.kept.Mount)))
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
 	terminal := vm.Terminal{In: os.Stdin, Out: stdout}

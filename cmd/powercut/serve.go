@@ -46,7 +46,8 @@ func serve(ctx context.Context, dir, address string, stdout, stderr io.Writer) e
 	reader.Close()
 	listener, err := net.Listen("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return usage.Errorf("another program listens on %s; choose another port, or any free one with --listen 127.0.0.1:0", address)
+		return usage.Errorf("another program listens on %s; choose another port, "+
+			"or any free one with --listen 127.0.0.1:0", address)
 	} else if err != nil {
 		return usage.Errorf("--listen takes a HOST:PORT of this machine, such as 127.0.0.1:8377: %w", err)
 	}

@@ -73,7 +73,9 @@ Exit codes: 0 the list is complete, 2 bad usage or input, 3 the tool or its envi
 	return cmd
 }
 
-func listSpecs(ctx context.Context, specDirs []string, kernelName string, stderr io.Writer) (listings []listing, err error) {
+func listSpecs(
+	ctx context.Context, specDirs []string, kernelName string, stderr io.Writer,
+) (listings []listing, err error) {
 	profiles, err := defaultProfiles(specDirs)
 	if err != nil {
 		return nil, usage.Wrap(err)
@@ -109,7 +111,8 @@ func printListing(w io.Writer, l listing) error {
 func describeLacks(lacks []doctor.Lack) string {
 	var lines []string
 	for i, lack := range lacks {
-		if lines = append(lines, lack.What); i+1 == len(lacks) || lacks[i+1].Fix != lack.Fix {
+		lines = append(lines, lack.What)
+		if i+1 == len(lacks) || lacks[i+1].Fix != lack.Fix {
 			lines = append(lines, "fix: "+lack.Fix)
 		}
 	}
@@ -141,7 +144,8 @@ Exit codes: 0 every step passes, 1 the crash test has findings, 2 the spec or th
 				if t.asJSON {
 					printErr = errors.Join(printErr, json.NewEncoder(cmd.OutOrStdout()).Encode(s))
 				} else if cmd.Context().Err() == nil {
-					printErr = errors.Join(printErr, printColumns(cmd.OutOrStdout(), fmt.Sprintf("%-6s  %-10s  ", s.Status, s.Name), s.Detail))
+					printErr = errors.Join(printErr,
+						printColumns(cmd.OutOrStdout(), fmt.Sprintf("%-6s  %-10s  ", s.Status, s.Name), s.Detail))
 				}
 			})
 			switch {
@@ -161,7 +165,8 @@ Exit codes: 0 every step passes, 1 the crash test has findings, 2 the spec or th
 	t.flags, f.SortFlags = f, false
 	f.StringArrayVar(&t.specDirs, "specs", nil, "more specs, one folder each, in `DIR`")
 	f.StringVar(&t.recipe.Kernel, "kernel", "", kernelUsage)
-	f.StringVar(&t.recipe.Image, "image", "", "start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")
+	f.StringVar(&t.recipe.Image, "image", "",
+		"start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")
 	f.StringVar(&t.recipe.MkfsOpts, "mkfs-opts", "", "added to the spec's options for mkfs")
 	f.StringVar(&t.recipe.MountOpts, "mount-opts", "", "added to the spec's options for every mount")
 	t.addMachineFlags(f)
@@ -169,7 +174,7 @@ Exit codes: 0 every step passes, 1 the crash test has findings, 2 the spec or th
 	return cmd
 }
 
-// checkSpec tells of every error that it returns as a step that failed.
+// checkSpec also reports each error that it returns to tell, as a failed step.
 func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(speccheck.Step)) error {
 	failed := func(step string, err error) error {
 		tell(speccheck.Step{Name: step, Status: speccheck.Failed, Detail: err.Error()})
@@ -178,20 +183,21 @@ func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(specc
 	if err := t.load(); err != nil {
 		return failed("validate", usage.Wrap(err))
 	}
-	tell(speccheck.Step{Name: "validate", Status: speccheck.OK, Detail: t.Profile.Name + " is held to " + report.Plural(len(t.Profile.Promises), "rule")})
+	rules := report.Plural(len(t.Profile.Promises), "rule")
+	tell(speccheck.Step{Name: "validate", Status: speccheck.OK, Detail: t.Profile.Name + " is held to " + rules})
 	c, err := t.prepare(ctx, stderr)
 	if err != nil {
 		return failed("kernel", err)
 	}
 	defer c.Close()
-	// What is tested here is the spec, for which the states in order are enough.
+	// This tests the spec and not the file system, so states that lose no write are enough.
 	t.Lose, t.Confirm = 0, 1
 	check := speccheck.Check{Spec: t.spec, Profile: t.Profile, Report: tell,
 		Options: specs.Options{Mkfs: t.recipe.MkfsOpts, Mount: t.recipe.MountOpts}, Image: t.recipe.Image,
 		Describe: func(r *engine.Result) string { return report.Text(r, make([]string, len(r.Findings))) },
 		Open:     func(ctx context.Context) (*engine.Setup, error) { return t.open(ctx, c, stderr) }}
 	err = check.Run(ctx)
-	// A kernel that lacks an option shows it only by refusing something.
+	// A kernel built without a needed option only makes calls fail, so name such options as a likely cause.
 	if err != nil && len(t.Profile.NeedsConfig) > 0 {
 		if lacks, _ := doctor.Lacks(t.Profile, t.Kernel, true); len(lacks) > 0 {
 			tell(speccheck.Step{Name: "kernel", Status: speccheck.Note, Detail: describeLacks(lacks)})

@@ -63,7 +63,8 @@ Exit codes: 0 done, 1 some state failed the check, 2 bad usage or input, 3 the t
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&opts.Base, "base", "", "the raw or qcow2 `IMAGE` of the disk before the log's first entry; never changed")
+	flags.StringVar(&opts.Base, "base", "",
+		"the raw or qcow2 `IMAGE` of the disk before the log's first entry; never changed")
 	flags.StringVar(&opts.Out, "out", "", "keep the states in `DIR`")
 	flags.IntVar(&opts.Lose, "lose", 0, "also keep states in which up to `K` unflushed writes are lost")
 	flags.IntVar(&opts.Budget, "budget", 10000, "keep at most `N` states beyond the in-order ones")
@@ -104,7 +105,8 @@ func statesProgress(w io.Writer) func(kept int) {
 
 func describeStates(sum logstates.Summary, opts logstates.Options) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "log       writes %d, discards %d, flushes %d, marks %d\n", sum.Writes, sum.Discards, sum.Flushes, sum.Marks)
+	fmt.Fprintf(&b, "log       writes %d, discards %d, flushes %d, marks %d\n",
+		sum.Writes, sum.Discards, sum.Flushes, sum.Marks)
 	if sum.CutOff > 0 {
 		fmt.Fprintf(&b, "cut off   %d entries, which the log counts after its last whole one\n", sum.CutOff)
 	}

@@ -23,7 +23,8 @@ func runStatesCommand(t *testing.T, args string) (string, error) {
 		{Kind: statex.Write, Length: 4096, Data: data},
 		{Kind: statex.Write, Offset: 4096, Length: 4096, Data: data},
 	})
-	if err := errors.Join(err, os.WriteFile("log", log.Bytes(), 0o600), os.WriteFile("base", make([]byte, 8192), 0o600)); err != nil {
+	err = errors.Join(err, os.WriteFile("log", log.Bytes(), 0o600), os.WriteFile("base", make([]byte, 8192), 0o600))
+	if err != nil {
 		t.Fatal(err)
 	}
 	cmd := newStatesCommand()
@@ -40,7 +41,8 @@ func TestStatesSummary(t *testing.T) {
 		"--lose 1 --budget 0": "left out  1, beyond --budget 0\n",
 		"--lose 1 --json":     `"states":4,"kept":4,"in_order":3,"duplicates":0,"left_out":0,`,
 	} {
-		if got, err := runStatesCommand(t, "log --base base --out out "+flags); err != nil || !strings.Contains(got, want) {
+		got, err := runStatesCommand(t, "log --base base --out out "+flags)
+		if err != nil || !strings.Contains(got, want) {
 			t.Errorf("%q: got %q, %v; want %q", flags, got, err, want)
 		}
 	}

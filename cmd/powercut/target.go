@@ -32,7 +32,7 @@ type target struct {
 	specDirs         []string
 	asJSON, verbose  bool
 
-	// leastJobs is 0 where others can do the work.
+	// leastJobs is the smallest --jobs. It is 0 for a campaign, whose workers can run all the guests.
 	leastJobs int
 
 	flags *pflag.FlagSet
@@ -51,7 +51,8 @@ func (t *target) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&t.fs, "fs", "", "the file system's `NAME`, such as ext4 or btrfs; spec list has them all")
 	f.StringArrayVar(&t.specDirs, "specs", nil, "more specs, one folder each, in `DIR`")
 	f.StringVar(&t.recipe.Kernel, "kernel", "", kernelUsage)
-	f.StringVar(&t.recipe.Image, "image", "", "start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")
+	f.StringVar(&t.recipe.Image, "image", "",
+		"start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")
 	f.StringVar(&t.recipe.MkfsOpts, "mkfs-opts", "", "added to the spec's options for mkfs")
 	f.StringVar(&t.recipe.MountOpts, "mount-opts", "", "added to the spec's options for every mount")
 	f.StringVar(&t.recipe.RecoverOpts, "recover-opts", "", "added for the first mount after the crash")
@@ -73,7 +74,8 @@ func (t *target) addFlags(f *pflag.FlagSet) {
 func (t *target) addMachineFlags(f *pflag.FlagSet) {
 	f.IntVar(&t.Jobs, "jobs", runtime.GOMAXPROCS(0), "`N` guests at once")
 	f.StringVar(&t.accel, "accel", "auto", "kvm, tcg, or auto: KVM where the CPU has it")
-	f.DurationVar(&t.Timeout, "timeout", t.Timeout, "a guest that neither answers nor uses its disk for this long has hung")
+	f.DurationVar(&t.Timeout, "timeout", t.Timeout,
+		"a guest that neither answers nor uses its disk for this long has hung")
 	f.BoolVarP(&t.verbose, "verbose", "v", false, "log each recovery and the guests' kernel messages")
 }
 
@@ -88,12 +90,14 @@ func (t *target) check() error {
 	for _, n := range []struct {
 		flag  string
 		value int
-	}{{"lose", t.Lose}, {"budget", t.Budget}, {"audit", t.Audit}, {"confirm", t.Confirm}, {"recrash", t.recipe.Recrash}} {
+	}{{"lose", t.Lose}, {"budget", t.Budget}, {"audit", t.Audit}, {"confirm", t.Confirm},
+		{"recrash", t.recipe.Recrash}} {
 		if n.value < 0 {
 			return fmt.Errorf("--%s is %d, and must be 0 or more", n.flag, n.value)
 		}
 	}
-	return errors.Join(t.checkMachine(), either("prune", t.prune, "on", "off"), either("oracle", t.recipe.Oracle, "default", "strict"))
+	return errors.Join(t.checkMachine(), either("prune", t.prune, "on", "off"),
+		either("oracle", t.recipe.Oracle, "default", "strict"))
 }
 
 func (t *target) checkMachine() error {
@@ -106,7 +110,7 @@ func (t *target) checkMachine() error {
 	return nil
 }
 
-// load checks the flags and reads the spec, so that a mistake shows before any VM boots. Every error is the user's.
+// load checks the flags and reads the spec, so that a mistake shows before any VM boots. Every error is bad input.
 func (t *target) load() error {
 	set, err := t.loadSpecs()
 	if err != nil {
@@ -126,9 +130,10 @@ func (t *target) loadSpecs() (*specs.Set, error) {
 	if !t.flags.Changed("lose") {
 		t.Lose = engine.Defaults().Lose
 	}
-	// A finding records it, and may be replayed from another folder.
+	// The path is made absolute because findings record it, and may be replayed from another folder.
 	if _, err := os.Stat(t.recipe.Kernel); err == nil {
-		if t.recipe.Kernel, err = filepath.Abs(t.recipe.Kernel); err != nil {
+		t.recipe.Kernel, err = filepath.Abs(t.recipe.Kernel)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -138,7 +143,8 @@ func (t *target) loadSpecs() (*specs.Set, error) {
 
 // choose makes fs the file system under test, with the recipe's options.
 func (t *target) choose(set *specs.Set, fs string) (err error) {
-	if t.spec, err = set.Get(fs); err != nil {
+	t.spec, err = set.Get(fs)
+	if err != nil {
 		return err
 	}
 	return t.recipe.Apply(t.spec, &t.Config)
@@ -151,7 +157,8 @@ func (t *target) prepare(ctx context.Context, stderr io.Writer) (*cache.Cache, e
 
 func (t *target) prepareFor(ctx context.Context, fileSystems []string, stderr io.Writer) (_ *cache.Cache, err error) {
 	var why string
-	if t.Accel, why, err = accel.Choose(t.accel); err != nil {
+	t.Accel, why, err = accel.Choose(t.accel)
+	if err != nil {
 		return nil, err
 	}
 	c, err := cache.Open()
@@ -161,7 +168,8 @@ func (t *target) prepareFor(ctx context.Context, fileSystems []string, stderr io
 	if kernel.NeedsFetch(c, t.recipe.Kernel) {
 		fmt.Fprintln(stderr, "Fetching the kernel into", c.Dir())
 	}
-	if t.Kernel, err = kernel.Resolve(ctx, c, t.recipe.Kernel); err != nil {
+	t.Kernel, err = kernel.Resolve(ctx, c, t.recipe.Kernel)
+	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	how := map[accel.Kind]string{accel.KVM: "KVM", accel.TCG: "software emulation"}[t.Accel]
@@ -191,7 +199,7 @@ func (t *target) setting() report.Setting {
 	return s
 }
 
-// A keeping is the flags that say what is kept of each workload, and where.
+// A keeping is the flags --keep and --out, which say what is kept of each workload, and where.
 type keeping struct{ keep, out string }
 
 func (k *keeping) addFlags(f *pflag.FlagSet) {
@@ -199,7 +207,7 @@ func (k *keeping) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&k.out, "out", "powercut-out", "keep them in `DIR`")
 }
 
-// check refuses at once a folder that could not take a finding later.
+// check refuses a folder in which no finding could be stored, before any work is done.
 func (k *keeping) check() error {
 	if err := either("keep", k.keep, "findings", "all"); err != nil {
 		return err

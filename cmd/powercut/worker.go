@@ -49,7 +49,8 @@ Exit codes: 0 stopped, 2 bad usage, credentials or version, 3 the tool or its en
 }
 
 func (o *workerOptions) run(ctx context.Context, stderr io.Writer) (err error) {
-	if o.Accel, _, err = accel.Choose(o.accel); err != nil {
+	o.Accel, _, err = accel.Choose(o.accel)
+	if err != nil {
 		return err
 	}
 	version, err := cluster.Version()
@@ -71,6 +72,7 @@ func (o *workerOptions) run(ctx context.Context, stderr io.Writer) (err error) {
 }
 
 func (t *target) worker(queue *cluster.Queue, c *cache.Cache, version string) *cluster.Worker {
-	host, _ := os.Hostname() // the process's number alone will do
-	return &cluster.Worker{Queue: queue, Cache: c, Name: fmt.Sprint(host, ":", os.Getpid()), Version: version, Jobs: t.Jobs, Open: cluster.Guests(c, t.Config)}
+	host, _ := os.Hostname() // if that fails, the process ID alone names the worker
+	return &cluster.Worker{Queue: queue, Cache: c, Name: fmt.Sprint(host, ":", os.Getpid()), Version: version,
+		Jobs: t.Jobs, Open: cluster.Guests(c, t.Config)}
 }

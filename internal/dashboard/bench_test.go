@@ -7,13 +7,15 @@ import (
 	"time"
 )
 
-// BenchmarkOpen times requests to a synthetic campaign. Each opens the folder and the database anew, and ends with the page's last byte.
+// BenchmarkOpen times requests to a synthetic campaign.
+// Each opens the folder and the database anew, and ends with the page's last byte.
 func BenchmarkOpen(b *testing.B) {
 	// One workload is refused, and so is not counted.
 	s := synthetic{workloads: 100_001, findings: 1000, points: 50_000}.site(b)
 	for _, page := range []struct{ name, path, has string }{
 		{"overview", "/", "100,000"}, {"overview's findings", "/?findings=20", "951 to 1,000 of 1,000"},
-		{"finding", "/findings/1000", "Power cut"}, {"corpus", "/corpus", "of 5,000"}, {"coverage", "/coverage", "of 5,000"},
+		{"finding", "/findings/1000", "Power cut"}, {"corpus", "/corpus", "of 5,000"},
+		{"coverage", "/coverage", "of 5,000"},
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			var slowest time.Duration

@@ -95,7 +95,8 @@ func (s synthetic) open(t testing.TB) (*campaign.Campaign, site) {
 	check(t, os.WriteFile(list, []byte("an old one\n"), 0o666))
 	known, err := campaign.ReadKnown(list)
 	check(t, err)
-	c, err := campaign.Open(dir, campaign.Subject{Source: "synthetic", FS: hostile, Kernel: hostile, Signal: coverage.KCOV}, known)
+	c, err := campaign.Open(dir,
+		campaign.Subject{Source: "synthetic", FS: hostile, Kernel: hostile, Signal: coverage.KCOV}, known)
 	check(t, err)
 	s.incoming = c.Incoming()
 	check(t, c.Run(t.Context(), s, s, campaign.Options{Slots: func() int { return 1 },

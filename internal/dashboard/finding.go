@@ -82,13 +82,13 @@ func (v *visit) group() (g campaign.Group, folder *os.Root, err error) {
 	return g, folder, nil
 }
 
-// damaged tells what the database still knows.
+// damaged is the error for a group whose folder cannot be read. It has what the database says of the group.
 func damaged(g campaign.Group, err error) error {
 	return refusal{http.StatusInternalServerError, fmt.Sprintf("Finding #%d cannot be shown", g.ID),
 		fmt.Sprintf("%v.\n\nThe campaign lists it as “%s”, with this workload:\n\n%s", err, g.Title, g.Workload)}
 }
 
-// download never lets a browser show a file, since its contents are a guest's.
+// download sends a file as an attachment. A browser must not display it, since a guest chose its content.
 func (v *visit) download(w http.ResponseWriter) error {
 	g, folder, err := v.group()
 	if err != nil {
@@ -106,7 +106,8 @@ func (v *visit) download(w http.ResponseWriter) error {
 	}
 	defer file.Close()
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
+	w.Header().Set("Content-Disposition",
+		mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(name)}))
 	http.ServeContent(w, v.Request, name, info.ModTime(), file)
 	return nil
 }

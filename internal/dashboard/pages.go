@@ -94,5 +94,6 @@ func (coveragePage) template() string { return "coverage" }
 
 func (v *visit) coverage() (page, error) {
 	all, err := v.reader.Functions()
-	return coveragePage{v.frame("Coverage"), v.status, paginate(v.URL, "functions", all, 600), v.status.Signal == coverage.KCOV}, err
+	return coveragePage{v.frame("Coverage"), v.status, paginate(v.URL, "functions", all, 600),
+		v.status.Signal == coverage.KCOV}, err
 }

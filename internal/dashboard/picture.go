@@ -9,9 +9,9 @@ import (
 )
 
 // A picture has two lanes, and time runs down: each row is an operation beside what the disk was asked meanwhile.
-// Rows and not one drawing, so that long names and many writes wrap on a narrow screen.
+// It is made of HTML rows, not one drawing, so that long names and many writes wrap on a narrow screen.
 type picture struct {
-	Before, After []row // the cut
+	Before, After []row // the rows before and after the power cut
 	Cut           string
 	Legend        []mark
 	// Losses are the requests that are lost or torn, in words.
@@ -19,7 +19,8 @@ type picture struct {
 }
 
 type row struct {
-	// Operation is nil for a stretch in which none ran. Note says what that stretch is, or what is special about the operation.
+	// Operation is nil for a stretch in which none ran.
+	// Note says what that stretch is, or what is special about the operation.
 	Operation *report.Operation
 	Note      string
 	Promises  bool
@@ -47,14 +48,14 @@ type mark struct {
 // Width is in pixels.
 func (m mark) Width() int { return max(28, 14+7*len([]rune(m.Label))) }
 
-// A request has its look, which depends on those after it.
+// A request is a disk request with its look. That depends on later requests, such as a flush.
 type request struct {
 	report.Request
 	look look
 }
 
-// harm is the look of each fate that the finding may be due to.
-func harm(fate report.Fate) look {
+// lossLook returns the look of a request that is lost or torn, and "" for any other.
+func lossLook(fate report.Fate) look {
 	return map[report.Fate]look{report.Lost: lost, report.PartlyLost: torn, report.Torn: torn}[fate]
 }
 
@@ -64,11 +65,12 @@ func looks(all []report.Request) []request {
 		if r.Fate == report.Landed && (r.Kind == report.Flush || r.FUA) {
 			landed = flushed
 		}
-		switch requests[i] = (request{r, landed}); {
+		requests[i] = (request{r, landed})
+		switch {
 		case r.Fate == report.AfterCut:
 			requests[i].look = unsent
 		case r.Fate != report.Landed:
-			requests[i].look = harm(r.Fate)
+			requests[i].look = lossLook(r.Fate)
 		case r.Kind == report.Flush:
 			requests[i].look = flush
 		}
@@ -76,7 +78,7 @@ func looks(all []report.Request) []request {
 	return requests
 }
 
-// A drawing is a picture in the making. It hands out the requests in their order.
+// A drawing builds a picture. It gives each request to a row, in log order.
 type drawing struct {
 	picture
 	left []request
@@ -99,14 +101,15 @@ func newPicture(k *report.Kept) picture {
 			gap = "earlier"
 		}
 		d.add(row{Note: gap}, 0, op.Start)
-		d.add(row{Operation: &op, Promises: k.PromisedBy != nil && k.PromisedBy.Number == op.Number}, op.Start, op.Return)
+		d.add(row{Operation: &op, Promises: k.PromisedBy != nil && k.PromisedBy.Number == op.Number}, op.Start,
+			op.Return)
 		gap = "between calls"
 	}
 	d.addEnding()
 	return d.picture
 }
 
-// addEnding draws what follows the last operation, with a row for each thing that the recording went on through.
+// addEnding draws what follows the last operation, with a row for each phase that was still recorded.
 func (d *drawing) addEnding() {
 	for len(d.left) > 0 {
 		during, n := d.left[0].During, 1
@@ -159,8 +162,10 @@ func (r request) alike(other request) bool {
 func runMark(run []request) mark {
 	first, last := run[0], run[len(run)-1]
 	m := mark{first.look, fmt.Sprintf("%d %ss", len(run), first.Kind), ""}
-	if m.Says = m.Label; first.Number > 0 {
-		m.Label, m.Says = fmt.Sprintf("%d to %d", first.Number, last.Number), fmt.Sprintf("writes %d to %d", first.Number, last.Number)
+	m.Says = m.Label
+	if first.Number > 0 {
+		m.Label = fmt.Sprintf("%d to %d", first.Number, last.Number)
+		m.Says = "writes " + m.Label
 	}
 	m.Says += ": " + first.look.meaning()
 	return m
@@ -192,11 +197,17 @@ func (r request) words() string {
 }
 
 func (l look) meaning() string {
-	return map[look]string{flushed: "on the disk, flushed", unflushed: "on the disk, not yet flushed", lost: "lost from the disk’s cache",
-		torn: "torn, so only partly on the disk", unsent: "after the cut, so never done", flush: "makes all before it durable"}[l]
+	return map[look]string{
+		flushed:   "on the disk, flushed",
+		unflushed: "on the disk, not yet flushed",
+		lost:      "lost from the disk’s cache",
+		torn:      "torn, so only partly on the disk",
+		unsent:    "after the cut, so never done",
+		flush:     "makes all before it durable",
+	}[l]
 }
 
-// explain words the losses, and gives the legend one example of each look that is in use.
+// explain describes the losses, and gives the legend one example of each look that is in use.
 func (d *drawing) explain() {
 	for _, l := range []look{flushed, unflushed, lost, torn, unsent, flush} {
 		if slices.ContainsFunc(d.left, func(r request) bool { return r.look == l }) {
@@ -204,7 +215,7 @@ func (d *drawing) explain() {
 		}
 	}
 	for _, r := range d.left {
-		if harm(r.Fate) != "" {
+		if lossLook(r.Fate) != "" {
 			d.Losses = append(d.Losses, r.words())
 		}
 	}

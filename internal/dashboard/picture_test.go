@@ -27,12 +27,14 @@ func timeline(script string) *report.Kept {
 			k.Operations[len(k.Operations)-1].Return = c.Entries
 		default:
 			r := report.Request{Position: c.Entries, Kind: report.Write, FUA: word == "u", Fate: report.Landed}
-			if fate, ok := map[string]report.Fate{"x": report.Lost, "p": report.PartlyLost, "t": report.Torn}[word]; ok {
+			fate, ok := map[string]report.Fate{"x": report.Lost, "p": report.PartlyLost, "t": report.Torn}[word]
+			if ok {
 				r.Fate = fate
 			} else if cut {
 				r.Fate = report.AfterCut
 			}
-			if c.Torn = c.Torn || word == "t"; word == "f" {
+			c.Torn = c.Torn || word == "t"
+			if word == "f" {
 				r.Kind = report.Flush
 			} else if len(k.Operations) > 0 {
 				writes++
@@ -62,7 +64,8 @@ func spell(rows []row) string {
 
 func TestPicture(t *testing.T) {
 	for _, c := range []struct{ log, before, after string }{
-		{"w ( ) ( w f x w ) | ( w )", "mount [write flushed]; 1; 2 [1 flushed] [flush flush] [2 lost] [3 unflushed]", "3 [4 unsent]"},
+		{"w ( ) ( w f x w ) | ( w )", "mount [write flushed]; 1; 2 [1 flushed] [flush flush] [2 lost] [3 unflushed]",
+			"3 [4 unsent]"},
 		{"( p | t w f )", "1 does not return [1 torn] [2 torn]", "1 the rest of it [3 unsent] [flush unsent]"},
 		{"( w u | )", "1 does not return [1 flushed] [2 FUA flushed]", ""},
 		{"( ) w | w ( ) w", "1; between calls [1 unflushed]", "between calls [2 unsent]; 2; later [3 unsent]"},
@@ -82,7 +85,8 @@ func TestPictureOfWhatFollowsTheLastOperation(t *testing.T) {
 	c.Requests[0].During, c.Requests[1].During, c.Requests[2].During = c.During, c.During, "unmount"
 	p := newPicture(k)
 	got := strings.Join([]string{spell(p.Before), p.Cut, spell(p.After)}, " | ")
-	want := "1; background work [1 unflushed] | during the background work after operation 1; no completed write is lost | " +
+	want := "1; background work [1 unflushed] | during the background work after operation 1; " +
+		"no completed write is lost | " +
 		"background work [2 unsent]; unmount [3 unsent]"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -105,7 +109,8 @@ func TestEachWriteIsDrawnOnceOnItsSideOfTheCut(t *testing.T) {
 			for _, r := range rows {
 				for _, m := range r.Marks {
 					var from, to int
-					_, _ = fmt.Sscanf(m.Label, "%d to %d", &from, &to) // a flush has neither number, one write only the first
+					// A flush has neither number, one write only the first.
+					_, _ = fmt.Sscanf(m.Label, "%d to %d", &from, &to)
 					for n := max(from, 1); n <= max(from, to); n++ {
 						got = append(got, n)
 					}
@@ -135,8 +140,10 @@ func TestWriteFindings(t *testing.T) {
 		want []string
 	}{
 		{nil, []string{"No findings"}},
-		{[]*report.Kept{one}, []string{"Power cut", "◆ the promise", "write 2 (0 bytes at sector 0): lost", "kernel &lt;evil"}},
-		{[]*report.Kept{one, crashless}, []string{"2 findings", `href="#finding-2"`, `id="finding-2"`, "No power cut is needed", "creat a", "fsync a"}},
+		{[]*report.Kept{one},
+			[]string{"Power cut", "◆ the promise", "write 2 (0 bytes at sector 0): lost", "kernel &lt;evil"}},
+		{[]*report.Kept{one, crashless}, []string{"2 findings", `href="#finding-2"`, `id="finding-2"`,
+			"No power cut is needed", "creat a", "fsync a"}},
 	} {
 		var page strings.Builder
 		check(t, WriteFindings(&page, "", c.kept...))

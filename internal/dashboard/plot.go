@@ -26,7 +26,8 @@ type point struct{ seconds, value float64 }
 
 // plots returns none until the campaign has run for a few seconds.
 func plots(samples []campaign.Sample, s campaign.Status) []plot {
-	samples = spaced(append(samples, campaign.Sample{Seconds: s.Seconds, Workloads: s.Workloads, Recoveries: s.Recoveries, Coverage: s.Coverage}))
+	samples = spaced(append(samples,
+		campaign.Sample{Seconds: s.Seconds, Workloads: s.Workloads, Recoveries: s.Recoveries, Coverage: s.Coverage}))
 	if len(samples) < 2 {
 		return nil
 	}
@@ -43,7 +44,8 @@ func plots(samples []campaign.Sample, s campaign.Status) []plot {
 		workloads = append(workloads, step(to.Workloads-from.Workloads)...)
 		recoveries = append(recoveries, step(to.Recoveries-from.Recoveries)...)
 	}
-	all := []plot{newPlot("Coverage", covered), newPlot("Workloads a second", workloads), newPlot("Recoveries a second", recoveries)}
+	all := []plot{newPlot("Coverage", covered), newPlot("Workloads a second", workloads),
+		newPlot("Recoveries a second", recoveries)}
 	if s.Coverage == 0 {
 		return all[1:]
 	}
@@ -70,7 +72,9 @@ func newPlot(title string, points []point) plot {
 	}
 	step := roundStep(highest)
 	top := step * max(math.Ceil(highest/step), 1)
-	p := plot{Title: title, Summary: fmt.Sprintf("%s over %s: at most %s, and %s at the end", title, campaign.Clock(last.seconds), label(highest), label(last.value))}
+	summary := fmt.Sprintf("%s over %s: at most %s, and %s at the end",
+		title, campaign.Clock(last.seconds), label(highest), label(last.value))
+	p := plot{Title: title, Summary: summary}
 	for n := 0.0; n*step < top+step/2; n++ {
 		p.Y = append(p.Y, tick{rounded(100 - 100*n*step/top), label(n * step)})
 	}

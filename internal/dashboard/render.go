@@ -50,14 +50,16 @@ func policy() string {
 		sum := sha256.Sum256([]byte(text))
 		return base64.StdEncoding.EncodeToString(sum[:])
 	}
-	return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; script-src 'sha256-%s'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'",
+	return fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; script-src 'sha256-%s'; connect-src 'self'; "+
+		"img-src data:; base-uri 'none'; form-action 'none'",
 		hash(style), hash(script))
 }
 
 // A frame is what surrounds the contents of any page.
 type frame struct {
 	Title string
-	// Campaign is the folder's name, and empty in a page that is a file. Such a page has no links to others, and no script.
+	// Campaign is the folder's name, and empty in a page that is a file.
+	// Such a page has no links to others, and no script.
 	Campaign string
 	// Live pages fetch themselves again.
 	Live bool
@@ -76,7 +78,7 @@ func render(w io.Writer, p page) error {
 	return err
 }
 
-// visible keeps a name from reordering the text around it.
+// visible escapes control characters, with which a name could reorder the text around it.
 func visible(r rune) rune {
 	if r > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, r) {
 		return unicode.ReplacementChar
@@ -92,7 +94,7 @@ func number[T int | int64](n T) string {
 	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
 }
 
-// percent never rounds a share to all or to nothing.
+// percent formats a share. It gives 0% and 100% only when they are exact.
 func percent(share float64) string {
 	switch {
 	case 0 < share && share < 0.01:

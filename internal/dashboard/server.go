@@ -26,7 +26,7 @@ type visit struct {
 	status campaign.Status
 }
 
-// A refusal is an error that knows how its page is headed.
+// A refusal is an error with the HTTP status and the heading of its page.
 type refusal struct {
 	code           int
 	title, message string
@@ -58,7 +58,9 @@ func Handler(dir string, address *net.TCPAddr) (http.Handler, error) {
 	mux.Handle("GET /coverage", s.show((*visit).coverage))
 	mux.Handle("GET /findings/{id}", s.show((*visit).finding))
 	mux.Handle("GET /findings/{id}/{file...}", s.handle((*visit).download))
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) { s.fail(w, notFound("There is no such page.")) })
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
+		s.fail(w, notFound("There is no such page."))
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy()+"; frame-ancestors 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -101,7 +103,8 @@ func (s server) handle(answer func(*visit, http.ResponseWriter) error) http.Hand
 
 func (s server) visit(r *http.Request, use func(*visit) error) (err error) {
 	v := &visit{Request: r, dir: s.dir}
-	if v.root, err = os.OpenRoot(s.dir); err != nil {
+	v.root, err = os.OpenRoot(s.dir)
+	if err != nil {
 		return err
 	}
 	defer v.root.Close()
@@ -109,11 +112,13 @@ func (s server) visit(r *http.Request, use func(*visit) error) (err error) {
 	if _, err := v.root.Stat("campaign.db"); err != nil {
 		return fmt.Errorf("%s has no database of its own: %w", s.dir, err)
 	}
-	if v.reader, err = campaign.Read(s.dir); err != nil {
+	v.reader, err = campaign.Read(s.dir)
+	if err != nil {
 		return err
 	}
 	defer v.reader.Close()
-	if v.status, err = v.reader.Status(); err != nil {
+	v.status, err = v.reader.Status()
+	if err != nil {
 		return err
 	}
 	return use(v)
@@ -126,7 +131,8 @@ func (s server) fail(w http.ResponseWriter, err error) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(code)
-	_ = render(w, errorPage{frame{Title: title, Campaign: filepath.Base(s.dir)}, err.Error()}) // the reader has gone
+	page := errorPage{frame{Title: title, Campaign: filepath.Base(s.dir)}, err.Error()}
+	_ = render(w, page) // fails only if the client has disconnected
 }
 
 func (v *visit) frame(title string) frame {

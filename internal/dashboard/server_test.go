@@ -31,9 +31,11 @@ func TestPages(t *testing.T) {
 	check(t, c.Close())
 	for path, parts := range map[string][]string{
 		"/": {">Not running<", `"workloads">60<`, "<b>75%</b>", `2 <span class="level bug">`, `href="/findings/2"`,
-			"1 refused", "refused &lt;evil", "(did not show again)", "Known bugs", "#3 an old one", "<b>last silent</b> <code>host&lt;evil", "1,234 done",
+			"1 refused", "refused &lt;evil", "(did not show again)", "Known bugs", "#3 an old one",
+			"<b>last silent</b> <code>host&lt;evil", "1,234 done",
 			"<b>a race</b>, in 7 of 40 recordings"},
-		"/findings/1":          {"title 0&lt;evil", "Power cut", "in 7 of 40 recordings", `href="/findings/1/a%20%3Cevil%3E%3F%23%25.html"`},
+		"/findings/1": {"title 0&lt;evil", "Power cut", "in 7 of 40 recordings",
+			`href="/findings/1/a%20%3Cevil%3E%3F%23%25.html"`},
 		"/findings/3":          {"a known bug"},
 		"/corpus?corpus=junk":  {"1 to 24 of 29", `href="?corpus=2#corpus"`},
 		"/corpus?corpus=99999": {"25 to 29 of 29", `href="?corpus=1#corpus"`},
@@ -41,18 +43,21 @@ func TestPages(t *testing.T) {
 		"/coverage":            {"29 basic blocks", "function2&lt;evil", "10 blocks"},
 	} {
 		w := s.get(t, path, http.StatusOK, parts...)
-		if wantInert(t, w.Body.String()); !strings.HasPrefix(w.Header().Get("Content-Security-Policy"), "default-src 'none'") {
+		if wantInert(t, w.Body.String()); !strings.HasPrefix(w.Header().Get("Content-Security-Policy"),
+			"default-src 'none'") {
 			t.Errorf("%s has the headers %v", path, w.Header())
 		}
 	}
-	for _, path := range []string{"/campaign.db", "/findings/4", "/findings/%3Cevil%3E", "/findings/1/%3Cevil%3E", "/findings/1/"} {
+	for _, path := range []string{"/campaign.db", "/findings/4", "/findings/%3Cevil%3E",
+		"/findings/1/%3Cevil%3E", "/findings/1/"} {
 		wantInert(t, s.get(t, path, http.StatusNotFound).Body.String())
 	}
 }
 
 func TestAnEmptyCampaign(t *testing.T) {
 	s := synthetic{}.site(t)
-	for path, part := range map[string]string{"/": "None so far", "/corpus": "is empty", "/operations": "None has run", "/coverage": "None has been measured"} {
+	for path, part := range map[string]string{"/": "None so far", "/corpus": "is empty", "/operations": "None has run",
+		"/coverage": "None has been measured"} {
 		s.get(t, path, http.StatusOK, part)
 	}
 }
@@ -67,8 +72,9 @@ func TestHosts(t *testing.T) {
 		h.ServeHTTP(w, r)
 		return w.Code == http.StatusOK
 	}
-	for host, want := range map[string]bool{"localhost": true, "LocalHost:1": true, "127.0.0.1:8377": true, "[::1]:80": true,
-		"": false, "example.test": false, "localhost.example.test": false, "127.0.0.1.example.test:8377": false} {
+	for host, want := range map[string]bool{"localhost": true, "LocalHost:1": true, "127.0.0.1:8377": true,
+		"[::1]:80": true, "": false, "example.test": false,
+		"localhost.example.test": false, "127.0.0.1.example.test:8377": false} {
 		if answers(local, host) != want || !answers(public, host) {
 			t.Errorf("the host %q gets the wrong answer", host)
 		}
@@ -77,7 +83,8 @@ func TestHosts(t *testing.T) {
 
 func TestDownloadsAreAttachments(t *testing.T) {
 	h := small().site(t).get(t, "/findings/1/a%20%3Cevil%3E%3F%23%25.html", http.StatusOK, `"version":1`).Header()
-	if h.Get("Content-Disposition") != `attachment; filename="a <evil>?#%.html"` || h.Get("Content-Type") != "application/octet-stream" {
+	if h.Get("Content-Disposition") != `attachment; filename="a <evil>?#%.html"` ||
+		h.Get("Content-Type") != "application/octet-stream" {
 		t.Errorf("got %v", h)
 	}
 }
@@ -130,7 +137,8 @@ func TestDamage(t *testing.T) {
 	s := small().site(t)
 	folder := filepath.Join(s.dir, firstFolder)
 	check(t, os.Truncate(filepath.Join(folder, "finding.json"), 100))
-	wantInert(t, s.get(t, "/findings/1", http.StatusInternalServerError, "Finding #1 cannot be shown", "finding.json is damaged", "title 0").Body.String())
+	wantInert(t, s.get(t, "/findings/1", http.StatusInternalServerError, "Finding #1 cannot be shown",
+		"finding.json is damaged", "title 0").Body.String())
 	check(t, os.Remove(filepath.Join(folder, "finding.json")))
 	s.get(t, "/findings/1", http.StatusInternalServerError, "half written")
 	check(t, os.RemoveAll(folder))

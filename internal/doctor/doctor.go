@@ -31,13 +31,13 @@ type Result struct {
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
 	Fix    string `json:"fix,omitempty"` // set whenever something is missing
-	// Optional says that what is missing is needed only for a file system that few test, so that OK holds.
+	// Optional says that only a rarely tested file system needs what is missing. OK is still true.
 	Optional bool `json:"optional,omitempty"`
-	// Damaged names a bad file for each damaged entry of the cache. A run replaces those that it needs, so OK holds.
+	// Damaged names a bad file for each damaged entry of the cache. OK is still true, since a run rebuilds them.
 	Damaged []string `json:"damaged,omitempty"`
 }
 
-// Guest is the guest with which Check proves the machine.
+// Guest describes the guest that Check boots.
 type Guest struct {
 	Kernel string // as for kernel.Resolve
 	Accel  string // as for accel.Choose
@@ -50,7 +50,8 @@ func Check(ctx context.Context, fileSystems []*specs.Profile, guest Guest) []Res
 	results := []Result{
 		qemu,
 		checkPrograms("qemu-img", program{"qemu-img", "qemu-utils"}),
-		checkPrograms("package tools", program{"apt-get", "apt"}, program{"dpkg-deb", "dpkg"}, program{"xz", "xz-utils"}),
+		checkPrograms("package tools", program{"apt-get", "apt"}, program{"dpkg-deb", "dpkg"},
+			program{"xz", "xz-utils"}),
 	}
 	for _, profile := range fileSystems {
 		results = append(results, checkFileSystem(profile))
@@ -114,7 +115,8 @@ func checkQEMU(ctx context.Context) Result {
 	out, err := exec.CommandContext(ctx, path, "--version").Output()
 	match := qemuVersion.FindStringSubmatch(string(out))
 	if err != nil || match == nil {
-		return Result{Name: "qemu", Detail: path + " --version gives no version", Fix: "sudo apt-get install --reinstall " + qemu.pkg}
+		return Result{Name: "qemu", Detail: path + " --version gives no version",
+			Fix: "sudo apt-get install --reinstall " + qemu.pkg}
 	}
 	major, _ := strconv.Atoi(match[1])
 	minor, _ := strconv.Atoi(match[2])
@@ -138,7 +140,8 @@ func checkCache(ctx context.Context, c *cache.Cache, minFree uint64) Result {
 	free := disk.Bavail * uint64(disk.Bsize)
 	detail := fmt.Sprintf("%s, %.1f GiB free", c.Dir(), float64(free)/(1<<30))
 	if free < minFree {
-		return Result{Name: "cache", Detail: detail, Fix: fmt.Sprintf("make %d GiB free, or set POWERCUT_CACHE to a folder on another disk", minFree>>30)}
+		return Result{Name: "cache", Detail: detail,
+			Fix: fmt.Sprintf("make %d GiB free, or set POWERCUT_CACHE to a folder on another disk", minFree>>30)}
 	}
 	survey, err := c.Survey(ctx)
 	if err != nil {

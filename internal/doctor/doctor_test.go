@@ -47,7 +47,8 @@ func TestBareMachineGetsAFixForEverything(t *testing.T) {
 }
 
 func TestQEMUVersions(t *testing.T) {
-	for version, ok := range map[string]bool{"6.2.0": false, "7.1.0": false, "7.2.19": true, "10.0.2": true, "garbled": false} {
+	for version, ok := range map[string]bool{"6.2.0": false, "7.1.0": false, "7.2.19": true, "10.0.2": true,
+		"garbled": false} {
 		script := "#!/bin/sh\necho 'QEMU emulator version " + version + " (Debian)'\n"
 		t.Setenv("PATH", kerneltest.Files{"qemu-system-x86_64": []byte(script)}.Write(t, t.TempDir()))
 		if r := checkQEMU(t.Context()); r.OK != ok || (r.Fix == "") != ok {

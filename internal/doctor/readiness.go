@@ -16,11 +16,14 @@ type Lack struct {
 	Fix  string `json:"fix"`
 }
 
-// Lacks lists what keeps a file system from running on this machine with a kernel. fromImage says that no mkfs is needed.
+// Lacks lists what keeps a file system from running on this machine with a kernel.
+// fromImage says that no mkfs is needed.
 func Lacks(profile *specs.Profile, k *kernel.Kernel, fromImage bool) ([]Lack, error) {
 	lacks := []Lack{}
 	_, missing := programsOf(profile)
-	needed := slices.DeleteFunc(slices.Clone(missing), func(p specs.Program) bool { return profile.OnlyFormats(p.Name) })
+	needed := slices.DeleteFunc(slices.Clone(missing), func(p specs.Program) bool {
+		return profile.OnlyFormats(p.Name)
+	})
 	if fromImage {
 		missing = needed
 	}
@@ -43,7 +46,8 @@ func Lacks(profile *specs.Profile, k *kernel.Kernel, fromImage bool) ([]Lack, er
 		case errors.As(err, new(*kernel.MissingModuleError)):
 			lacks = append(lacks, Lack{"Linux " + k.Release + " has no module " + module, build})
 		case errors.Is(err, kernel.ErrBadKernel):
-			lacks = append(lacks, Lack{err.Error(), "build the module for this kernel, or choose its own with --kernel"})
+			lacks = append(lacks,
+				Lack{err.Error(), "build the module for this kernel, or choose its own with --kernel"})
 		case err != nil:
 			return nil, err
 		}

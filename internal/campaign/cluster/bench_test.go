@@ -15,7 +15,8 @@ import (
 type counted int64
 
 func (n counted) Plan(number int64, _ []campaign.Entry) (campaign.Plan, bool) {
-	job := work.Job{Task: work.Run, Name: fmt.Sprint(number), Input: work.Input{Text: strings.Repeat("write A/foo 0 32k\n", 8)}}
+	job := work.Job{Task: work.Run, Name: fmt.Sprint(number),
+		Input: work.Input{Text: strings.Repeat("write A/foo 0 32k\n", 8)}}
 	return campaign.Plan{Job: job}, number < int64(n)
 }
 

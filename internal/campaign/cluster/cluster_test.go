@@ -69,7 +69,8 @@ func newRig(t testing.TB, setup Setup, image string) rig {
 	t.Cleanup(q.Close)
 	access.URL = url
 	r := rig{&Coordinator{Queue: q, Cache: newCache(t), Version: "v1", Out: t.TempDir()}, access}
-	check(t, r.Start(t.Context(), setup, Files{Kernel: file(t, "kernel"), Initramfs: file(t, "initramfs"), Image: image}))
+	check(t, r.Start(t.Context(), setup,
+		Files{Kernel: file(t, "kernel"), Initramfs: file(t, "initramfs"), Image: image}))
 	t.Cleanup(r.Close)
 	return r
 }
@@ -126,22 +127,27 @@ func TestFilesGoOutAndFindingsComeBack(t *testing.T) {
 		got := setup.FS
 		for _, path := range []string{f.Kernel, f.Initramfs, f.Image, filepath.Join(f.Specs, "ext4/spec.toml")} {
 			text, _ := os.ReadFile(path)
-			if got += " " + string(text); !strings.HasPrefix(path, w.Cache.Dir()) {
+			got += " " + string(text)
+			if !strings.HasPrefix(path, w.Cache.Dir()) {
 				t.Errorf("%s lies outside the cache", path)
 			}
 		}
 		return simulated(func(_ context.Context, job work.Job) (work.Outcome, error) {
-			o := work.Outcome{Input: job.Input, Text: "kept in " + theirs + "\n", Verdict: &report.Verdict{Findings: []report.Finding{{Kind: "checker", Dir: theirs}}}}
-			return o, errors.Join(os.MkdirAll(theirs+"/sub", 0o777), os.WriteFile(theirs+"/sub/report.txt", []byte(got), 0o644))
+			o := work.Outcome{Input: job.Input, Text: "kept in " + theirs + "\n",
+				Verdict: &report.Verdict{Findings: []report.Finding{{Kind: "checker", Dir: theirs}}}}
+			return o, errors.Join(os.MkdirAll(theirs+"/sub", 0o777),
+				os.WriteFile(theirs+"/sub/report.txt", []byte(got), 0o644))
 		}), func() {}, nil
 	}
 	start(t, w)
-	for i, text := range []string{"sync\n", strings.Repeat("sync\n", 400_000)} { // the second is too large for a message
+	// The second is too large for a message.
+	for i, text := range []string{"sync\n", strings.Repeat("sync\n", 400_000)} {
 		o, err := r.Do(t.Context(), work.Job{Task: work.Run, Input: work.Input{Text: text}})
 		check(t, err)
 		dir := filepath.Join(r.Out, []string{"w-ext4-checker", "w-ext4-checker-2"}[i])
 		got, err := os.ReadFile(filepath.Join(dir, "sub/report.txt"))
-		if check(t, err); string(got) != "ext4 kernel initramfs image text" || o.Input.Text != text || o.Verdict.Findings[0].Dir != dir || o.Text != "kept in "+dir+"\n" {
+		if check(t, err); string(got) != "ext4 kernel initramfs image text" || o.Input.Text != text ||
+			o.Verdict.Findings[0].Dir != dir || o.Text != "kept in "+dir+"\n" {
 			t.Errorf("got %q, and %+v", got, o.Verdict)
 		}
 	}
@@ -180,7 +186,8 @@ func TestAJobThatKeepsKillingWorkersIsSetAside(t *testing.T) {
 	r := newRig(t, Setup{}, "")
 	outcome := make(chan work.Outcome)
 	go func() {
-		o, _ := r.Do(t.Context(), work.Job{Task: work.Screen, Name: "deadly.pcw", Input: work.Input{Text: "creat a\nsync\n"}})
+		o, _ := r.Do(t.Context(),
+			work.Job{Task: work.Screen, Name: "deadly.pcw", Input: work.Input{Text: "creat a\nsync\n"}})
 		outcome <- o
 	}()
 	queue, err := r.Queue.js.Consumer(t.Context(), r.Queue.stream(jobs), consumer)
@@ -278,7 +285,8 @@ func TestAnotherProgramsStreamIsLeftAlone(t *testing.T) {
 	defer q.Close()
 	_, err = q.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "build-results"})
 	check(t, err)
-	wantError(t, (&Coordinator{Queue: q}).Start(t.Context(), Setup{}, Files{}), "build-results on this NATS server is not powercut's")
+	wantError(t, (&Coordinator{Queue: q}).Start(t.Context(), Setup{}, Files{}),
+		"build-results on this NATS server is not powercut's")
 }
 
 func TestAMalformedOutcomeIsAFailure(t *testing.T) {
@@ -291,7 +299,8 @@ func TestAMalformedOutcomeIsAFailure(t *testing.T) {
 }
 
 func TestUnpackTakesOnlyPlainFilesWithin(t *testing.T) {
-	for _, header := range []tar.Header{{Name: "../out"}, {Name: "/out"}, {Name: "link", Typeflag: tar.TypeSymlink, Linkname: ".."}} {
+	for _, header := range []tar.Header{{Name: "../out"}, {Name: "/out"},
+		{Name: "link", Typeflag: tar.TypeSymlink, Linkname: ".."}} {
 		var data bytes.Buffer
 		archive := tar.NewWriter(&data)
 		check(t, errors.Join(archive.WriteHeader(&header), archive.Close()))
@@ -302,14 +311,14 @@ func TestUnpackTakesOnlyPlainFilesWithin(t *testing.T) {
 func TestRosterTellsSilence(t *testing.T) {
 	var r roster
 	began := time.Unix(0, 0)
-	r.hear([]byte(`{"Name":"a","Jobs":2,"Health":"working"}`), began)
+	r.noteBeat([]byte(`{"Name":"a","Jobs":2,"Health":"working"}`), began)
 	for i := range 20 {
 		r.count("a", began.Add(time.Duration(i+1)*time.Second/2))
 	}
 	if w := r.list(began.Add(10 * time.Second))[0]; w.Health != work.Working || w.Rate < 1.9 || w.Rate > 2.1 {
 		t.Errorf("got %+v, want 2 a second", w)
 	}
-	if w := r.list(began.Add(2 * silence))[0]; w.Health != work.Silent {
+	if w := r.list(began.Add(2 * heartbeatTimeout))[0]; w.Health != work.Silent {
 		t.Errorf("got %+v", w)
 	}
 }

@@ -22,7 +22,8 @@ import (
 	"github.com/powercut/powercut/internal/usage"
 )
 
-// A result answers the job whose message has the same ID. That starts with the Run of its announcement.
+// A result answers the job whose message has the same ID.
+// A job's ID starts with the Run of the campaign's announcement.
 type result struct {
 	ID, Worker string
 	// Returned says that the worker has left before it was done.
@@ -56,7 +57,8 @@ type Coordinator struct {
 func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error {
 	q := c.Queue
 	if _, err := q.conn.Request(q.subject(coordinator), nil, 2*heartbeat); err == nil {
-		return usage.Errorf("another campaign is using the queue %q on this NATS server; choose another --queue", q.name)
+		return usage.Errorf("another campaign is using the queue %q on this NATS server; choose another --queue",
+			q.name)
 	}
 	err := q.checkOwner(ctx)
 	if usage.Is(err) {
@@ -64,7 +66,8 @@ func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error
 	} else if err == nil {
 		_, err = q.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: q.name, Description: ownMark})
 	}
-	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) || errors.Is(err, nats.ErrNoResponders) {
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) ||
+		errors.Is(err, nats.ErrNoResponders) {
 		return usage.Errorf("the NATS server has no JetStream; start it with -js")
 	}
 	if err != nil {
@@ -72,7 +75,8 @@ func (c *Coordinator) Start(ctx context.Context, setup Setup, files Files) error
 	}
 	c.run, c.waiting = rand.Text(), map[string]chan result{}
 	news := announcement{Program: ownMark, Version: c.Version, Run: c.run}
-	if news.Setup, err = q.sendSetup(ctx, setup, files); err != nil {
+	news.Setup, err = q.sendSetup(ctx, setup, files)
+	if err != nil {
 		return err
 	}
 	description, err := json.Marshal(news)
@@ -93,7 +97,7 @@ func errNotOurs(stream string) error {
 	return usage.Errorf("the stream %s on this NATS server is not powercut's; choose another --queue", stream)
 }
 
-// checkOwner keeps a coordinator from emptying what only happens to have the queue's names.
+// checkOwner fails if the server has a stream of the queue's name that powercut did not make, since Start empties them.
 func (q *Queue) checkOwner(ctx context.Context) error {
 	for _, name := range []string{q.stream(jobs), q.stream(results), "OBJ_" + q.name} {
 		stream, err := q.js.Stream(ctx, name)
@@ -119,16 +123,18 @@ func (q *Queue) renew(ctx context.Context, kind, description string) (jetstream.
 	if err != nil {
 		return nil, err
 	}
-	return stream.CreateConsumer(ctx, jetstream.ConsumerConfig{Durable: consumer, AckWait: silence, MaxAckPending: -1, MaxWaiting: 1 << 16})
+	return stream.CreateConsumer(ctx,
+		jetstream.ConsumerConfig{Durable: consumer, AckWait: heartbeatTimeout, MaxAckPending: -1, MaxWaiting: 1 << 16})
 }
 
-// open listens to workers, and only then announces the campaign: one that is refused says so once, and exits.
+// open subscribes to heartbeats before it announces the campaign.
+// A worker of another version answers the announcement with one heartbeat and exits, and that must not be missed.
 func (c *Coordinator) open(ctx context.Context, answers jetstream.Consumer, description string) error {
 	q := c.Queue
 	ctx, cancel := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
 	beats, err := q.conn.Subscribe(q.subject(workers), func(m *nats.Msg) {
-		b, changed := c.roster.hear(m.Data, time.Now())
+		b, changed := c.roster.noteBeat(m.Data, time.Now())
 		if b.Blames == c.run && !c.served.Load() {
 			cancel(usage.Errorf("the worker %s cannot start: %s", b.Name, b.Why))
 		} else if changed && b.Why != "" {
@@ -152,7 +158,8 @@ func (c *Coordinator) open(ctx context.Context, answers jetstream.Consumer, desc
 	}
 	running.Go(func() { c.receive(ctx, answers) })
 	running.Go(func() {
-		cancel(cmp.Or(q.awaitChange(ctx, c.run), errors.New("the NATS server has lost the campaign's queue; the same command resumes the campaign")))
+		cancel(cmp.Or(q.awaitChange(ctx, c.run),
+			errors.New("the NATS server has lost the campaign's queue; the same command resumes the campaign")))
 	})
 	return nil
 }
@@ -168,11 +175,11 @@ func (c *Coordinator) Close() {
 	if news, err := c.Queue.announced(ctx); err == nil && news.Run == c.run {
 		_ = c.Queue.js.DeleteStream(ctx, c.Queue.stream(jobs)) // or else the next coordinator does it
 	}
-	// An embedded server is gone before the workers next look.
+	// Workers also poll for the end, but an embedded server stops before their next poll.
 	_ = c.Queue.conn.Publish(c.Queue.subject(ended), []byte(c.run))
 }
 
-// receive hands each result to the call that waits for it. A second one for a job finds none, so each counts once.
+// receive hands each result to the call that waits for it. A second result for the same job is dropped.
 func (c *Coordinator) receive(ctx context.Context, answers jetstream.Consumer) {
 	const batch = 256
 	for ctx.Err() == nil {
@@ -214,7 +221,8 @@ func (c *Coordinator) Do(ctx context.Context, job work.Job) (work.Outcome, error
 	r := result{Returned: true}
 	var err error
 	for r.Returned {
-		if r, err = c.assign(ctx, job); err != nil {
+		r, err = c.assign(ctx, job)
+		if err != nil {
 			return work.Outcome{}, err
 		}
 	}
@@ -232,8 +240,9 @@ func (c *Coordinator) Do(ctx context.Context, job work.Job) (work.Outcome, error
 		return work.Outcome{}, errors.Join(context.Cause(ctx), err)
 	}
 	if err != nil {
-		// A finding outweighs its folder.
-		r.Outcome.Trouble, r.Outcome.Error = work.Failed, fmt.Sprintf("a folder from the worker %.80s: %v", r.Worker, err)
+		// The finding is still reported if its folder cannot be received.
+		r.Outcome.Trouble = work.Failed
+		r.Outcome.Error = fmt.Sprintf("a folder from the worker %.80s: %v", r.Worker, err)
 		for _, dir := range folders(&r.Outcome) {
 			*dir = ""
 		}
@@ -248,7 +257,8 @@ func (c *Coordinator) assign(ctx context.Context, job work.Job) (result, error) 
 	c.mu.Unlock()
 	defer c.take(id)
 	for published := uint64(math.MaxUint64); ; {
-		// A server that comes back may have lost its last messages. If it has not, it knows the ID.
+		// A restarted server may have lost the job, so publish it again.
+		// If it still has it, it drops the copy by its ID.
 		if reconnects := c.Queue.conn.Stats().Reconnects; reconnects != published {
 			published = reconnects
 			if err := publish(ctx, c.Queue, jobs, id, job); err != nil {
@@ -260,7 +270,7 @@ func (c *Coordinator) assign(ctx context.Context, job work.Job) (result, error) 
 			return r, nil
 		case <-ctx.Done():
 			return result{}, context.Cause(ctx)
-		case <-time.After(silence):
+		case <-time.After(heartbeatTimeout):
 		}
 	}
 }
@@ -276,5 +286,5 @@ func (c *Coordinator) Slots() int {
 	return max(slots, 1)
 }
 
-// Workers lists those that have been heard of, by name.
+// Workers lists, by name, the workers that have sent a heartbeat.
 func (c *Coordinator) Workers() []work.Worker { return c.roster.list(time.Now()) }

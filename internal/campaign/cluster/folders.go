@@ -85,7 +85,9 @@ func (q *Queue) receiveFolders(ctx context.Context, c *cache.Cache, r *result, o
 	return nil
 }
 
-func (q *Queue) receiveFolder(ctx context.Context, c *cache.Cache, sum Digest, out, name string) (dir string, err error) {
+func (q *Queue) receiveFolder(
+	ctx context.Context, c *cache.Cache, sum Digest, out, name string,
+) (dir string, err error) {
 	if !filepath.IsLocal(name) || strings.HasPrefix(name, ".") || len(name) > 200 {
 		return "", damaged{fmt.Errorf("%.80q is no name for a folder", name)}
 	}
@@ -97,7 +99,8 @@ func (q *Queue) receiveFolder(ctx context.Context, c *cache.Cache, sum Digest, o
 	if err := q.getFile(ctx, sum, maxFolder, f); err != nil {
 		return "", err
 	}
-	if dir, err = report.NewFolder(out, name); err != nil {
+	dir, err = report.NewFolder(out, name)
+	if err != nil {
 		return "", err
 	}
 	if err := unpack(tar.NewReader(f), dir); err != nil {
@@ -126,7 +129,9 @@ func unpack(archive *tar.Reader, dir string) error {
 			err = root.MkdirAll(header.Name, 0o777)
 		default:
 			var f *os.File
-			if f, err = root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fs.FileMode(header.Mode).Perm()|0o400); err == nil {
+			f, err = root.OpenFile(header.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL,
+				fs.FileMode(header.Mode).Perm()|0o400)
+			if err == nil {
 				_, err = f.ReadFrom(archive)
 				err = errors.Join(err, f.Close())
 			}

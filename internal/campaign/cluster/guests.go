@@ -19,9 +19,13 @@ import (
 )
 
 // Describe returns what workers need to start guests with a config. It needs no QEMU.
-func Describe(ctx context.Context, c *cache.Cache, config engine.Config, spec *specs.Spec, recipe report.Recipe) (Setup, Files, error) {
-	setup := Setup{FS: config.Profile.Name, Release: config.Kernel.Release, Recipe: recipe, Specs: spec.Files(), Programs: report.ProgramVersions(config.Profile, recipe),
-		Lose: config.Lose, Budget: config.Budget, Confirm: config.Confirm, Audit: config.Audit, Seed: config.Seed, Cover: config.Cover}
+func Describe(
+	ctx context.Context, c *cache.Cache, config engine.Config, spec *specs.Spec, recipe report.Recipe,
+) (Setup, Files, error) {
+	setup := Setup{FS: config.Profile.Name, Release: config.Kernel.Release, Recipe: recipe, Specs: spec.Files(),
+		Programs: report.ProgramVersions(config.Profile, recipe),
+		Lose:     config.Lose, Budget: config.Budget, Confirm: config.Confirm, Audit: config.Audit, Seed: config.Seed,
+		Cover: config.Cover}
 	root, err := engine.BuildRoot(ctx, c, config)
 	files := Files{Kernel: config.Kernel.Image, Initramfs: root.Path}
 	if err != nil || config.Image == "" {
@@ -48,22 +52,28 @@ func Guests(c *cache.Cache, machine engine.Config) func(context.Context, Setup, 
 		if err != nil {
 			return nil, nil, err
 		}
-		config := engine.Config{Jobs: machine.Jobs, Accel: machine.Accel, Timeout: machine.Timeout, Histories: machine.Histories, Log: machine.Log,
-			Effort: explore.Effort{Lose: setup.Lose, Budget: setup.Budget, Confirm: setup.Confirm, Audit: setup.Audit, Seed: setup.Seed}, Cover: setup.Cover,
+		config := engine.Config{Jobs: machine.Jobs, Accel: machine.Accel, Timeout: machine.Timeout,
+			Histories: machine.Histories, Log: machine.Log,
+			Effort: explore.Effort{Lose: setup.Lose, Budget: setup.Budget, Confirm: setup.Confirm, Audit: setup.Audit,
+				Seed: setup.Seed},
+			Cover:  setup.Cover,
 			Kernel: &kernel.Kernel{Image: files.Kernel, Release: setup.Release, ID: files.Kernel},
 			Root:   &initramfs.Image{Path: files.Initramfs, Key: cache.KeyOf(files.Initramfs, files.Kernel)}}
 		if err := setup.Recipe.Apply(spec, &config); err != nil {
 			return nil, nil, err
 		}
 		config.Image = files.Image
-		return open(ctx, c.Dir(), config, &work.Runner{Spec: spec, Recipe: setup.Recipe, KeepAll: setup.KeepAll, Programs: append([]report.Tool{}, setup.Programs...),
-			Setting: report.Setting{FS: setup.FS, Kernel: setup.Release, Accel: string(config.Accel)}})
+		return open(ctx, c.Dir(), config, &work.Runner{Spec: spec, Recipe: setup.Recipe, KeepAll: setup.KeepAll,
+			Programs: append([]report.Tool{}, setup.Programs...),
+			Setting:  report.Setting{FS: setup.FS, Kernel: setup.Release, Accel: string(config.Accel)}})
 	}
 }
 
-// open takes its own hold on the cache, so that a worker keeps nothing there of the campaigns that it has served.
-func open(ctx context.Context, cacheDir string, config engine.Config, runner *work.Runner) (work.Executor, func(), error) {
-	const outboxKind = "outbox" // for findings on their way
+// open opens the cache anew for one campaign, so that the campaign's entries are released when it ends.
+func open(
+	ctx context.Context, cacheDir string, config engine.Config, runner *work.Runner,
+) (work.Executor, func(), error) {
+	const outboxKind = "outbox" // for findings that wait to be sent to the coordinator
 	c, err := cache.OpenAt(cacheDir)
 	if err != nil {
 		return nil, nil, err
@@ -73,9 +83,10 @@ func open(ctx context.Context, cacheDir string, config engine.Config, runner *wo
 		c.Trim(outboxKind, 0)
 	}
 	outbox, err := c.Entry(ctx, outboxKind, cache.KeyOf(rand.Text()), func(string) error { return nil })
-	// One below, since the cache has a lock on the entry and a store of findings wants one on its folder.
+	// A subfolder, since the cache has locked the entry's folder, and a store of findings locks its own.
 	runner.Out = filepath.Join(outbox, "findings")
-	if runner.Incoming = runner.Out; err == nil {
+	runner.Incoming = runner.Out
+	if err == nil {
 		err = runner.Open(ctx, c, config)
 	}
 	if err != nil {

@@ -22,7 +22,8 @@ import (
 type Digest = digest.Digest
 
 const (
-	// transferTime bounds one try at moving an object, since a server that restarts can leave a transfer waiting for ever.
+	// transferTime bounds one try at moving an object, since a server that restarts can leave a transfer
+	// waiting for ever.
 	transferTime = 10 * time.Minute
 	// inlineSize is the most that travels in a message. NATS takes 1 MiB by default.
 	inlineSize   = 256 << 10
@@ -115,7 +116,7 @@ func (q *Queue) get(ctx context.Context, sum Digest, limit int64, start func() (
 	})
 }
 
-// A source keeps the error of a transfer, to tell it from one of what was transferred.
+// A source is a reader that remembers its error, so that a failed transfer can be told from damaged content.
 type source struct {
 	io.Reader
 	err error
@@ -170,21 +171,22 @@ type sparseWriter struct {
 }
 
 func (w *sparseWriter) Write(p []byte) (n int, err error) {
-	if n = len(p); bytes.Count(p, []byte{0}) < n {
+	n = len(p)
+	if bytes.Count(p, []byte{0}) < n {
 		n, err = w.file.WriteAt(p, w.size)
 	}
 	w.size += int64(n)
 	return n, err
 }
 
-// forget removes an object. One that stays goes when the next coordinator starts.
+// forget removes an object. If that fails, the next coordinator removes it when it starts.
 func (q *Queue) forget(ctx context.Context, sum Digest) {
 	if store, err := q.objects(ctx); err == nil && sum.Validate() == nil {
 		_ = store.Delete(ctx, sum.Encoded())
 	}
 }
 
-// publish returns once the server has stored a message. Of those with one id it keeps the first.
+// publish returns once the server has stored a message. The server drops a message whose id it has seen.
 func publish[T work.Job | result](ctx context.Context, q *Queue, kind, id string, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -210,7 +212,8 @@ func publish[T work.Job | result](ctx context.Context, q *Queue, kind, id string
 func decode[T work.Job | result](ctx context.Context, q *Queue, message jetstream.Msg) (value T, err error) {
 	data := message.Data()
 	if sum := message.Headers().Get(objectHeader); sum != "" {
-		if data, err = q.getBytes(ctx, Digest(sum)); err != nil {
+		data, err = q.getBytes(ctx, Digest(sum))
+		if err != nil {
 			return value, err
 		}
 	}

@@ -31,8 +31,8 @@ import (
 const (
 	// heartbeat is how often a worker says that it is alive, and that its jobs are still under way.
 	heartbeat = time.Second
-	// silence is how long after its last heartbeat a worker's jobs go to others.
-	silence = 15 * heartbeat
+	// heartbeatTimeout is how long after its last heartbeat a worker's jobs go to others.
+	heartbeatTimeout = 15 * heartbeat
 	// deliveries is how many workers may die under one job before it is set aside.
 	deliveries = 3
 	retryAfter = 500 * time.Millisecond
@@ -81,7 +81,8 @@ func connect(a Access, log logrus.FieldLogger, options ...nats.Option) (*Queue, 
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, nats.Name("powercut"), nats.Token(token), nats.MaxReconnects(-1), nats.ReconnectWait(retryAfter),
+	options = append(options, nats.Name("powercut"), nats.Token(token), nats.MaxReconnects(-1),
+		nats.ReconnectWait(retryAfter),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
 			if err != nil {
 				log.Warnf("lost the NATS server (%v); waiting for it", err)
@@ -110,7 +111,7 @@ func redact(text string) string { return userInfo.ReplaceAllString(text, "") }
 
 // Close sends what is still buffered, if the server is there.
 func (q *Queue) Close() {
-	_ = q.conn.FlushTimeout(heartbeat) // what is lost is made up for by timeouts
+	_ = q.conn.FlushTimeout(heartbeat) // the other side has a timeout for each message that is lost
 	q.conn.Close()
 	q.stop()
 }
@@ -127,23 +128,24 @@ const (
 	ended       = "ended"
 )
 
-// A damaged is an error that lies with what was sent, so that trying again is of no use.
+// damaged marks an error in the content of a message or object. Trying again cannot help.
 type damaged struct{ error }
 
 func (d damaged) Unwrap() error { return d.error }
 
-// persist tries until it succeeds, the error is a damaged or ctx ends. That is how a server's restart is sat out.
+// persist retries until it succeeds, the error is marked damaged or ctx ends. So it outlasts a restart of the server.
 func (q *Queue) persist(ctx context.Context, what string, try func(context.Context) error) error {
-	const patience = 20 // tries between warnings
+	const warnEvery = 20 // tries between warnings
 	for n := 1; ; n++ {
 		err := try(ctx)
 		if err == nil || errors.As(err, new(damaged)) {
 			return err
 		}
 		if q.conn.IsClosed() {
-			return fmt.Errorf("%s: the NATS server has closed the connection: %w", what, errors.Join(err, q.conn.LastError()))
+			return fmt.Errorf("%s: the NATS server has closed the connection: %w",
+				what, errors.Join(err, q.conn.LastError()))
 		}
-		if n%patience == 0 && q.conn.IsConnected() {
+		if n%warnEvery == 0 && q.conn.IsConnected() {
 			q.log.Warnf("%s: %v; still trying", what, err)
 		}
 		if !sleep(ctx, retryAfter) {
@@ -152,7 +154,7 @@ func (q *Queue) persist(ctx context.Context, what string, try func(context.Conte
 	}
 }
 
-// sleep says whether ctx has lasted.
+// sleep waits, and returns false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -162,7 +164,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// An announcement is the description of the stream of jobs. Its Version keeps its name in all versions.
+// An announcement is the description of the stream of jobs.
+// The field Version must never be renamed, since other versions of powercut read it.
 type announcement struct {
 	Program, Version string
 	// Run differs each time that a coordinator starts.
@@ -180,8 +183,9 @@ type beat struct {
 	Blames string
 }
 
-// Version names the build. The agent in a guest is the coordinator's program, and talks only to its own kind.
-// A build that no commit names goes by its executable's digest.
+// Version names the build.
+// A worker must have the coordinator's, since the agent in its guests is the coordinator's executable.
+// For a build that is not from a clean commit, it is the executable's digest.
 func Version() (string, error) {
 	version := ""
 	if info, ok := debug.ReadBuildInfo(); ok {

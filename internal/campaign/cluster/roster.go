@@ -32,15 +32,16 @@ type member struct {
 	beat
 	joined, heard, counted time.Time
 	done                   int64
-	recent                 float64 // done, with each result faded by its age
+	recent                 float64 // the jobs done, each weighted less as it gets older
 }
 
-// hear takes in a heartbeat, and says whether the worker's health has changed.
-func (r *roster) hear(data []byte, now time.Time) (b beat, changed bool) {
+// noteBeat records a heartbeat, and says whether the worker's health has changed.
+func (r *roster) noteBeat(data []byte, now time.Time) (b beat, changed bool) {
 	if json.Unmarshal(data, &b) != nil {
 		return beat{}, false
 	}
-	b.Name, b.Why, b.Health = fmt.Sprintf("%.100s", b.Name), fmt.Sprintf("%.300s", b.Why), work.Health(fmt.Sprintf("%.20s", b.Health))
+	b.Name, b.Why = fmt.Sprintf("%.100s", b.Name), fmt.Sprintf("%.300s", b.Why)
+	b.Health = work.Health(fmt.Sprintf("%.20s", b.Health))
 	b.Jobs = min(max(b.Jobs, 0), MaxJobs)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -73,7 +74,7 @@ func (r *roster) list(now time.Time) (all []work.Worker) {
 	for _, name := range slices.Sorted(maps.Keys(r.members)) {
 		m := r.members[name]
 		w := work.Worker{Name: name, Jobs: m.Jobs, Health: m.Health, Why: m.Why, Done: m.done}
-		if (m.Health == work.Starting || m.Health == work.Working) && now.Sub(m.heard) > silence {
+		if (m.Health == work.Starting || m.Health == work.Working) && now.Sub(m.heard) > heartbeatTimeout {
 			w.Health = work.Silent
 		}
 		// The window is shorter for a worker that has only just joined.

@@ -51,7 +51,8 @@ func listenAddress(text string) (host string, port int, loopback bool, err error
 	return host, int(number), address.IsLoopback(), nil
 }
 
-// Listen starts a server in this process, which keeps its files in dir, and connects to it. It returns the URL for workers.
+// Listen starts a server in this process, which keeps its files in dir, and connects to it.
+// It returns the URL for workers.
 func Listen(address, dir string, a Access, log logrus.FieldLogger) (*Queue, string, error) {
 	options, err := serverOptions(address, dir, a)
 	if err != nil {
@@ -89,19 +90,24 @@ func serverOptions(address, dir string, a Access) (*server.Options, error) {
 		port = server.RANDOM_PORT
 	}
 	options := &server.Options{Host: host, Port: port, JetStream: true, StoreDir: dir, NoSigs: true}
-	if options.Authorization, err = a.token(); err != nil {
+	options.Authorization, err = a.token()
+	if err != nil {
 		return nil, err
 	}
 	switch {
 	case a.Creds != "":
-		return nil, usage.Errorf("the embedded server takes --nats-token-file, not --nats-creds; for accounts, run a nats-server and pass --nats")
+		return nil, usage.Errorf("the embedded server takes --nats-token-file, not --nats-creds; for accounts, " +
+			"run a nats-server and pass --nats")
 	case !loopback && options.Authorization == "":
-		return nil, usage.Errorf("a server on %s needs credentials, since other machines can reach it: give it and its workers --nats-token-file", address)
+		return nil, usage.Errorf("a server on %s needs credentials, since other machines can reach it: "+
+			"give it and its workers --nats-token-file", address)
 	case a.Cert+a.Key+a.CA == "":
 		return options, nil
 	}
 	options.TLSVerify = a.CA != ""
-	if options.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: a.Cert, KeyFile: a.Key, CaFile: a.CA, Verify: options.TLSVerify}); err != nil || a.Cert == "" {
+	options.TLSConfig, err = server.GenTLSConfig(&server.TLSConfigOpts{CertFile: a.Cert, KeyFile: a.Key, CaFile: a.CA,
+		Verify: options.TLSVerify})
+	if err != nil || a.Cert == "" {
 		return nil, usage.Errorf("TLS needs a good --nats-cert and --nats-key: %w", errors.Join(err, os.ErrInvalid))
 	}
 	return options, nil

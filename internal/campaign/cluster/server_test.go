@@ -43,13 +43,15 @@ func certificate(t *testing.T) (cert, key string) {
 	check(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
 	check(t, err)
-	return file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))), file(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
+	return file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))),
+		file(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 }
 
 func TestTokenAndTLS(t *testing.T) {
 	t.Parallel()
 	cert, key := certificate(t)
-	q, url, err := Listen("0", t.TempDir(), Access{Queue: "q", TokenFile: file(t, "\ufeffsecret\r\n"), Cert: cert, Key: key}, quiet())
+	q, url, err := Listen("0", t.TempDir(),
+		Access{Queue: "q", TokenFile: file(t, "\ufeffsecret\r\n"), Cert: cert, Key: key}, quiet())
 	check(t, err)
 	defer q.Close()
 	_, _, err = Listen(strings.TrimPrefix(url, "tls://"), t.TempDir(), Access{Queue: "q"}, quiet())
@@ -87,7 +89,8 @@ func TestCredentialsFile(t *testing.T) {
 	check(t, err)
 	resolver := &server.MemAccResolver{}
 	check(t, resolver.Store(accountKey, accountJWT))
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, TrustedKeys: []string{operatorKey}, AccountResolver: resolver})
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true,
+		TrustedKeys: []string{operatorKey}, AccountResolver: resolver})
 	check(t, err)
 	s.Start()
 	defer s.Shutdown()

@@ -21,7 +21,7 @@ import (
 // Setup is all that a campaign's jobs share, but for the files.
 type Setup struct {
 	FS, Release string
-	// Recipe's Kernel and Image are only words for reports here. They name nothing on a worker.
+	// Recipe's Kernel and Image are the coordinator's paths. A worker only copies them into reports.
 	Recipe   report.Recipe
 	Programs []report.Tool
 	// Specs has the text of each file of a folder for --specs, by its path there.
@@ -39,7 +39,7 @@ type Files struct {
 	Specs             string // on a worker, the folder that holds Setup.Specs
 }
 
-// A manifest is a Setup as it travels.
+// A manifest is a Setup as it is sent, with the digests of its files.
 type manifest struct {
 	Setup
 	Kernel, Initramfs, Image stored
@@ -59,7 +59,8 @@ const (
 // sendSetup also removes whatever else the store has from earlier campaigns.
 func (q *Queue) sendSetup(ctx context.Context, setup Setup, files Files) (Digest, error) {
 	m := manifest{Setup: setup}
-	for path, to := range map[string]*stored{files.Kernel: &m.Kernel, files.Initramfs: &m.Initramfs, files.Image: &m.Image} {
+	for path, to := range map[string]*stored{files.Kernel: &m.Kernel, files.Initramfs: &m.Initramfs,
+		files.Image: &m.Image} {
 		if err := q.sendFile(ctx, path, to); err != nil {
 			return "", err
 		}
@@ -77,7 +78,8 @@ func (q *Queue) sendSetup(ctx context.Context, setup Setup, files Files) (Digest
 		return "", err
 	}
 	for _, object := range objects {
-		if sum := Digest("sha256:" + object.Name); !slices.Contains([]Digest{m.Kernel.Digest, m.Initramfs.Digest, m.Image.Digest}, sum) {
+		sum := Digest("sha256:" + object.Name)
+		if !slices.Contains([]Digest{m.Kernel.Digest, m.Initramfs.Digest, m.Image.Digest}, sum) {
 			q.forget(ctx, sum)
 		}
 	}
@@ -93,7 +95,8 @@ func (q *Queue) sendFile(ctx context.Context, path string, to *stored) error {
 		return err
 	}
 	defer f.Close()
-	if to.Size, err = f.Seek(0, io.SeekEnd); err == nil {
+	to.Size, err = f.Seek(0, io.SeekEnd)
+	if err == nil {
 		to.Digest, err = q.put(ctx, io.NewSectionReader(f, 0, to.Size))
 	}
 	return err
@@ -120,7 +123,9 @@ func (q *Queue) fetchSetup(ctx context.Context, c *cache.Cache, sum Digest) (_ S
 		err = baseimage.CheckRaw(files.Image)
 	}
 	if err == nil && len(m.Specs) > 0 {
-		files.Specs, err = c.Entry(ctx, fetchedKind, cache.KeyOf("specs", sum.String()), func(dir string) error { return writeSpecs(dir, m.Specs) })
+		files.Specs, err = c.Entry(ctx, fetchedKind, cache.KeyOf("specs", sum.String()), func(dir string) error {
+			return writeSpecs(dir, m.Specs)
+		})
 	}
 	if err != nil {
 		files.release(c)
@@ -150,7 +155,8 @@ func writeSpecs(dir string, files map[string]string) error {
 	}
 	defer root.Close()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o777), root.WriteFile(name, []byte(files[name]), 0o666)); err != nil {
+		err := errors.Join(root.MkdirAll(filepath.Dir(name), 0o777), root.WriteFile(name, []byte(files[name]), 0o666))
+		if err != nil {
 			return fmt.Errorf("the campaign's spec: %w", err)
 		}
 	}

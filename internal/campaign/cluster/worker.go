@@ -52,7 +52,8 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 	for err == nil || errors.Is(err, errEnded) {
 		w.report(work.Starting, "")
 		var news announcement
-		if news, err = w.Queue.awaitCampaign(ctx); err == nil {
+		news, err = w.Queue.awaitCampaign(ctx)
+		if err == nil {
 			err = w.serve(ctx, news)
 		}
 	}
@@ -121,7 +122,8 @@ func (q *Queue) awaitChange(ctx context.Context, run string) error {
 
 func (w *Worker) serve(ctx context.Context, news announcement) error {
 	if news.Version != w.Version {
-		err := usage.Errorf("the campaign runs powercut %.100s, and this worker is %s; run the same version on both", news.Version, w.Version)
+		err := usage.Errorf("the campaign runs powercut %.100s, and this worker is %s; run the same version on both",
+			news.Version, w.Version)
 		w.report(work.Stranger, err.Error())
 		return err
 	}
@@ -139,7 +141,7 @@ func (w *Worker) serve(ctx context.Context, news announcement) error {
 	var watching sync.WaitGroup
 	watching.Go(func() { end(cmp.Or(w.Queue.awaitChange(ctx, news.Run), errEnded)) })
 	err = w.work(ctx, news)
-	// The campaign's own mistake is no reason to leave.
+	// A mistake in the campaign's options is reported to it, and the worker waits for the next campaign.
 	if usage.Is(err) {
 		w.Queue.log.Warn(err)
 		w.health.Store(&beat{Name: w.Name, Health: work.Broken, Why: err.Error(), Blames: news.Run})
@@ -201,14 +203,14 @@ func (w *Worker) handle(ctx context.Context, executor work.Executor, run string,
 	busy, done := context.WithCancel(ctx)
 	defer done()
 	go func() {
-		for sleep(busy, silence/4) {
+		for sleep(busy, heartbeatTimeout/4) {
 			_ = message.InProgress() // if none gets through, another worker does the job too
 		}
 	}()
 	r := result{ID: message.Headers().Get(jetstream.MsgIDHeader), Worker: w.Name}
 	var err error
 	if !strings.HasPrefix(r.ID, run) {
-		err = errEnded // it is the next coordinator's
+		err = errEnded // the job belongs to a later run of the coordinator
 	} else if r.Outcome, err = w.do(ctx, executor, message); err == nil {
 		err = q.sendFolders(ctx, w.Cache, &r)
 	}
@@ -219,7 +221,7 @@ func (w *Worker) handle(ctx context.Context, executor work.Executor, run string,
 		q.acknowledge(ctx, message)
 		return nil
 	}
-	// To hand a job back this way does not count against it, as a further delivery would.
+	// A job that is handed back in a result does not use up one of its deliveries, as a redelivery would.
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	if publish(parting, q, results, r.ID, result{ID: r.ID, Worker: w.Name, Returned: true}) == nil {
@@ -238,7 +240,7 @@ func (w *Worker) do(ctx context.Context, executor work.Executor, message jetstre
 			deliveries, job.Name, strings.ReplaceAll(strings.TrimSpace(job.Text), "\n", "; "))}, nil
 	}
 	o, err := executor.Do(ctx, job)
-	// A broken machine fails fast, and would so get most of the jobs.
+	// Wait after failures. Otherwise a broken machine, which fails quickly, would take most of the jobs.
 	if o.Trouble != work.Failed {
 		w.failures.Store(0)
 	} else if w.failures.Add(1) >= mostFailures {

@@ -39,9 +39,9 @@ type agent struct {
 	disks               map[protocol.Disk]string
 	meter               meter
 
-	said     *os.File                  // what a spec's programs print
-	unsent   []string                  // lines of that, for the next reply
-	patterns map[string]*regexp.Regexp // compiled, by their text
+	programOutput *os.File                  // what a spec's programs print
+	unsent        []string                  // lines of that, for the next reply
+	patterns      map[string]*regexp.Regexp // compiled, by their text
 
 	mounted   *protocol.Mount // the last Mount
 	attached  bool            // it has not been unmounted since
@@ -86,7 +86,7 @@ func (a *agent) reply(request protocol.Request) (*protocol.Reply, error) {
 		reply.Error = err.Error()
 	}
 	switch request.(type) {
-	case protocol.Measure, protocol.Forget: // these replies reach nobody who wants hits
+	case protocol.Measure, protocol.Forget: // the host drops the hits in these replies, so leave them for the next
 	default:
 		if err := a.meter.drain(reply); err != nil {
 			return nil, err
@@ -106,7 +106,8 @@ func (a *agent) answer(request protocol.Request, reply *protocol.Reply) (err err
 	case protocol.AskSignal:
 		reply.Signal = a.meter.signal()
 	case protocol.Mount:
-		if err = setClock(r.Clock); err == nil {
+		err = setClock(r.Clock)
+		if err == nil {
 			err = a.mount(&r)
 		}
 	case protocol.Unmount:
@@ -116,7 +117,8 @@ func (a *agent) answer(request protocol.Request, reply *protocol.Reply) (err err
 	case protocol.Flush:
 		err = a.flush()
 	case protocol.AwaitBackground:
-		if err = a.release(); err == nil {
+		err = a.release()
+		if err == nil {
 			err = a.awaitBackground(false)
 		}
 	case protocol.AwaitResumed:
@@ -126,15 +128,18 @@ func (a *agent) answer(request protocol.Request, reply *protocol.Reply) (err err
 	case protocol.Probe:
 		err = a.probe()
 	case protocol.Run:
-		if err = setClock(r.Clock); err == nil {
+		err = setClock(r.Clock)
+		if err == nil {
 			reply.Exit, reply.Output, err = a.run(r)
 		}
 	case protocol.Shell:
-		if err = setClock(r.Clock); err == nil {
+		err = setClock(r.Clock)
+		if err == nil {
 			err = a.shell(r)
 		}
 	case protocol.Do:
-		if reply.Result, err = a.do(r); err == nil {
+		reply.Result, err = a.do(r)
+		if err == nil {
 			err = a.observeGlobal(r.Op, &reply.Result)
 		}
 	default:

@@ -24,7 +24,7 @@ func (a *agent) awaitBackground(onlyResumed bool) error {
 	return nil
 }
 
-// await does not sleep between tries, so a call that commits does so while the work is half done.
+// awaitWork does not sleep between tries. If the waiting call commits, it then commits half-done work too.
 // Work that never ends is a hang, which the host notices.
 func (a *agent) awaitWork(work specs.Background) error {
 	if work.While == nil {

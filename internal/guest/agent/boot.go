@@ -80,7 +80,8 @@ func loadModules() error {
 			return err
 		}
 		// ENODEV is a driver for a CPU feature that this CPU lacks.
-		if err := unix.InitModule(image, parameters(string(commandLine), file)); err != nil && !errors.Is(err, unix.EEXIST) && !errors.Is(err, unix.ENODEV) {
+		err = unix.InitModule(image, parameters(string(commandLine), file))
+		if err != nil && !errors.Is(err, unix.EEXIST) && !errors.Is(err, unix.ENODEV) {
 			return fmt.Errorf("the kernel refuses the module %s: %w", filepath.Base(file), err)
 		}
 		if err := os.Remove(file); err != nil {
@@ -125,7 +126,7 @@ func findDisks() (map[protocol.Disk]string, error) {
 			return nil, err
 		}
 		disks[protocol.Disk(serial)] = "/dev/" + filepath.Base(dir)
-		// Every block that is read ahead splits the crash space for nothing.
+		// A block that is read ahead counts as one that recovery depends on, and so causes needless recoveries.
 		if err := os.WriteFile(dir+"/queue/read_ahead_kb", []byte("0"), 0); err != nil {
 			return nil, err
 		}

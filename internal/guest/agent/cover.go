@@ -25,7 +25,7 @@ var errNoMeter = errors.New("no such signal")
 
 // startMeter starts the best meter that the kernel offers for the file system in modules.
 func startMeter(modules []string) (meter, error) {
-	defer runtime.GC() // so that restored guests do not each collect what the lists leave
+	defer runtime.GC() // collect the symbol lists once, before the guest is saved
 	m, err := startKCOV()
 	if errors.Is(err, errNoMeter) {
 		m, err = startTracer(modules)
@@ -71,7 +71,8 @@ type addressSet [1 << 27]byte
 
 // newAddressSet returns a set of which only the pages that are touched take memory.
 func newAddressSet() (*addressSet, error) {
-	bits, err := unix.Mmap(-1, 0, len(addressSet{}), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	bits, err := unix.Mmap(-1, 0, len(addressSet{}), unix.PROT_READ|unix.PROT_WRITE,
+		unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,8 @@ func (a *agent) observeGlobal(op *workload.Op, result *validfinder.Result) error
 			return nil
 		}
 		r := a.reader()
-		if root, err = r.inode("/", result.Read); err != nil {
+		root, err = r.inode("/", result.Read)
+		if err != nil {
 			return err
 		}
 		result.Inodes[id] = root

@@ -46,7 +46,8 @@ func startKCOV() (meter, error) {
 		return nil, err
 	}
 	k := &kcov{area: unsafe.Slice((*uint64)(unsafe.Pointer(&area[0])), kcovWords)}
-	if k.seen, err = newAddressSet(); err != nil {
+	k.seen, err = newAddressSet()
+	if err != nil {
 		return nil, err
 	}
 	if k.symbols, err = readSymbols(func(coverage.Function) bool { return true }); err != nil {

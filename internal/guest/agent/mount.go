@@ -53,7 +53,7 @@ func (a *agent) enter() error {
 	if err := errors.Join(unix.Chroot(mountPoint), unix.Chdir("/")); err != nil {
 		return refused("enter", ".", err)
 	}
-	_, a.rootMount, _ = unix.NameToHandleAt(unix.AT_FDCWD, "/", 0) // without handles, it is not needed
+	_, a.rootMount, _ = unix.NameToHandleAt(unix.AT_FDCWD, "/", 0) // fails without file handles, and only they need it
 	return nil
 }
 
@@ -74,26 +74,32 @@ func (a *agent) unprotect() error {
 	return refused("remount read-write", "", a.attach(a.mounted, unix.MS_REMOUNT))
 }
 
-// attach calls mount(2) with a request's options. A remount comes from within the file system.
-func (a *agent) attach(r *protocol.Mount, more uintptr) error {
+// splitOptions turns options as mount(8) takes them into the flags and the data of mount(2).
+func splitOptions(options string) (uintptr, string) {
 	var flags uintptr
 	var data []string
-	for option := range strings.SplitSeq(r.Options, ",") {
+	for option := range strings.SplitSeq(options, ",") {
 		if set, unset, ok := mountFlags(option); ok {
 			flags = flags&^unset | set
 		} else if option != "" {
 			data = append(data, option)
 		}
 	}
+	return flags, strings.Join(data, ",")
+}
+
+// attach calls mount(2) with a request's options. For a remount, the agent's root is the file system.
+func (a *agent) attach(r *protocol.Mount, more uintptr) error {
+	flags, data := splitOptions(r.Options)
 	target := mountPoint
 	if more&unix.MS_REMOUNT != 0 {
 		target = "/"
 	}
-	return unix.Mount(a.disks[r.Disk], target, r.Type, flags|more, strings.Join(data, ","))
+	return unix.Mount(a.disks[r.Disk], target, r.Type, flags|more, data)
 }
 
 func (a *agent) unmount() error {
-	if !a.attached { // by protect
+	if !a.attached { // protect has unmounted it
 		return nil
 	}
 	a.attached = false
@@ -169,7 +175,8 @@ func (a *agent) dropDiskCache(disk protocol.Disk, forget *specs.ControlCall) err
 	if forget == nil {
 		return nil
 	}
-	if fd, err = unix.Open(forget.Device, unix.O_RDWR, 0); err != nil {
+	fd, err = unix.Open(forget.Device, unix.O_RDWR, 0)
+	if err != nil {
 		return fmt.Errorf("opening %s: %w", forget.Device, err)
 	}
 	argument := make([]byte, forget.Size+1)
@@ -198,7 +205,8 @@ func (a *agent) run(r protocol.Run) (exit int, output string, err error) {
 		return 0, "", err
 	}
 	defer out.Close()
-	cmd := exec.Command("/bin/"+filepath.Base(r.Args[0]), specs.Fill(r.Args[1:], a.disks[protocol.Exported], mountPoint, "")...)
+	cmd := exec.Command("/bin/"+filepath.Base(r.Args[0]),
+		specs.Fill(r.Args[1:], a.disks[protocol.Exported], mountPoint, "")...)
 	cmd.Args[0], cmd.Env, cmd.Stdout, cmd.Stderr = r.Args[0], append([]string{"PATH=/bin"}, r.Env...), out, out
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, "", err

@@ -22,8 +22,9 @@ const transcript = "/tmp/transcript"
 
 // start runs a program in the background. Being init, the agent waits for it by its number.
 func (a *agent) start(program specs.Invocation) (pid int, err error) {
-	if a.said == nil {
-		if a.said, err = os.OpenFile(transcript, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
+	if a.programOutput == nil {
+		a.programOutput, err = os.OpenFile(transcript, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -33,9 +34,10 @@ func (a *agent) start(program specs.Invocation) (pid int, err error) {
 	}
 	defer null.Close()
 	pid, err = syscall.ForkExec("/bin/"+filepath.Base(program.Args[0]), program.Args, &syscall.ProcAttr{
-		Dir: "/", Env: append([]string{"PATH=/bin"}, program.Env...), Files: []uintptr{null.Fd(), a.said.Fd(), a.said.Fd()}})
+		Dir: "/", Env: append([]string{"PATH=/bin"}, program.Env...),
+		Files: []uintptr{null.Fd(), a.programOutput.Fd(), a.programOutput.Fd()}})
 	if err != nil {
-		// Not wrapped, since an error number would pass for the file system's.
+		// Not wrapped, since an errno would be blamed on the file system.
 		return 0, fmt.Errorf("cannot run %s in the guest: %s", program.Args[0], err.Error())
 	}
 	return pid, nil
@@ -90,7 +92,8 @@ func (a *agent) mountByProgram(r *protocol.Mount) error {
 		var failure string
 		var ended int
 		// One that exits with 0 may have mounted just now, and left a child behind.
-		if ended, failure, err = wait(pid, unix.WNOHANG); failure != "" {
+		ended, failure, err = wait(pid, unix.WNOHANG)
+		if failure != "" {
 			return refusal{Call: "mount", Ending: name + " " + failure}
 		} else if ended == pid && !isMounted() {
 			return refusal{Call: "mount", Ending: name + " exits with 0, but nothing is mounted"}
@@ -111,12 +114,16 @@ func (a *agent) unmountByProgram(r *protocol.Mount) error {
 	var err error
 	if len(r.Mounter.Unmount.Args) == 0 {
 		err = unmountByCall()
-	} else if err = a.invoke("unmount", a.filled(r.Mounter.Unmount, r)); err == nil && isMounted() {
-		err = refusal{Call: "unmount", Ending: "its program exits with 0, but the file system is still mounted"}
+	} else {
+		err = a.invoke("unmount", a.filled(r.Mounter.Unmount, r))
+		if err == nil && isMounted() {
+			err = refusal{Call: "unmount", Ending: "its program exits with 0, but the file system is still mounted"}
+		}
 	}
 	for err == nil {
 		var failure string
-		if _, failure, err = wait(-1, 0); failure != "" {
+		_, failure, err = wait(-1, 0)
+		if failure != "" {
 			return refusal{Call: "unmount", Ending: "the daemon " + failure}
 		}
 		if errors.Is(err, unix.ECHILD) {
@@ -154,13 +161,13 @@ func (x *execution) command(args []string) error {
 
 // programLog returns the lines that programs have printed since the last call.
 func (a *agent) programLog() []string {
-	if a.said == nil {
+	if a.programOutput == nil {
 		return nil
 	}
-	n, _ := unix.Pread(int(a.said.Fd()), a.buffer, 0) // a file in memory reads
+	n, _ := unix.Pread(int(a.programOutput.Fd()), a.buffer, 0) // reading a file in memory does not fail
 	if n <= 0 {
 		return nil
 	}
-	_ = a.said.Truncate(0) // and is truncated
+	_ = a.programOutput.Truncate(0) // nor does truncating it
 	return strings.FieldsFunc(string(a.buffer[:n]), func(r rune) bool { return r == '\n' })
 }

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// roomy is the free space above which "no space left" is not to be believed.
-const roomy = 8 << 20
+// ampleSpace is the number of free bytes from which on ENOSPC counts as a fault of the file system.
+const ampleSpace = 8 << 20
 
 // probe creates and writes a file among what was recovered, and then removes everything.
 func (a *agent) probe() error {
@@ -43,8 +43,10 @@ func (a *agent) tryFile() (written bool, err error) {
 	if !errors.As(err, &r) || unix.Statfs(".", &space) != nil {
 		return err == nil, err
 	}
-	full := r.Errno == unix.ENOSPC && (int64(space.Bavail)*space.Bsize < roomy || space.Files > 0 && space.Ffree < 2)
-	locked := r.Errno == unix.EPERM || r.Errno == unix.ENOKEY || r.Errno == unix.EROFS && space.Flags&unix.ST_RDONLY == 0
+	full := r.Errno == unix.ENOSPC &&
+		(int64(space.Bavail)*space.Bsize < ampleSpace || space.Files > 0 && space.Ffree < 2)
+	locked := r.Errno == unix.EPERM || r.Errno == unix.ENOKEY ||
+		r.Errno == unix.EROFS && space.Flags&unix.ST_RDONLY == 0
 	if full || locked || r.Errno == unix.EDQUOT {
 		return false, nil
 	}
@@ -67,7 +69,8 @@ func (a *agent) writeAndRemove(file string) error {
 		return refused("create", file, err)
 	}
 	// Only writeback gets as far as the allocator.
-	if _, err = unix.Write(fd, a.buffer[:5000]); err == nil {
+	_, err = unix.Write(fd, a.buffer[:5000])
+	if err == nil {
 		err = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
 	}
 	if err := errors.Join(err, unix.Close(fd)); err != nil {
@@ -93,7 +96,8 @@ func (a *agent) empty(dir, full string, depth int) (protected bool, err error) {
 			}
 			defer unix.Close(here)
 			kept, emptyErr := a.empty(name, path.Join(full, name), depth+1)
-			if protected = protected || kept; kept || emptyErr != nil {
+			protected = protected || kept
+			if kept || emptyErr != nil {
 				return emptyErr
 			}
 			call, err = "rmdir", unix.Unlinkat(here, name, unix.AT_REMOVEDIR)

@@ -15,7 +15,7 @@ func (a *agent) shell(r protocol.Shell) error {
 		return err
 	}
 	defer console.Close()
-	// The end of a session drops the output that is not yet sent, and stty waits for that.
+	// The terminal drops unsent output when its session ends. stty waits until the output has been sent.
 	cmd := exec.Command("/bin/sh", "-c", "sh -i; stty sane")
 	cmd.Env = append([]string{"PATH=/bin", "TERM=vt100", "DEV=" + a.disks[protocol.Exported]}, r.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = console, console, console

@@ -22,7 +22,7 @@ const (
 	patchCost = 4000 // about as many traced calls take as long as one change of the filter
 )
 
-// A tracer sees the functions of some modules that any thread enters. A traced call is dear
+// A tracer sees the functions of some modules that any thread enters. A traced call is slow
 // under emulation, so functions that have been seen are taken out, and soon nothing is traced.
 type tracer struct {
 	dir, pipe int
@@ -47,13 +47,16 @@ func startTracer(modules []string) (meter, error) {
 		return nil, err
 	}
 	t := &tracer{unseen: unseen}
-	if t.symbols, err = readSymbols(func(f coverage.Function) bool { return f.Module != "" && unseen[f] != nil }); err != nil {
+	t.symbols, err = readSymbols(func(f coverage.Function) bool { return f.Module != "" && unseen[f] != nil })
+	if err != nil {
 		return nil, err
 	}
-	if t.seen, err = newAddressSet(); err != nil {
+	t.seen, err = newAddressSet()
+	if err != nil {
 		return nil, err
 	}
-	if t.dir, err = unix.Open(tracing, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+	t.dir, err = unix.Open(tracing, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
 		return nil, err
 	}
 	for _, setting := range []struct{ file, value string }{
@@ -86,7 +89,8 @@ func traceable(modules []string) (map[coverage.Function][]int, []int, error) {
 	var numbers []int
 	for i, line := range strings.Split(string(list), "\n") {
 		// The kernel never traces what it lists as an invalid address.
-		if f := coverage.ParseFunction(line); slices.Contains(names, f.Module) && !strings.HasPrefix(f.Name, "__ftrace_invalid_address__") {
+		f := coverage.ParseFunction(line)
+		if slices.Contains(names, f.Module) && !strings.HasPrefix(f.Name, "__ftrace_invalid_address__") {
 			functions[f], numbers = append(functions[f], i+1), append(numbers, i+1)
 		}
 	}
@@ -130,7 +134,8 @@ func (t *tracer) drain(reply *protocol.Reply) error {
 			return fmt.Errorf("reading the function tracer: %w", err)
 		}
 		var missed bool
-		if t.calls, missed, err = coverage.AppendCalls(t.calls[:0], t.page[:n]); err != nil {
+		t.calls, missed, err = coverage.AppendCalls(t.calls[:0], t.page[:n])
+		if err != nil {
 			return err
 		}
 		reply.Overflow = reply.Overflow || missed

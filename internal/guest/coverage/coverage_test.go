@@ -35,7 +35,8 @@ func TestPointsDoNotDependOnWhereAModuleLies(t *testing.T) {
 func TestNames(t *testing.T) {
 	const base = 0xffffffffc0000000
 	s := symbolsWithModuleAt(t, base)
-	for address, want := range map[uint64]string{0xffffffff81000190: "read_block", base + 0x3f: "mount", base + 0x40: "replay", 1: "unknown"} {
+	for address, want := range map[uint64]string{0xffffffff81000190: "read_block", base + 0x3f: "mount",
+		base + 0x40: "replay", 1: "unknown"} {
 		if got := s.Hit(address).Function; got != want {
 			t.Errorf("%x is in %s, want %s", address, got, want)
 		}
@@ -70,12 +71,13 @@ func TestAppendCalls(t *testing.T) {
 		want        []uint64
 		missed, bad bool
 	}{
-		"calls":        {page: page(0, call(1), call(2)), want: []uint64{1, 2}},
-		"other events": {page: page(0, []uint32{timeExtend, 7}, otherEntry, []uint32{longEvent, 8, 0}, []uint32{1<<5 | paddingEvent, 8, 0}, call(3)), want: []uint64{3}},
-		"padded":       {page: page(0, call(1), []uint32{paddingEvent}, call(2)), want: []uint64{1}},
-		"overwritten":  {page: page(missedEvents|1<<30, call(1)), want: []uint64{1}, missed: true},
-		"cut event":    {page: page(0, call(1)[:4]), bad: true},
-		"cut page":     {page: page(0, call(1))[:20], bad: true},
+		"calls": {page: page(0, call(1), call(2)), want: []uint64{1, 2}},
+		"other events": {page: page(0, []uint32{timeExtend, 7}, otherEntry, []uint32{longEvent, 8, 0},
+			[]uint32{1<<5 | paddingEvent, 8, 0}, call(3)), want: []uint64{3}},
+		"padded":      {page: page(0, call(1), []uint32{paddingEvent}, call(2)), want: []uint64{1}},
+		"overwritten": {page: page(missedEvents|1<<30, call(1)), want: []uint64{1}, missed: true},
+		"cut event":   {page: page(0, call(1)[:4]), bad: true},
+		"cut page":    {page: page(0, call(1))[:20], bad: true},
 	} {
 		got, missed, err := AppendCalls(nil, c.page)
 		if !slices.Equal(got, c.want) || missed != c.missed || (err != nil) != c.bad {

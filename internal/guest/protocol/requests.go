@@ -35,7 +35,8 @@ type Clock int64
 // Hello asks whether the kernel has a type of file system. If not, the reply has UnknownType set.
 type Hello struct{ Type string }
 
-// Forget starts the encoding afresh, for a host that has not seen its beginning.
+// Forget makes the agent start a new gob stream. It is sent before a guest is saved, because the host
+// that restores the guest has not seen the types that the old stream defined.
 type Forget struct{}
 
 // Measure starts to measure the coverage of the file system in Modules.

@@ -34,7 +34,8 @@ func start(config Config, ram string, state *os.File, more ...string) (*Guest, e
 	if err != nil {
 		return nil, err
 	}
-	g := &Guest{Export: qemuhook.NewExport(config.DiskSize), process: p, wire: protocol.NewWire(p.agent), timeout: config.Timeout, served: make(chan error, 1)}
+	g := &Guest{Export: qemuhook.NewExport(config.DiskSize), process: p, wire: protocol.NewWire(p.agent),
+		timeout: config.Timeout, served: make(chan error, 1)}
 	go func() {
 		// If the export fails, QEMU stops the guest, and whoever waits for it finds out.
 		g.served <- g.Export.Serve(p.export)

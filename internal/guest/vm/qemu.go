@@ -46,9 +46,9 @@ type Config struct {
 
 const memoryMiB = 512
 
-// commandLine makes an oops, or an NMI from the host, end QEMU with the kernel's words on the
+// commandLine makes an oops, or an NMI from the host, end QEMU with the kernel's report on the
 // console. Warnings go there too, since the agent cannot pass on those of a request that never ends.
-// The rest turns off what a guest without secrets does not need and emulation makes dear.
+// The rest turns off what a guest without secrets does not need and emulation makes slow.
 // Above all, fixed addresses let QEMU reuse a checker's translated code from one run to the next.
 const commandLine = "console=ttyS0 loglevel=5 log_buf_len=1M panic=-1 oops=panic unknown_nmi_panic panic_print=0x80 " +
 	"nokaslr norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off " +
@@ -86,9 +86,10 @@ func (c Config) args() []string {
 	args = append(args, qemuhook.RecorderArgs(string(protocol.Recorded), c.DiskSize)...)
 	args = append(args, qemuhook.ExportArgs(string(protocol.Exported), exportFD)...)
 	for _, disk := range []protocol.Disk{protocol.Recorded, protocol.Exported} {
-		// A write error of the host's must stop the guest, lest it pass for the file system's.
+		// A write error of the host's must stop the guest, or it would be blamed on the file system.
 		args = append(args, "-device", fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s,"+
-			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=stop", disk))
+			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=stop",
+			disk))
 	}
 	if c.ShareHost {
 		args = append(args, "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",
@@ -118,13 +119,16 @@ func startProcess(args []string, state *os.File, console *Terminal) (_ *process,
 			p.closeSockets()
 		}
 	}()
-	if p.monitor, theirs[monitorFD-3], err = monitorPair(); err != nil {
+	p.monitor, theirs[monitorFD-3], err = monitorPair()
+	if err != nil {
 		return nil, err
 	}
-	if p.export, theirs[exportFD-3], err = socketPair(); err != nil {
+	p.export, theirs[exportFD-3], err = socketPair()
+	if err != nil {
 		return nil, err
 	}
-	if p.agent, theirs[agentFD-3], err = socketPair(); err != nil {
+	p.agent, theirs[agentFD-3], err = socketPair()
+	if err != nil {
 		return nil, err
 	}
 	p.cmd.ExtraFiles, p.cmd.Stdout, p.cmd.Stderr = slices.Concat(theirs, []*os.File{state}), &p.console, &p.stderr
@@ -219,7 +223,7 @@ func (p *process) awaitExit(ctx context.Context) bool {
 	return false
 }
 
-// ErrLost means that QEMU ended or failed for a reason that is not the guest's. Another guest may do better.
+// ErrLost means that QEMU ended or failed for a reason that is not the guest's. The work can be tried on another guest.
 var ErrLost = errors.New("lost a guest")
 
 // lost explains an error in talking to QEMU.

@@ -131,7 +131,8 @@ func reserve(path string) error {
 		return err
 	}
 	defer f.Close()
-	if err := unix.Fallocate(int(f.Fd()), 0, 0, memoryMiB<<20); errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+	err = unix.Fallocate(int(f.Fd()), 0, 0, memoryMiB<<20)
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		return fmt.Errorf("saving a guest needs %d MiB for %s: %w", memoryMiB, path, err)
 	}
 	return f.Truncate(0)
@@ -189,7 +190,8 @@ func openSaved(dir string) (memory *os.File, state []byte, err error) {
 		return nil, nil, err
 	}
 	defer folder.Close()
-	if state, err = folder.ReadFile(stateFile); err != nil {
+	state, err = folder.ReadFile(stateFile)
+	if err != nil {
 		return nil, nil, err
 	}
 	memory, err = folder.Open(memoryFile)

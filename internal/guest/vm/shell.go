@@ -32,10 +32,10 @@ func Shell(ctx context.Context, config Config, image io.ReaderAt, request protoc
 	}
 	defer g.Close()
 	g.Export.Load(image)
-	// Only now, since the kernel drops what is typed while it boots.
+	// Input starts after the boot, since the kernel drops what is typed while it boots.
 	go typeInto(keys, terminal.In)
 	defer context.AfterFunc(ctx, func() { g.agent.Close() })()
-	// Not g.Call, which would take a user who thinks for a hang.
+	// g.Call is not used, since it would report a hang while the user types nothing.
 	reply, err := g.wire.Call(request)
 	if err != nil {
 		return g.diagnose(ctx, request.Action(), err)
@@ -46,7 +46,8 @@ func Shell(ctx context.Context, config Config, image io.ReaderAt, request protoc
 	return nil
 }
 
-// typeInto passes input on. A serial line has no end, so from then on it types Ctrl-D, until the line is closed.
+// typeInto passes input on.
+// A serial line cannot signal the end of input, so after that it sends Ctrl-D until the line is closed.
 func typeInto(line io.Writer, input io.Reader) {
 	_, _ = io.Copy(line, input) // input that fails has ended too
 	for {

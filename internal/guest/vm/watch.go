@@ -58,7 +58,8 @@ func (g *Guest) diagnose(ctx context.Context, during protocol.Action, cause erro
 			if err := <-g.served; err != nil && !errors.Is(err, net.ErrClosed) {
 				return fmt.Errorf("serving a disk to the guest: %w", err)
 			}
-			return fmt.Errorf("QEMU stopped the guest (%s), most likely because the disk that holds the cache is full", status)
+			return fmt.Errorf("QEMU stopped the guest (%s), most likely because the disk that holds the cache is full",
+				status)
 		}
 		// The kernel answers with a panic that shows what it was doing.
 		if err := g.monitor.InjectNMI(ctx); err != nil {

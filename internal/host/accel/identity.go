@@ -10,7 +10,8 @@ import (
 var cpuTrait = regexp.MustCompile(`(?m)^(vendor_id|cpu family|model( name)?|stepping|microcode|(vmx )?flags)\s*:.*`)
 
 // HostIdentity changes whenever a guest that was saved on this host may no longer fit it.
-// Under KVM the guest has seen the host's CPU, as far as the host's kernel shows it. An emulated one has seen neither.
+// Under KVM the guest has seen the host's CPU, as far as the host's kernel shows it.
+// An emulated guest depends on neither.
 func (k Kind) HostIdentity() (string, error) { return thisHost().identity(k) }
 
 func (h host) identity(kind Kind) (string, error) {

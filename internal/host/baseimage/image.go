@@ -109,7 +109,7 @@ func (d rawDisk) NextData(off int64) int64 {
 		data, err = d.Seek(0, io.SeekEnd)
 	}
 	if err != nil {
-		return off // the read that follows reports what matters
+		return off // if the file cannot be read, the next read reports that
 	}
 	return data
 }
@@ -144,7 +144,8 @@ func identify(files []string) (cache.Key, error) {
 	stamps := make([]string, len(files))
 	for i, file := range files {
 		var err error
-		if stamps[i], err = cache.FileStamp(file); err != nil {
+		stamps[i], err = cache.FileStamp(file)
+		if err != nil {
 			return cache.Key{}, err
 		}
 	}

@@ -114,7 +114,8 @@ func TestMissingQemuImgIsNotTheImagesFault(t *testing.T) {
 	c := setUp(t)
 	run(t, "qemu-img", "create", "-f", "qcow2", "disk", "1M")
 	t.Setenv("PATH", t.TempDir())
-	if _, err := Open(t.Context(), c, "disk"); err == nil || errors.Is(err, ErrUnusable) || !strings.Contains(err.Error(), "qemu-utils") {
+	_, err := Open(t.Context(), c, "disk")
+	if err == nil || errors.Is(err, ErrUnusable) || !strings.Contains(err.Error(), "qemu-utils") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -113,7 +113,9 @@ func (c *Cache) Entry(ctx context.Context, kind string, key Key, build func(dir 
 }
 
 // tryEntry returns a shared lock on a sound entry, or nil if it has to be looked at again.
-func (c *Cache) tryEntry(ctx context.Context, kind string, key Key, build func(dir string) error) (*filelock.Lock, error) {
+func (c *Cache) tryEntry(
+	ctx context.Context, kind string, key Key, build func(dir string) error,
+) (*filelock.Lock, error) {
 	dir := c.path(kind, key)
 	old, err := tryLock(dir, filelock.Shared)
 	if err != nil {

@@ -27,7 +27,8 @@ func TestStampFollowsSizeTimeAndInode(t *testing.T) {
 	stampChanges := func(change string, changeErr error) {
 		t.Helper()
 		stamp, err := FileStamp(path)
-		if err = errors.Join(changeErr, err); err != nil || stamp == previous {
+		err = errors.Join(changeErr, err)
+		if err != nil || stamp == previous {
 			t.Errorf("a new %s: stamp %q, %v", change, stamp, err)
 		}
 		previous = stamp

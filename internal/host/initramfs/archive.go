@@ -35,9 +35,10 @@ func writeArchive(file string, executables files, scripts map[string]string, mod
 	if err != nil {
 		return err
 	}
-	// This writer drops a name that it has seen, such as a parent.
+	// This writer skips a name that it has written already, such as a shared parent folder.
 	w := cpio.Newc.Writer(f)
-	if err = cpio.WriteRecords(w, records); err == nil {
+	err = cpio.WriteRecords(w, records)
+	if err == nil {
 		err = cpio.WriteTrailer(w)
 	}
 	return errors.Join(err, f.Close())
@@ -45,7 +46,8 @@ func writeArchive(file string, executables files, scripts map[string]string, mod
 
 func skeleton() []cpio.Record {
 	var records []cpio.Record
-	for _, dir := range []string{"bin", "dev", "etc", "lib", "mnt", "modules", "proc", "run", "sys", "usr", "usr/local"} {
+	for _, dir := range []string{"bin", "dev", "etc", "lib", "mnt", "modules", "proc", "run", "sys", "usr",
+		"usr/local"} {
 		records = append(records, cpio.Directory(dir, 0o755))
 	}
 	records = append(records, cpio.Directory("tmp", 0o1777), cpio.CharDev("dev/console", 0o600, 5, 1))

@@ -97,7 +97,8 @@ func executables(contents Contents) (files, error) {
 	}
 	for i := 0; i < len(programs); i++ {
 		program := programs[i]
-		if _, own := contents.Own.Scripts[program]; own || firstFile(contents.Own.dirs("bin"), program) != "" || slices.Contains(programs[:i], program) {
+		_, own := contents.Own.Scripts[program]
+		if own || firstFile(contents.Own.dirs("bin"), program) != "" || slices.Contains(programs[:i], program) {
 			continue
 		}
 		path, err := LookPath(program)

@@ -41,7 +41,8 @@ func sample(t *testing.T) Contents {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Contents{Agent: "/bin/true", Kernel: k, Modules: []string{"a"}, OptionalModules: []string{"absent"}, Programs: []string{"mkfs.ext4"}}
+	return Contents{Agent: "/bin/true", Kernel: k, Modules: []string{"a"}, OptionalModules: []string{"absent"},
+		Programs: []string{"mkfs.ext4"}}
 }
 
 func build(t *testing.T, c *cache.Cache, contents Contents) (Image, []byte) {
@@ -103,7 +104,8 @@ func TestProgramsNeedNoLibraryOfTheHost(t *testing.T) {
 	_, archive := build(t, openCache(t), sample(t))
 	root, _ := unpack(t, archive)
 	lib := filepath.Join(root, "lib")
-	out, err := exec.Command(lib+"/ld-linux-x86-64.so.2", "--library-path", lib, "--list", root+"/bin/mkfs.ext4").CombinedOutput()
+	out, err := exec.Command(lib+"/ld-linux-x86-64.so.2", "--library-path", lib, "--list",
+		root+"/bin/mkfs.ext4").CombinedOutput()
 	if err != nil || !bytes.Contains(out, []byte("libext2fs")) {
 		t.Fatalf("%v: %s", err, out)
 	}

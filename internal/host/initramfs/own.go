@@ -65,7 +65,8 @@ func (o Own) compiled() (files, error) {
 		}
 	}
 	dirs := slices.Concat(o.dirs("lib"), filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")),
-		[]string{"/usr/local/lib", "/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/usr/lib"})
+		[]string{"/usr/local/lib", "/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu",
+			"/lib64", "/usr/lib64", "/usr/lib"})
 	for _, name := range found.names() {
 		if err := found.addNeeded(found[name], dirs); err != nil {
 			return nil, err
@@ -90,8 +91,10 @@ func (f files) addNeeded(path string, dirs []string) error {
 		if f["lib/"+name] != "" {
 			continue
 		}
-		if f["lib/"+name] = firstFile(dirs, name); f["lib/"+name] == "" {
-			return fmt.Errorf("%s needs the library %s, which is neither in the spec's lib/ nor on this machine", path, name)
+		f["lib/"+name] = firstFile(dirs, name)
+		if f["lib/"+name] == "" {
+			return fmt.Errorf("%s needs the library %s, which is neither in the spec's lib/ nor on this machine",
+				path, name)
 		}
 		if err := f.addNeeded(f["lib/"+name], dirs); err != nil {
 			return err

@@ -67,7 +67,8 @@ func (a apt) kernelPackages(ctx context.Context) ([]debPackage, error) {
 	if len(names) == 0 {
 		return nil, cmp.Or(updateErr, err)
 	}
-	if out, err = output(a.command(ctx, "apt-cache", append([]string{"madison"}, names...)...), "apt"); err != nil {
+	out, err = output(a.command(ctx, "apt-cache", append([]string{"madison"}, names...)...), "apt")
+	if err != nil {
 		return nil, err
 	}
 	var packages []debPackage
@@ -111,7 +112,8 @@ func (a apt) has(ctx context.Context, p debPackage) (bool, error) {
 // download returns a package's file and its Depends field.
 func (a apt) download(ctx context.Context, p debPackage) (deb, depends string, err error) {
 	cmd := a.command(ctx, "apt-get", "download", p.String())
-	if cmd.Dir, err = os.MkdirTemp(a.dir, "download-"); err != nil {
+	cmd.Dir, err = os.MkdirTemp(a.dir, "download-")
+	if err != nil {
 		return "", "", err
 	}
 	if _, err := output(cmd, "apt"); err != nil {

@@ -64,7 +64,8 @@ func readHeader(path string) (header, error) {
 	h.payloadEnd = h.payloadStart + int64(le.Uint32(setup[payloadLengthAt:]))
 	switch {
 	case h.payloadEnd > info.Size():
-		return header{}, fmt.Errorf("%w: %s is cut off: it has %d bytes of at least %d", ErrBadKernel, path, info.Size(), h.payloadEnd)
+		return header{}, fmt.Errorf("%w: %s is cut off: it has %d bytes of at least %d",
+			ErrBadKernel, path, info.Size(), h.payloadEnd)
 	case h.release == "":
 		return header{}, notAKernel(path)
 	case setup[loadFlagsAt]&1 == 0:

@@ -36,7 +36,7 @@ func allArchives() []archive {
 	return []archive{machineSources, stableSuites, olderSuites, newerSuites}
 }
 
-// suites goes by the names that move on with each release of Debian, where there is one.
+// suites returns the archive's suites. It prefers names such as "stable" to code names, which go out of date.
 func (a archive) suites() []string {
 	switch a {
 	case stableSuites:
@@ -109,7 +109,7 @@ func (c *catalog) find(ctx context.Context, q query) (debPackage, apt, error) {
 		}
 	}
 	switch {
-	case incomplete && (best.name == "" || q.text == newest): // the newest may be in the gap
+	case incomplete && (best.name == "" || q.text == newest): // the newest may be in a list that could not be read
 		return debPackage{}, apt{}, errors.Join(gaps...)
 	case best.name == "":
 		return debPackage{}, apt{}, errNotListed

@@ -147,7 +147,8 @@ func unpack(ctx context.Context, deb, dir string) error {
 	case writeFailed:
 		return extractErr
 	case runErr != nil:
-		return fmt.Errorf("%w: %s is damaged: %w", ErrBadKernel, deb, commandError(cmd, "dpkg", runErr, stderr.String()))
+		return fmt.Errorf("%w: %s is damaged: %w",
+			ErrBadKernel, deb, commandError(cmd, "dpkg", runErr, stderr.String()))
 	case extractErr != nil:
 		return fmt.Errorf("%w: %s is damaged: %w", ErrBadKernel, deb, extractErr)
 	}

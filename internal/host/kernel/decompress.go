@@ -37,7 +37,7 @@ func decompress(data []byte) ([]byte, error) {
 		defer r.Close()
 		return r.DecodeAll(data, nil)
 	case bytes.HasPrefix(data, []byte(xzMagic)):
-		// The program, since a kernel image needs xz's x86 filter.
+		// This runs the program xz, because a kernel image needs its x86 filter.
 		cmd := exec.Command("xz", "--decompress", "--stdout")
 		cmd.Stdin = bytes.NewReader(data)
 		return output(cmd, "xz-utils")

@@ -30,7 +30,7 @@ var (
 		`(?:^|, *)(linux-(?:image-|binary-|modules-|base-\d)[a-z0-9.+-]+)(?: \(= ([^)]+)\))?`)
 )
 
-// isPackage lets a file or folder win over a package of the same name.
+// isPackage reports whether name is a package's. It is not if a file or folder has that name.
 func isPackage(name string) bool {
 	return name == "" || packageName.MatchString(name) && filepath.Ext(name) != ".deb" && !exists(name)
 }
@@ -40,7 +40,7 @@ func isChoice(name string) bool {
 	return (isVersion(name) || releaseName.MatchString(name)) && !exists(name)
 }
 
-// choiceKey makes the choice for "newest" last a day, and any other for good.
+// choiceKey is the cache key of the package chosen for name. That of "newest" changes each day.
 func choiceKey(name string, now time.Time) cache.Key {
 	if name == newest {
 		return cache.KeyOf(choiceFile, name, now.Format(time.DateOnly))

@@ -46,7 +46,8 @@ func Resolve(ctx context.Context, c *cache.Cache, name string) (*Kernel, error) 
 	if err != nil {
 		return nil, err
 	}
-	if k.Image, err = fastestImage(ctx, c, k.BzImage, cache.KeyOf(stamp)); err != nil {
+	k.Image, err = fastestImage(ctx, c, k.BzImage, cache.KeyOf(stamp))
+	if err != nil {
 		return nil, err
 	}
 	stamps, err := k.modules.stamps()
@@ -91,7 +92,8 @@ const builtImage = "arch/x86/boot/bzImage"
 func fromBuildTree(tree string) (*Kernel, error) {
 	image := filepath.Join(tree, builtImage)
 	if _, err := os.Stat(image); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: the folder %s has no arch/x86/boot/bzImage; run make in it first", ErrBadKernel, tree)
+		return nil, fmt.Errorf("%w: the folder %s has no arch/x86/boot/bzImage; run make in it first",
+			ErrBadKernel, tree)
 	}
 	release, err := readRelease(image)
 	if err != nil {
@@ -126,7 +128,8 @@ func fromImage(image string) (*Kernel, error) {
 		filepath.Join(filepath.Dir(image), "config-"+release), filepath.Join(filepath.Dir(target), "config-"+release),
 	}
 	if dir != "" {
-		if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		dir, err = filepath.EvalSymlinks(dir)
+		if err != nil {
 			return nil, unreadable(err)
 		}
 		k.modules = moduleDir{path: dir, layout: installed}

@@ -81,7 +81,8 @@ func newLoadOrder(k *Kernel) (*loadOrder, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &loadOrder{release: k.Release, added: k.added, monolithic: k.modules.layout == monolithic, paths: map[string]string{}, present: map[string]bool{}}
+	o := &loadOrder{release: k.Release, added: k.added, monolithic: k.modules.layout == monolithic,
+		paths: map[string]string{}, present: map[string]bool{}}
 	for _, file := range append(files, k.added...) {
 		o.paths[moduleName(file)] = file // the last wins: updates/ over kernel/
 	}
@@ -162,7 +163,8 @@ func (o *loadOrder) provider(alias string) (string, error) {
 	prefix := algorithm[:min(len(algorithm), 3)]
 	for _, name := range slices.Sorted(maps.Keys(o.paths)) {
 		dir := filepath.Dir(o.paths[name])
-		if !strings.HasPrefix(name, prefix) || filepath.Base(dir) != "crypto" || strings.HasSuffix(dir, "/arch/x86/crypto") {
+		if !strings.HasPrefix(name, prefix) || filepath.Base(dir) != "crypto" ||
+			strings.HasSuffix(dir, "/arch/x86/crypto") {
 			continue
 		}
 		file, err := readModule(o.paths[name])

@@ -128,7 +128,8 @@ func (k *Kernel) missingDrivers(modules []string, config configuration) ([]drive
 	}
 	var code []byte
 	if order.monolithic && config == nil {
-		if code, err = unpackImage(k.BzImage); err != nil {
+		code, err = unpackImage(k.BzImage)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -59,7 +59,8 @@ func (k *Kernel) Has(name string) error {
 // fits refuses an added module that was built for another kernel.
 func (o *loadOrder) fits(path string, file *moduleFile) error {
 	if slices.Contains(o.added, path) && file.release != "" && file.release != o.release {
-		return fmt.Errorf("%w: %s was built for Linux %s, not %s; choose that one with --kernel", ErrBadKernel, path, file.release, o.release)
+		return fmt.Errorf("%w: %s was built for Linux %s, not %s; choose that one with --kernel",
+			ErrBadKernel, path, file.release, o.release)
 	}
 	return nil
 }

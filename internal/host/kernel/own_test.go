@@ -17,7 +17,8 @@ func TestAddedModules(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if modules, err := more.Modules([]string{"mine"}); err != nil || len(modules) != 2 || more.ID == k.ID || more.Has("mine") != nil {
+	modules, err := more.Modules([]string{"mine"})
+	if err != nil || len(modules) != 2 || more.ID == k.ID || more.Has("mine") != nil {
 		t.Errorf("got %d modules, %v", len(modules), err)
 	}
 	_, err = more.Modules([]string{"old"})

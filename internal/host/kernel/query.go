@@ -40,7 +40,8 @@ func (p debPackage) String() string {
 	return p.name + "=" + p.version
 }
 
-// linux returns the version of Linux in a package. Its name will not do: linux-image-6.1.0-47-amd64 has 6.1.170.
+// linux returns the version of Linux in a package.
+// The package's name does not tell: linux-image-6.1.0-47-amd64 has 6.1.170.
 func (p debPackage) linux() linuxVersion {
 	upstream, _, _ := strings.Cut(p.version, "-")
 	v, _ := parseVersion(upstream)

@@ -84,26 +84,30 @@ func build(ctx context.Context, r Request) error {
 
 // open claims the output folder until the log is closed.
 func open(r Request) (b *builder, err error) {
-	if r.Out, err = filepath.Abs(r.Out); err != nil {
+	r.Out, err = filepath.Abs(r.Out)
+	if err != nil {
 		return nil, err
 	}
 	if err := checkPath(r.Out); err != nil {
 		return nil, err
 	}
 	if source, err := filepath.Abs(r.Source); err == nil && strings.HasPrefix(r.Out, source+"/") {
-		return nil, fmt.Errorf("%w: %s lies in the source, which is to stay unchanged; choose another --out", kernel.ErrBadKernel, r.Out)
+		return nil, fmt.Errorf("%w: %s lies in the source, which is to stay unchanged; choose another --out",
+			kernel.ErrBadKernel, r.Out)
 	}
 	b = &builder{Request: r, own: filepath.Join(r.Out, "powercut")}
 	logName := filepath.Join(b.own, "build.log")
 	if files, err := os.ReadDir(r.Out); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: --out: %w", kernel.ErrBadKernel, err)
 	} else if len(files) > 0 && !exists(logName) {
-		return nil, fmt.Errorf("%w: %s holds files that are not from powercut kernel build; choose another --out", kernel.ErrBadKernel, r.Out)
+		return nil, fmt.Errorf("%w: %s holds files that are not from powercut kernel build; choose another --out",
+			kernel.ErrBadKernel, r.Out)
 	}
 	if err := os.MkdirAll(b.own, 0o755); err != nil {
 		return nil, err
 	}
-	if b.log, err = os.OpenFile(logName, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
+	b.log, err = os.OpenFile(logName, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
 		return nil, err
 	}
 	if err := filelock.TryFile(b.log, filelock.Exclusive); err != nil {
@@ -118,7 +122,8 @@ var plainPath = regexp.MustCompile(`^[\pL\pN_/.+~@-]+$`)
 // checkPath refuses what the kernel's Makefiles would hand to the shell unquoted.
 func checkPath(path string) error {
 	if !plainPath.MatchString(path) {
-		return fmt.Errorf("%w: the kernel's Makefiles cannot work with the path %q; use one of letters, digits and _/.+~@- alone", kernel.ErrBadKernel, path)
+		return fmt.Errorf("%w: the kernel's Makefiles cannot work with the path %q; use one of letters, "+
+			"digits and _/.+~@- alone", kernel.ErrBadKernel, path)
 	}
 	return nil
 }
@@ -185,5 +190,6 @@ func (b *builder) run(ctx context.Context, program string, args ...string) error
 	}
 	text, _ := os.ReadFile(b.log.Name()) // the message names the file in any case
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	return fmt.Errorf("%s: %w; %s ends with:\n%s", program, err, b.log.Name(), strings.Join(lines[max(len(lines)-15, 0):], "\n"))
+	return fmt.Errorf("%s: %w; %s ends with:\n%s",
+		program, err, b.log.Name(), strings.Join(lines[max(len(lines)-15, 0):], "\n"))
 }

@@ -30,14 +30,16 @@ func request(t *testing.T, more ...string) Request {
 	for _, name := range more {
 		files[name] = &fstest.MapFile{}
 	}
-	r := Request{Source: filepath.Join(t.TempDir(), "linux"), Out: filepath.Join(t.TempDir(), "out"), Jobs: 1, Progress: func(string) {},
+	r := Request{Source: filepath.Join(t.TempDir(), "linux"), Out: filepath.Join(t.TempDir(), "out"), Jobs: 1,
+		Progress:    func(string) {},
 		FileSystems: []FileSystem{fileSystem("my")}}
 	check(t, os.CopyFS(r.Source, files))
 	return r
 }
 
 func fileSystem(name string) FileSystem {
-	config := specs.KernelConfig{Options: []string{"CONFIG_" + strings.ToUpper(name) + "_FS=y"}, Cover: []string{"fs/" + name}}
+	config := specs.KernelConfig{Options: []string{"CONFIG_" + strings.ToUpper(name) + "_FS=y"},
+		Cover: []string{"fs/" + name}}
 	return FileSystem{Name: name, KernelConfig: config}
 }
 
@@ -61,7 +63,8 @@ func TestBuildFromTarball(t *testing.T) {
 	}
 	text, err := os.ReadFile(filepath.Join(r.Out, ".config"))
 	check(t, err)
-	if c := parseConfig(string(text)); c["CONFIG_MY_FS"]+c["CONFIG_KCOV"]+c["CONFIG_KASAN"] != "yyy" || c["CONFIG_FUSE_FS"] != "" {
+	c := parseConfig(string(text))
+	if c["CONFIG_MY_FS"]+c["CONFIG_KCOV"]+c["CONFIG_KASAN"] != "yyy" || c["CONFIG_FUSE_FS"] != "" {
 		t.Errorf("the configuration is:\n%s", text)
 	}
 	r.Progress = func(step string) {
@@ -117,7 +120,9 @@ func TestOneBuildAtATime(t *testing.T) {
 func TestMissingToolsAreNamedAtOnce(t *testing.T) {
 	r := request(t)
 	t.Setenv("PATH", t.TempDir())
-	if err := Build(t.Context(), r); err == nil || !strings.Contains(err.Error(), "sudo apt-get install make gcc binutils flex bison bc") || !strings.HasSuffix(err.Error(), "libelf-dev") {
+	err := Build(t.Context(), r)
+	if err == nil || !strings.Contains(err.Error(), "sudo apt-get install make gcc binutils flex bison bc") ||
+		!strings.HasSuffix(err.Error(), "libelf-dev") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -48,7 +48,7 @@ func (c config) fragment() string {
 	return text.String()
 }
 
-// check names the options that Kconfig has not set as c asks. It drops them without a word.
+// check names the options that Kconfig has not set as c asks. Kconfig itself drops them silently.
 func (c config) check(got config) error {
 	var wrong []string
 	for _, name := range c.names() {
@@ -60,7 +60,8 @@ func (c config) check(got config) error {
 		return nil
 	}
 	return fmt.Errorf("%w: Kconfig refuses %s. This source has no such option, or it depends on others: "+
-		"add those with --config, or give it up with --config CONFIG_NAME=n", kernel.ErrBadKernel, strings.Join(wrong, ", "))
+		"add those with --config, or give it up with --config CONFIG_NAME=n", kernel.ErrBadKernel,
+		strings.Join(wrong, ", "))
 }
 
 // instrument returns an argument for make that turns KCOV on in some folders and off in all others.

@@ -30,7 +30,8 @@ func (b *builder) source(ctx context.Context) (string, error) {
 			return kernel.FetchSource(ctx, name, scratch)
 		})
 	case errors.Is(err, fs.ErrNotExist):
-		return "", fmt.Errorf("%w: %s is no folder, no file, no version such as 6.12 or newest, and no package name such as %s",
+		return "", fmt.Errorf("%w: %s is no folder, no file, no version such as 6.12 or newest, "+
+			"and no package name such as %s",
 			kernel.ErrBadKernel, b.Source, DefaultSource)
 	case err != nil:
 		return "", fmt.Errorf("%w: %w", kernel.ErrBadKernel, err)
@@ -48,7 +49,9 @@ func (b *builder) source(ctx context.Context) (string, error) {
 
 // unpacked returns the tree in the tarball that get delivers. Each identity has a path of
 // its own, since make goes by file times and would take an older source for one already built.
-func (b *builder) unpacked(ctx context.Context, identity string, get func(scratch string) (string, error)) (string, error) {
+func (b *builder) unpacked(
+	ctx context.Context, identity string, get func(scratch string) (string, error),
+) (string, error) {
 	sources := filepath.Join(b.own, "sources")
 	tree := filepath.Join(sources, cache.KeyOf(identity).String()[:12])
 	if exists(tree) {
@@ -65,8 +68,11 @@ func (b *builder) unpacked(ctx context.Context, identity string, get func(scratc
 		return "", err
 	}
 	b.Progress("unpacking " + filepath.Base(tarball))
-	if err := b.run(ctx, "tar", "--extract", "--no-same-owner", "--strip-components=1", "--file", tarball, "--directory", draft); err != nil {
-		if exec.CommandContext(ctx, "tar", "--list", "--file", tarball).Run() != nil { // or else the disk is at fault
+	err = b.run(ctx, "tar", "--extract", "--no-same-owner", "--strip-components=1",
+		"--file", tarball, "--directory", draft)
+	if err != nil {
+		// If tar can list it, the disk is at fault.
+		if exec.CommandContext(ctx, "tar", "--list", "--file", tarball).Run() != nil {
 			return "", fmt.Errorf("%w: tar cannot unpack %s: %w", kernel.ErrBadKernel, b.Source, err)
 		}
 		return "", err
@@ -79,7 +85,8 @@ func (b *builder) unpacked(ctx context.Context, identity string, get func(scratc
 
 func (b *builder) checkSource(tree string) error {
 	if !exists(filepath.Join(tree, "arch/x86/Kconfig")) {
-		return fmt.Errorf("%w: %s is not the source of Linux: it has no arch/x86/Kconfig", kernel.ErrBadKernel, b.Source)
+		return fmt.Errorf("%w: %s is not the source of Linux: it has no arch/x86/Kconfig",
+			kernel.ErrBadKernel, b.Source)
 	}
 	for _, built := range []string{".config", "include/config", "arch/x86/include/generated"} {
 		if exists(filepath.Join(tree, built)) {

@@ -22,7 +22,8 @@ func checkTools(ctx context.Context) error {
 		missing = append(missing, "libelf-dev")
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("tools for building a kernel are missing: sudo apt-get install %s", strings.Join(missing, " "))
+		return fmt.Errorf("tools for building a kernel are missing: sudo apt-get install %s",
+			strings.Join(missing, " "))
 	}
 	return nil
 }

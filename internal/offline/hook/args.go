@@ -20,7 +20,8 @@ func rewrite(args []string, isImage func(path string) bool, disk string) ([]stri
 		}
 		switch items := splitItems(args[i]); {
 		case args[i] == "-snapshot" || args[i] == "--snapshot":
-			return nil, errors.New("with -snapshot no write reaches the hook; leave it out, since the image is never changed anyway")
+			return nil, errors.New("with -snapshot no write reaches the hook; leave it out, " +
+				"since the image is never changed anyway")
 		case args[i] == "-daemonize" || args[i] == "--daemonize":
 			return nil, errors.New("with -daemonize QEMU would outlast the hook; leave it out")
 		case isImage(args[i]) && option != "cdrom":
@@ -28,12 +29,14 @@ func rewrite(args []string, isImage func(path string) bool, disk string) ([]stri
 			named++
 		case option == "drive" && slices.ContainsFunc(items, names("file=", isImage)):
 			var err error
-			if args[i], err = rewriteDrive(items, disk); err != nil {
+			args[i], err = rewriteDrive(items, disk)
+			if err != nil {
 				return nil, err
 			}
 			named++
 		case mentions(args[i], isImage):
-			return nil, fmt.Errorf("the image cannot be hooked where %q names it; give it as -drive file=IMAGE or -hda IMAGE, or leave it out", args[i])
+			return nil, fmt.Errorf("the image cannot be hooked where %q names it; "+
+				"give it as -drive file=IMAGE or -hda IMAGE, or leave it out", args[i])
 		}
 	}
 	switch named {
@@ -54,10 +57,11 @@ func names(key string, isImage func(string) bool) func(item string) bool {
 
 // mentions looks at each value of a list of options, or of JSON.
 func mentions(arg string, isImage func(string) bool) bool {
-	return slices.ContainsFunc(strings.Split(arg, `"`), isImage) || slices.ContainsFunc(splitItems(arg), func(item string) bool {
-		_, value, _ := strings.Cut(item, "=")
-		return isImage(value)
-	})
+	return slices.ContainsFunc(strings.Split(arg, `"`), isImage) ||
+		slices.ContainsFunc(splitItems(arg), func(item string) bool {
+			_, value, _ := strings.Cut(item, "=")
+			return isImage(value)
+		})
 }
 
 func rewriteDrive(items []string, disk string) (string, error) {
@@ -66,8 +70,10 @@ func rewriteDrive(items []string, disk string) (string, error) {
 		key, value, _ := strings.Cut(item, "=")
 		on := !slices.Contains([]string{"off", "no", "false", "n"}, value)
 		switch {
-		case item == "cache=unsafe" || on && slices.Contains([]string{"snapshot", "cache.no-flush", "readonly", "read-only"}, key):
-			return "", fmt.Errorf("with %s the guest's writes or flushes do not reach the hook; leave it out, since the image is never changed anyway", item)
+		case item == "cache=unsafe" ||
+			on && slices.Contains([]string{"snapshot", "cache.no-flush", "readonly", "read-only"}, key):
+			return "", fmt.Errorf("with %s the guest's writes or flushes do not reach the hook; leave it out, "+
+				"since the image is never changed anyway", item)
 		case key == "file":
 			kept = append(kept, "file="+escape(disk))
 		case key != "format" && key != "driver" && key != "aio": // these describe the image's own file

@@ -23,7 +23,8 @@ func TestRewrite(t *testing.T) {
 		`-blockdev {"file":{"filename":"a.img"}}`: "cannot be hooked",
 	} {
 		words, err := rewrite(strings.Fields(args), isImage, "x,y")
-		if got := strings.Join(words, " "); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+		got := strings.Join(words, " ")
+		if err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %q and %v, want %q", args, got, err, want)
 		}
 	}

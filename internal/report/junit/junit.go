@@ -32,7 +32,8 @@ type Case struct {
 	Text    string
 }
 
-// Writer writes one suite. Since its totals come first, the cases wait in a temporary file. It is safe for concurrent use.
+// Writer writes one suite.
+// Since its totals come first, the cases wait in a temporary file. It is safe for concurrent use.
 type Writer struct {
 	to    io.Writer
 	suite string
@@ -53,7 +54,8 @@ func NewWriter(to io.Writer, suite string) (*Writer, error) {
 	if err := os.Remove(spool.Name()); err != nil {
 		return nil, errors.Join(err, spool.Close())
 	}
-	return &Writer{to: to, suite: escaped(suite), spool: spool, cases: bufio.NewWriter(spool), counts: map[Outcome]int{}}, nil
+	return &Writer{to: to, suite: escaped(suite), spool: spool, cases: bufio.NewWriter(spool),
+		counts: map[Outcome]int{}}, nil
 }
 
 func escaped(text string) string {
@@ -88,7 +90,8 @@ func (w *Writer) Close() error {
 		return err
 	}
 	n := w.counts
-	head := fmt.Sprintf("%s<testsuites>\n<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"%d\" skipped=\"%d\" time=\"%.3f\">\n",
+	head := fmt.Sprintf("%s<testsuites>\n<testsuite name=\"%s\" tests=\"%d\" failures=\"%d\" errors=\"%d\" "+
+		"skipped=\"%d\" time=\"%.3f\">\n",
 		xml.Header, w.suite, n[Passed]+n[Failure]+n[Error]+n[Skipped], n[Failure], n[Error], n[Skipped], w.seconds)
 	_, err := io.Copy(w.to, io.MultiReader(strings.NewReader(head), w.spool))
 	return err

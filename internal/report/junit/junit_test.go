@@ -47,11 +47,13 @@ func roundTrip(t *testing.T, name string, cases ...Case) suite {
 func TestTotalsAndText(t *testing.T) {
 	const markup = "</failure>]]>&\"'<a>\n"
 	s := roundTrip(t, "s", Case{Name: markup + "\x00\x1b\xff", Outcome: Failure, Message: markup, Text: markup},
-		Case{}, Case{Outcome: Error}, Case{Outcome: Error}, Case{Outcome: Skipped}, Case{Outcome: Skipped}, Case{Outcome: Skipped})
+		Case{}, Case{Outcome: Error}, Case{Outcome: Error}, Case{Outcome: Skipped}, Case{Outcome: Skipped},
+		Case{Outcome: Skipped})
 	if s.Tests != 7 || len(s.Cases) != 7 || s.Failures != 1 || s.Errors != 2 || s.Skipped != 3 {
 		t.Fatalf("got %+v", s)
 	}
-	if c := s.Cases[0]; c.Name != markup+"\ufffd\ufffd\ufffd" || *c.Failure != (detail{markup, markup}) || s.Cases[1].Failure != nil {
+	c := s.Cases[0]
+	if c.Name != markup+"\ufffd\ufffd\ufffd" || *c.Failure != (detail{markup, markup}) || s.Cases[1].Failure != nil {
 		t.Errorf("got %q, %q", c.Name, c.Failure)
 	}
 }
@@ -59,7 +61,8 @@ func TestTotalsAndText(t *testing.T) {
 func FuzzAnyTextIsWellFormed(f *testing.F) {
 	f.Add("\"><testcase name=\"\ufffe\x01\xed\xa0\x80")
 	f.Fuzz(func(t *testing.T, text string) {
-		if s := roundTrip(t, text, Case{Name: text, Outcome: Failure, Message: text, Text: text}, Case{Text: text}); len(s.Cases) != 2 {
+		s := roundTrip(t, text, Case{Name: text, Outcome: Failure, Message: text, Text: text}, Case{Text: text})
+		if len(s.Cases) != 2 {
 			t.Fatalf("got %+v", s)
 		}
 	})

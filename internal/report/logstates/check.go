@@ -18,7 +18,7 @@ const CheckOutput = "check.txt"
 
 // check runs the user's command on a copy of a kept state. It returns "passed", or else how the command failed.
 func (o Options) check(ctx context.Context, dir string) (string, error) {
-	// Beside the state, the copy finds the same base.
+	// The copy lies in the state's folder, so that its relative backing file is the same base image.
 	image, err := filepath.Abs(filepath.Join(dir, "scratch.qcow2"))
 	if err != nil {
 		return "", err
@@ -68,9 +68,10 @@ func copyFile(to, from string) error {
 	return errors.Join(err, f.Close())
 }
 
-// errCheckFailsAnyway is for the first state, which is the base image.
+// errCheckFailsAnyway is the error for a check that fails on the first state, which is the base image.
 func errCheckFailsAnyway(dir, how string) error {
 	output, _ := os.ReadFile(filepath.Join(dir, CheckOutput)) // the message stands without it
-	return errors.Join(usage.Errorf("the check fails on the base image, with no crash at all (%s):\n%.2000s", how, strings.TrimSpace(string(output))),
+	return errors.Join(usage.Errorf("the check fails on the base image, with no crash at all (%s):\n%.2000s",
+		how, strings.TrimSpace(string(output))),
 		os.RemoveAll(dir))
 }

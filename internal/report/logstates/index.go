@@ -63,7 +63,7 @@ func createIndex(dir string, entries []statex.Entry) (*index, error) {
 		return nil, errOutput(err)
 	}
 	x := &index{path: filepath.Join(dir, indexName), file: f, entries: entries}
-	// Only now is it certain that no other run is about to finish.
+	// Look for a finished index after the claim, since another run could have finished just before it.
 	if _, err := os.Lstat(x.path); err == nil {
 		return nil, errors.Join(errTaken(dir, indexName), x.close(false))
 	}
@@ -101,7 +101,8 @@ func (x *index) add(name string, state statex.State, check string) error {
 
 func (x *index) describe(l statex.Loss) loss {
 	e := x.entries[l.Entry]
-	return loss{Entry: l.Entry, Discard: e.Kind == statex.Discard, Offset: e.Offset, Length: e.Length, Blocks: l.Of, Missing: l.Blocks}
+	return loss{Entry: l.Entry, Discard: e.Kind == statex.Discard, Offset: e.Offset, Length: e.Length, Blocks: l.Of,
+		Missing: l.Blocks}
 }
 
 // close leaves an incomplete index under partialName, if it describes any folder.

@@ -29,7 +29,8 @@ func openLog(path string) (*logFile, error) {
 	log := &logFile{mapping: mapFile(f)}
 	raw := log.mapping
 	if raw == nil {
-		if raw, err = readStream(f); err != nil {
+		raw, err = readStream(f)
+		if err != nil {
 			return nil, fmt.Errorf("cannot read the log %s: %w", path, err)
 		}
 	}

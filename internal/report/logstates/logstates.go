@@ -74,7 +74,8 @@ func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) 
 	for i, e := range log.entries {
 		if e.Length > base.Size()-e.Offset {
 			return Summary{}, usage.Errorf(
-				"%s: entry %d changes %d bytes at offset %d, past the end of %s, which has %d bytes; is that the disk that was logged?",
+				"%s: entry %d changes %d bytes at offset %d, past the end of %s, which has %d bytes; "+
+					"is that the disk that was logged?",
 				o.Log, i, e.Length, e.Offset, o.Base, base.Size())
 		}
 	}
@@ -89,7 +90,9 @@ func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) 
 }
 
 // Keep is Run for a space that was made from base and entries. It ignores o.Log and o.Base.
-func Keep(ctx context.Context, space *statex.Space, base snapshots.Image, entries []statex.Entry, o Options) (_ Summary, err error) {
+func Keep(
+	ctx context.Context, space *statex.Space, base snapshots.Image, entries []statex.Entry, o Options,
+) (_ Summary, err error) {
 	index, err := createIndex(o.Out, entries)
 	if err != nil {
 		return Summary{}, err
@@ -107,7 +110,9 @@ func Keep(ctx context.Context, space *statex.Space, base snapshots.Image, entrie
 	return sum, err
 }
 
-func keepStates(ctx context.Context, o Options, space *statex.Space, store *snapshots.Store, index *index, sum *Summary) error {
+func keepStates(
+	ctx context.Context, o Options, space *statex.Space, store *snapshots.Store, index *index, sum *Summary,
+) error {
 	seen := map[[sha256.Size]byte]bool{}
 	for state := range space.Enumerate(o.Lose) {
 		if ctx.Err() != nil {
@@ -159,7 +164,8 @@ func (sum *Summary) check(ctx context.Context, o Options, dir string) (string, e
 		return "", nil
 	}
 	how, err := o.check(ctx, dir)
-	switch sum.Checked++; {
+	sum.Checked++
+	switch {
 	case err != nil || how == passed:
 	case sum.Kept == 0:
 		err = errCheckFailsAnyway(dir, how)

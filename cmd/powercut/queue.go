@@ -25,23 +25,25 @@ func addAccessFlags(f *pflag.FlagSet, a *cluster.Access) {
 	f.StringVar(&a.Key, "nats-key", "", "the `FILE` with its key")
 }
 
-// spread says whether the jobs go through a queue.
-func (o *campaignOptions) spread() bool { return o.access.URL != "" || o.listen != "" }
+// usesQueue says whether the jobs go through a queue.
+func (o *campaignOptions) usesQueue() bool { return o.access.URL != "" || o.listen != "" }
 
 func (o *campaignOptions) checkSpread() error {
 	a := o.access
 	switch {
 	case a.URL != "" && o.listen != "":
 		return errors.New("--listen starts a server and --nats uses one; give only one of them")
-	case !o.spread() && (a.TokenFile+a.Creds+a.CA+a.Cert+a.Key != "" || o.flags.Changed("queue") || o.Jobs == 0):
+	case !o.usesQueue() && (a.TokenFile+a.Creds+a.CA+a.Cert+a.Key != "" || o.flags.Changed("queue") || o.Jobs == 0):
 		return errors.New("--jobs 0, --queue and the --nats-… flags need --nats or --listen")
 	}
 	return nil
 }
 
 // coordinate puts a campaign's jobs on a queue, from which this process takes some too, as any worker does.
-func (o *campaignOptions) coordinate(ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine) (_ *crew, err error) {
-	w := &crew{}
+func (o *campaignOptions) coordinate(
+	ctx context.Context, c *cache.Cache, folder *campaign.Campaign, k keeping, line *liveLine,
+) (_ *executor, err error) {
+	w := &executor{}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, w.close())
@@ -57,7 +59,8 @@ func (o *campaignOptions) coordinate(ctx context.Context, c *cache.Cache, folder
 	}
 	setup.KeepAll = k.keep == "all"
 	coordinator := &cluster.Coordinator{Queue: queue, Cache: c, Out: k.out, Incoming: folder.Incoming()}
-	if coordinator.Version, err = cluster.Version(); err != nil {
+	coordinator.Version, err = cluster.Version()
+	if err != nil {
 		return nil, err
 	}
 	if err := coordinator.Start(ctx, setup, files); err != nil {
@@ -71,7 +74,8 @@ func (o *campaignOptions) coordinate(ctx context.Context, c *cache.Cache, folder
 		w.atClose(func() error { stop(); <-stopped; return nil })
 		go func() {
 			defer close(stopped)
-			// What stops this machine's own guests, such as a wrong option, is for the user to see at once.
+			// An error of this process's own worker, such as a wrong option, ends the campaign so that
+			// the user sees it.
 			if err := o.worker(queue, c, coordinator.Version).Run(working); err != nil {
 				coordinator.Abort(err)
 			}
@@ -81,8 +85,9 @@ func (o *campaignOptions) coordinate(ctx context.Context, c *cache.Cache, folder
 }
 
 func (o *campaignOptions) joinCommand(url string) string {
-	host, _ := os.Hostname() // the user knows it
-	command := "powercut worker --nats " + strings.NewReplacer("//0.0.0.0:", "//"+host+":", "//[::]:", "//"+host+":").Replace(url)
+	host, _ := os.Hostname() // if that fails, the user fills in the name
+	command := "powercut worker --nats " +
+		strings.NewReplacer("//0.0.0.0:", "//"+host+":", "//[::]:", "//"+host+":").Replace(url)
 	if o.flags.Changed("queue") {
 		command += " --queue " + o.access.Queue
 	}
@@ -92,18 +97,22 @@ func (o *campaignOptions) joinCommand(url string) string {
 	return command
 }
 
-func (o *campaignOptions) openQueue(w *crew, folder *campaign.Campaign, line *liveLine) (queue *cluster.Queue, err error) {
+func (o *campaignOptions) openQueue(
+	w *executor, folder *campaign.Campaign, line *liveLine,
+) (queue *cluster.Queue, err error) {
 	if o.listen == "" {
 		queue, err = cluster.Connect(o.access, o.Log)
 	} else {
 		dir, url := filepath.Join(folder.Incoming(), "nats"), ""
 		if o.dir == "" {
-			if dir, err = os.MkdirTemp("", "powercut-nats"); err != nil {
+			dir, err = os.MkdirTemp("", "powercut-nats")
+			if err != nil {
 				return nil, err
 			}
 			w.atClose(func() error { return os.RemoveAll(dir) })
 		}
-		if queue, url, err = cluster.Listen(o.listen, dir, o.access, o.Log); err == nil {
+		queue, url, err = cluster.Listen(o.listen, dir, o.access, o.Log)
+		if err == nil {
 			fmt.Fprintln(line, "Workers can join with:", o.joinCommand(url))
 		}
 	}

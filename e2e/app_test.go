@@ -22,13 +22,15 @@ func underApp(t *testing.T, args ...string) *invocation {
 
 func TestAppReportsSortInPlaceAsC3Does(t *testing.T) {
 	t.Parallel()
-	c := underApp(t, "--oracle", "c3", "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data", "-o", "data").expect(t, 1)
+	c := underApp(t, "--oracle", "c3", "--json", "--html", "page.html", "--setup", shuffled, "--", "sort", "data",
+		"-o", "data").expect(t, 1)
 	f := c.verdicts(t)[0].find(t, "lost-data")
 	if f.Path != "data" || f.Reproduced != 1 {
 		t.Errorf("got %+v", f)
 	}
 	dir := filepath.Join(c.Dir, f.Dir)
-	wantText(t, contents(t, filepath.Join(dir, "report.txt")), `ftruncate("data", 0)`, "the power fails", `"data" lost 48888 of its 48888 bytes`)
+	wantText(t, contents(t, filepath.Join(dir, "report.txt")), `ftruncate("data", 0)`, "the power fails",
+		`"data" lost 48888 of its 48888 bytes`)
 	wantText(t, contents(t, filepath.Join(c.Dir, "page.html")), "System calls", "ftruncate(", "Power cut")
 	wantText(t, command(t, "replay", dir).expect(t, 1).stdout.String(), "shows the finding")
 }
@@ -51,7 +53,8 @@ func TestAppGivesEachExampleItsVerdict(t *testing.T) {
 			if c.Verdict == "finding" {
 				code = 1
 			}
-			call := underApp(t, "--fs", "ext4,btrfs", "--confirm", "0", "--setup", c.Setup, "--", "sh", "-c", c.Program).expect(t, code)
+			call := underApp(t, "--fs", "ext4,btrfs", "--confirm", "0", "--setup", c.Setup, "--", "sh", "-c",
+				c.Program).expect(t, code)
 			_, table, _ := strings.Cut(call.stdout.String(), "gravest finding")
 			if strings.Count(table, c.Verdict) < 2 {
 				t.Errorf("want %q on both:\n%s", c.Verdict, &call.stdout)
@@ -62,22 +65,29 @@ func TestAppGivesEachExampleItsVerdict(t *testing.T) {
 
 func TestAppProvesItsAdvice(t *testing.T) {
 	t.Parallel()
-	c := underApp(t, "--junit", "junit.xml", "--setup", "echo old > state", "--", "sh", "-c", "echo new > state.tmp; mv state.tmp state; sync .").expect(t, 1)
-	wantText(t, c.stdout.String(), "replaced by one whose data is not durable", `fsync "state.tmp" before call 4`, "proof       proved")
+	c := underApp(t, "--junit", "junit.xml", "--setup", "echo old > state", "--", "sh", "-c",
+		"echo new > state.tmp; mv state.tmp state; sync .").expect(t, 1)
+	wantText(t, c.stdout.String(), "replaced by one whose data is not durable", `fsync "state.tmp" before call 4`,
+		"proof       proved")
 	wantText(t, contents(t, filepath.Join(c.Dir, "junit.xml")), "<failure")
-	wantText(t, command(t, "replay", filepath.Join(c.Dir, "powercut-out", "sh-btrfs-lost-data")).expect(t, 1).stdout.String(), "shows the finding")
+	replay := command(t, "replay", filepath.Join(c.Dir, "powercut-out", "sh-btrfs-lost-data")).expect(t, 1)
+	wantText(t, replay.stdout.String(), "shows the finding")
 }
 
 func TestAppReportsEachFailureOfACheck(t *testing.T) {
 	t.Parallel()
-	const check = `[ -s state ] || { echo empty; exit 1; }; ! grep -q saved || grep -q new state || { echo stale; exit 1; }`
-	c := underApp(t, "--setup", "echo old > state", "--check", check, "--", "sh", "-c", "echo new > t; mv t state; echo saved").expect(t, 1)
-	wantText(t, c.stdout.String(), "2 findings", "says        empty", "says        stale", `renameat("t", "state")`, `fsync "t" before`)
+	const check = `[ -s state ] || { echo empty; exit 1; }; ` +
+		`! grep -q saved || grep -q new state || { echo stale; exit 1; }`
+	c := underApp(t, "--setup", "echo old > state", "--check", check, "--", "sh", "-c",
+		"echo new > t; mv t state; echo saved").expect(t, 1)
+	wantText(t, c.stdout.String(), "2 findings", "says        empty", "says        stale", `renameat("t", "state")`,
+		`fsync "t" before`)
 }
 
 func TestAppTakesAnIoctlForAWrite(t *testing.T) {
 	t.Parallel()
-	wantText(t, underApp(t, "--setup", "echo a > a", "--", "btrfs", "subvolume", "snapshot", ".", "S").expect(t, 0).stdout.String(), "clean")
+	c := underApp(t, "--setup", "echo a > a", "--", "btrfs", "subvolume", "snapshot", ".", "S").expect(t, 0)
+	wantText(t, c.stdout.String(), "clean")
 }
 
 func TestAppChecksAcknowledgedCommits(t *testing.T) {
@@ -98,9 +108,12 @@ func TestAppSeesTheHostAndCannotChangeIt(t *testing.T) {
 	t.Cleanup(func() { check(t, os.RemoveAll(folder)) })
 	private := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(private, "file"), []byte("the host's\n"), 0o644))
-	const script = `cat "$2/file"; echo x > "$2/file"; echo x > "$1/new"; echo interfaces: $(ls /sys/class/net).; shift 2; printf '[%s]' "$@"; exit 7`
+	const script = `cat "$2/file"; echo x > "$2/file"; echo x > "$1/new"; ` +
+		`pwd; script -qc tty /dev/null; ` +
+		`echo interfaces: $(ls /sys/class/net).; shift 2; printf '[%s]' "$@"; exit 7`
 	c := underApp(t, "--", "sh", "-c", script, "sh", folder, private, "", "a  b", "$HOME", "--json", "*").expect(t, 2)
-	wantText(t, c.stderr.String(), "sh exits with 7", "the host's", "Read-only file system", "interfaces: lo.", "[][a  b][$HOME][--json][*]")
+	wantText(t, c.stderr.String(), "sh exits with 7", "the host's", "Read-only file system", "interfaces: lo.",
+		"/run/powercut.disk", "/dev/pts/0", "[][a  b][$HOME][--json][*]")
 	left, err := os.ReadDir(folder)
 	if check(t, err); len(left) > 0 || contents(t, filepath.Join(private, "file")) != "the host's\n" {
 		t.Error("the program has changed the host")

@@ -34,6 +34,8 @@ func safeWays() []way {
 		{name: "append with fsync", program: `$NEW >> $F; sync $F; $OLD >> $F; sync $F`},
 		{name: "empty durably, and append", program: `: > $F; sync $F; $NEW >> $F`},
 		{name: "rename", program: `mv $F $G`},
+		{name: "append and rename", program: `$NEW >> $F; mv $F $G`},
+		{name: "rotate", program: `mv $F $G; $NEW >> $F`},
 		{name: "move by a synced copy", program: `cp $F $G; sync $G $D; rm $F`},
 		{name: "convert, sync and delete", program: `rev $F | cat > $G; sync $G $D; rm $F; sync $D`},
 		{name: "copy", program: `cat $F > $G`},
@@ -77,8 +79,8 @@ func generate(random *rand.Rand, unsafe bool) program {
 			ways = unsafeWays()
 		}
 		w, dir := ways[random.IntN(len(ways))], []string{".", "sub"}[random.IntN(2)]
-		values := strings.NewReplacer("$F", fmt.Sprintf("%s/f%d", dir, i), "$G", fmt.Sprintf("%s/g%d", dir, i), "$D", dir,
-			"$OLD", data(random, 1), "$NEW", data(random, 2))
+		values := strings.NewReplacer("$F", fmt.Sprintf("%s/f%d", dir, i), "$G", fmt.Sprintf("%s/g%d", dir, i),
+			"$D", dir, "$OLD", data(random, 1), "$NEW", data(random, 2))
 		p.Setup += values.Replace("; $OLD > $F")
 		names, commands = append(names, w.name), append(commands, values.Replace(w.program))
 		if w.truth != "" {

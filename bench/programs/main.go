@@ -119,7 +119,8 @@ func (o options) runAll(ctx context.Context, r *rig.Rig, fs string, programs []p
 			wrong++
 		}
 		if !right || o.verbose {
-			fmt.Printf("set-up: %s\nprogram: %s\n%s", p.Setup, p.Program, report.Text(result, make([]string, len(result.Findings))))
+			fmt.Printf("set-up: %s\nprogram: %s\n%s", p.Setup, p.Program,
+				report.Text(result, make([]string, len(result.Findings))))
 		}
 	}
 	if len(times) == 0 {
@@ -134,7 +135,9 @@ func (o options) runAll(ctx context.Context, r *rig.Rig, fs string, programs []p
 }
 
 // compare words a result, and says whether it is right. An unsafe program may pass if its truth finds no loss either.
-func (o options) compare(ctx context.Context, r *rig.Rig, fs string, p program, result *engine.Result) (string, bool, error) {
+func (o options) compare(
+	ctx context.Context, r *rig.Rig, fs string, p program, result *engine.Result,
+) (string, bool, error) {
 	got, want := clean, cmp.Or(p.On[fs], p.Verdict)
 	if result.Failed() {
 		got = finding
@@ -169,7 +172,8 @@ func (o options) run(ctx context.Context, r *rig.Rig, fs string, p program, chec
 	}
 	// A listed program finds the examples by this variable.
 	root := "ROOT=" + shell.Quote(dir) + "; "
-	typed := app.Program{Args: []string{"sh", "-ec", root + p.Program}, Setup: root + p.Setup, Dir: dir, Oracle: app.ByFiles, Limit: app.Timeout}
+	typed := app.Program{Args: []string{"sh", "-ec", root + p.Program}, Setup: root + p.Setup, Dir: dir,
+		Oracle: app.ByFiles, Limit: app.Timeout}
 	if check != "" {
 		typed.Check = root + check
 	}

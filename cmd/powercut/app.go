@@ -53,7 +53,8 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 				return usage.Wrap(err)
 			}
 			if input, err := os.Stdin.Stat(); err == nil && input.Mode().IsRegular() && input.Size() > 0 {
-				fmt.Fprintln(cmd.ErrOrStderr(), "note: the program does not get this standard input; redirect inside the command: -- sh -c 'PROGRAM < /path/to/file'")
+				fmt.Fprintln(cmd.ErrOrStderr(), "note: the program does not get this standard input; "+
+					"redirect inside the command: -- sh -c 'PROGRAM < /path/to/file'")
 			}
 			o.junit.mixed = len(o.targets) > 1
 			return o.junit.during(cmd.Context(), "powercut.app", func() error {
@@ -63,7 +64,8 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 	}
 	f := cmd.Flags()
 	f.SetInterspersed(false) // all from the program's name on is the program's
-	f.StringVar(&o.program.Setup, "setup", "", "a shell command `CMD` that makes the files which the program starts with")
+	f.StringVar(&o.program.Setup, "setup", "",
+		"a shell command `CMD` that makes the files which the program starts with")
 	f.StringVar(&o.program.Check, "check", "", "a shell command `CMD` that judges each recovered state")
 	o.addFlags(f)
 	o.keeping.addFlags(f)
@@ -85,8 +87,10 @@ func (o *appOptions) read(args []string) (err error) {
 	}
 	for _, arg := range args[1:] {
 		flag, _, _ := strings.Cut(arg, "=")
-		if name, long := strings.CutPrefix(flag, "--"); long && o.flags.ArgsLenAtDash() < 0 && o.flags.Lookup(name) != nil {
-			return fmt.Errorf("%s comes after the program, which would get it; put powercut's flags first, then --, then the program", flag)
+		name, long := strings.CutPrefix(flag, "--")
+		if long && o.flags.ArgsLenAtDash() < 0 && o.flags.Lookup(name) != nil {
+			return fmt.Errorf("%s comes after the program, which would get it; put powercut's flags first, "+
+				"then --, then the program", flag)
 		}
 	}
 	o.program.Args = args
@@ -99,7 +103,7 @@ func (o *appOptions) read(args []string) (err error) {
 	if o.program.Oracle = app.ByFiles; o.recipe.Oracle == string(app.ByC3) {
 		o.program.Oracle, o.recipe.Oracle = app.ByC3, "default" // the recipe's is that of workloads
 	}
-	_, err = o.program.Executable()
+	_, err = apprun.Executable(o.program)
 	return errors.Join(o.loadEach(), o.keeping.check(), err)
 }
 
@@ -122,7 +126,8 @@ func (o *appOptions) loadEach() error {
 			return err
 		}
 		if t.Profile.OnlySynced {
-			return fmt.Errorf("%s promises nothing between two syncs (its spec has only_synced), so no program can be safe on it", name)
+			return fmt.Errorf("%s promises nothing between two syncs (its spec has only_synced), "+
+				"so no program can be safe on it", name)
 		}
 		o.targets = append(o.targets, &t)
 	}
@@ -132,7 +137,8 @@ func (o *appOptions) loadEach() error {
 func (o *appOptions) run(ctx context.Context, stdout, stderr io.Writer) error {
 	b := batch{target: o.targets[0], keeping: o.keeping, html: o.html, junit: &o.junit}
 	for _, t := range o.targets {
-		b.items, b.fileSystems = append(b.items, engine.Item{Name: o.program.Name()}), append(b.fileSystems, t.Profile.Name)
+		b.items = append(b.items, engine.Item{Name: o.program.Name()})
+		b.fileSystems = append(b.fileSystems, t.Profile.Name)
 	}
 	var table []report.ProgramRow
 	err := b.run(ctx, stdout, stderr, func(c *cache.Cache, p *printer) error {

@@ -36,7 +36,8 @@ func newProgram(r *engine.Result) *Program {
 	if run == nil {
 		return nil
 	}
-	p := &Program{Setup: Verbatim(run.Setup), Check: Verbatim(run.Check), Dir: Verbatim(run.Dir), Oracle: run.Oracle, Amplified: amplified(r)}
+	p := &Program{Setup: Verbatim(run.Setup), Check: Verbatim(run.Check), Dir: Verbatim(run.Dir), Oracle: run.Oracle,
+		Amplified: amplified(r)}
 	for _, arg := range run.Args {
 		p.Args = append(p.Args, Verbatim(arg))
 	}
@@ -45,7 +46,8 @@ func newProgram(r *engine.Result) *Program {
 
 // Typed returns the program as the engine takes it, with a time limit.
 func (p *Program) Typed(limit time.Duration) app.Program {
-	typed := app.Program{Setup: string(p.Setup), Check: string(p.Check), Dir: string(p.Dir), Oracle: cmp.Or(p.Oracle, app.ByC3), Limit: limit}
+	typed := app.Program{Setup: string(p.Setup), Check: string(p.Check), Dir: string(p.Dir),
+		Oracle: cmp.Or(p.Oracle, app.ByC3), Limit: limit}
 	for _, arg := range p.Args {
 		typed.Args = append(typed.Args, string(arg))
 	}
@@ -159,7 +161,8 @@ func programRows(r *engine.Result, f explore.Finding) (rows []row) {
 		return nil
 	}
 	if amplified(r) {
-		rows = append(rows, row{"run", "amplified: powercut makes the syncs in brackets, as any process may; the plain run does not show it"})
+		rows = append(rows, row{"run",
+			"amplified: powercut makes the syncs in brackets, as any process may; the plain run does not show it"})
 	}
 	calls, cut := r.Operations(), row{"calls", "----- the power fails"}
 	numbers := shownCalls(calls, f)

@@ -28,6 +28,7 @@ func safeWays() []string {
 		"append F; write F NEW; close F; fsync F; append F; write F OLD; close F; fsync F",
 		"creat F; close F; fsync F; append F; write F NEW; close F",
 		"rename F G",
+		"append F; write F NEW; rename F G; close G",
 		"rename B G; rename F B; append F; write F NEW; close F",
 		"read F; creat G; write G OLD; close G; fsync G; fsync .; unlink F",
 		"read F; creat G; write G NEW; close G; fsync G; fsync .; unlink F; fsync .",
@@ -109,6 +110,59 @@ func (m *machine) alarm(random *rand.Rand, crashes int) string {
 		}
 	}
 	return ""
+}
+
+// randomProgram makes calls that succeed, on a few names, with no aim.
+func randomProgram(random *rand.Rand) string {
+	names := []string{"a", "b", "c", "#d"}
+	exists := map[string]bool{"a": true, "#d": true}
+	calls := []string{"print"}
+	for range 25 {
+		name, other := names[random.IntN(len(names))], names[random.IntN(len(names))]
+		verbs := []string{"creat", "append"}
+		if exists[name] {
+			verbs = append(verbs, "read", "write", "write", "close", "close", "fsync", "rename", "unlink", "link")
+		}
+		verb := verbs[random.IntN(len(verbs))]
+		switch {
+		case verb == "write":
+			other = fmt.Sprint(random.IntN(3))
+		case verb == "rename" && other != name, verb == "link" && !exists[other]:
+			exists[other] = true
+		case verb == "rename" || verb == "link":
+			verb, name = "fsync", "."
+		}
+		exists[name] = verb != "unlink" && verb != "rename"
+		calls = append(calls, verb+" "+name+" "+other)
+	}
+	return strings.Join(calls, "; ")
+}
+
+// Whatever a program does, the files that it ends with lack nothing, and each finding has calls to show.
+func TestAimlessPrograms(t *testing.T) {
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		program := randomProgram(random)
+		m := runMachine(t, "a=1 #d=2", program)
+		final := trace.Disk{}
+		for name, f := range m.names {
+			final[name] = foundOf(f.text, m.Lengths())
+		}
+		if findings := m.Judge(final); len(findings) > 0 {
+			t.Errorf("seed %d, %q: its last state has %+v", seed, program, findings[0])
+		}
+		for done := range m.folders {
+			disk := m.crash(random, done)
+			for _, f := range m.Judge(disk) {
+				if f.PromisedAt <= done && len(m.Diagnose(disk, done, f.Title()).Calls) == 0 {
+					t.Errorf("seed %d, %q: no call explains %+v", seed, program, f)
+				}
+				if f.PromisedAt <= done && f.Title() == lostDurable {
+					t.Errorf("seed %d, %q: the machine is blamed after call %d for %+v", seed, program, done, f)
+				}
+			}
+		}
+	}
 }
 
 func TestGeneratedProgramsRaiseAnAlarmOnlyIfUnsafe(t *testing.T) {

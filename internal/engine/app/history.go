@@ -48,7 +48,7 @@ func (f *file) unjudged() bool { return f.updatedAfterSync && f.updatedBeforeSyn
 // A version is what one name led to for a while: some content of some file, or nothing.
 type version struct {
 	path string
-	// file is nil if the name is gone. folder has the name.
+	// file is nil if the name is gone. folder has the name, and is nil for the root.
 	file, folder *file
 	trace.Content
 	sources    []trace.FileID
@@ -107,7 +107,9 @@ func (h *History) add(step trace.Step, s trace.Sighting) *version {
 		if f.content != s.Content {
 			f.content, f.synced, f.wasDurable = s.Content, never, f.wasDurable && !s.Empty()
 		}
-		v.folder = cmp.Or(h.latest[path.Dir(s.Path)], v).file
+		if dir := path.Dir(s.Path); dir != "." {
+			v.folder = h.latest[dir].file
+		}
 		if old := f.entryLike(v); old != nil {
 			v.named = old.named
 		}

@@ -70,6 +70,8 @@ func (j *judgement) follow(v *version) retention {
 		return whole
 	case v.next == nil:
 		return j.copied(v)
+	case v.next.grew && j.holdsRenamed(v):
+		return whole
 	case v.next.grew:
 		return max(j.keeps(v.next), j.copied(v))
 	case v.moved != nil:
@@ -88,6 +90,20 @@ func (j *judgement) follow(v *version) retention {
 		return j.copied(v)
 	}
 	return max(min(j.keepsSuccessor(v), j.keepsOutputs(v)), j.copied(v))
+}
+
+// holdsRenamed says whether the disk has v under a name that its file was given after it had grown.
+func (j *judgement) holdsRenamed(v *version) bool {
+	for w := v; w.next != nil; w = cmp.Or(w.moved, w.next) {
+		switch {
+		case w.next.grew:
+		case w.moved == nil || w.replaced && !j.reaches(w.successor):
+			return false
+		case v.holds(j.disk[w.moved.path]):
+			return true
+		}
+	}
+	return false
 }
 
 // keepsSuccessor judges what the name of v has in its place.
@@ -190,10 +206,11 @@ func (j *judgement) losses() (all []loss) {
 	return all
 }
 
-// followsOther says whether the name of v had led to found before it led to the file of v.
+// followsOther says whether the name of v had led to another file before, which had the found content at some time.
 func (v *version) followsOther(found trace.Found) bool {
+	holds := func(other *version) bool { return other.holds(found) }
 	for before := v.prev; before != nil; before = before.prev {
-		if before.file != v.file && before.holds(found) {
+		if before.file != nil && before.file != v.file && slices.ContainsFunc(before.file.versions, holds) {
 			return true
 		}
 	}

@@ -44,15 +44,17 @@ func TestJudge(t *testing.T) {
 			passes(2, "f=old t=n"), passes(5, "f=old t=new"), passes(5, "f=old"), passes(7, "f=new"),
 			fails(6, "f=old", lostDurable, ""),
 		}},
-		{"safe saves through one temporary name", "f=old", safeSave + ";" + strings.ReplaceAll(safeSave, "new", "newer"), []crash{
-			passes(6, "f=new"), passes(8, "f=new t=ne"), passes(13, "f=newer"), fails(12, "f=new", lostDurable, ""),
-		}},
+		{"safe saves through one temporary name", "f=old",
+			safeSave + ";" + strings.ReplaceAll(safeSave, "new", "newer"), []crash{
+				passes(6, "f=new"), passes(8, "f=new t=ne"), passes(13, "f=newer"), fails(12, "f=new", lostDurable, ""),
+			}},
 		{"a rename with no fsync", "f=old", "creat t; write t new; close t; rename t f", []crash{
 			passes(4, "f=old t="), fails(4, "f=", lostByRename, `fsync "t" before call 4`),
 		}},
-		{"a safe save and then an unsafe one", "f=old", "creat t; write t a; fsync t; rename t f; creat t; write t b; close t; rename t f", []crash{
-			fails(8, "f=", lostByRename, `fsync "t" before call 8`),
-		}},
+		{"a safe save and then an unsafe one", "f=old",
+			"creat t; write t a; fsync t; rename t f; creat t; write t b; close t; rename t f", []crash{
+				fails(8, "f=", lostByRename, `fsync "t" before call 8`),
+			}},
 		{"no fsync of the folder", "f=old", "creat t; write t new; fsync t; rename t f; print; fsync .", []crash{
 			passes(4, "f=old t=new"), fails(5, "f=old t=new", lostAfterLine, `fsync the folder "." after call 4`),
 		}},
@@ -65,9 +67,11 @@ func TestJudge(t *testing.T) {
 		{"an empty file made durable", "f=old", "creat f; fsync f; write f line; fsync f", []crash{
 			passes(1, "f="), passes(3, "f=li"), fails(4, "f=li", lostDurable, ""),
 		}},
-		{"a removal made durable", "f=old", "unlink f; fsync .; creat f; write f new; close f", []crash{passes(1, ""), passes(5, "f=")}},
+		{"a removal made durable", "f=old", "unlink f; fsync .; creat f; write f new; close f",
+			[]crash{passes(1, ""), passes(5, "f=")}},
 		{"an append", "f=old", "write f 12; close f; write f 34; close f", []crash{
-			passes(4, "f=old"), passes(4, "f=old1"), passes(4, "f=old\x00\x00"), fails(4, "f=ol", lostDurable, ""), fails(4, "f=dlo12", lostDurable, ""),
+			passes(4, "f=old"), passes(4, "f=old1"), passes(4, "f=old\x00\x00"),
+			fails(4, "f=ol", lostDurable, ""), fails(4, "f=dlo12", lostDurable, ""),
 		}},
 		{"a rename", "a=1", "rename a b", []crash{passes(1, "a=1"), passes(1, "b=1"), fails(1, "b=", lostDurable, "")}},
 		{"a removal beside other work", "a=1", "creat b; write b 2; close b; unlink a", []crash{passes(4, "b=")}},
@@ -78,13 +82,15 @@ func TestJudge(t *testing.T) {
 		{"a split", "a=12", "read a; creat b; write b 1; close b; creat c; write c 2; close c; unlink a", []crash{
 			passes(8, "b=1 c=2"), fails(8, "b=1 c=", lostByMove, `fsync "c" before call 8`),
 		}},
-		{"a compaction that also logs", "a=1 log=x", "read a; creat b; write b z; fsync b; fsync .; write log y; close log; unlink a", []crash{
-			passes(8, "b=z log=x"),
-		}},
+		{"a compaction that also logs", "a=1 log=x",
+			"read a; creat b; write b z; fsync b; fsync .; write log y; close log; unlink a", []crash{
+				passes(8, "b=z log=x"),
+			}},
 		{"a scratch copy", "a=1", "read a; creat t; write t 1; close t; unlink a; unlink t", []crash{passes(5, "t=")}},
-		{"a copy that is truncated away", "f=old", "read f; creat f.1; write f.1 old; close f.1; creat f; fsync f", []crash{
-			fails(6, "f= f.1=", lostByMove, `fsync "f.1" before call 5`),
-		}},
+		{"a copy that is truncated away", "f=old", "read f; creat f.1; write f.1 old; close f.1; creat f; fsync f",
+			[]crash{
+				fails(6, "f= f.1=", lostByMove, `fsync "f.1" before call 5`),
+			}},
 		{"a backup that is removed too early", "f=old",
 			"rename f f~; creat f; write f new; close f; unlink f~", []crash{
 				fails(5, "f=", lostByRename, `fsync the folder "." after call 2; fsync "f" before call 5`),
@@ -122,6 +128,9 @@ func TestJudge(t *testing.T) {
 				passes(1, "log=b log.2=a"), passes(2, "log.1=b log.2=a"), passes(5, "log= log.1=b log.2=a"),
 				fails(5, "log=c log.2=a", lostDurable, ""),
 			}},
+		{"a rotation of an open log", "log=a", "write log bc; rename log log.1", []crash{
+			passes(2, "log=ab"), passes(2, "log.1=a"), passes(2, "log.1=ab"), fails(2, "log.1=", lostDurable, ""),
+		}},
 		{"a rotation by a copy", "log=a",
 			"read log; creat log.1; write log.1 a; fsync log.1; creat log; fork; append log; write log b; close log",
 			[]crash{passes(5, "log= log.1=a"), fails(5, "log=", lostByMove, `fsync the folder "." after call 2`)}},
@@ -133,8 +142,10 @@ func TestJudge(t *testing.T) {
 		}},
 		{"an overwrite after another file's sync", "f=aaaa log=x", "write log y; fsync log; overwrite f bbbb; close f",
 			[]crash{fails(4, "f=bbaa log=xy", lostByRewrite, "")}},
-		{"an overwrite", "f=aaaa", "overwrite f bbbb; fsync f", []crash{passes(1, "f=bbbb"), fails(1, "f=bbaa", lostByRewrite, "")}},
-		{"a database", "db=aaaa", "creat j; write j aaaa; fsync j; overwrite db bbbb; fsync db; unlink j", []crash{passes(4, "db=bbaa j=aaaa")}},
+		{"an overwrite", "f=aaaa", "overwrite f bbbb; fsync f",
+			[]crash{passes(1, "f=bbbb"), fails(1, "f=bbaa", lostByRewrite, "")}},
+		{"a database", "db=aaaa", "creat j; write j aaaa; fsync j; overwrite db bbbb; fsync db; unlink j",
+			[]crash{passes(4, "db=bbaa j=aaaa")}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			h := runProgram(t, c.initial, c.program)
@@ -179,7 +190,8 @@ func TestAdviceForAResultIsInOrderAndNoMoreThanNeeded(t *testing.T) {
 	for _, c := range []struct{ program, disk, want string }{
 		{"creat t; write t new; close t; rename t f", "f=old",
 			`fsync "t" before call 4; fsync the folder "." after call 4`},
-		{"mkdir N; creat N/a; write N/a 1; fsync N/a; fsync N; rename N S", "f=old", `fsync the folder "." after call 6`},
+		{"mkdir N; creat N/a; write N/a 1; fsync N/a; fsync N; rename N S", "f=old",
+			`fsync the folder "." after call 6`},
 		{"creat a; write a 1; close a; fsync .", "f=old a=", `fsync "a" before the program ends`},
 		{"creat a; write a 1; fsync a; creat b; write b 2; fsync b", "f=old", `fsync the folder "." after call 4`},
 	} {
@@ -199,9 +211,11 @@ func TestAnOldVersionIsNotCalledOtherBytes(t *testing.T) {
 }
 
 func TestAFailedCheckIsExplainedByTheNamesThatDiffer(t *testing.T) {
-	h := runProgram(t, "ref=1 config=x", "read config; creat other; fsync other; creat lock; write lock 2; fsync lock; rename lock ref; print")
+	h := runProgram(t, "ref=1 config=x",
+		"read config; creat other; fsync other; creat lock; write lock 2; fsync lock; rename lock ref; print")
 	d := h.Diagnose(diskOf(h, "ref=1 lock=2 config=x other="), 8, "the check fails")
-	if want := []int{4, 5, 6, 7, 8}; !slices.Equal(d.Calls, want) || adviceOf(h, d) != `fsync the folder "." after call 7` {
+	if want := []int{4, 5, 6, 7, 8}; !slices.Equal(d.Calls, want) ||
+		adviceOf(h, d) != `fsync the folder "." after call 7` {
 		t.Errorf("got calls %v, want %v; advice %q", d.Calls, want, adviceOf(h, d))
 	}
 }
@@ -211,7 +225,8 @@ func TestSumsOfPrefixes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var data []byte
 		for _, fill := range rapid.SliceOfN(rapid.ByteRange(0, 2), 1, 8).Draw(t, "fills") {
-			data = append(data, bytes.Repeat([]byte{fill}, rapid.SampledFrom([]int{1, 100, tree.BlockSize, 5000}).Draw(t, "run"))...)
+			data = append(data,
+				bytes.Repeat([]byte{fill}, rapid.SampledFrom([]int{1, 100, tree.BlockSize, 5000}).Draw(t, "run"))...)
 		}
 		length := rapid.Int64Range(1, int64(len(data))).Draw(t, "length")
 		sparse, offset := trace.NewSummer([]int64{length}), int64(0)

@@ -68,7 +68,11 @@ func runMachine(t *testing.T, initial, program string) *machine {
 	m.persist(trace.Call{Effect: trace.SyncsAll})
 	for i, line := range strings.Split(program+"; exit", ";") {
 		words := append(strings.Fields(line), "", "")
-		step, c := trace.Step(i+1), m.do(t, words[0], words[1], words[2])
+		step := trace.Step(2*i + 2)
+		if slices.Contains([]string{"creat", "rename", "unlink", "link"}, words[0]) { // the agent looks before, too
+			m.See(step-1, false, m.survey())
+		}
+		c := m.do(t, words[0], words[1], words[2])
 		c.Text, c.Began = line, step
 		if c.Effect != trace.Writes {
 			m.See(step, c.Effect == trace.Truncates, m.survey())

@@ -5,13 +5,7 @@
 package app
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/powercut/powercut/internal/base/shell"
@@ -49,49 +43,3 @@ func (p Program) Name() string { return filepath.Base(p.Args[0]) }
 
 // String gives the program and its arguments as a shell would take them.
 func (p Program) String() string { return shell.Join(p.Args...) }
-
-// Executable returns the file to run.
-// A relative path that leads nowhere from Dir stays as it is, since Setup may make it.
-func (p Program) Executable() (string, error) {
-	name := p.Args[0]
-	if p.inDir(name) {
-		name = filepath.Join(p.Dir, name)
-	} else if strings.Contains(name, "/") && !filepath.IsAbs(name) {
-		return name, nil
-	}
-	path, err := exec.LookPath(name)
-	if failure, ok := errors.AsType[*exec.Error](err); ok && !errors.Is(err, exec.ErrDot) {
-		return "", fmt.Errorf("cannot run %s: %w", shell.Quote(p.Args[0]), failure.Err)
-	}
-	return filepath.Abs(path)
-}
-
-var firstWord = regexp.MustCompile(`^\s*([^\s;&|<>()'"$=\\` + "`" + `]+)(?:$|[\s;&|<>])`)
-
-// Script returns a shell command so that it works from another folder,
-// if it starts with a relative path to a file in Dir.
-func (p Program) Script(command string) string {
-	if m := firstWord.FindStringSubmatch(command); m != nil && p.inDir(m[1]) {
-		return shell.Quote(p.Dir) + "/" + strings.TrimLeft(command, " \t\r\n\f")
-	}
-	return command
-}
-
-func (p Program) inDir(path string) bool { return strings.Contains(path, "/") && p.has(path) }
-
-func (p Program) has(path string) bool {
-	info, err := os.Stat(filepath.Join(p.Dir, path))
-	return err == nil && info.Mode().IsRegular() && !filepath.IsAbs(path)
-}
-
-// Hint explains a likely cause of a failure: one of a command's later words names a file that is only in Dir.
-func (p Program) Hint(words []string) string {
-	for i, word := range words {
-		if p.has(word) && (i > 0 || !p.inDir(word)) {
-			file := shell.Quote(filepath.Join(p.Dir, word))
-			return fmt.Sprintf("It runs in the file system under test, not in your current folder. "+
-				"There your file is %s, and read-only.\nTo test it, copy it in: --setup %s", file, shell.Quote("cp "+file+" ."))
-		}
-	}
-	return ""
-}

@@ -70,10 +70,13 @@ func (h *History) isOldBackup(v *version) bool {
 	backup := v.successor
 	for _, id := range append(slices.Clone(backup.sources), backup.file.id) {
 		for _, original := range h.files[id].versions {
+			if original.path == v.path || original.Content != backup.Content {
+				continue
+			}
 			last := h.latest[original.path]
 			renewed := original.ends() && h.at(original.path, 0) != nil && last.file != nil
 			swapped := last.file == v.file || slices.Contains(last.sources, v.file.id)
-			if original.path != v.path && original.Content == backup.Content && renewed && !swapped {
+			if renewed && !swapped {
 				return true
 			}
 		}

@@ -39,7 +39,9 @@ func (j *job) advise(ctx context.Context, result *engine.Result) (err error) {
 			continue
 		}
 		// The failures of a check share their title, and one run with the advice for them all.
-		same := slices.IndexFunc(groups, func(g []*diagnosed) bool { return g[0].SameTitle(f.Symptom) && g[0].Recording == f.Recording })
+		same := slices.IndexFunc(groups, func(g []*diagnosed) bool {
+			return g[0].SameTitle(f.Symptom) && g[0].Recording == f.Recording
+		})
 		if same < 0 {
 			same, groups = len(groups), append(groups, nil)
 		}
@@ -76,7 +78,7 @@ func (j *job) diagnose(ctx context.Context, f explore.Finding) (diagnosis app.Di
 	return diagnosis, err
 }
 
-// prove runs the program with the fixes of some findings of one run, until none of them shows or nothing is left to add.
+// prove runs the program with the fixes of some findings of one run, until none shows or nothing is left to add.
 func (j *job) prove(ctx context.Context, findings []*diagnosed) error {
 	quick := *j
 	quick.effort.Effort = explore.Effort{Lose: j.effort.Lose, Budget: j.effort.Budget, Workers: j.effort.Workers}
@@ -105,7 +107,8 @@ func (j *job) prove(ctx context.Context, findings []*diagnosed) error {
 	}
 	for _, f := range findings {
 		if !f.Advice.Proved {
-			f.Advice.Proof = fmt.Sprintf("not proved: it still shows after %d runs with more and more of that injected", proofRounds)
+			f.Advice.Proof = fmt.Sprintf("not proved: it still shows after %d runs with more of that injected",
+				proofRounds)
 		}
 	}
 	return nil

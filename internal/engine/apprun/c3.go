@@ -17,7 +17,8 @@ import (
 // runC3 is run by the method of C3: the amplified run has a sync after each open and truncation, and is
 // explored only if the plain one has no finding.
 func (j *job) runC3(ctx context.Context) (*engine.Result, error) {
-	// Counting bytes can make a file system write sooner. So the expected trees come from the run that is disturbed anyway.
+	// Counting bytes can make a file system write sooner. So the expected trees come from the run that is disturbed
+	// anyway.
 	amplified := &tracing{mode: mode{amplify: true, count: j.program.Check == ""}}
 	if result, err := j.trace(ctx, amplified); result != nil {
 		return result, err
@@ -29,7 +30,8 @@ func (j *job) runC3(ctx context.Context) (*engine.Result, error) {
 			return result, err
 		}
 		if plain.c3 = amplified.c3; plain.last != amplified.last {
-			j.notes = append(j.notes, "the program writes other bytes each time, so its files were read during each run")
+			j.notes = append(j.notes,
+				"the program writes other bytes each time, so its files were read during each run")
 			plain = &tracing{mode: mode{count: true}}
 			if result, err := j.trace(ctx, plain); result != nil {
 				return result, err
@@ -47,7 +49,8 @@ func (j *job) runC3(ctx context.Context) (*engine.Result, error) {
 	// Borrowed trees prove no loss in a run that went another way.
 	lost := slices.ContainsFunc(result.Findings, func(f explore.Finding) bool { return f.Missing > 0 })
 	if err == nil && lost && !plain.count && !slices.Equal(plain.own, amplified.own) {
-		j.notes = append(j.notes, "the program makes other calls each time, so the plain run was repeated, and its files were read meanwhile")
+		j.notes = append(j.notes, "the program makes other calls each time, so the plain run was repeated, "+
+			"and its files were read meanwhile")
 		plain = &tracing{mode: mode{count: true}}
 		if result, err := j.trace(ctx, plain); result != nil {
 			return result, err
@@ -64,7 +67,8 @@ func (j *job) runC3(ctx context.Context) (*engine.Result, error) {
 
 // afterCallC3 takes the tree after a metadata operation, and syncs after an open or a truncation.
 func (t *tracer) afterCallC3(ctx context.Context, event protocol.Event) error {
-	if t.count && (event.Creates || event.Effect == trace.Names || event.Effect == trace.Closes || event.Effect.Syncs()) {
+	if t.count &&
+		(event.Creates || event.Effect == trace.Names || event.Effect == trace.Closes || event.Effect.Syncs()) {
 		now, err := countBytes(ctx, t.Guest)
 		if err != nil {
 			return err

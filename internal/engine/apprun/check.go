@@ -44,7 +44,8 @@ func (j *job) check(printed []byte) driver.Inspection {
 func (j *job) checkAfter(ctx context.Context, g *driver.Guest, printed []byte) error {
 	end, err := j.runCheck(ctx, g, printed)
 	if err == nil && end.failed() {
-		return usage.Wrap(end.explain("--check", " with no crash at all, after the program has ended", j.program, j.program.Check))
+		return usage.Wrap(end.explain("--check", " with no crash at all, after the program has ended", j.program,
+			j.program.Check))
 	}
 	return err
 }
@@ -58,8 +59,10 @@ func (j *job) checkBefore(ctx context.Context) error {
 	err := j.inspectOnce(ctx, j.target.Base, func(ctx context.Context, g *driver.Guest) error {
 		end, err := j.runCheck(ctx, g, nil)
 		if err == nil && end.failed() {
-			refusal = usage.Errorf("%w\nThe power can fail that early, so the check has to accept those files while nothing is printed",
-				end.explain("--check", " with no crash at all, before the program has started", j.program, j.program.Check))
+			refusal = usage.Errorf("%w\nThe power can fail that early, "+
+				"so the check has to accept those files while nothing is printed",
+				end.explain("--check", " with no crash at all, before the program has started", j.program,
+					j.program.Check))
 		}
 		return err
 	})

@@ -29,7 +29,7 @@ func command(p app.Program, path string, args ...string) protocol.Launch {
 }
 
 func shellCommand(p app.Program, text string) protocol.Launch {
-	return command(p, "/bin/sh", "sh", "-c", p.Script(text))
+	return command(p, "/bin/sh", "sh", "-c", shellScript(p, text))
 }
 
 // complete runs a command that is not traced.
@@ -89,7 +89,7 @@ func (e *ending) explain(who, when string, p app.Program, typed ...string) error
 	if len(typed) == 1 {
 		typed = strings.Fields(typed[0])
 	}
-	hint := p.Hint(typed)
+	hint := hintFor(p, typed)
 	switch {
 	case e.Stage == protocol.TimedOut:
 		hint = "If it does not hang but is slow, raise --timeout."

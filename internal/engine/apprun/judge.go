@@ -17,7 +17,8 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
-// judge is the explore.Judge of a program. Its inspection gives all findings, each with the call from which on it holds.
+// judge is the explore.Judge of a program. Its inspection gives all findings, each with the call from which on it
+// holds.
 type judge struct {
 	recording *record.Recording
 	// inspection is given what the program had printed before the power failed.
@@ -50,7 +51,9 @@ func (j *judge) States(class *statex.Class, r *explore.Recovery) []statex.State 
 // Judge puts the greatest loss first.
 func (j *judge) Judge(r *explore.Recovery, state statex.State) ([]verifier.Finding, error) {
 	done := j.recording.MomentAt(state.Position()).Done
-	findings := slices.DeleteFunc(slices.Clone(r.Findings), func(f verifier.Finding) bool { return f.PromisedAt > done })
+	findings := slices.DeleteFunc(slices.Clone(r.Findings), func(f verifier.Finding) bool {
+		return f.PromisedAt > done
+	})
 	slices.SortStableFunc(findings, func(a, b verifier.Finding) int { return cmp.Compare(b.Missing, a.Missing) })
 	return findings, nil
 }
@@ -75,8 +78,12 @@ func readDisk(ctx context.Context, g *driver.Guest, history *app.History) (trace
 }
 
 // inspectOnce recovers a state for the sake of what look does there. Nothing is taken from memory.
-func (j *job) inspectOnce(ctx context.Context, state io.ReaderAt, look func(context.Context, *driver.Guest) error) error {
-	inspection := driver.Inspection(func(ctx context.Context, g *driver.Guest) ([]verifier.Finding, error) { return nil, look(ctx, g) })
+func (j *job) inspectOnce(
+	ctx context.Context, state io.ReaderAt, look func(context.Context, *driver.Guest) error,
+) error {
+	inspection := driver.Inspection(func(ctx context.Context, g *driver.Guest) ([]verifier.Finding, error) {
+		return nil, look(ctx, g)
+	})
 	_, _, err := j.guests.Recover(ctx, state, inspection.Within(j.target.Plan, nil))
 	return err
 }

@@ -32,9 +32,11 @@ func SetUp(ctx context.Context, p *pool.Pool, t *target.Target, program app.Prog
 	})
 }
 
-// Run is engine.Run for a real program, on machines that see the host's files. Its Setup is taken to be in the base image.
-// It explores a plain run and then an amplified one.
-func Run(ctx context.Context, p *pool.Pool, t *target.Target, program app.Program, effort engine.Effort) (*engine.Result, error) {
+// Run is engine.Run for a real program, on machines that see the host's files. Its Setup is taken to be in the base
+// image. It explores a plain run and then an amplified one.
+func Run(
+	ctx context.Context, p *pool.Pool, t *target.Target, program app.Program, effort engine.Effort,
+) (*engine.Result, error) {
 	began := time.Now()
 	j := &job{guests: driver.ForJob(p), target: t, program: program, effort: effort, notes: caveats(t.Profile),
 		runs: map[*record.Recording]*tracing{}}
@@ -50,10 +52,12 @@ func Run(ctx context.Context, p *pool.Pool, t *target.Target, program app.Progra
 // caveats names what a spec knows that can make a careful program lose data.
 func caveats(p *specs.Profile) (notes []string) {
 	if _, promised := p.Promises[specs.SyncKeepsAll]; !promised {
-		notes = append(notes, "as it is mounted, "+p.Name+" does not promise that a sync keeps anything, so a loss need not be the program's fault")
+		notes = append(notes, "as it is mounted, "+p.Name+" does not promise that a sync keeps anything, "+
+			"so a loss need not be the program's fault")
 	}
 	if p.UnflushedSync != "" {
-		notes = append(notes, "on "+p.Name+", "+verifier.Symptom{Code: verifier.UnflushedSync}.Title()+", so a loss need not be the program's fault")
+		notes = append(notes, "on "+p.Name+", "+verifier.Symptom{Code: verifier.UnflushedSync}.Title()+
+			", so a loss need not be the program's fault")
 	}
 	return notes
 }
@@ -139,7 +143,9 @@ func (j *job) explore(ctx context.Context, run *tracing, known []explore.Finding
 	}
 	subject := explore.Subject{Target: j.target, Recording: run.recording, Judge: judge}
 	result.Exploration, err = explore.Explore(ctx, j.guests, subject, j.effort.Effort)
-	result.Findings = slices.DeleteFunc(result.Findings, func(f explore.Finding) bool { return explore.Index(known, f.Finding) >= 0 })
+	result.Findings = slices.DeleteFunc(result.Findings, func(f explore.Finding) bool {
+		return explore.Index(known, f.Finding) >= 0
+	})
 	if err == nil {
 		result.Exploration, err = explore.Confirm(ctx, j.guests, subject, j.effort.Effort, result.Exploration)
 	}

@@ -53,7 +53,8 @@ type tracer struct {
 func (j *job) script(run *tracing) record.Script {
 	return func(ctx context.Context, r *record.Recorder) error {
 		r.Recording.Trace = &record.Trace{}
-		*run = tracing{mode: run.mode, fixes: run.fixes, recording: r.Recording} // an earlier try may have lost its guest
+		// An earlier try may have lost its guest.
+		*run = tracing{mode: run.mode, fixes: run.fixes, recording: r.Recording}
 		return (&tracer{tracing: run, Recorder: r, job: j}).run(ctx)
 	}
 }
@@ -95,7 +96,7 @@ func (t *tracer) run(ctx context.Context) error {
 // follow runs the program from event to event. It waits meanwhile, so the marks are exact.
 func (t *tracer) follow(ctx context.Context) error {
 	p := t.job.program
-	path, err := p.Executable()
+	path, err := Executable(p)
 	if err != nil {
 		return usage.Wrap(err)
 	}
@@ -144,7 +145,8 @@ func (t *tracer) follow(ctx context.Context) error {
 func (t *tracer) excess() error {
 	name := t.job.program.Name()
 	if len(t.own) > maxCalls {
-		return fmt.Errorf("%s writes or prints in more than %d system calls, which is the limit; give it less to do", name, maxCalls)
+		return fmt.Errorf("%s writes or prints in more than %d system calls, which is the limit; give it less to do",
+			name, maxCalls)
 	}
 	if len(t.recording.Trace.Printed) > maxPrinted {
 		return fmt.Errorf("%s prints more than %d MiB, which is the limit with --check", name, maxPrinted>>20)
@@ -219,7 +221,8 @@ func (t *tracer) inject(ctx context.Context, text string, request protocol.Reque
 	return t.finish(0, trace.Call{Text: text, Injected: true})
 }
 
-// finish notes that a call has returned. Calls that overlap, in threads or children, are listed in the order of their returns.
+// finish notes that a call has returned. Calls that overlap, in threads or children, are listed in the order of
+// their returns.
 func (t *tracer) finish(step trace.Step, call trace.Call) error {
 	if !call.Injected {
 		t.own = append(t.own, call.Text)

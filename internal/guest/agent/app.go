@@ -125,7 +125,8 @@ func shareHost() error {
 		return fmt.Errorf("bringing up the loopback interface: %w", err)
 	}
 	return mountAll(
-		mounting{protocol.HostTag, hostRoot, "9p", unix.MS_RDONLY | unix.MS_NODEV | unix.MS_NOSUID, "trans=virtio,version=9p2000.L,cache=loose,msize=262144"},
+		mounting{protocol.HostTag, hostRoot, "9p", unix.MS_RDONLY | unix.MS_NODEV | unix.MS_NOSUID,
+			"trans=virtio,version=9p2000.L,cache=loose,msize=262144"},
 		mounting{"proc", hostRoot + "/proc", "proc", 0, ""},
 		mounting{"sysfs", hostRoot + "/sys", "sysfs", unix.MS_RDONLY, ""})
 }

@@ -186,7 +186,8 @@ func (f *tracees) decode(pid int, c *call, args [6]uint64) {
 			folder = int32(arg)
 		case 'f':
 			target := f.target(pid, int32(arg))
-			c.prints = c.effect == trace.Writes && strings.HasPrefix(target, "pipe:") && target == f.target(1, int32(f.stdout))
+			c.prints = c.effect == trace.Writes && strings.HasPrefix(target, "pipe:") &&
+				target == f.target(1, int32(f.stdout))
 			c.addPath(target)
 		case 'p':
 			name := readString(pid, arg)
@@ -231,7 +232,8 @@ func openWords(flags uint64) string {
 		bits uint64
 		name string
 	}{{unix.O_CREAT, "O_CREAT"}, {unix.O_EXCL, "O_EXCL"}, {unix.O_TRUNC, "O_TRUNC"}, {unix.O_APPEND, "O_APPEND"},
-		{unix.O_SYNC, "O_SYNC"}, {unix.O_DSYNC, "O_DSYNC"}, {unix.O_DIRECT, "O_DIRECT"}, {unix.O_TMPFILE, "O_TMPFILE"}} {
+		{unix.O_SYNC, "O_SYNC"}, {unix.O_DSYNC, "O_DSYNC"}, {unix.O_DIRECT, "O_DIRECT"},
+		{unix.O_TMPFILE, "O_TMPFILE"}} {
 		if flags&flag.bits == flag.bits {
 			words, flags = words+"|"+flag.name, flags&^flag.bits
 		}
@@ -262,7 +264,8 @@ func (f *tracees) returned(pid int, c *call, result int64) *protocol.Event {
 			return nil
 		}
 	}
-	e := &protocol.Event{Stage: protocol.Returned, Call: trace.Call{Text: c.name + "(" + strings.Join(c.words, ", ") + ")", Paths: c.files, Began: c.began}}
+	e := &protocol.Event{Stage: protocol.Returned,
+		Call: trace.Call{Text: c.name + "(" + strings.Join(c.words, ", ") + ")", Paths: c.files, Began: c.began}}
 	if result < 0 {
 		e.Text += " fails with " + unix.ErrnoName(unix.Errno(-result))
 	} else {
@@ -304,7 +307,8 @@ func (f *tracees) target(pid int, fd int32) string {
 // writes says whether a task's descriptor is open for writing.
 func (f *tracees) writes(pid int, fd string) bool {
 	var link unix.Stat_t
-	return unix.Fstatat(f.proc, fmt.Sprint(pid, "/fd/", fd), &link, unix.AT_SYMLINK_NOFOLLOW) == nil && link.Mode&unix.S_IWUSR != 0
+	return unix.Fstatat(f.proc, fmt.Sprint(pid, "/fd/", fd), &link, unix.AT_SYMLINK_NOFOLLOW) == nil &&
+		link.Mode&unix.S_IWUSR != 0
 }
 
 // writtenBy lists the files on the disk that a task has open for writing. One that has died has none.

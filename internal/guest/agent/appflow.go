@@ -12,7 +12,8 @@ import (
 // sources are the files of the disk whose data a process may have in its memory, or a file or pipe may hold.
 type sources map[trace.FileID]bool
 
-// A flow has the sources of each file and pipe that was written to. It tells a file that is moved or compressed from one that is deleted.
+// A flow has the sources of each file and pipe that was written to. It tells a file that is moved or compressed
+// from one that is deleted.
 type flow map[inodeKey]sources
 
 // A transfer is the inodes that one system call reads from and writes to. Either may be nil.
@@ -24,10 +25,11 @@ type transfer struct {
 // transferArguments returns which arguments of a call are the descriptors that it reads and writes, or -1.
 func transferArguments(number int64, args [6]uint64) (from, to int) {
 	switch number {
-	case unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_READV, unix.SYS_PREADV, unix.SYS_PREADV2, unix.SYS_RECVFROM, unix.SYS_RECVMSG:
+	case unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_READV, unix.SYS_PREADV, unix.SYS_PREADV2,
+		unix.SYS_RECVFROM, unix.SYS_RECVMSG:
 		return 0, -1
-	case unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_WRITEV, unix.SYS_PWRITEV, unix.SYS_PWRITEV2, unix.SYS_SENDTO, unix.SYS_SENDMSG,
-		unix.SYS_FALLOCATE, unix.SYS_FTRUNCATE:
+	case unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_WRITEV, unix.SYS_PWRITEV, unix.SYS_PWRITEV2,
+		unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_FALLOCATE, unix.SYS_FTRUNCATE:
 		return -1, 0
 	case unix.SYS_SENDFILE:
 		return 1, 0

@@ -80,7 +80,7 @@ func (s *surveyor) complete(e *protocol.Event) (err error) {
 		defer s.release()
 		e.Seen, err = s.survey(true)
 	case e.Stage == protocol.Entered:
-		if e.Effect.Syncs() || e.Effect == trace.Truncates {
+		if e.Effect.Syncs() || e.Effect == trace.Truncates || e.Effect == trace.Names {
 			e.Seen, err = s.survey(false)
 		}
 	case e.Effect == trace.Names || e.Effect == trace.Truncates || e.Creates:
@@ -150,7 +150,8 @@ func (s *surveyor) walk() error {
 			s.count++
 			f = &surveyed{id: s.count, key: key, fd: -1}
 		}
-		f.written = f.written || f.content.Type == "" || f.changed != stat.Ctim || f.content.Type == tree.File && f.content.Size != stat.Size
+		f.written = f.written || f.content.Type == "" || f.changed != stat.Ctim ||
+			f.content.Type == tree.File && f.content.Size != stat.Size
 		f.name, f.changed, files[key], names[name] = name, stat.Ctim, f, f
 		return nil
 	})

@@ -84,12 +84,13 @@ func launch(c protocol.Launch, proc int, surveyor *surveyor) (*tracees, error) {
 		closeAll(stdout[0], stderr[0])
 		return nil, err
 	}
-	return &tracees{proc: proc, first: pid, traced: c.Traced, held: pid, stdout: stdout[0], stderr: stderr[0], left: c.Limit,
-		tasks: map[int]*task{pid: {started: true, known: sources{}}}, surveyor: surveyor, synchronous: map[inodeKey]bool{},
-		gone: map[int]bool{}}, nil
+	return &tracees{proc: proc, first: pid, traced: c.Traced, held: pid, stdout: stdout[0], stderr: stderr[0],
+		left: c.Limit, tasks: map[int]*task{pid: {started: true, known: sources{}}}, surveyor: surveyor,
+		synchronous: map[inodeKey]bool{}, gone: map[int]bool{}}, nil
 }
 
-// startClock counts time against the limit until stop is called. What the host does between events is not the command's.
+// startClock counts time against the limit until stop is called. What the host does between events is not the
+// command's.
 func (f *tracees) startClock() (stop func()) {
 	expire := func() {
 		f.expired.Store(true)
@@ -221,7 +222,8 @@ type syscallInfo struct {
 
 func (f *tracees) atCall(pid int, t *task) *protocol.Event {
 	var info syscallInfo
-	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(pid), unsafe.Sizeof(info), uintptr(unsafe.Pointer(&info)), 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(pid), unsafe.Sizeof(info),
+		uintptr(unsafe.Pointer(&info)), 0, 0)
 	if errno != 0 || info.arch != unix.AUDIT_ARCH_X86_64 {
 		return nil
 	}
@@ -260,7 +262,8 @@ func (f *tracees) end(status unix.WaitStatus) (protocol.Event, error) {
 	for pid := range f.gone {
 		_, _ = unix.Wait4(pid, nil, unix.WALL|unix.WNOHANG, nil) // fails for all others
 	}
-	event := protocol.Event{Stage: protocol.Ended, Step: f.step, Exit: status.ExitStatus(), Stdout: drain(f.stdout), Stderr: drain(f.stderr)}
+	event := protocol.Event{Stage: protocol.Ended, Step: f.step, Exit: status.ExitStatus(), Stdout: drain(f.stdout),
+		Stderr: drain(f.stderr)}
 	if status.Signaled() {
 		if event.Exit = -int(status.Signal()); f.expired.Load() {
 			event.Stage = protocol.TimedOut

@@ -16,7 +16,8 @@ func (c *Counts) Size() int64 { return c[0] + c.Data() }
 // Data returns the number of bytes that can be lost.
 func (c *Counts) Data() int64 { return c.MissingFrom(&Counts{}) }
 
-// MissingFrom returns how many bytes of c have no partner in other. Zeros need none: they may be holes, or room to fill.
+// MissingFrom returns how many bytes of c have no partner in other. Zeros need none: they may be holes, or room to
+// fill.
 func (c *Counts) MissingFrom(other *Counts) (n int64) {
 	for value := 1; value < len(c); value++ {
 		n += max(c[value]-other[value], 0)

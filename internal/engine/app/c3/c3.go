@@ -1,5 +1,6 @@
-// Package c3 is the oracle of that name (Jiang and others, FSE 2016). The trees that the program has after its metadata operations
-// are expected. A recovered tree passes if one of them could be put together from its bytes, in any order and under any names.
+// Package c3 is the oracle of that name (Jiang and others, FSE 2016). The trees that the program has after its
+// metadata operations are expected. A recovered tree passes if one of them could be put together from its bytes, in
+// any order and under any names.
 package c3
 
 import (
@@ -87,7 +88,9 @@ func (o *Oracle) excuses() []expected {
 	if replaced == 0 {
 		untouched = 0
 	}
-	return slices.DeleteFunc(slices.Clone(o.trees), func(e expected) bool { return e.passing && e.counts.Data() == untouched })
+	return slices.DeleteFunc(slices.Clone(o.trees), func(e expected) bool {
+		return e.passing && e.counts.Data() == untouched
+	})
 }
 
 // Blind names an expected tree that is so small that every state passes, if there is one.
@@ -111,10 +114,13 @@ func (o *Oracle) Judge(t trace.Tree) []verifier.Finding {
 		return nil
 	}
 	losses := lossesOf(nearest.Tree, t)
-	symptom := verifier.Symptom{Level: specs.Bug, Code: verifier.ProgramLosesData, Detail: "the program's data is in no file"}
+	symptom := verifier.Symptom{Level: specs.Bug, Code: verifier.ProgramLosesData,
+		Detail: "the program's data is in no file"}
 	f := verifier.Finding{Symptom: symptom, Missing: missing,
-		Path: losses[0].path, Expected: fmt.Sprintf("%d bytes, as %s", losses[0].size, nearest.when), Found: losses[0].found,
-		Source: fmt.Sprintf("C3's rule: each tree that the program had after a metadata operation has %d or more bytes that this one lacks", missing)}
+		Path: losses[0].path, Found: losses[0].found,
+		Expected: fmt.Sprintf("%d bytes, as %s", losses[0].size, nearest.when),
+		Source: fmt.Sprintf("C3's rule: each tree that the program had after a metadata operation has %d or more "+
+			"bytes that this one lacks", missing)}
 	const most = 50
 	for _, l := range losses[:min(len(losses), most)] {
 		f.Words = append(f.Words, fmt.Sprintf("%q lost %d of its %d bytes", l.path, l.missing, l.size))

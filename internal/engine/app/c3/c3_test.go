@@ -37,7 +37,8 @@ func TestC3(t *testing.T) {
 		{"under another name", treeOf("new", fresh, "other", other), 0, "", ""},
 		{"below the threshold", treeOf("data", fresh[31:], "other", other), 0, "", ""},
 		{"at the threshold", treeOf("data", fresh[32:], "other", other), 32, "data", "28 bytes"},
-		{"zeros", treeOf("data", string(make([]byte, 60)), "other", other), 60, "data", "60 bytes, of which 60 are zeros"},
+		{"zeros", treeOf("data", string(make([]byte, 60)), "other", other), 60, "data",
+			"60 bytes, of which 60 are zeros"},
 		{"a moved file is not blamed", treeOf("moved", other), 60, "data", "no such file"},
 		{"nothing", nil, 560, "other", "no such file"},
 	} {
@@ -45,8 +46,10 @@ func TestC3(t *testing.T) {
 		if c.missing == 0 && len(findings) == 0 {
 			continue
 		}
-		if len(findings) != 1 || findings[0].Missing != c.missing || findings[0].Path != c.path || findings[0].Found != c.found {
-			t.Errorf("%s: got %+v, want %d bytes missing, and %q found at %q", c.name, findings, c.missing, c.found, c.path)
+		if len(findings) != 1 || findings[0].Missing != c.missing || findings[0].Path != c.path ||
+			findings[0].Found != c.found {
+			t.Errorf("%s: got %+v, want %d bytes missing, and %q found at %q", c.name, findings, c.missing, c.found,
+				c.path)
 		}
 	}
 	if when, blind := o.Blind(); blind {
@@ -72,7 +75,8 @@ func TestOnlyLostBytesCount(t *testing.T) {
 		rest := rapid.Permutation(data).Draw(t, "order")[lost:]
 		split := rapid.IntRange(0, len(rest)).Draw(t, "split")
 		findings := o.Judge(treeOf("a", string(rest[:split]), "b", string(rest[split:])))
-		if reported := len(findings) > 0; reported != (lost >= Threshold) || reported && findings[0].Missing != int64(lost) {
+		reported := len(findings) > 0
+		if reported != (lost >= Threshold) || reported && findings[0].Missing != int64(lost) {
 			t.Fatalf("%d bytes are lost, and the findings are %+v", lost, findings)
 		}
 	})

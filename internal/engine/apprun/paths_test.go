@@ -1,4 +1,4 @@
-package app
+package apprun
 
 import (
 	"os"
@@ -6,18 +6,21 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/powercut/powercut/internal/engine/app"
 )
 
-func withScript(t *testing.T) Program {
+func withScript(t *testing.T) app.Program {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "it's $here")
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(dir, "my.sh"), []byte("#!/bin/sh\nprintf '[%s]' \"$@\"\n"), 0o755); err != nil {
+	const script = "#!/bin/sh\nprintf '[%s]' \"$@\"\n"
+	if err := os.WriteFile(filepath.Join(dir, "my.sh"), []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	return Program{Dir: dir}
+	return app.Program{Dir: dir}
 }
 
 func TestScriptsAndArgumentsSurviveAShell(t *testing.T) {
@@ -28,7 +31,8 @@ func TestScriptsAndArgumentsSurviveAShell(t *testing.T) {
 		" ./my.sh;echo x": "[]x\n",
 		"echo ./my.sh":    "./my.sh\n",
 	} {
-		if got, err := exec.Command("sh", "-c", p.Script(command)).CombinedOutput(); err != nil || string(got) != want {
+		got, err := exec.Command("sh", "-c", shellScript(p, command)).CombinedOutput()
+if err != nil || string(got) != want {
 			t.Errorf("%q prints %q (%v), want %q", command, got, err, want)
 		}
 	}
@@ -36,9 +40,10 @@ func TestScriptsAndArgumentsSurviveAShell(t *testing.T) {
 
 func TestExecutable(t *testing.T) {
 	p := withScript(t)
-	for name, want := range map[string]string{"./my.sh": filepath.Join(p.Dir, "my.sh"), "./from-setup": "./from-setup", "/bin/sh": "/bin/sh", "my.sh": "", "": ""} {
+	for name, want := range map[string]string{"./my.sh": filepath.Join(p.Dir, "my.sh"),
+		"./from-setup": "./from-setup", "/bin/sh": "/bin/sh", "my.sh": "", "": ""} {
 		p.Args = []string{name}
-		if got, err := p.Executable(); got != want || (err != nil) != (want == "") {
+		if got, err := Executable(p); got != want || (err != nil) != (want == "") {
 			t.Errorf("%q gives %q and %v, want %q", name, got, err, want)
 		}
 	}
@@ -46,10 +51,11 @@ func TestExecutable(t *testing.T) {
 
 func TestHintNamesAFileThatTheProgramCannotSee(t *testing.T) {
 	p := withScript(t)
-	if hint := p.Hint([]string{"sh", "my.sh"}); !strings.Contains(hint, "/my.sh") || !strings.Contains(hint, "--setup 'cp ") {
+	hint := hintFor(p, []string{"sh", "my.sh"})
+	if !strings.Contains(hint, "/my.sh") || !strings.Contains(hint, "--setup 'cp ") {
 		t.Errorf("got %q", hint)
 	}
-	if hint := p.Hint([]string{"./my.sh", "data"}); hint != "" {
+	if hint := hintFor(p, []string{"./my.sh", "data"}); hint != "" {
 		t.Errorf("got %q for a script that is found", hint)
 	}
 }

@@ -32,6 +32,8 @@ type Config struct {
 	Programs bool          // show guests the host's files, for real programs
 	ColdBoot bool          // boot every guest, instead of restoring a saved one
 	Log      logrus.FieldLogger
+	// Launch makes the launcher of the guests. It is pool.NewQEMU, unless it is set.
+	Launch func(context.Context, *cache.Cache, pool.QEMUConfig) (pool.Launcher, error)
 
 	Profile *specs.Profile
 	Image   string // to start from instead of mkfs
@@ -109,7 +111,11 @@ func (s *Setup) open(ctx context.Context, config Config) (Step, error) {
 		}
 		machine.DiskSize = s.image.Size()
 	}
-	launcher, err := pool.NewQEMU(ctx, s.cache, pool.QEMUConfig{Config: machine,
+	launch := config.Launch
+	if launch == nil {
+		launch = pool.NewQEMU
+	}
+	launcher, err := launch(ctx, s.cache, pool.QEMUConfig{Config: machine,
 		KernelID: config.Kernel.ID, RootKey: root.Key, ColdBoot: config.ColdBoot, Log: config.Log})
 	if err != nil {
 		return Booting, err

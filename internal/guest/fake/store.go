@@ -1,0 +1,217 @@
+package fake
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/workload"
+)
+
+// This file is how fakefs stores itself:
+//
+//	block 0       the superblock, which says where the table is
+//	blocks 1-32   two places for the table of all inodes, used in turn
+//	blocks 33-    file data, overwritten in place and never reused
+//
+// A commit writes the table, flushes, writes the superblock and flushes again.
+// Data, and the size that covers it, stay in memory until their file is synced.
+const (
+	tableBlocks = 16
+	firstData   = 1 + 2*tableBlocks
+	diskBlocks  = 2 << 20 / blockSize // as in the spec
+	rootNumber  = 1
+)
+
+type superblock struct {
+	Table, Length int64 // its first block, and its bytes
+	Sum           uint32
+	Count         int  // of inodes; only the checker reads it
+	InUse         bool // it was not cleanly unmounted
+}
+
+type table struct {
+	Inodes     map[int]*inode
+	LastNumber int
+	NextBlock  int64
+}
+
+// The exported fields of an inode are stored.
+type inode struct {
+	Number     int
+	Generation string
+	Type       tree.Type
+	Mode       uint32
+	Xattrs     map[string]string `json:",omitempty"`
+	Entries    map[string]int    `json:",omitempty"`
+	DiskSize   int64             `json:",omitempty"`
+	Extents    map[int64]int64   `json:",omitempty"` // the disk's block for each of the file's
+
+	size  int64
+	dirty map[int64][]byte
+	// moves says that it was cut short. Its dirty blocks then go to new places, since the last commit has the old size.
+	moves       bool
+	uncommitted bool
+}
+
+type fileSystem struct {
+	table
+	disk      *disk
+	super     superblock
+	committed []byte // the table on the disk
+
+	bugs       []Bug
+	generation string // of new inodes, so that a recording and a rerun give them other IDs
+	recovered  bool
+	handles    map[workload.Handle]*inode
+}
+
+// The exit codes of the tools.
+const (
+	exitRepaired = 1
+	exitDamaged  = 4
+	exitBroken   = 16
+)
+
+// runTool is mkfs.fakefs or fsck.fakefs.
+func runTool(d *disk, args []string) (exit int, output string) {
+	if args[0] == "mkfs.fakefs" {
+		if len(args) > 2 {
+			return 1, "mkfs.fakefs takes no options"
+		}
+		fs := &fileSystem{disk: d, table: table{Inodes: map[int]*inode{}, NextBlock: firstData}}
+		fs.create(tree.Directory)
+		fs.unmount()
+		return 0, ""
+	}
+	fs, err := load(d)
+	switch {
+	case err != nil:
+		return exitDamaged, err.Error()
+	case fs.super.Count == len(fs.Inodes):
+		return 0, ""
+	case slices.Contains(args, "-y"):
+		fs.super.Count = len(fs.Inodes)
+		fs.writeSuper()
+		return exitRepaired, ""
+	}
+	return exitDamaged, fmt.Sprintf("%d inodes are counted as %d", len(fs.Inodes), fs.super.Count)
+}
+
+// load reads the superblock and the table, and no file's data.
+func load(d *disk) (*fileSystem, error) {
+	fs := &fileSystem{disk: d, handles: map[workload.Handle]*inode{}}
+	if json.Unmarshal(bytes.TrimRight(d.read(0), "\x00"), &fs.super) != nil {
+		return nil, errors.New("no superblock")
+	}
+	for number := fs.super.Table; int64(len(fs.committed)) < fs.super.Length; number++ {
+		fs.committed = append(fs.committed, d.read(number)...)
+	}
+	fs.committed = fs.committed[:fs.super.Length]
+	if crc32.ChecksumIEEE(fs.committed) != fs.super.Sum {
+		return nil, errors.New("the table has a wrong checksum")
+	}
+	err := json.Unmarshal(fs.committed, &fs.table)
+	for _, n := range fs.Inodes {
+		n.size = n.DiskSize
+		n.makeMaps()
+	}
+	return fs, err
+}
+
+func (fs *fileSystem) has(bug Bug) bool { return slices.Contains(fs.bugs, bug) }
+
+func (fs *fileSystem) mount() {
+	fs.recovered = fs.super.InUse
+	if fs.recovered && fs.has(HastyReplay) {
+		fs.disk.write(0, nil)
+	}
+	fs.super.InUse = true
+	fs.writeSuper()
+}
+
+func (fs *fileSystem) unmount() {
+	clear(fs.handles)
+	fs.sync()
+	fs.super.InUse = false
+	fs.writeSuper()
+}
+
+func (fs *fileSystem) sync() {
+	for _, number := range slices.Sorted(maps.Keys(fs.Inodes)) {
+		fs.writeBack(fs.Inodes[number])
+	}
+	fs.commit(true)
+}
+
+func (fs *fileSystem) fsync(n *inode) {
+	fs.writeBack(n)
+	if !n.uncommitted || n.Type != tree.File || !fs.has(ForgetsName) {
+		fs.commit(!fs.has(Miscounts))
+	}
+}
+
+func (fs *fileSystem) writeBack(n *inode) {
+	for _, index := range slices.Sorted(maps.Keys(n.dirty)) {
+		if n.Extents[index] == 0 || n.moves {
+			n.Extents[index] = fs.NextBlock
+			fs.NextBlock++
+		}
+		fs.disk.write(n.Extents[index], n.dirty[index])
+	}
+	clear(n.dirty)
+	n.DiskSize, n.moves = n.size, false
+}
+
+// commit stores the inodes that have a name.
+func (fs *fileSystem) commit(count bool) {
+	stored := fs.table
+	stored.Inodes = map[int]*inode{}
+	fs.eachName(func(_ string, n *inode) {
+		n.uncommitted = false
+		copied := *n
+		if fs.has(ForgetsXattr) {
+			copied.Xattrs = nil
+		}
+		stored.Inodes[n.Number] = &copied
+	})
+	text, err := json.Marshal(stored)
+	if err != nil || len(text) > tableBlocks*blockSize || fs.NextBlock > diskBlocks {
+		panic(fmt.Sprint("the test is too large for fakefs ", err))
+	}
+	if bytes.Equal(text, fs.committed) {
+		fs.flushUnless(NoFlush) // for data that was overwritten
+		return
+	}
+	first := int64(1)
+	if fs.super.Table == first {
+		first += tableBlocks
+	}
+	for i, block := range slices.Collect(slices.Chunk(text, blockSize)) {
+		fs.disk.write(first+int64(i), block)
+	}
+	fs.flushUnless(NoBarrier)
+	fs.committed = text
+	fs.super.Table, fs.super.Length, fs.super.Sum = first, int64(len(text)), crc32.ChecksumIEEE(text)
+	if count {
+		fs.super.Count = len(stored.Inodes)
+	}
+	fs.writeSuper()
+}
+
+func (fs *fileSystem) writeSuper() {
+	text, _ := json.Marshal(fs.super) // it has only numbers
+	fs.disk.write(0, text)
+	fs.flushUnless(NoFlush)
+}
+
+func (fs *fileSystem) flushUnless(bug Bug) {
+	if !fs.has(bug) {
+		fs.disk.flush()
+	}
+}

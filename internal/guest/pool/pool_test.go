@@ -1,0 +1,81 @@
+package pool_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/powercut/powercut/internal/guest/fake"
+	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/internal/guest/vm"
+)
+
+func newPool(k *fake.Kernel, size int) *pool.Pool {
+	log := logrus.New()
+	log.SetOutput(io.Discard)
+	return pool.New(k, size, log)
+}
+
+func succeed(*pool.Loan) error { return nil }
+
+func TestWhenAMachineIsUsedAgain(t *testing.T) {
+	failure := errors.New("the work fails")
+	for _, c := range []struct {
+		name    string
+		first   func(*fake.Kernel, *pool.Loan) error
+		err     error
+		next    pool.Origin
+		started []pool.Origin
+	}{
+		{"after good work", nil, nil, pool.Reused, []pool.Origin{pool.Reused}},
+		{"not for a fresh one", nil, nil, pool.Fresh, []pool.Origin{pool.Reused, pool.Fresh}},
+		{"not for a booted one", nil, nil, pool.Booted, []pool.Origin{pool.Reused, pool.Booted}},
+		{"not after a failure", func(*fake.Kernel, *pool.Loan) error { return failure },
+			failure, pool.Reused, []pool.Origin{pool.Reused, pool.Reused}},
+		{"not if it is tainted", func(_ *fake.Kernel, loan *pool.Loan) error { loan.Tainted = true; return nil },
+			nil, pool.Reused, []pool.Origin{pool.Reused, pool.Reused}},
+		{"not from a dropped saved guest", func(k *fake.Kernel, _ *pool.Loan) error { k.StopRestoring(""); return nil },
+			nil, pool.Reused, []pool.Origin{pool.Reused, pool.Reused}},
+		{"not if it is lost, three times", func(*fake.Kernel, *pool.Loan) error { return vm.ErrLost },
+			vm.ErrLost, pool.Reused, []pool.Origin{pool.Reused, pool.Fresh, pool.Fresh, pool.Reused}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			k := &fake.Kernel{}
+			p, first := newPool(k, 1), succeed
+			if c.first != nil {
+				first = func(loan *pool.Loan) error { return c.first(k, loan) }
+			}
+			if err := p.Lend(t.Context(), pool.Reused, first); !errors.Is(err, c.err) {
+				t.Errorf("got %v, want %v", err, c.err)
+			}
+			if err := p.Lend(t.Context(), c.next, succeed); err != nil {
+				t.Error(err)
+			}
+			if started, running := k.Started(); !slices.Equal(started, c.started) || running != 1 {
+				t.Errorf("started %v, of which %d run; want %v and 1", started, running, c.started)
+			}
+			p.Close()
+			if _, running := k.Started(); running != 0 {
+				t.Errorf("%d machines outlast the pool", running)
+			}
+		})
+	}
+}
+
+func TestPoolLendsNoMoreThanItsSize(t *testing.T) {
+	k := &fake.Kernel{}
+	p := newPool(k, 2)
+	defer p.Close()
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	err := p.Lend(t.Context(), pool.Reused, func(*pool.Loan) error {
+		return p.Lend(t.Context(), pool.Reused, func(*pool.Loan) error { return p.Lend(ended, pool.Reused, succeed) })
+	})
+	if started, _ := k.Started(); !errors.Is(err, context.Canceled) || len(started) != 2 {
+		t.Errorf("got %v with %d machines, want the third loan to wait", err, len(started))
+	}
+}

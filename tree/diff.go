@@ -17,14 +17,14 @@ const (
 	Contents Aspect = "contents"
 )
 
-// Difference is one way in which a tree departs from another.
+// Difference is one way in which a tree differs from another.
 type Difference struct {
 	Path      string
 	Aspect    Aspect
 	Want, Got string
 }
 
-// Diff lists how got departs from want, in the order of want's names and then of got's extra ones.
+// Diff lists how got differs from want, in the order of want's names and then of got's extra ones.
 // It is empty exactly when their digests are equal.
 func Diff(want, got *Tree) []Difference {
 	var diffs []Difference
@@ -99,7 +99,9 @@ func KeysOfBoth[A, B any](a map[string]A, b map[string]B) []string {
 
 // Block returns the block at an index, which is all zeros in a hole.
 func (n *Inode) Block(index int64) Block {
-	if i, ok := slices.BinarySearchFunc(n.Blocks, index, func(b Block, index int64) int { return cmp.Compare(b.Index, index) }); ok {
+	byIndex := func(b Block, index int64) int { return cmp.Compare(b.Index, index) }
+	i, ok := slices.BinarySearchFunc(n.Blocks, index, byIndex)
+	if ok {
 		return n.Blocks[i]
 	}
 	return Block{Index: index}

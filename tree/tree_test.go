@@ -52,6 +52,7 @@ func edits() []edit {
 		{"size", "[a: size]", func(n inodes) { n["one"].Size = 2 * BlockSize }},
 		{"links", "[a: link count]", func(n inodes) { n["one"].Links = 3 }},
 		{"target", "[s: link target]", func(n inodes) { n["link"].Target = "b" }},
+		{"device number", "[s: device number]", func(n inodes) { n["link"].Rdev = 0x103 }},
 		{"xattr value", "[a: extended attributes]", func(n inodes) { n["one"].Xattrs = map[string]string{"user.k": ""} }},
 		{"xattr boundary", "[a: extended attributes]", func(n inodes) { n["one"].Xattrs = map[string]string{"user.kv": ""} }},
 		{"no xattr", "[a: extended attributes]", func(n inodes) { n["one"].Xattrs = nil }},

@@ -3,7 +3,7 @@ package verifier
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"syscall"
 
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
@@ -22,7 +22,7 @@ type state uint64
 
 func (s state) String() string { return fmt.Sprintf("%#x", uint64(s)) }
 
-// An xattr is the value of an extended attribute, or of an item of the file system's states. The zero one is absent.
+// An xattr is the value of an extended attribute, or of an item of the file system's states. Its zero value is absent.
 type xattr struct {
 	value   string
 	present bool
@@ -36,7 +36,7 @@ func (x xattr) String() string {
 }
 
 // setAttributes adds to n's timelines those of a that have changed.
-func (n *life) setAttributes(t int, a tree.Attributes) {
+func (n *inodeHistory) setAttributes(t int, a tree.Attributes) {
 	setChanged(&n.modes, t, mode(a.Mode))
 	if len(n.owners) == 0 {
 		n.owners.set(t, owner{a.UID, a.GID})
@@ -78,61 +78,97 @@ type attribute interface {
 	allowIn(c *Claim, key string)
 }
 
-func judgeAttribute[V attribute](j *judgement, n *life, name, what, label string, values timeline[V], found V) {
-	held := values.lastHeld(j.Started, func(v V) bool { return v == found })
-	if v, ok := broken(held, j.Done, j.syncs, n.attributeVows, values.changedBy(n.effectVows)); ok {
-		code := AttributeTooOld
-		if held == never {
-			code = AttributeNeverHeld
-		}
-		j.report(v.finding(code, name, label+" "+values.at(max(v.floor, n.born)).String(), label+" "+found.String()).of(what).
-			claiming(j.about(n, name, attributeClaim(j, n, label, values))))
+// attributeCode takes the last time at which an attribute had the wrong value that was found.
+func attributeCode(held int) Code {
+	if held == never {
+		return AttributeNeverHeld
 	}
+	return AttributeTooOld
 }
 
-// judgeAttributes judges mode, owner, link target, each extended attribute and each state on its own.
-func (j *judgement) judgeAttributes(n *life, got *tree.Inode, name string) {
-	judgeAttribute(j, n, name, "the mode", "mode", n.modes, mode(got.Mode))
-	judgeAttribute(j, n, name, "the owner", "owner", n.owners, owner{got.UID, got.GID})
-	for _, key := range tree.KeysOfBoth(got.Xattrs, n.xattrs) {
-		var values timeline[xattr]
-		if known := n.xattrs[key]; known != nil {
-			values = *known
-		}
-		value, present := got.Xattrs[key]
-		judgeAttribute(j, n, name, "an extended attribute", key, values, xattr{value, present})
+// judgeAttribute judges one attribute of the inode at the path name. subject names it in the title, and label
+// beside its values. values may be nil, for an attribute that the inode has never had.
+func judgeAttribute[V attribute](j *judgement, n *inodeHistory, name, subject, label string,
+	values *timeline[V], found V) {
+	history := *cmp.Or(values, &timeline[V]{})
+	held := history.lastHeld(j.Started, func(v V) bool { return v == found })
+	p, wrong := broken(held, j.Done, j.syncs, n.attributePromises, history.changedBy(n.effectPromises))
+	if !wrong {
+		return
 	}
-	j.judgeStates(n, got, name)
+	want := history.at(max(p.floor, n.created))
+	f := p.finding(attributeCode(held), name, label+" "+want.String(), label+" "+found.String())
+	f.Subject = subject
+	j.report(f, j.about(n, name, attributeClaim(j, n, label, history)))
+}
+
+// judgeAttributes judges each attribute but the size on its own.
+func (j *judgement) judgeAttributes(n *inodeHistory, got *tree.Inode, name string) {
+	if got.Type == tree.Special && !j.judgeSpecial(n, got, name) {
+		return
+	}
+	judgeAttribute(j, n, name, "the mode", "mode", &n.modes, mode(got.Mode))
+	judgeAttribute(j, n, name, "the owner", "owner", &n.owners, owner{got.UID, got.GID})
+	for _, key := range tree.KeysOfBoth(got.Xattrs, n.xattrs) {
+		value, present := got.Xattrs[key]
+		judgeAttribute(j, n, name, "an extended attribute", key, n.xattrs[key], xattr{value, present})
+	}
+	// The promises for the mode cover states too: xfstests generic/507 expects inode flags to outlast an fsync.
+	for _, key := range tree.KeysOfBoth(got.States, n.states) {
+		judgeAttribute(j, n, name, "the value of the "+key, key, n.states[key], state(got.States[key]))
+	}
 	j.judgeGlobal(n, got)
+	j.judgeTarget(n, got, name)
+}
+
+// judgeSpecial says whether a FIFO, a socket or a device node has the type and the device number that it was
+// created with, and reports it if not. Neither can change, so no promise is needed. No Claim can ask for them.
+func (j *judgement) judgeSpecial(n *inodeHistory, got *tree.Inode, name string) bool {
+	p, _ := broken(never, j.Done, j.syncs, n.attributePromises)
+	want := n.modes.at(max(p.floor, n.created))
+	var f Finding
+	switch {
+	case uint32(want)&syscall.S_IFMT != got.Mode&syscall.S_IFMT:
+		f = p.finding(AttributeNeverHeld, name, "mode "+want.String(), "mode "+mode(got.Mode).String())
+		f.Subject = "the mode"
+	case n.rdev != got.Rdev:
+		const label = "device number "
+		f = p.finding(AttributeNeverHeld, name, label+tree.DeviceNumber(n.rdev), label+tree.DeviceNumber(got.Rdev))
+		f.Subject = "the device number"
+	default:
+		return true
+	}
+	j.report(f, nil)
+	return false
+}
+
+// judgeTarget requires a symbolic link's target after a sync, after an fsync of
+// the directory that it was made in, and always under the rule WholeSymlinks.
+func (j *judgement) judgeTarget(n *inodeHistory, got *tree.Inode, name string) {
 	if got.Target == n.target {
 		return
 	}
-	v, ok := broken(n.born-1, j.Done, j.syncs)
-	if parent, durable := broken(n.born-1, j.Done, n.links[0].places[0].value.dir.entryVows); !ok && durable {
-		v, ok = parent.under(specs.Promise{Level: specs.Convention, Source: "xfstests generic/348 expects the target after an fsync of the link's directory"}), true
+	bySync, synced := broken(n.created-1, j.Done, j.syncs)
+	byDirectory, directorySynced := broken(n.created-1, j.Done, n.links[0].places[0].value.dir.entryPromises)
+	rule, whole := j.rules[specs.WholeSymlinks]
+	var p promise
+	switch {
+	case synced:
+		p = bySync
+	case directorySynced:
+		const source = "xfstests generic/348 expects the target after an fsync of the link's directory"
+		p = byDirectory.under(specs.Promise{Level: specs.Convention, Source: source})
+	case whole:
+		p = promise{Promise: rule}
+	default:
+		return
 	}
-	if rule, whole := j.rules[specs.WholeSymlinks]; !ok && whole {
-		v, ok = vow{Promise: rule}, true
-	}
-	if ok {
-		j.report(v.finding(SymlinkTargetWrong, name, fmt.Sprintf("%q", n.target), fmt.Sprintf("%q", got.Target)).
-			claiming(j.about(n, name, &Claim{Aspect: OfTarget, Values: []string{n.target}})))
-	}
-}
-
-// judgeStates holds states to what holds for the mode: xfstests generic/507 expects inode flags to outlast an fsync.
-func (j *judgement) judgeStates(n *life, got *tree.Inode, name string) {
-	for _, key := range tree.KeysOfBoth(got.States, n.states) {
-		var values timeline[state]
-		if known := n.states[key]; known != nil {
-			values = *known
-		}
-		judgeAttribute(j, n, name, "the value of the "+key, key, values, state(got.States[key]))
-	}
+	f := p.finding(SymlinkTargetWrong, name, fmt.Sprintf("%q", n.target), fmt.Sprintf("%q", got.Target))
+	j.report(f, j.about(n, name, &Claim{Aspect: OfTarget, Values: []string{n.target}}))
 }
 
 // judgeGlobal judges each item of the whole file system's states. No fsync covers them, not even the root's.
-func (j *judgement) judgeGlobal(root *life, got *tree.Inode) {
+func (j *judgement) judgeGlobal(root *inodeHistory, got *tree.Inode) {
 	if len(j.tree.Faults) > 0 {
 		return // they may not have been read, which is a finding of its own
 	}
@@ -141,98 +177,15 @@ func (j *judgement) judgeGlobal(root *life, got *tree.Inode) {
 		value, present := got.Global[key]
 		found := xattr{value, present}
 		held := values.lastHeld(j.Started, func(v xattr) bool { return v == found })
-		v, wrong := broken(held, j.Done, j.syncs, values.changedBy(root.effectVows))
+		p, wrong := broken(held, j.Done, j.syncs, values.changedBy(root.effectPromises))
 		if !wrong {
 			continue
 		}
-		code := GlobalStateTooOld
+		f := p.finding(GlobalStateTooOld, ".", key+" "+values.at(p.floor).String(), key+" "+found.String())
+		f.Subject = specs.GlobalStateOf(key)
 		if held == never {
-			code = GlobalStateNeverHeld
+			f.Code = GlobalStateNeverHeld
 		}
-		j.report(v.finding(code, ".", key+" "+values.at(v.floor).String(), key+" "+found.String()).of(specs.GlobalStateOf(key)))
+		j.report(f, nil)
 	}
-}
-
-// onTheWay returns the sizes that a file may show from when it has s until it has next, which is left out.
-func (j *judgement) onTheWay(s, next size) tree.Range {
-	r := tree.Range{Start: s.bytes, End: min(s.bytes, forever-1) + 1}
-	if next.gradual {
-		r.End = max(r.End, next.bytes)
-	}
-	if j.repairTruncates() && next.bytes < s.bytes {
-		r.Start = next.bytes + 1
-	}
-	return r
-}
-
-// judgeSize returns how much of the file is left to judge: what lies past a wrong size is no finding of its own.
-func (j *judgement) judgeSize(n *life, got *tree.Inode, name string) int64 {
-	next := size{bytes: forever} // the version after the one being tried
-	held := n.sizes.lastHeld(j.Started, func(s size) bool {
-		r := j.onTheWay(s, next)
-		next = s
-		return s.bytes == got.Size || r.Start <= got.Size && got.Size < r.End
-	})
-	held = n.heldOnDisk(held)
-	v, ok := broken(held, j.Done, j.syncs, n.dataVows)
-	if cut, undone := broken(held, j.Done, n.shrinkVows); !ok && undone && got.Size > n.sizes.at(cut.made).bytes {
-		v, ok = cut, true
-	}
-	want := n.sizes.at(max(v.floor, n.born)).bytes
-	if !ok {
-		v, want = j.shortestAllowed(n)
-		ok = got.Size < want
-	}
-	if !ok {
-		return got.Size
-	}
-	claim := j.about(n, name, &Claim{Aspect: OfSize, Sizes: j.allowedSizes(n)})
-	switch expected, found := fmt.Sprint("size ", want), fmt.Sprint("size ", got.Size); {
-	case got.Size < want:
-		j.report(v.finding(FileTooShort, name, expected, found).claiming(claim))
-	case held == never:
-		j.report(v.finding(AttributeNeverHeld, name, expected, found).of("the size").claiming(claim))
-	default:
-		j.report(v.finding(AttributeTooOld, name, expected, found).of("the size").claiming(claim))
-	}
-	return min(got.Size, want)
-}
-
-// shortestAllowed returns the size that holds all data promised by range, as far as no truncation has cut it since.
-func (j *judgement) shortestAllowed(n *life) (by vow, shortest int64) {
-	sizes, least := n.sizes.upTo(j.Started), int64(forever)
-	for _, r := range slices.Backward(n.reaches) {
-		if r.made > j.Done {
-			continue
-		}
-		for ; len(sizes) > 0 && sizes[len(sizes)-1].since > r.made; sizes = sizes[:len(sizes)-1] {
-			least = min(least, sizes[len(sizes)-1].value.bytes)
-		}
-		if end := min(r.end, least); end > shortest {
-			by, shortest = r.vow, end
-		}
-	}
-	return by, shortest
-}
-
-// judgeReserved requires the space past the end that has been reserved ever since some allowed time. More is no harm.
-func (j *judgement) judgeReserved(n *life, got *tree.Inode, name string) {
-	held := n.reserved.lastHeld(j.Started, func(want []tree.Range) bool {
-		return !slices.ContainsFunc(want, func(r tree.Range) bool { return !reserves(got, r) })
-	})
-	if v, ok := broken(held, j.Done, j.syncs, n.reservedVows); ok {
-		j.layoutFindings = append(j.layoutFindings, v.finding(ReservedSpaceGone, name,
-			fmt.Sprint("reserved ranges ", n.reserved.at(v.floor)), fmt.Sprint("reserved ranges ", got.Reserved)).claiming(j.about(n, name, j.reservedClaim(n, got))))
-	}
-}
-
-// reserves says whether all of r lies within the file or within its reserved ranges.
-func reserves(n *tree.Inode, r tree.Range) bool {
-	from := max(r.Start, (n.Size+tree.BlockSize-1)/tree.BlockSize*tree.BlockSize)
-	for _, have := range n.Reserved {
-		if have.Start <= from {
-			from = max(from, have.End)
-		}
-	}
-	return from >= r.End
 }

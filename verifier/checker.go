@@ -18,35 +18,40 @@ const CannotRun = 127
 // prompt matches a question that a checker has answered for itself.
 var prompt = regexp.MustCompile(`\s{2,}[\w ]+\? (no|yes)\s*$`)
 
-// readChecker turns a checker's answer into a finding, if it tells of damage. exit is minus the signal that ended it, if one did.
+// readChecker returns the finding for a checker's answer, if that tells of damage.
+// exit is the exit code, or minus the signal that ended the checker.
 func readChecker(command specs.Command, exit int, output string) (f Finding, damaged bool, err error) {
-	program := command.Args[0]
-	// A checker that crashes has met something that it did not expect. One that is killed, or cannot run on this CPU, has not.
-	if slices.Contains(command.ToolFailure, exit) || exit == CannotRun || exit == -int(syscall.SIGKILL) || exit == -int(syscall.SIGILL) {
-		return f, false, fmt.Errorf("%s could not do its job in the guest (exit %d): %s", program, exit, strings.TrimSpace(output))
+	program, output := command.Args[0], strings.TrimSpace(output)
+	// A checker that crashes has met something on the disk that it did not expect, so that is a finding.
+	// One that is killed, or cannot run on this CPU, says nothing about the disk.
+	notRun := []int{CannotRun, -int(syscall.SIGKILL), -int(syscall.SIGILL)}
+	if slices.Contains(command.ToolFailure, exit) || slices.Contains(notRun, exit) {
+		return f, false, fmt.Errorf("%s could not do its job in the guest (exit %d): %s", program, exit, output)
 	}
-	lines := strings.Split(strings.TrimSpace(output), "\n")
-	if exit > 0 && slices.ContainsFunc(lines, func(line string) bool { return matchesAny(command.Void, line) }) {
+	lines := strings.Split(output, "\n")
+	firstMatch := func(patterns []*regexp.Regexp) int {
+		return slices.IndexFunc(lines, func(line string) bool { return matchesAny(patterns, line) })
+	}
+	if exit > 0 && firstMatch(command.Void) >= 0 {
 		return f, false, nil
 	}
-	first := slices.IndexFunc(lines, func(line string) bool { return matchesAny(command.Damage, line) })
+	first := firstMatch(command.Damage)
 	if first < 0 {
 		if slices.Contains(command.Clean, exit) {
 			return f, false, nil
 		}
 		harmless := slices.Concat(command.Noise, command.Excused)
 		first = slices.IndexFunc(lines, func(line string) bool { return line != "" && !matchesAny(harmless, line) })
-		if first < 0 && exit > 0 && slices.ContainsFunc(lines, func(line string) bool { return matchesAny(command.Excused, line) }) {
+		if first < 0 && exit > 0 && firstMatch(command.Excused) >= 0 {
 			return f, false, nil
 		}
 	}
 	f = bug(Symptom{Code: CheckerExits, Subject: program, Detail: strconv.Itoa(exit)})
 	if first >= 0 {
-		f.Code, f.Detail = CheckerComplains, stable(prompt.ReplaceAllString(lines[first], ""))
+		f.Code, f.Detail = CheckerComplains, normalize(prompt.ReplaceAllString(lines[first], ""))
 		f.Found = strings.TrimSpace(lines[first])
 	}
-	f.Words = excerpt(lines[max(first, 0):])
-	return f, true, nil
+	return f.quoting(lines[max(first, 0):]), true, nil
 }
 
 // locate gives a checker's finding the path of the inode that it names, if just one has that number.

@@ -100,7 +100,7 @@ func TestReadCheckerExcusesOnlyWhatTheSpecLists(t *testing.T) {
 func TestAStaleSuperblockVoidsTheCheckOnlyWhereXFSCanGrow(t *testing.T) {
 	const stale, missed = "primary/secondary superblock 1 conflict - AG superblock geometry info conflicts with filesystem geometry\n",
 		"found inodes not in the inode allocation tree\n"
-	set, err := specs.Load()
+	set, err := loadSpecs()
 	if err != nil {
 		t.Fatal(err)
 	}

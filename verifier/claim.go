@@ -10,13 +10,13 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// Claim is a broken promise in a form that a small program can test: one of Paths exists and is as Aspect asks.
-// The tree of its finding fails it. Unless it is Loose, every tree that is allowed at that moment passes.
+// Claim is a broken promise in a form that a reproducer can test: one of Paths exists, and is as Aspect asks.
+// The tree that gave the finding fails the test. Unless the claim is Loose, every tree that the oracle allows passes.
 type Claim struct {
 	Paths []string
-	// Absent turns it into: one of Paths does not exist.
+	// Absent changes the test to: one of Paths does not exist.
 	Absent bool
-	// Guard, if not empty, is a name that need not survive. Without it, nothing is claimed.
+	// Guard, if not empty, is a path that need not survive. A tree that lacks it passes.
 	Guard string
 	// Loose says that a path may rightly lead to another file, of which the claim is not true.
 	Loose bool
@@ -28,7 +28,7 @@ type Claim struct {
 	// MayLack says that the extended attribute may be absent, or that the file may end before Bytes does.
 	MayLack bool
 	Bytes   tree.Range
-	// The byte of a pattern for the offset o is at o%8. Instead is the pattern of the wrong data.
+	// Patterns are the allowed data and Instead is the data that was found. The byte for the offset o is at o%8.
 	Patterns []Pattern
 	Instead  Pattern
 	Files    []*File
@@ -63,7 +63,7 @@ const (
 	OfDistinct                // the two Paths are not names of one inode; neither has to exist
 )
 
-// allowed returns, newest first, the values up to now that ok accepts, given the last time at which each was held.
+// allowed returns the values up to now that ok accepts, newest first. ok also gets the last time that each was held.
 func (l timeline[V]) allowed(now int, ok func(value V, held int) bool) (values []V) {
 	for _, v := range slices.Backward(l.upTo(now)) {
 		if ok(v.value, now) {
@@ -77,16 +77,16 @@ func (l timeline[V]) allowed(now int, ok func(value V, held int) bool) (values [
 	return values
 }
 
-// keeps says whether a value that was last held at a time breaks no vow.
-func (j *judgement) keeps(held int, lists ...vows) bool {
+// keeps says whether a value that was last held at a time breaks no promise.
+func (j *judgement) keeps(held int, lists ...promises) bool {
 	_, wrong := broken(held, j.Done, append(lists, j.syncs)...)
 	return !wrong
 }
 
-func attributeClaim[V attribute](j *judgement, n *life, key string, values timeline[V]) *Claim {
+func attributeClaim[V attribute](j *judgement, n *inodeHistory, key string, values timeline[V]) *Claim {
 	c := &Claim{}
-	effects := values.changedBy(n.effectVows)
-	kept := func(_ V, held int) bool { return j.keeps(held, n.attributeVows, effects) }
+	effects := values.changedBy(n.effectPromises)
+	kept := func(_ V, held int) bool { return j.keeps(held, n.attributePromises, effects) }
 	for _, value := range values.allowed(j.Started, kept) {
 		value.allowIn(c, key)
 	}
@@ -100,7 +100,8 @@ func (o owner) allowIn(c *Claim, _ string) {
 }
 
 func (m mode) allowIn(c *Claim, _ string) {
-	if c.Aspect = OfMode; m != 0 {
+	c.Aspect = OfMode
+	if m != 0 {
 		c.Values = append(c.Values, fmt.Sprintf("%o", uint32(m)&0o7777))
 	}
 }
@@ -110,24 +111,26 @@ func (s state) allowIn(c *Claim, key string) {
 }
 
 func (x xattr) allowIn(c *Claim, key string) {
-	if c.Aspect, c.Key, c.MayLack = OfXattr, key, c.MayLack || !x.present; x.present {
+	c.Aspect, c.Key, c.MayLack = OfXattr, key, c.MayLack || !x.present
+	if x.present {
 		c.Values = append(c.Values, x.value)
 	}
 }
 
 // allowedSizes returns, ascending and merged, the sizes that judgeSize accepts.
-func (j *judgement) allowedSizes(n *life) (merged []tree.Range) {
+func (j *judgement) allowedSizes(n *inodeHistory) (merged []tree.Range) {
 	var ranges []tree.Range
 	next := size{bytes: forever}
 	_, shortest := j.shortestAllowed(n)
 	n.sizes.allowed(j.Started, func(s size, held int) bool {
-		r := j.onTheWay(s, next)
+		r := j.sizesBetween(s, next)
 		r.Start = max(r.Start, shortest)
-		next, held = s, n.heldOnDisk(held)
-		if cut, undone := broken(held, j.Done, n.shrinkVows); undone {
-			r.End = min(r.End-1, n.sizes.at(cut.made).bytes) + 1
+		next, held = s, j.heldOnDisk(n, held)
+		shrink, undone := broken(held, j.Done, n.shrinkPromises)
+		if undone {
+			r.End = min(r.End-1, n.sizes.at(shrink.made).bytes) + 1
 		}
-		if r.Start < r.End && j.keeps(held, n.dataVows) {
+		if r.Start < r.End && j.keeps(held, n.dataPromises) {
 			ranges = append(ranges, r)
 		}
 		return false
@@ -144,13 +147,15 @@ func (j *judgement) allowedSizes(n *life) (merged []tree.Range) {
 }
 
 // allowedBlocks returns the contents that a block may have. It is nil where only their sums are known.
-func (j *judgement) allowedBlocks(n *life, index int64, shift *shifted) (versions [][]byte) {
-	history := cmp.Or(n.blocks[index], &blockLife{})
+func (j *judgement) allowedBlocks(n *inodeHistory, index int64, others []*alternatives) (versions [][]byte) {
+	history := cmp.Or(n.blocks[index], &blockHistory{})
 	blocks := history.values.allowed(j.Started, func(_ tree.Block, held int) bool {
-		return j.keeps(n.heldOnDisk(held), n.dataVows, history.vows)
+		return j.keeps(j.heldOnDisk(n, held), n.dataPromises, history.promises)
 	})
-	if shift != nil && index >= shift.from && history.vows.latest(j.Done).made <= j.lastShift(n) {
-		blocks = slices.AppendSeq(blocks, maps.Values(shift.blocks))
+	for _, a := range others {
+		if a.covers(index, history.promises.latest(j.Done)) {
+			blocks = slices.AppendSeq(blocks, maps.Values(a.contents))
+		}
 	}
 	for _, b := range blocks {
 		if b.Bytes() == nil {
@@ -161,9 +166,9 @@ func (j *judgement) allowedBlocks(n *life, index int64, shift *shifted) (version
 	return versions
 }
 
-// dataClaim is about the first stretch of a block that is wrong. It is nil where only the sums of blocks are known.
-func (j *judgement) dataClaim(n *life, got tree.Block, length int, shift *shifted) *Claim {
-	right, wrong := j.allowedBlocks(n, got.Index, shift), got.Bytes()
+// dataClaim is about the first wrong bytes of a block. It is nil where only the sums of blocks are known.
+func (j *judgement) dataClaim(n *inodeHistory, got tree.Block, length int, others []*alternatives) *Claim {
+	right, wrong := j.allowedBlocks(n, got.Index, others), got.Bytes()
 	if right == nil || wrong == nil {
 		return nil
 	}
@@ -174,14 +179,15 @@ func (j *judgement) dataClaim(n *life, got tree.Block, length int, shift *shifte
 	if start == length {
 		return nil
 	}
-	c := stretchClaim(right, wrong, got.Index, start, length)
+	c := rangeClaim(right, wrong, got.Index, start, length)
 	sizes := j.allowedSizes(n)
 	c.MayLack = len(sizes) == 0 || sizes[0].Start < c.Bytes.End
 	return c
 }
 
-// stretchClaim is about a block from start on, as far as each version repeats one pattern. wrong may be nil.
-func stretchClaim(right [][]byte, wrong []byte, index int64, start, length int) *Claim {
+// rangeClaim asks for the bytes of a block from start on, for as long as each of its right versions and the wrong one
+// keeps repeating the same 8 bytes. wrong may be nil.
+func rangeClaim(right [][]byte, wrong []byte, index int64, start, length int) *Claim {
 	const period = len(Pattern{})
 	end := min(start+period, length)
 	changes := func(v []byte) bool { return v != nil && v[end] != v[end-period] }
@@ -208,8 +214,9 @@ func stretchClaim(right [][]byte, wrong []byte, index int64, start, length int) 
 }
 
 // reservedClaim is about the last block of a range that is gone, if every allowed version has that block.
-func (j *judgement) reservedClaim(n *life, got *tree.Inode) *Claim {
-	versions := n.reserved.allowed(j.Started, func(_ []tree.Range, held int) bool { return j.keeps(held, n.reservedVows) })
+func (j *judgement) reservedClaim(n *inodeHistory, got *tree.Inode) *Claim {
+	kept := func(_ []tree.Range, held int) bool { return j.keeps(held, n.reservedPromises) }
+	versions := n.reserved.allowed(j.Started, kept)
 	for _, r := range slices.Concat(versions...) {
 		last := tree.Range{Start: (r.End - 1) / tree.BlockSize * tree.BlockSize, End: r.End}
 		lacks := func(ranges []tree.Range) bool { return !reserves(&tree.Inode{Reserved: ranges}, last) }
@@ -237,7 +244,7 @@ func unstableClaim(before *tree.Tree, d tree.Difference) *Claim {
 	return c
 }
 
-// fileLike asks for n's attributes, and for the data of its first blocks.
+// fileLike returns a File that has the attributes of n and the data of its first blocks.
 func fileLike(n *tree.Inode) *File {
 	f := &File{Aspects: []*Claim{{Aspect: OfType, Values: []string{string(n.Type)}}}}
 	add := func(value interface{ allowIn(*Claim, string) }, key string) {

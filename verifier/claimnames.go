@@ -12,11 +12,6 @@ import (
 // mostPaths bounds the names that one claim lists.
 const mostPaths = 16
 
-func (f Finding) claiming(c *Claim) Finding {
-	f.Claim = c
-	return f
-}
-
 func lookUp(t *tree.Tree, name string) *tree.Inode {
 	n := t.Inodes[t.Root]
 	for part := range strings.SplitSeq(name, "/") {
@@ -27,33 +22,33 @@ func lookUp(t *tree.Tree, name string) *tree.Inode {
 	return n
 }
 
-// occupants returns the links that a slot may hold, newest first, and whether it may be empty.
-func (j *judgement) occupants(s *slot) (links []*link, empty bool) {
-	if s == nil {
+// allowedLinks returns the links that a dirent may hold, newest first, and whether it may be empty.
+func (j *judgement) allowedLinks(d *dirent) (links []*link, empty bool) {
+	if d == nil {
 		return nil, true
 	}
-	links = s.values.allowed(j.Started, func(l *link, held int) bool {
-		_, wrong := j.brokenFor(s, held)
-		return !wrong && (l == nil || j.keeps(held, s.left[l.inode]))
+	links = d.values.allowed(j.Started, func(l *link, held int) bool {
+		_, wrong := j.brokenFor(d, held)
+		return !wrong && (l == nil || j.keeps(held, d.left[l.inode]))
 	})
 	empty = len(links) == 0 || slices.Contains(links, nil)
 	if _, atomic := j.rules[specs.AtomicRename]; !atomic && !empty {
 		// A rename that replaces a name may then leave it with neither file.
-		v, _ := j.brokenFor(s, s.values.lastHeld(j.Started, func(l *link) bool { return l == nil }))
-		empty = s.values.at(v.floor) != s.values.at(j.Started)
+		p, _ := j.brokenFor(d, j.lastAbsent(d))
+		empty = d.values.at(p.floor) != d.values.at(j.Started)
 	}
 	return slices.DeleteFunc(links, func(l *link) bool { return l == nil }), empty
 }
 
-// reach returns the inodes that a path may lead to, and whether it must lead to one.
-func (j *judgement) reach(name string) (inodes map[*life]bool, certain bool) {
+// resolve returns the inodes that a path may lead to, and whether it must lead to one.
+func (j *judgement) resolve(name string) (inodes map[*inodeHistory]bool, certain bool) {
 	if name == "." {
-		return map[*life]bool{j.root: true}, true
+		return map[*inodeHistory]bool{j.root: true}, true
 	}
-	dirs, certain := j.reach(path.Dir(name))
-	inodes = map[*life]bool{}
+	dirs, certain := j.resolve(path.Dir(name))
+	inodes = map[*inodeHistory]bool{}
 	for dir := range dirs {
-		links, empty := j.occupants(dir.entries[path.Base(name)])
+		links, empty := j.allowedLinks(dir.entries[path.Base(name)])
 		certain = certain && !empty
 		for _, l := range links {
 			inodes[l.inode] = true
@@ -63,22 +58,22 @@ func (j *judgement) reach(name string) (inodes map[*life]bool, certain bool) {
 }
 
 // mayBeOther says whether a path may lead to an inode other than n.
-func (j *judgement) mayBeOther(name string, n *life) bool {
-	inodes, _ := j.reach(name)
+func (j *judgement) mayBeOther(name string, n *inodeHistory) bool {
+	inodes, _ := j.resolve(name)
 	delete(inodes, n)
 	return len(inodes) > 0
 }
 
-// guard returns a path if it need not survive, and otherwise nothing.
+// guard returns the Guard of a claim that depends on a path: the path, or "" if it must exist anyway.
 func (j *judgement) guard(name string) string {
-	if _, certain := j.reach(name); certain {
+	if _, certain := j.resolve(name); certain {
 		return ""
 	}
 	return name
 }
 
 // about completes a claim, which may be nil, about the inode n that was found under a name.
-func (j *judgement) about(n *life, name string, c *Claim) *Claim {
+func (j *judgement) about(n *inodeHistory, name string, c *Claim) *Claim {
 	if c != nil {
 		c.Paths, c.Guard, c.Loose = []string{name}, j.guard(name), j.mayBeOther(name, n)
 		c.from = j
@@ -86,9 +81,9 @@ func (j *judgement) about(n *life, name string, c *Claim) *Claim {
 	return c
 }
 
-// slotClaim says that a name holds what it may.
-func (j *judgement) slotClaim(s *slot, full string) *Claim {
-	links, empty := j.occupants(s)
+// direntClaim says that a name leads to an inode that it is allowed to, or is absent if that is allowed.
+func (j *judgement) direntClaim(d *dirent, full string) *Claim {
+	links, empty := j.allowedLinks(d)
 	if len(links) == 0 {
 		return j.notAllClaim(nil, []string{full})
 	}
@@ -96,27 +91,28 @@ func (j *judgement) slotClaim(s *slot, full string) *Claim {
 	if c == nil {
 		return nil
 	}
-	if c.Guard = full; !empty {
+	c.Guard = full
+	if !empty {
 		c.Guard = j.guard(path.Dir(full))
 	}
-	c.Loose = j.mayBeOther(path.Dir(full), s.dir) || c.Aspect != OfName && j.mayBeOther(full, links[0].inode)
+	c.Loose = j.mayBeOther(path.Dir(full), d.dir) || c.Aspect != OfName && j.mayBeOther(full, links[0].inode)
 	return c
 }
 
-// notAllClaim says that n, or with nil anything, is not under all of these names.
-func (j *judgement) notAllClaim(n *life, names []string) *Claim {
+// notAllClaim says that at least one of the names does not exist, since n cannot have them all. n may be nil.
+func (j *judgement) notAllClaim(n *inodeHistory, names []string) *Claim {
 	return &Claim{Paths: names, Absent: true, Loose: j.mayBeOtherAtAny(names, n), from: j}
 }
 
-func (j *judgement) mayBeOtherAtAny(names []string, n *life) bool {
+func (j *judgement) mayBeOtherAtAny(names []string, n *inodeHistory) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return j.mayBeOther(name, n) })
 }
 
 // missingClaim says that a link is in one of the places that it may be in.
-func (j *judgement) missingClaim(r requirement) *Claim {
+func (j *judgement) missingClaim(r requiredLink) *Claim {
 	var paths []string
 	for _, l := range r.inode.links {
-		if l.family == r.family || !j.keepsEachLink(r.inode) {
+		if l.linkSet == r.linkSet || !j.keepsEachLink(r.inode) {
 			paths = append(paths, j.pathsOf(l, nil)...)
 		}
 	}
@@ -125,8 +121,8 @@ func (j *judgement) missingClaim(r requirement) *Claim {
 		return nil
 	}
 	c := j.linkClaim(r.link, paths)
-	// What a directory's fsync promised goes with the directory.
-	if c != nil && r.made != r.inode.nameVows.latest(j.Done).made && r.made != j.syncs.latest(j.Done).made {
+	// A promise from the fsync of a directory holds only if that directory survives.
+	if c != nil && r.made != r.inode.namePromises.latest(j.Done).made && r.made != j.syncs.latest(j.Done).made {
 		if place := r.places.at(r.made); place != nil && j.seen[place.dir] != nil {
 			c.Guard = j.guard(j.seen[place.dir].path)
 		}
@@ -134,24 +130,25 @@ func (j *judgement) missingClaim(r requirement) *Claim {
 	return c
 }
 
-// pathsOf returns the paths that a link may have, or more than mostPaths of them. below lists the directories on the way here.
-func (j *judgement) pathsOf(l *link, below []*life) (paths []string) {
-	tried := map[*slot]bool{}
+// pathsOf returns the paths that a link may have. It stops once there are more than mostPaths.
+// below has the directories that the recursion has come through, since renames can make a cycle of them.
+func (j *judgement) pathsOf(l *link, below []*inodeHistory) (paths []string) {
+	tried := map[*dirent]bool{}
 	for _, place := range l.places.upTo(j.Started) {
-		s := place.value
-		if tried[s] || len(paths) > mostPaths || slices.Contains(below, s.dir) {
+		d := place.value
+		if tried[d] || len(paths) > mostPaths || slices.Contains(below, d.dir) {
 			continue
 		}
-		tried[s] = true
-		if links, _ := j.occupants(s); !slices.Contains(links, l) {
+		tried[d] = true
+		if links, _ := j.allowedLinks(d); !slices.Contains(links, l) {
 			continue
 		}
-		if s.dir == j.root {
-			paths = append(paths, s.name)
+		if d.dir == j.root {
+			paths = append(paths, d.name)
 		}
-		for _, parent := range s.dir.links {
-			for _, dir := range j.pathsOf(parent, append(below, s.dir)) {
-				paths = append(paths, path.Join(dir, s.name))
+		for _, parent := range d.dir.links {
+			for _, dir := range j.pathsOf(parent, append(below, d.dir)) {
+				paths = append(paths, path.Join(dir, d.name))
 			}
 		}
 	}
@@ -164,36 +161,40 @@ func (j *judgement) linkClaim(l *link, paths []string) *Claim {
 	var other *tree.Inode
 	for _, name := range paths {
 		got := lookUp(j.tree, name)
-		if seen := j.seen[l.inode]; got != nil && (other != nil && other != got || seen != nil && seen.Inode == got) {
-			return nil
-		} else if got != nil {
-			other = got
+		if got == nil {
+			continue
 		}
+		seen := j.seen[l.inode]
+		if other != nil && other != got || seen != nil && seen.Inode == got {
+			return nil
+		}
+		other = got
 	}
 	c := &Claim{}
 	if other != nil {
-		if c = j.contrast(l, other); c == nil {
-			return nil
-		}
+		c = j.distinguish(l, other)
+	}
+	if c == nil {
+		return nil
 	}
 	c.Paths, c.Guard, c.Loose, c.from = paths, "", false, j
 	return c
 }
 
-// contrast returns what holds for a link's inode and not for another.
-func (j *judgement) contrast(l *link, other *tree.Inode) *Claim {
+// distinguish returns a claim that a link's inode passes and another inode fails, or nil if it finds none.
+func (j *judgement) distinguish(l *link, other *tree.Inode) *Claim {
 	if other.Type != l.inode.kind {
 		return &Claim{Aspect: OfType, Values: []string{string(l.inode.kind)}}
 	}
 	trial := &judgement{Oracle: j.Oracle, Moment: j.Moment, tree: j.tree}
-	trial.judgeInode(l.inode, &sighting{Inode: other, path: "."})
+	trial.judgeInode(l.inode, &foundInode{Inode: other, path: "."})
 	for _, f := range trial.findings {
 		if f.Claim != nil {
 			return f.Claim
 		}
 	}
 	place := l.places.at(j.Started)
-	if l.died <= j.Started || place == nil {
+	if l.removed <= j.Started || place == nil {
 		return nil
 	}
 	return &Claim{Aspect: OfIdentity, Key: j.pathAt(place, j.Started)}

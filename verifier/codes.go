@@ -30,6 +30,8 @@ const (
 	ReplacedNameGone
 	RenameLeftBothNames
 	RenameLeftNoName
+	RenameLeftNoWhiteout
+	WhiteoutWithoutRename
 	FsyncedLinkGone
 	FsyncedInodeGone
 
@@ -87,15 +89,17 @@ var codes = [...]struct {
 	LinkCountWrong:       {WrongAttribute, "a link count does not match the names"},
 
 	// A name breaks a promise. The subject is the inode's type.
-	DurableNameGone:     {LostName, "a name that was made durable is gone"},
-	RemovedNameBack:     {NameComeBack, "a name whose removal was made durable is back"},
-	NameHasOldFile:      {LostName, "a name leads to the file that it named before"},
-	NameHasForeignFile:  {ForeignData, "a name leads to something that it never named"},
-	ReplacedNameGone:    {BrokenRename, "a name that a rename replaced is gone"},
-	RenameLeftBothNames: {BrokenRename, "a renamed SUBJECT has both its old and its new name"},
-	RenameLeftNoName:    {BrokenRename, "a renamed SUBJECT has neither its old nor its new name"},
-	FsyncedLinkGone:     {LostName, "an fsynced file has lost one of its names"},
-	FsyncedInodeGone:    {LostName, "an fsynced SUBJECT is gone under every name"},
+	DurableNameGone:       {LostName, "a name that was made durable is gone"},
+	RemovedNameBack:       {NameComeBack, "a name whose removal was made durable is back"},
+	NameHasOldFile:        {LostName, "a name leads to the file that it named before"},
+	NameHasForeignFile:    {ForeignData, "a name leads to something that it never named"},
+	ReplacedNameGone:      {BrokenRename, "a name that a rename replaced is gone"},
+	RenameLeftBothNames:   {BrokenRename, "a renamed SUBJECT has both its old and its new name"},
+	RenameLeftNoName:      {BrokenRename, "a renamed SUBJECT has neither its old nor its new name"},
+	RenameLeftNoWhiteout:  {BrokenRename, "a rename has moved the file but left no whiteout"},
+	WhiteoutWithoutRename: {BrokenRename, "a rename has left a whiteout but not moved the file"},
+	FsyncedLinkGone:       {LostName, "an fsynced file has lost one of its names"},
+	FsyncedInodeGone:      {LostName, "an fsynced SUBJECT is gone under every name"},
 
 	// Data breaks a promise.
 	DurableDataLost:   {LostData, "data that was made durable is lost"},

@@ -2,7 +2,7 @@ package verifier
 
 import (
 	"bytes"
-	"crypto/sha256"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +11,8 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// judgeData judges each block of the first size bytes, and reports the first of each kind that is wrong.
-func (j *judgement) judgeData(n *life, got *tree.Inode, name string, size int64) {
-	if n.undefined != 0 && n.undefined <= j.Started {
-		return
-	}
+// judgeData judges each block of a file's first size bytes. For each code it reports the first block that is wrong.
+func (j *judgement) judgeData(n *inodeHistory, got *tree.Inode, name string, size int64) {
 	indexes := slices.Collect(maps.Keys(n.blocks))
 	for _, b := range got.Blocks {
 		if n.blocks[b.Index] == nil {
@@ -23,159 +20,121 @@ func (j *judgement) judgeData(n *life, got *tree.Inode, name string, size int64)
 		}
 	}
 	slices.Sort(indexes)
-	shift := j.unsyncedShift(n)
+	others := j.alternativesOf(n)
 	reported := map[Code]bool{}
 	for _, index := range indexes {
-		length := min(size-index*tree.BlockSize, tree.BlockSize)
+		block, length := got.Block(index), lengthWithin(index, size)
 		if length <= 0 {
 			break
 		}
-		if f, wrong := j.judgeBlock(n, got.Block(index), int(length), shift); wrong && !reported[f.Code] {
+		f, wrong := j.judgeBlock(n, block, length, others)
+		if wrong && !reported[f.Code] {
 			reported[f.Code], f.Path = true, name
-			j.report(f.claiming(j.about(n, name, j.dataClaim(n, got.Block(index), int(length), shift))))
+			j.report(f, j.about(n, name, j.dataClaim(n, block, length, others)))
 		}
 	}
 }
 
-// judgeBlock judges the first length bytes of a block.
-func (j *judgement) judgeBlock(n *life, got tree.Block, length int, shift *shifted) (Finding, bool) {
-	history := n.blocks[got.Index]
-	if history == nil {
-		history = &blockLife{}
-	}
-	held := n.heldOnDisk(history.values.lastHeld(j.Started, func(b tree.Block) bool { return b.Sum == got.Sum }))
-	v, wrong := broken(held, j.Done, j.syncs, n.dataVows, history.vows)
+// lengthWithin says how much of a block lies within a file of some size.
+func lengthWithin(index, size int64) int { return int(min(size-index*tree.BlockSize, tree.BlockSize)) }
+
+// judgeBlock returns the finding for the first length bytes of a block, if they are wrong. It has no path yet.
+func (j *judgement) judgeBlock(n *inodeHistory, got tree.Block, length int, others []*alternatives) (Finding, bool) {
+	history := cmp.Or(n.blocks[got.Index], &blockHistory{})
+	breaks := func(held int) (promise, bool) { return broken(held, j.Done, j.syncs, n.dataPromises, history.promises) }
+	held := j.heldOnDisk(n, history.values.lastHeld(j.Started, func(b tree.Block) bool { return b.Sum == got.Sum }))
+	p, wrong := breaks(held)
 	if wrong && got.Bytes() != nil {
 		// A block can mix versions: the size cuts it short, or the file system's own blocks are smaller.
-		held = max(held, n.heldOnDisk(history.values.lastHeld(j.Started, explains(got.Bytes()[:length]))))
-		v, wrong = broken(held, j.Done, j.syncs, n.dataVows, history.vows)
+		held = max(held, j.heldOnDisk(n, history.values.lastHeld(j.Started, matchBytes(got.Bytes()[:length]))))
+		p, wrong = breaks(held)
 	}
-	if !wrong || history.vows.latest(j.Done).made <= j.lastShift(n) && shift.allows(got, length) {
+	allows := func(a *alternatives) bool {
+		return a.covers(got.Index, history.promises.latest(j.Done)) && a.allows(got, length)
+	}
+	if !wrong || slices.ContainsFunc(others, allows) {
 		return Finding{}, false
 	}
-	want := history.values.at(max(v.floor, n.born))
+	want := history.values.at(max(p.floor, n.created))
 	want.Index = got.Index
-	// A gap changes too when the file grows over it: nothing has promised its zeros yet, and without holes they must be written.
-	changed := 1 + n.sizes.lastHeld(j.Started, func(s size) bool { return s.bytes <= got.Index*tree.BlockSize })
-	if past := history.values.upTo(j.Started); len(past) > 0 {
-		changed = max(changed, past[len(past)-1].since)
-	}
-	// Only a block that has been a hole since it was promised can have been allocated anew.
-	kept, hadData := broken(history.values.lastHeld(j.Started, tree.Block.Zero), j.Done, j.syncs, n.dataVows, history.vows)
-	rule, ruled := j.unsettledRule(hadData)
-	old := held == never && j.showsOldContents(history, got, length)
-	if old && !hadData && rule.Level != specs.Bug {
+
+	// hadData says that a promise rules out a hole here. The file system has then not allocated the block anew.
+	dataPromise, hadData := breaks(history.values.lastHeld(j.Started, tree.Block.Zero))
+	rule, hasRule := j.unsyncedBlockRule(hadData)
+	oldContents := held == never && j.showsOldContents(history, got, length)
+	changed := j.lastChange(n, history, got.Index)
+	if oldContents && !hadData && rule.Level != specs.Bug {
 		// Any operation since the promise may have given the hole a block. One that fills it with zeros, as a copy
 		// of another hole does, leaves no trace in the history.
 		changed = j.Started
 	}
-	_, settled := broken(changed-1, j.Done, j.syncs, n.dataVows, history.vows)
-	if !settled && !ruled {
+	_, synced := breaks(changed - 1)
+	if !synced && !hasRule {
 		// The block is being rewritten, and this file system may point at it before it has been written.
 		return Finding{}, false
 	}
+
 	code, found := DataNeverWritten, got.String()
-	if old {
+	if oldContents {
 		code = OldDiskContents
 		found = fmt.Sprintf("the disk's old contents in the block at offset %d", got.Index*tree.BlockSize)
 	}
 	switch {
-	case old && hadData && bytes.HasPrefix(tree.OldBlock(got.Index).Bytes(), got.Bytes()[:length]):
-		// The loss has the title that it has on an image whose free space is zeros.
-		v = kept
-		fallthrough
+	case oldContents && hadData && bytes.HasPrefix(tree.OldBlock(got.Index).Bytes(), got.Bytes()[:length]):
+		// The promised data never reached the disk. That has the same title whether free space holds zeros or not.
+		p, code = dataPromise, DurableDataLost
 	case held != never || got.Zero():
 		code = DurableDataLost
-	case !settled:
-		v = vow{Promise: rule}
+	case !synced:
+		p = promise{Promise: rule}
 	}
-	if !settled && rule.Level.Compare(v.Level) < 0 {
-		v.Promise = rule
+	if !synced && rule.Level.Compare(p.Level) < 0 {
+		p.Promise = rule
 	}
-	return v.finding(code, "", want.String(), found), true
+	return p.finding(code, "", want.String(), found), true
 }
 
-// unsettledRule returns the gravest rule that covers a block whose last change no promise covers yet.
-func (j *judgement) unsettledRule(hadData bool) (specs.Promise, bool) {
-	rule, ruled := j.rules[specs.NoForeignData]
+// lastChange returns the time at which a block last changed. A hole changes too when the
+// file grows over it, since a file system that has no holes must then write its zeros.
+func (j *judgement) lastChange(n *inodeHistory, history *blockHistory, index int64) int {
+	changed := 1 + n.sizes.lastHeld(j.Started, func(s size) bool { return s.bytes <= index*tree.BlockSize })
+	if past := history.values.upTo(j.Started); len(past) > 0 {
+		changed = max(changed, past[len(past)-1].since)
+	}
+	return changed
+}
+
+// unsyncedBlockRule returns the gravest rule about a block whose last change no promise covers yet.
+func (j *judgement) unsyncedBlockRule(hadData bool) (specs.Promise, bool) {
+	rule, hasRule := j.rules[specs.NoForeignData]
 	overwrites, safe := j.rules[specs.SafeOverwrites]
-	if safe && hadData && (!ruled || overwrites.Level.Compare(rule.Level) > 0) {
+	if safe && hadData && (!hasRule || overwrites.Level.Compare(rule.Level) > 0) {
 		return overwrites, true
 	}
-	return rule, ruled
+	return rule, hasRule
 }
 
 // showsOldContents says whether each of the first length bytes of a block is either from
 // one of its versions or from before mkfs.
-func (j *judgement) showsOldContents(history *blockLife, got tree.Block, length int) bool {
+func (j *judgement) showsOldContents(history *blockHistory, got tree.Block, length int) bool {
 	if got.Bytes() == nil {
 		return false
 	}
-	explained := explains(got.Bytes()[:length])
-	return explained(tree.OldBlock(got.Index)) || history.values.lastHeld(j.Started, explained) != never
+	matched := matchBytes(got.Bytes()[:length])
+	return matched(tree.OldBlock(got.Index)) || history.values.lastHeld(j.Started, matched) != never
 }
 
-// explains returns a test to be given a block's versions, newest first. It holds once each byte of got has been in one of them.
-func explains(got []byte) func(tree.Block) bool {
-	open := make([]int, len(got))
-	for i := range open {
-		open[i] = i
+// matchBytes returns a function to be called with one version of a block after another.
+// That returns true once each byte of got has been at the same offset in some version.
+func matchBytes(got []byte) func(tree.Block) bool {
+	unmatched := make([]int, len(got))
+	for i := range unmatched {
+		unmatched[i] = i
 	}
 	return func(version tree.Block) bool {
 		if data := version.Bytes(); data != nil {
-			open = slices.DeleteFunc(open, func(i int) bool { return data[i] == got[i] })
+			unmatched = slices.DeleteFunc(unmatched, func(i int) bool { return data[i] == got[i] })
 		}
-		return len(open) == 0
+		return len(unmatched) == 0
 	}
-}
-
-// shifted is what a collapse or an insert that no promise covers yet allows. These move
-// one extent at a time, and a later write can land in place before the move does. So from
-// their offset on, a block may hold zeros or any data that the file has had since its last promise.
-type shifted struct {
-	from   int64
-	blocks map[[sha256.Size]byte]tree.Block
-}
-
-func (j *judgement) lastShift(n *life) int {
-	if past := n.shifts.upTo(j.Started); len(past) > 0 {
-		return past[len(past)-1].since
-	}
-	return 0
-}
-
-func (j *judgement) unsyncedShift(n *life) *shifted {
-	floor := max(j.syncs.latest(j.Done).floor, n.dataVows.latest(j.Done).floor)
-	shifts := n.shifts.upTo(j.Started)[len(n.shifts.upTo(floor)):]
-	if len(shifts) == 0 {
-		return nil
-	}
-	s := &shifted{from: forever, blocks: map[[sha256.Size]byte]tree.Block{{}: {}}}
-	for _, shift := range shifts {
-		s.from = min(s.from, shift.value/tree.BlockSize)
-	}
-	for index, history := range n.blocks {
-		for _, v := range history.values.upTo(j.Started)[max(len(history.values.upTo(floor))-1, 0):] {
-			if index >= s.from {
-				s.blocks[v.value.Sum] = v.value
-			}
-		}
-	}
-	return s
-}
-
-func (s *shifted) allows(got tree.Block, length int) bool {
-	if s == nil || got.Index < s.from {
-		return false
-	}
-	if _, ok := s.blocks[got.Sum]; ok || got.Bytes() == nil {
-		return ok
-	}
-	explained := explains(got.Bytes()[:length])
-	for _, b := range s.blocks {
-		if explained(b) {
-			return true
-		}
-	}
-	return false
 }

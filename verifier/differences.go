@@ -8,10 +8,10 @@ import (
 	"github.com/powercut/powercut/validfinder"
 )
 
-// Differences lists how a recovered tree departs from the one that the workload had at a moment.
-// During an operation, what agrees with the tree after it is no difference.
+// Differences lists how a recovered tree differs from the one that the workload had at a moment.
+// For a moment during an operation, it lists only what differs from both the tree before and the tree after.
 func Differences(history *validfinder.History, at Moment, found *tree.Tree) []tree.Difference {
-	// A history has no link counts. The names say the same.
+	// A history has no link counts, so they are left out. A link that differs shows as a name that does.
 	unlinked := &tree.Tree{Root: found.Root, Inodes: map[tree.ID]*tree.Inode{}}
 	for id, n := range found.Inodes {
 		unlinked.Inodes[id] = &tree.Inode{Attributes: n.Attributes, Entries: n.Entries, Blocks: n.Blocks}
@@ -24,7 +24,8 @@ func Differences(history *validfinder.History, at Moment, found *tree.Tree) []tr
 	for _, d := range tree.Diff(treeAt(history, at.Started), unlinked) {
 		after[place{d.Path, d.Aspect}] = true
 	}
-	return slices.DeleteFunc(tree.Diff(treeAt(history, at.Done), unlinked), func(d tree.Difference) bool { return !after[place{d.Path, d.Aspect}] })
+	agreesAfter := func(d tree.Difference) bool { return !after[place{d.Path, d.Aspect}] }
+	return slices.DeleteFunc(tree.Diff(treeAt(history, at.Done), unlinked), agreesAfter)
 }
 
 // treeAt returns the tree that t operations leave, without link counts.

@@ -1,9 +1,19 @@
-// Package verifier recovers a crash state in a guest, and judges the result.
+// Package verifier recovers a crash state in a guest, and judges the result. docs/oracle.md says what is checked.
 //
-// Recover runs the spec's steps and reports what is wrong with the state's
-// structure, whenever the power may have failed. An Oracle, which is pure, then
-// holds the recovered tree against the workload's history and promises at one
-// moment. docs/oracle.md says what each checks.
+// Recover runs the spec's steps, and reports what is wrong whenever the power may have failed: a mount that fails,
+// a complaint of the checker, a kernel report. An Oracle then judges the recovered tree for one moment of the
+// workload. It needs no guest, and knows no verbs: it reads only what validfinder saw each operation change.
+//
+// To read the oracle, go in this order:
+//
+//	timeline.go     the values that one thing has had, and the promises about it
+//	history.go      the timelines of an inode and of a name
+//	promises.go     what each persistence operation promises, by the file system's rules
+//	judge.go        the walk through a recovered tree, which calls the checks
+//	names.go, links.go, whiteout.go, attributes.go, size.go, data.go: the checks
+//	relaxations.go  what is allowed although no valid state had it
+//	codes.go        what can be wrong, and its title
+//	claim*.go       a broken promise as a test that a reproducer can run
 package verifier
 
 import (
@@ -23,11 +33,12 @@ type Finding struct {
 	// number of its operation counted from 1, or 0. Source says who makes such promises.
 	PromisedAt int
 	Source     string
-	// Missing is how many of a program's bytes are lost. Of the states with one title, the report shows that with the most.
+	// Missing is how many of a program's bytes are lost. Of the states with one title,
+	// the report shows the one that loses most.
 	Missing int64
-	// Words are the kernel's or the checker's own.
+	// Words are the lines of the kernel's log or of the checker's output that show it.
 	Words []string
-	// Claim is nil for what no look at the tree shows, and where no simple test tells right from wrong.
+	// Claim lets a reproducer test for it. It is nil if no simple test of the tree tells right from wrong.
 	Claim *Claim
 }
 
@@ -66,7 +77,8 @@ func (s *Stopped) Findings(log []string, profile *specs.Profile) []Finding {
 		}
 		return append(findings, bug(Symptom{Code: KernelDied, Detail: s.During}).quoting(log))
 	}
-	// The panic that the host's NMI asks for is no report, and what a watchdog says is this same hang.
+	// The host sends an NMI to get the stack of a hung guest, so the panic that follows is no finding.
+	// Nor is a watchdog's report, which is about this same hang.
 	before, trace := log, log[max(len(log)-mostWords, 0):]
 	if nmi := slices.IndexFunc(log, nmiLine.MatchString); nmi >= 0 {
 		before, trace = log[:nmi], log[nmi:]

@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 )
 
@@ -30,7 +29,7 @@ func (o *Oracle) Judge(t *tree.Tree, at Moment) []Finding {
 	j.visit(o.root, t.Root, ".", 0)
 	j.judgeLinks()
 	j.judgeInodes()
-	// A valid state that honours every promise passes, whichever inodes it is made of.
+	// A tree that equals a valid state from the last promise on passes, even if it is made of other inodes.
 	if len(j.findings) > 0 && o.isValid(t, at) {
 		j.findings = nil
 	}
@@ -42,7 +41,8 @@ func (o *Oracle) isValid(t *tree.Tree, at Moment) bool {
 	if made := o.Promised(0, at.Done); len(made) > 0 {
 		floor = made[len(made)-1]
 	}
-	return slices.ContainsFunc(o.valid[t.Digest()], func(s span) bool { return s.last >= floor && s.first <= at.Started })
+	allowed := func(s span) bool { return s.last >= floor && s.first <= at.Started }
+	return slices.ContainsFunc(o.valid[t.Digest()], allowed)
 }
 
 // JudgeStrictly is SnapCC's rule: the whole tree equals one valid state, of any time.
@@ -63,18 +63,29 @@ type judgement struct {
 	Moment
 	tree *tree.Tree
 
-	seen    map[*life]*sighting
-	order   []*life                     // of seen
-	found   map[*family][]string        // the names found of each family
-	blamed  map[*life]bool              // inodes with a finding about one of their names
-	matches map[*slot]map[tree.ID]*life // what identify has decided by trial
+	// What the walk through the tree has found so far.
+	seen       map[*inodeHistory]*foundInode
+	order      []*inodeHistory // the keys of seen, as they were found
+	foundPaths map[*linkSet][]string
+	foundNames map[*dirent]foundName
+	foundLinks map[*link]foundLink
+
+	reported map[*inodeHistory]bool                // the inodes with a finding about one of their names
+	matches  map[*dirent]map[tree.ID]*inodeHistory // what matchByTrial has decided
 
 	findings       []Finding
-	layoutFindings []Finding // about what a digest does not cover
+	layoutFindings []Finding // about what a digest does not cover, so that a valid state does not clear them
 }
 
 func (o *Oracle) newJudgement(t *tree.Tree, at Moment) *judgement {
-	return &judgement{Oracle: o, Moment: at, tree: t, seen: map[*life]*sighting{}, found: map[*family][]string{}, blamed: map[*life]bool{}}
+	return &judgement{
+		Oracle: o, Moment: at, tree: t,
+		seen:       map[*inodeHistory]*foundInode{},
+		foundPaths: map[*linkSet][]string{},
+		foundNames: map[*dirent]foundName{},
+		foundLinks: map[*link]foundLink{},
+		reported:   map[*inodeHistory]bool{},
+	}
 }
 
 func (j *judgement) judgeInodes() {
@@ -83,75 +94,59 @@ func (j *judgement) judgeInodes() {
 	}
 }
 
-func (v vow) finding(code Code, path, expected, found string) Finding {
-	return Finding{
-		Symptom: Symptom{Level: v.Level, Code: code},
-		Path:    path, Expected: expected, Found: found,
-		PromisedAt: v.made, Source: v.Source,
-	}
+// report adds a finding with its claim, which may be nil.
+func (j *judgement) report(f Finding, c *Claim) {
+	f.Claim = c
+	j.findings = append(j.findings, f)
 }
 
-// of returns f with the subject of its title.
-func (f Finding) of(subject string) Finding {
-	f.Subject = subject
-	return f
-}
-
-func (j *judgement) report(f Finding) { j.findings = append(j.findings, f) }
-
-// A sighting is an inode of the history in the recovered tree.
-type sighting struct {
+// A foundInode is an inode of the history as the recovered tree has it.
+type foundInode struct {
 	*tree.Inode
-	path string // of the names that it was found under, the one that it has had longest
-	born int    // of that name's link
+	// Of the links that it was found under, these are the path and the time of creation of the oldest.
+	path    string
+	created int
 }
 
 // visit notes that n is the recovered inode id, and judges the names below it.
-func (j *judgement) visit(n *life, id tree.ID, name string, born int) {
+func (j *judgement) visit(n *inodeHistory, id tree.ID, name string, created int) {
 	if seen := j.seen[n]; seen != nil {
-		if born < seen.born {
-			seen.path, seen.born = name, born
+		if created < seen.created {
+			seen.path, seen.created = name, created
 		}
 		return
 	}
-	j.seen[n], j.order = &sighting{j.tree.Inodes[id], name, born}, append(j.order, n)
+	j.seen[n], j.order = &foundInode{j.tree.Inodes[id], name, created}, append(j.order, n)
 	if n.kind == tree.Directory {
 		j.judgeEntries(n, j.tree.Inodes[id], name)
 	}
 }
 
-func (j *judgement) judgeInode(n *life, got *sighting) {
+func (j *judgement) judgeInode(n *inodeHistory, got *foundInode) {
 	j.judgeAttributes(n, got.Inode, got.path)
-	if n.kind == tree.File && !j.mayBeCutOff(n) {
-		j.judgeData(n, got.Inode, got.path, j.judgeSize(n, got.Inode, got.path))
-		j.judgeReserved(n, got.Inode, got.path)
+	if n.kind != tree.File {
+		return
 	}
+	exempt := j.exemption(n)
+	if exempt >= exemptsContents {
+		return
+	}
+	size := j.judgeSize(n, got.Inode, got.path)
+	if exempt < exemptsData {
+		j.judgeData(n, got.Inode, got.path, size)
+	}
+	j.judgeReserved(n, got.Inode, got.path)
 }
 
-// repairTruncates says whether the repair cuts a file down to the blocks that it still has.
-func (j *judgement) repairTruncates() bool {
-	_, kept := j.rules[specs.NamesKeepData]
-	return !kept
-}
-
-// mayBeCutOff says whether a file has given up a name since the last sync, on a file system whose repair may then truncate it.
-func (j *judgement) mayBeCutOff(n *life) bool {
-	synced := j.syncs.latest(j.Done).floor
-	return j.repairTruncates() && slices.ContainsFunc(n.links, func(l *link) bool {
-		places := l.places.upTo(j.Started)
-		return synced < l.died && l.died <= j.Started || len(places) > 1 && synced < places[len(places)-1].since
-	})
-}
-
-// pathAt returns the path that a slot had at time t.
-func (j *judgement) pathAt(s *slot, t int) string {
-	name := s.name
-	for s.dir != j.root && len(s.dir.links) > 0 {
-		parent := s.dir.links[0].places.at(t)
+// pathAt returns the path that a dirent had at time t.
+func (j *judgement) pathAt(d *dirent, t int) string {
+	name := d.name
+	for d.dir != j.root && len(d.dir.links) > 0 {
+		parent := d.dir.links[0].places.at(t)
 		if parent == nil {
 			break
 		}
-		s, name = parent, path.Join(parent.name, name)
+		d, name = parent, path.Join(parent.name, name)
 	}
 	return name
 }

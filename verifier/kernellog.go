@@ -12,9 +12,21 @@ import (
 type headline struct {
 	pattern *regexp.Regexp
 	title   string // a template of the pattern's groups
-	// located says that the title lacks a place, which the report then gives.
+	// located says that the title ends with the function that the report blames.
 	located bool
 	code    Code
+}
+
+func oops(pattern, title string) headline {
+	return headline{regexp.MustCompile(pattern), title, true, KernelOops}
+}
+
+func oopsWithoutFunction(pattern, title string) headline {
+	return headline{regexp.MustCompile(pattern), title, false, KernelOops}
+}
+
+func watchdog(pattern, title string) headline {
+	return headline{regexp.MustCompile(pattern), title, true, KernelWatchdog}
 }
 
 // function captures a symbol without the compiler's suffixes, such as .cold and .isra.0.
@@ -31,24 +43,26 @@ var (
 	// The first headline that matches counts.
 	headlines = []headline{
 		// Newer kernels say slab-use-after-free where 6.1 says use-after-free.
-		{regexp.MustCompile(`^BUG: KASAN: (?:slab-)?use-after-free in `), "KASAN: use-after-free", true, KernelOops},
-		{regexp.MustCompile(`^BUG: (K[A-Z]+): ([a-z -]+?) in `), "$1: $2", true, KernelOops},
-		{regexp.MustCompile(`^UBSAN: ([a-z -]+) in `), "UBSAN: $1", true, KernelOops},
+		oops(`^BUG: KASAN: (?:slab-)?use-after-free in `, "KASAN: use-after-free"),
+		oops(`^BUG: (K[A-Z]+): ([a-z -]+?) in `, "$1: $2"),
+		oops(`^UBSAN: ([a-z -]+) in `, "UBSAN: $1"),
 		// "CPU: 0 PID: 1 at file:line function+0x…", and from Linux 6.19 on "file:line at function+0x…, CPU#0".
 		// Without CONFIG_DEBUG_BUGVERBOSE there is no "file:line".
-		{regexp.MustCompile(`^WARNING: (?:CPU: \d+ .* at |.* at .*, CPU#\d|at )`), "WARNING", true, KernelOops},
-		{regexp.MustCompile(`^WARNING: .*?(` + lockdepComplaint + `)(?: detected)?!?$`), "lockdep: $1", true, KernelOops},
-		{regexp.MustCompile(`^\[ BUG: (Invalid wait context) \]`), "lockdep: $1", true, KernelOops},
-		{regexp.MustCompile(`^BUG: (kernel NULL pointer dereference|unable to handle page fault|sleeping function called from invalid context|scheduling while atomic|Bad page state|Bad page map|Dentry|TASK stack guard page was hit|spinlock [a-z ]+?)(?:[,: ]|$)`), "BUG: $1", true, KernelOops},
-		{regexp.MustCompile(`^BUG \S+ \(.*\): ([A-Za-z ]+?)(?: in | on |$)`), "slab: $1", false, KernelOops},
-		{regexp.MustCompile(`^kernel BUG at `), "kernel BUG", true, KernelOops},
-		{regexp.MustCompile(`^(?:Oops: )?(general protection fault|divide error|invalid opcode|stack segment|double fault)`), "$1", true, KernelOops},
-		{regexp.MustCompile(`^watchdog: BUG: soft lockup`), "soft lockup", true, KernelWatchdog},
-		{regexp.MustCompile(`^INFO: task .* blocked (?:in I/O wait )?for more than`), "task hung", true, KernelWatchdog},
-		{regexp.MustCompile(`^rcu: INFO: rcu_\w+ (?:self-)?detected stall`), "RCU stall", true, KernelWatchdog},
-		{regexp.MustCompile(`^VFS: Busy inodes after unmount`), "busy inodes after unmount", false, KernelOops},
-		{regexp.MustCompile(`^BUG: ([A-Za-z_ -]+[A-Za-z])`), "BUG: $1", true, KernelOops},
-		{regexp.MustCompile(`^` + panicPrefix + `([^(:!]*[^(:! ])`), "panic: $1", false, KernelOops},
+		oops(`^WARNING: (?:CPU: \d+ .* at |.* at .*, CPU#\d|at )`, "WARNING"),
+		oops(`^WARNING: .*?(`+lockdepComplaint+`)(?: detected)?!?$`, "lockdep: $1"),
+		oops(`^\[ BUG: (Invalid wait context) \]`, "lockdep: $1"),
+		oops(`^BUG: (kernel NULL pointer dereference|unable to handle page fault|`+
+			`sleeping function called from invalid context|scheduling while atomic|Bad page state|Bad page map|`+
+			`Dentry|TASK stack guard page was hit|spinlock [a-z ]+?)(?:[,: ]|$)`, "BUG: $1"),
+		oopsWithoutFunction(`^BUG \S+ \(.*\): ([A-Za-z ]+?)(?: in | on |$)`, "slab: $1"),
+		oops(`^kernel BUG at `, "kernel BUG"),
+		oops(`^(?:Oops: )?(general protection fault|divide error|invalid opcode|stack segment|double fault)`, "$1"),
+		watchdog(`^watchdog: BUG: soft lockup`, "soft lockup"),
+		watchdog(`^INFO: task .* blocked (?:in I/O wait )?for more than`, "task hung"),
+		watchdog(`^rcu: INFO: rcu_\w+ (?:self-)?detected stall`, "RCU stall"),
+		oopsWithoutFunction(`^VFS: Busy inodes after unmount`, "busy inodes after unmount"),
+		oops(`^BUG: ([A-Za-z_ -]+[A-Za-z])`, "BUG: $1"),
+		oopsWithoutFunction(`^`+panicPrefix+`([^(:!]*[^(:! ])`, "panic: $1"),
 	}
 	// nmiLine starts what the kernel says when the host interrupts a guest that has hung.
 	nmiLine = regexp.MustCompile(`NMI received for unknown reason|NMI: Not continuing`)
@@ -56,17 +70,19 @@ var (
 	symbol = regexp.MustCompile(function)
 	// frame skips the frames marked "?", which are leftovers on the stack.
 	frame = regexp.MustCompile(`^(?:RIP: \w+:| +)` + function)
-	// messenger matches code that notices the mistake of whoever called it.
-	messenger = regexp.MustCompile(`^_*(ass(fail|warn)$|(btrfs_)?assertfail|list_(add|del)\w*_valid|refcount_warn|fortify_|` +
-		`(asan_)?mem(cpy|set|move|cmp))`)
-	// plumbing matches the frames of code that prints a report, takes a lock or waits.
-	plumbing = regexp.MustCompile(`^_*(dump_|show_(stack|trace|regs)|print_|report_bug|v?panic|warn|die|oops_|exc_|asm_|do_trap|do_error|` +
-		`handle_(bug|invalid_op|overflow|page_fault)|page_fault|bad_page|k?[a-z]?san_|ubsan_|lockdep_|lock_(acquire|release)|` +
-		`check_(noncircular|prevs?_add|deadlock|irq_usage)|validate_chain|mark_(lock|usage)|might_|schedule|io_schedule|switch_to|msleep|` +
-		`(do_)?raw_spin|mutex_|rwsem_|down_|wait_(for_co|on_bit|woken)|out_of_line_wait|bit_wait|folio_wait)`)
+	// assertionFrame matches functions that only detect the mistake of their caller.
+	assertionFrame = regexp.MustCompile(`^_*(ass(fail|warn)$|(btrfs_)?assertfail|list_(add|del)\w*_valid|` +
+		`refcount_warn|fortify_|(asan_)?mem(cpy|set|move|cmp))`)
+	// helperFrame matches the frames of code that prints a report, takes a lock or waits.
+	helperFrame = regexp.MustCompile(`^_*(dump_|show_(stack|trace|regs)|print_|report_bug|v?panic|warn|die|oops_|` +
+		`exc_|asm_|do_trap|do_error|handle_(bug|invalid_op|overflow|page_fault)|` +
+		`page_fault|bad_page|k?[a-z]?san_|ubsan_|lockdep_|lock_(acquire|release)|` +
+		`check_(noncircular|prevs?_add|deadlock|irq_usage)|validate_chain|` +
+		`mark_(lock|usage)|might_|schedule|io_schedule|switch_to|msleep|(do_)?raw_spin|mutex_|` +
+		`rwsem_|down_|wait_(for_co|on_bit|woken)|out_of_line_wait|bit_wait|folio_wait)`)
 
-	// unsteady lists, in order, what stable replaces.
-	unsteady = []struct {
+	// normalizations lists, in order, what normalize replaces.
+	normalizations = []struct {
 		pattern *regexp.Regexp
 		with    string
 	}{
@@ -91,7 +107,7 @@ func KernelReports(log []string, profile *specs.Profile) []Finding {
 	var findings []Finding
 	for i := 0; i < len(log); {
 		h := findHeadline(log[i])
-		// The panic after another report is no news.
+		// A panic that follows another report is only its consequence.
 		if h == nil || len(findings) > 0 && strings.HasPrefix(log[i], panicPrefix) {
 			i++
 			continue
@@ -105,7 +121,7 @@ func KernelReports(log []string, profile *specs.Profile) []Finding {
 		i = end
 	}
 	if line := firstErrorLine(log, profile); len(findings) == 0 && line != "" {
-		f := bug(Symptom{Code: KernelLogsError, Detail: stable(line)})
+		f := bug(Symptom{Code: KernelLogsError, Detail: normalize(line)})
 		findings = append(findings, f.quoting(log[max(slices.Index(log, line)-3, 0):]))
 	}
 	return findings
@@ -142,16 +158,17 @@ func reportLength(lines []string) int {
 func (h *headline) titleOf(report []string) string {
 	title := string(h.pattern.ExpandString(nil, h.title, report[0], h.pattern.FindStringSubmatchIndex(report[0])))
 	if h.located {
-		if name := culprit(report); name != "" {
+		if name := blamedFunction(report); name != "" {
 			return title + " in " + name
 		}
 	}
 	return title
 }
 
-// culprit returns the function that a report blames, or "" if it names none.
-func culprit(report []string) string {
-	if f := symbol.FindStringSubmatch(report[0]); f != nil && !messenger.MatchString(f[1]) {
+// blamedFunction returns the function that a report blames, or "" if it names none.
+func blamedFunction(report []string) string {
+	f := symbol.FindStringSubmatch(report[0])
+	if f != nil && !assertionFrame.MatchString(f[1]) {
 		return f[1]
 	}
 	// Before its own trace, lockdep prints those of whoever took the other locks first.
@@ -159,7 +176,8 @@ func culprit(report []string) string {
 		return strings.HasPrefix(line, "RIP: ") || strings.EqualFold(line, "Call Trace:")
 	})
 	for _, line := range report[max(start, 0):] {
-		if f := frame.FindStringSubmatch(line); f != nil && !messenger.MatchString(f[1]) && !plumbing.MatchString(f[1]) {
+		f := frame.FindStringSubmatch(line)
+		if f != nil && !assertionFrame.MatchString(f[1]) && !helperFrame.MatchString(f[1]) {
 			return f[1]
 		}
 	}
@@ -179,9 +197,9 @@ func matchesAny(patterns []*regexp.Regexp, line string) bool {
 	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(line) })
 }
 
-// stable takes out of a message what differs between two occurrences of one cause.
-func stable(line string) string {
-	for _, u := range unsteady {
+// normalize takes out of a message what differs between two occurrences of one cause.
+func normalize(line string) string {
+	for _, u := range normalizations {
 		line = u.pattern.ReplaceAllString(line, u.with)
 	}
 	words := []rune(strings.Join(strings.Fields(line), " "))

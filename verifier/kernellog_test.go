@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/powercut/powercut/specs"
@@ -81,9 +82,11 @@ func (f consoleFixture) lines() []string {
 	return strings.Split(strings.TrimSuffix(f.text, "\n"), "\n")
 }
 
+var loadSpecs = sync.OnceValues(func() (*specs.Set, error) { return specs.Load() })
+
 func consoleProfile(t testing.TB, name string) *specs.Profile {
 	t.Helper()
-	set, err := specs.Load()
+	set, err := loadSpecs()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/powercut/powercut/statex"
 )
 
-// Memo remembers the steps after the first mount, above all the checker, by the bytes that they read.
+// Memo caches the outcome of the steps after the first mount, of which the checker takes longest.
 //
-// Many crash states that replay tells apart, because it reads a whole journal, come out
-// of it as the same disk. The later steps start from cold caches, so they depend only on
-// the blocks that they read. One Memo serves one Plan. It is safe for concurrent use, and its zero value is empty.
+// Many crash states differ only in their journals, and are the same disk once it is replayed. The later steps start
+// from cold caches, so their outcome depends only on the blocks that they read, and those are the key.
+// One Memo serves one Plan. It is safe for concurrent use, and its zero value is empty.
 type Memo struct {
 	mu     sync.Mutex
 	checks []*check // the last used is last
@@ -40,20 +40,21 @@ type blockSum struct {
 }
 
 // check runs steps and a last mount on a disk, unless m recalls their outcome. m may be nil.
-func (m *Memo) check(ctx context.Context, guest Guest, plan Plan, disk statex.Overlay, steps []specs.Step) (c *check, recalled bool, err error) {
-	sums := summer{disk: disk, known: map[int64][sha256.Size]byte{}}
+func (m *Memo) check(ctx context.Context, guest Guest, plan Plan, disk statex.Overlay,
+	steps []specs.Step) (c *check, recalled bool, err error) {
+	sums := blockHasher{disk: disk, known: map[int64][sha256.Size]byte{}}
 	if c := m.recall(&sums); c != nil {
 		return c, true, sums.err
 	}
 	if !slices.Contains(steps, specs.Mount) {
 		steps = append(slices.Clone(steps), specs.Mount)
 	}
-	s := newSession(guest, plan.Profile, disk)
+	s := newStepRunner(guest, plan.Profile, disk)
 	ok, err := s.runSteps(ctx, steps)
 	if ok && plan.Inspect != nil {
 		err = s.inspect(ctx, plan.Inspect)
 	}
-	if err := s.guard(err); err != nil {
+	if err := s.finish(err); err != nil {
 		return nil, false, err
 	}
 	c = &check{findings: s.findings, used: s.used, walks: s.walks, tainted: s.tainted, hung: s.hung}
@@ -79,7 +80,7 @@ func (m *Memo) remember(c *check) {
 	m.checks = append(m.checks[max(len(m.checks)-memoSize+1, 0):], c)
 }
 
-func (m *Memo) recall(sums *summer) *check {
+func (m *Memo) recall(sums *blockHasher) *check {
 	if m == nil {
 		return nil
 	}
@@ -96,25 +97,26 @@ func (m *Memo) recall(sums *summer) *check {
 	return nil
 }
 
-func (s *session) inspect(ctx context.Context, look func(context.Context, Guest) ([]Finding, error)) error {
+func (s *stepRunner) inspect(ctx context.Context, look func(context.Context, Guest) ([]Finding, error)) error {
 	if ok, err := s.mount(ctx, s.profile.MountOptions, AtSecondMount); !ok {
 		return err
 	}
 	findings, err := look(ctx, s.guest)
-	if s.findings = append(s.findings, findings...); err != nil {
+	s.findings = append(s.findings, findings...)
+	if err != nil {
 		return err
 	}
 	return s.unmount(ctx)
 }
 
-// A summer hashes each block of a disk once.
-type summer struct {
+// A blockHasher hashes each block of a disk once.
+type blockHasher struct {
 	disk  io.ReaderAt
 	known map[int64][sha256.Size]byte
 	err   error
 }
 
-func (s *summer) of(number int64) [sha256.Size]byte {
+func (s *blockHasher) of(number int64) [sha256.Size]byte {
 	sum, ok := s.known[number]
 	if !ok {
 		data, err := readBlock(s.disk, number)

@@ -29,7 +29,7 @@ func TestMemoIsNotLockedWhileADiskIsRead(t *testing.T) {
 	same, other := &check{read: []blockSum{{1, zeros}}}, &check{read: []blockSum{{number: 2}}}
 	memo := &Memo{checks: []*check{same, other}}
 	disk := &watchingDisk{memo: memo}
-	got := memo.recall(&summer{disk: disk, known: map[int64][sha256.Size]byte{}})
+	got := memo.recall(&blockHasher{disk: disk, known: map[int64][sha256.Size]byte{}})
 	if got != same || len(memo.checks) != 2 || memo.checks[1] != same {
 		t.Errorf("recalled %v of %v, want %v, and that as the last used", got, memo.checks, same)
 	}

@@ -29,11 +29,11 @@ type Outcome struct {
 // View is a tree for the oracle to judge.
 type View struct {
 	*tree.Tree
-	// Again says that it followed a second power failure, during recovery.
-	Again bool
+	// SecondCrash says that it followed a second power failure, during recovery.
+	SecondCrash bool
 }
 
-// A place is a block of a file.
+// A place is the position of a block in a file.
 type place struct {
 	inode tree.ID
 	index int64
@@ -49,7 +49,11 @@ func (r *recovery) outcome() *Outcome {
 	}
 	o.Reads.Used = r.used
 	for _, w := range r.walks {
-		o.Reads.Used = append(o.Reads.Used, slices.DeleteFunc(slices.Clone(w.reads), func(n int64) bool { _, data := o.places[n]; return data })...)
+		for _, number := range w.reads {
+			if _, data := o.places[number]; !data {
+				o.Reads.Used = append(o.Reads.Used, number)
+			}
+		}
 	}
 	o.Reads.Data = slices.Sorted(maps.Keys(o.places))
 	return o
@@ -57,7 +61,7 @@ func (r *recovery) outcome() *Outcome {
 
 // plainData returns the blocks that recovery only passed on as the contents of a file. Such a block
 // was read by nothing but the walks, lies at one and the same place in each, and came out as the disk has it.
-func (s *session) plainData() map[int64]place {
+func (s *stepRunner) plainData() map[int64]place {
 	var places map[int64]place
 	for i, w := range s.walks {
 		here := w.places()
@@ -105,7 +109,7 @@ func fileBlock(disk io.ReaderAt, number int64, n *tree.Inode, index int64) (tree
 	return b, err
 }
 
-// addSecond takes in the outcome for a disk on which the power failed during this recovery.
+// addSecond adds the outcome of recovering a disk on which the power failed again, during this recovery.
 func (o *Outcome) addSecond(second *Outcome, disk statex.Overlay) {
 	o.Recrashes++
 	o.Tainted, o.Hung = second.Tainted, second.Hung
@@ -141,7 +145,7 @@ func (o *Outcome) Views(state io.ReaderAt, changed []int64) ([]View, error) {
 			}
 			patches[p.inode][p.index] = b
 		}
-		views = append(views, View{patched(v.Tree, patches), v.Again})
+		views = append(views, View{patched(v.Tree, patches), v.SecondCrash})
 	}
 	return views, nil
 }

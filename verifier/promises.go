@@ -9,8 +9,8 @@ import (
 	"github.com/powercut/powercut/validfinder"
 )
 
-// promise turns what the operation that returned at time t promised into vows, by the file system's rules.
-func (o *Oracle) promise(t int, step *validfinder.Step) {
+// addPromises records what the operation that returned at time t has promised, by the file system's rules.
+func (o *Oracle) addPromises(t int, step *validfinder.Step) {
 	p := step.Promise
 	if p.Scope == validfinder.Nothing {
 		return
@@ -20,7 +20,7 @@ func (o *Oracle) promise(t int, step *validfinder.Step) {
 	switch {
 	case p.Scope == validfinder.Everything:
 		o.syncTimes = append(o.syncTimes, t)
-		o.vow(&o.syncs, specs.SyncKeepsAll, t)
+		o.promiseBy(&o.syncs, specs.SyncKeepsAll, t)
 	case p.Scope == validfinder.Effects:
 		o.promiseEffects(t, step)
 	case n == nil:
@@ -31,17 +31,17 @@ func (o *Oracle) promise(t int, step *validfinder.Step) {
 	}
 }
 
-// vow adds to a list that nothing older than time t comes back, if the file system has the rule.
-func (o *Oracle) vow(list *vows, rule specs.Rule, t int) {
-	if promise, ok := o.rules[rule]; ok {
-		*list = append(*list, vow{t, t, promise})
+// promiseBy adds to a list the promise that no value from before time t comes back, if the file system has the rule.
+func (o *Oracle) promiseBy(list *promises, rule specs.Rule, t int) {
+	if terms, ok := o.rules[rule]; ok {
+		*list = append(*list, promise{t, t, terms})
 	}
 }
 
-func (o *Oracle) promiseFile(t int, n *life, p validfinder.Promise) {
+func (o *Oracle) promiseFile(t int, n *inodeHistory, p validfinder.Promise) {
 	if p.Range == nil {
-		o.vow(&n.dataVows, specs.FsyncKeepsFile, t)
-		o.vow(&n.reservedVows, specs.FsyncKeepsReserved, t)
+		o.promiseBy(&n.dataPromises, specs.FsyncKeepsFile, t)
+		o.promiseBy(&n.reservedPromises, specs.FsyncKeepsReserved, t)
 	} else {
 		o.promiseRange(t, n, *p.Range, p.Scope == validfinder.Inode)
 	}
@@ -49,18 +49,18 @@ func (o *Oracle) promiseFile(t int, n *life, p validfinder.Promise) {
 	if p.Scope != validfinder.Inode {
 		return
 	}
-	o.vow(&n.attributeVows, specs.FsyncKeepsFile, t)
+	o.promiseBy(&n.attributePromises, specs.FsyncKeepsFile, t)
 	if _, all := o.rules[specs.FsyncKeepsLinks]; all {
 		o.promiseLinks(t, n, specs.FsyncKeepsLinks)
 	} else {
-		o.vow(&n.nameVows, specs.FsyncKeepsName, t)
+		o.promiseBy(&n.namePromises, specs.FsyncKeepsName, t)
 	}
 }
 
-// promiseRange covers the blocks in a range, and as much size as it takes to read them. That is
-// all of the range if the operation itself wrote it. A hole, which msync may be given, takes none.
-func (o *Oracle) promiseRange(t int, n *life, r tree.Range, written bool) {
-	promise, ok := o.rules[specs.FsyncKeepsFile]
+// promiseRange covers the blocks in a range, and as much of the size as it takes to read them. If the operation wrote
+// the range itself, the size must reach its end. For msync it must reach only the last block that is no hole.
+func (o *Oracle) promiseRange(t int, n *inodeHistory, r tree.Range, written bool) {
+	terms, ok := o.rules[specs.FsyncKeepsFile]
 	if !ok {
 		return
 	}
@@ -70,20 +70,21 @@ func (o *Oracle) promiseRange(t int, n *life, r tree.Range, written bool) {
 	}
 	for _, index := range n.dirtyWithin(r) {
 		delete(n.dirtyBlocks, index)
-		o.vow(&n.blocks[index].vows, specs.FsyncKeepsFile, t)
+		o.promiseBy(&n.blocks[index].promises, specs.FsyncKeepsFile, t)
 		if !n.blocks[index].values.at(t).Zero() {
 			end = max(end, min((index+1)*tree.BlockSize, r.End))
 		}
 	}
-	n.shrinkVows = append(n.shrinkVows, vow{t, n.shrunk, promise})
-	n.reaches = append(n.reaches, reach{vow{t, t, promise}, min(end, n.sizes.at(t).bytes)})
+	n.shrinkPromises = append(n.shrinkPromises, promise{t, n.shrunk, terms})
+	n.minSizes = append(n.minSizes, minSize{promise{t, t, terms}, min(end, n.sizes.at(t).bytes)})
 }
 
-// dirtyWithin takes time bounded by both the range and the number of dirty blocks.
-func (n *life) dirtyWithin(r tree.Range) []int64 {
+// dirtyWithin returns the dirty blocks in a range. It goes through the range or the dirty blocks, whichever is less.
+func (n *inodeHistory) dirtyWithin(r tree.Range) []int64 {
 	first, last := r.Start/tree.BlockSize, (r.End-1)/tree.BlockSize
 	if last-first > int64(len(n.dirtyBlocks)) {
-		return slices.DeleteFunc(slices.Collect(maps.Keys(n.dirtyBlocks)), func(index int64) bool { return index < first || index > last })
+		outside := func(index int64) bool { return index < first || index > last }
+		return slices.DeleteFunc(slices.Collect(maps.Keys(n.dirtyBlocks)), outside)
 	}
 	var indexes []int64
 	for index := first; index <= last; index++ {
@@ -94,66 +95,67 @@ func (n *life) dirtyWithin(r tree.Range) []int64 {
 	return indexes
 }
 
-func (o *Oracle) promiseDirectory(t int, n *life, scope validfinder.Scope) {
+func (o *Oracle) promiseDirectory(t int, n *inodeHistory, scope validfinder.Scope) {
 	// The manual says nothing of a directory that has been removed.
-	removed := n != o.root && !slices.ContainsFunc(n.links, func(l *link) bool { return l.died > t })
+	removed := n != o.root && !slices.ContainsFunc(n.links, func(l *link) bool { return l.removed > t })
 	if !removed {
-		o.vow(&n.entryVows, specs.FsyncKeepsEntries, t)
+		o.promiseBy(&n.entryPromises, specs.FsyncKeepsEntries, t)
 	}
 	if scope != validfinder.Inode {
 		return
 	}
 	if !removed {
-		o.vow(&n.attributeVows, specs.FsyncKeepsEntries, t)
+		o.promiseBy(&n.attributePromises, specs.FsyncKeepsEntries, t)
 	}
 	o.promiseLinks(t, n, specs.FsyncKeepsDirName)
 }
 
-// promiseLinks covers each slot that n has entered or left, but not what another inode has done there since.
-func (o *Oracle) promiseLinks(t int, n *life, rule specs.Rule) {
-	promise, ok := o.rules[rule]
+// promiseLinks covers each name that n has gained or lost. It promises nothing of other inodes that have had the name.
+func (o *Oracle) promiseLinks(t int, n *inodeHistory, rule specs.Rule) {
+	terms, ok := o.rules[rule]
 	if !ok {
 		return
 	}
-	o.vow(&n.nameVows, rule, t)
-	for s, changed := range n.dirtySlots {
-		if l := s.values.at(t); l == nil || l.inode != n {
-			s.left[n] = append(s.left[n], vow{t, changed, promise})
-		} else if changed > s.vows.latest(t).floor {
-			s.vows = append(s.vows, vow{t, changed, promise})
+	o.promiseBy(&n.namePromises, rule, t)
+	for d, changed := range n.dirtyDirents {
+		if l := d.values.at(t); l == nil || l.inode != n {
+			d.left[n] = append(d.left[n], promise{t, changed, terms})
+		} else if changed > d.promises.latest(t).floor {
+			d.promises = append(d.promises, promise{t, changed, terms})
 		}
 	}
-	n.dirtySlots = map[*slot]int{}
+	n.dirtyDirents = map[*dirent]int{}
 }
 
 // promiseEffects covers what one operation changed, and not what else was pending in the same inodes.
 func (o *Oracle) promiseEffects(t int, step *validfinder.Step) {
-	v := vow{t, t, specs.Promise{Level: specs.Bug, Source: "the spec, which declares this ioctl durable"}}
+	p := promise{t, t, specs.Promise{Level: specs.Bug, Source: "the spec, which declares this ioctl durable"}}
 	for _, change := range step.Inodes {
 		n := o.inodes[change.Inode]
-		if n.born == t {
-			n.attributeVows, n.dataVows = append(n.attributeVows, v), append(n.dataVows, v)
+		if n.created == t {
+			n.attributePromises = append(n.attributePromises, p)
+			n.dataPromises = append(n.dataPromises, p)
 			continue
 		}
-		n.effectVows = append(n.effectVows, v)
+		n.effectPromises = append(n.effectPromises, p)
 		var end int64
 		for _, b := range change.Blocks {
-			n.blocks[b.Index].vows = append(n.blocks[b.Index].vows, v)
+			n.blocks[b.Index].promises = append(n.blocks[b.Index].promises, p)
 			if !b.Zero() {
 				end = max(end, (b.Index+1)*tree.BlockSize)
 			}
 		}
 		if before := n.sizes.at(t - 1).bytes; change.Size < before {
-			n.shrinkVows = append(n.shrinkVows, v)
+			n.shrinkPromises = append(n.shrinkPromises, p)
 		} else if change.Size > before {
 			end = change.Size
 		}
 		if end > 0 {
-			n.reaches = append(n.reaches, reach{v, min(end, change.Size)})
+			n.minSizes = append(n.minSizes, minSize{p, min(end, change.Size)})
 		}
 	}
 	for _, name := range step.Names {
-		s := o.inodes[name.Dir].entries[name.Name]
-		s.effects = append(s.effects, v)
+		d := o.inodes[name.Dir].entries[name.Name]
+		d.effects = append(d.effects, p)
 	}
 }

@@ -42,9 +42,9 @@ type Plan struct {
 	FsckFirst bool
 	// Recrash is the most points at which the power fails once more during each recovery.
 	Recrash int
-	// Memo, if not nil, spares checking a recovered disk that has been checked before.
+	// Memo, if not nil, skips the steps after the first mount for a disk on which they have run before.
 	Memo *Memo
-	// Inspect, if not nil, is the last of those steps. It gets the file system in a mount of its own, and may change it.
+	// Inspect, if not nil, runs after all other steps. It gets a mount of its own, and may change the file system.
 	Inspect func(context.Context, Guest) ([]Finding, error)
 }
 
@@ -53,20 +53,21 @@ type Plan struct {
 //	steps before the mount → mount → walk → remount read-only → write probe → unmount
 //	                                              └→ steps after the mount → mount → walk → unmount
 //
-// The probe thus meets the kernel that did the replay, while the checker and the
-// second mount get the disk as the replay left it. An error is a failure of the tool.
+// The probe runs in the mount that replayed the journal. The checker and the second mount
+// get the disk from before the probe. An error is a failure of the tool.
 func Recover(ctx context.Context, guest Guest, state io.ReaderAt, plan Plan) (*Outcome, error) {
-	r := &recovery{session: newSession(guest, plan.Profile, state), plan: plan}
-	if err := r.guard(r.run(ctx)); err != nil {
+	r := &recovery{stepRunner: newStepRunner(guest, plan.Profile, state), plan: plan}
+	if err := r.finish(r.run(ctx)); err != nil {
 		return nil, err
 	}
 	outcome := r.outcome()
+	plan.Recrash = 0
 	for _, again := range r.recrashes {
 		if outcome.Tainted {
 			outcome.RecrashesLeftOut++
 			continue
 		}
-		second, err := Recover(ctx, guest, again, Plan{Profile: plan.Profile, FsckFirst: plan.FsckFirst, Memo: plan.Memo, Inspect: plan.Inspect})
+		second, err := Recover(ctx, guest, again, plan)
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +79,7 @@ func Recover(ctx context.Context, guest Guest, state io.ReaderAt, plan Plan) (*O
 
 // A recovery is one call of Recover.
 type recovery struct {
-	*session
+	*stepRunner
 	plan      Plan
 	judged    []*tree.Tree
 	recrashes []statex.Overlay
@@ -101,29 +102,30 @@ func (r *recovery) run(ctx context.Context) error {
 		return err
 	}
 	options := p.RecoverOptions
-	// A mount that cannot be probed is a visit of its own, which the usual recovery follows.
+	// Options that skip the replay or forbid writes allow no probe, so they get a mount of their own first.
 	if p.SkipsReplay || readOnly(options) {
-		first, err := r.visit(ctx, options, AtRecovery)
+		first, err := r.mountAndWalk(ctx, options, AtRecovery)
 		if first == nil {
 			return err
 		}
-		if options = p.MountOptions; !p.SkipsReplay {
+		options = p.MountOptions
+		if !p.SkipsReplay {
 			r.judged = append(r.judged, first)
 			r.findings = append(r.findings, Structure(first)...)
 		}
 	}
-	recovered, settled, err := r.replay(ctx, options)
+	recovered, replayed, err := r.replay(ctx, options)
 	if recovered != nil && len(r.judged) == 2 && len(r.findings) == 0 {
 		r.findings = Unstable(r.judged[0], recovered)
 	}
-	if settled == nil || r.tainted {
+	if replayed == nil || r.tainted {
 		return err
 	}
 	r.noteReads()
-	second, recalled, err := r.plan.Memo.check(ctx, r.guest, r.plan, *settled, steps[mount+1:])
+	second, recalled, err := r.plan.Memo.check(ctx, r.guest, r.plan, *replayed, steps[mount+1:])
 	if err == nil {
 		r.recalled = recalled
-		r.addCheck(second, *settled, recovered)
+		r.addCheck(second, *replayed, recovered)
 	}
 	return err
 }
@@ -136,7 +138,7 @@ func readOnly(options string) bool {
 	return ro
 }
 
-// replay mounts, walks and probes. It returns the tree, and the disk from before the probe if all went well up to there.
+// replay mounts, walks and probes. It returns the tree and, if the probe was reached, the disk from just before it.
 func (r *recovery) replay(ctx context.Context, options string) (*tree.Tree, *statex.Overlay, error) {
 	if ok, err := r.mount(ctx, options, AtRecovery); !ok {
 		return nil, nil, err
@@ -148,24 +150,24 @@ func (r *recovery) replay(ctx context.Context, options string) (*tree.Tree, *sta
 	}
 	r.judged = append(r.judged, recovered)
 	r.findings = append(r.findings, Structure(recovered)...)
-	var settled *statex.Overlay
+	var replayed *statex.Overlay
 	fault, err := r.guest.Protect(ctx)
 	if err == nil && fault == nil {
 		disk := r.guest.After(r.guest.Writes())
-		settled = &disk
+		replayed = &disk
 		fault, err = r.guest.Probe(ctx)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	// Where a name cannot even be read, it is no news that it cannot be removed.
+	// A name that cannot be read has a finding already, and the probe is bound to fail to remove it.
 	if fault != nil && len(recovered.Faults) == 0 {
 		r.refused(WriteFails, AfterRecovery, fault)
 	}
 	if err := r.unmount(ctx); err != nil {
 		return nil, nil, err
 	}
-	return recovered, settled, nil
+	return recovered, replayed, nil
 }
 
 // planRecrashes picks, evenly, among the disks after each write that recovery has made so far.
@@ -181,15 +183,15 @@ func (r *recovery) planRecrashes() {
 	r.leftOut = writes - picked
 }
 
-// addCheck takes in what the later steps found on a disk that lies over the state.
-func (r *recovery) addCheck(c *check, settled statex.Overlay, recovered *tree.Tree) {
+// addCheck adds what the steps after the first mount found. replayed is the state with the replay's writes on top.
+func (r *recovery) addCheck(c *check, replayed statex.Overlay, recovered *tree.Tree) {
 	r.tainted, r.hung = c.tainted, c.hung
 	for _, f := range c.findings {
 		r.findings = append(r.findings, f.locate(recovered, r.profile))
 	}
-	r.used = append(r.used, below(settled, c.used)...)
+	r.used = append(r.used, below(replayed, c.used)...)
 	for _, w := range c.walks {
-		w.reads = below(settled, w.reads)
+		w.reads = below(replayed, w.reads)
 		r.walks = append(r.walks, w)
 		if len(recovered.Faults) == 0 {
 			r.findings = append(r.findings, Unstable(recovered, w.tree)...)
@@ -197,13 +199,13 @@ func (r *recovery) addCheck(c *check, settled statex.Overlay, recovered *tree.Tr
 	}
 }
 
-// below keeps the blocks that an overlay takes from the image under it.
+// below returns those of the blocks that an overlay reads from the image under it.
 func below(overlay statex.Overlay, blocks []int64) []int64 {
 	return slices.DeleteFunc(slices.Clone(blocks), func(number int64) bool { return overlay.Blocks[number] != nil })
 }
 
-// guard makes a finding of a guest that stopped, and closes the account of reads and log lines.
-func (s *session) guard(err error) error {
+// finish notes the last reads. If err says that the guest's kernel has stopped, it turns that into findings.
+func (s *stepRunner) finish(err error) error {
 	s.noteReads()
 	var stopped *Stopped
 	if errors.As(err, &stopped) {

@@ -121,7 +121,7 @@ func TestSecondPowerFailure(t *testing.T) {
 	const extra = 20
 	o := recoverWith(t, &fakeGuest{reactions: reactions{"mount 3": {reads: []int64{extra}}}}, diskWith(), plan)
 	views := viewsOf(t, o, diskWith())
-	if o.Recrashes != 2 || o.RecrashesLeftOut != 0 || len(views) != 3 || views[0].Again || !views[2].Again || !slices.Contains(o.Reads.Used, extra) {
+	if o.Recrashes != 2 || o.RecrashesLeftOut != 0 || len(views) != 3 || views[0].SecondCrash || !views[2].SecondCrash || !slices.Contains(o.Reads.Used, extra) {
 		t.Errorf("after each of the replay's two writes: got %+v", o)
 	}
 	o = recoverWith(t, &fakeGuest{reactions: reactions{"mount 3": {errno: syscall.EIO}}}, diskWith(), plan)

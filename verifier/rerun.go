@@ -11,7 +11,7 @@ import (
 func JudgeRerun(history *validfinder.History, unstable *validfinder.Unstable, ops []workload.Op) []Finding {
 	if history != nil {
 		if departure := validfinder.Check(history, ops); departure != nil {
-			return []Finding{Departed(departure, ops)}
+			return []Finding{WrongWithoutCrash(departure, ops)}
 		}
 	}
 	if unstable == nil {

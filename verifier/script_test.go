@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -30,10 +31,53 @@ var (
 	crashLine     = regexp.MustCompile(`^(after|during|strictly after) (\d+): *(.*?) +-> (.+)$`)
 )
 
+// A scriptedCrash is one line of a case, on one file system.
+type scriptedCrash struct {
+	*trial
+	where   string // for messages
+	profile *specs.Profile
+	tree    *tree.Tree
+	at      verifier.Moment
+	strict  bool
+	want    string
+}
+
+func (c scriptedCrash) judge(oracle *verifier.Oracle) []verifier.Finding {
+	if c.strict {
+		return oracle.JudgeStrictly(c.tree)
+	}
+	return oracle.Judge(c.tree, c.at)
+}
+
 // TestScripts runs the cases whose notation testdata/oracle/README.md gives.
 func TestScripts(t *testing.T) {
+	for _, c := range readScripts(t) {
+		if got := verdictOf(c.judge(c.oracle(c.profile))); got != c.want {
+			t.Errorf("%s\n  got %s", c.where, got)
+		}
+	}
+}
+
+func TestEachRelaxationIsNeededByAScript(t *testing.T) {
+	crashes := readScripts(t)
+	for _, r := range verifier.Relaxations() {
+		if slices.Contains(r[:], "") {
+			t.Errorf("%q lacks a name, a reason or a source", r)
+		}
+		needs := func(c scriptedCrash) bool {
+			stricter := verifier.NewOracleWithout(r[0], c.history, c.touched(), c.profile.Promises)
+			return c.want == "ok" && len(c.judge(stricter)) > 0
+		}
+		if !slices.ContainsFunc(crashes, needs) {
+			t.Errorf("no script has a tree that only %q allows", r[0])
+		}
+	}
+}
+
+func readScripts(t *testing.T) (crashes []scriptedCrash) {
 	files, err := filepath.Glob(filepath.Join(*scriptDir, "*.txt"))
-	if noError(t, err); len(files) == 0 {
+	noError(t, err)
+	if len(files) == 0 {
 		t.Fatalf("no scripts in %s", *scriptDir)
 	}
 	profiles := map[string]*specs.Profile{}
@@ -44,14 +88,16 @@ func TestScripts(t *testing.T) {
 		for i, part := range strings.Split("\n"+string(text), "\n== ") {
 			lines := strings.Split(part, "\n")
 			if i > 0 {
-				t.Run(filepath.Base(file)+"/"+lines[0], func(t *testing.T) { runCase(t, profiles, file, line, lines[1:]) })
+				crashes = append(crashes, readCase(t, profiles, file, line, lines[1:])...)
 			}
 			line += len(lines)
 		}
 	}
+	return crashes
 }
 
-func runCase(t *testing.T, profiles map[string]*specs.Profile, file string, firstLine int, lines []string) {
+func readCase(t *testing.T, profiles map[string]*specs.Profile, file string, firstLine int,
+	lines []string) (crashes []scriptedCrash) {
 	var operations []string
 	var r *trial
 	systems := everyJournal
@@ -69,30 +115,26 @@ func runCase(t *testing.T, profiles map[string]*specs.Profile, file string, firs
 				r = newTrial(t, operations)
 			}
 			n := int(parseNumber(t, crash[2]))
-			at, recovered := verifier.Moment{Done: n, Started: n}, r.parseTree(t, crash[3], n)
+			c := scriptedCrash{trial: r, tree: r.parseTree(t, crash[3], n), at: verifier.Moment{Done: n, Started: n}}
+			c.strict, c.want = crash[1] == "strictly after", crash[4]
 			if crash[1] == "during" {
-				at.Done--
+				c.at.Done--
 			}
 			for system := range strings.FieldsSeq(systems) {
 				if profiles[system] == nil {
 					profiles[system] = profileFor(t, system)
 				}
-				oracle := r.oracle(profiles[system])
-				findings := oracle.Judge(recovered, at)
-				if crash[1] == "strictly after" {
-					findings = oracle.JudgeStrictly(recovered)
-				}
-				if got := verdictOf(findings); got != crash[4] {
-					t.Errorf("%s: on %s, %s\n  got %s", where, system, line, got)
-				}
+				c.profile, c.where = profiles[system], fmt.Sprintf("%s: on %s, %s", where, system, line)
+				crashes = append(crashes, c)
 			}
 		default:
 			t.Fatalf("%s: cannot read %q", where, line)
 		}
 	}
 	if r == nil {
-		t.Fatal("the case has no crash")
+		t.Fatalf("%s:%d: the case has no crash", file, firstLine-1)
 	}
+	return crashes
 }
 
 func parseNumber(t *testing.T, word string) int64 {

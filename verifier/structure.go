@@ -3,7 +3,6 @@ package verifier
 import (
 	"fmt"
 
-	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 )
 
@@ -25,7 +24,8 @@ func Structure(t *tree.Tree) []Finding {
 	names := map[tree.ID][]string{}
 	var order []tree.ID
 	for name, id := range t.Names() {
-		if names[id] = append(names[id], name); len(names[id]) == 1 {
+		names[id] = append(names[id], name)
+		if len(names[id]) == 1 {
 			order = append(order, id)
 		}
 	}
@@ -33,19 +33,23 @@ func Structure(t *tree.Tree) []Finding {
 		n, want := t.Inodes[id], len(names[id])
 		if n.Type == tree.Directory {
 			if want > 1 {
-				findings = append(findings, Finding{Symptom: Symptom{Level: specs.Bug, Code: DirectoryHasTwoNames},
-					Path: names[id][0], Expected: "one name", Found: names[id][0] + " and " + names[id][1],
-					Claim: &Claim{Paths: names[id][:2], Absent: true, Loose: true}})
+				f := bug(Symptom{Code: DirectoryHasTwoNames})
+				f.Path, f.Expected, f.Found = names[id][0], "one name", names[id][0]+" and "+names[id][1]
+				f.Claim = &Claim{Paths: names[id][:2], Absent: true, Loose: true}
+				findings = append(findings, f)
 			}
+			want = 2 + subdirectories(t, n)
 			// A file system that does not count subdirectories says 1: see find(1), -noleaf.
-			if want = 2 + subdirectories(t, n); n.Links == 1 {
+			if n.Links == 1 {
 				continue
 			}
 		}
 		if int(n.Links) != want {
-			findings = append(findings, Finding{Symptom: Symptom{Level: specs.Bug, Code: LinkCountWrong},
-				Path: names[id][0], Expected: fmt.Sprint("link count ", want), Found: fmt.Sprint("link count ", n.Links),
-				Claim: &Claim{Paths: names[id][:1], Guard: names[id][0], Aspect: OfLinkCount}})
+			f := bug(Symptom{Code: LinkCountWrong})
+			f.Path = names[id][0]
+			f.Expected, f.Found = fmt.Sprint("link count ", want), fmt.Sprint("link count ", n.Links)
+			f.Claim = &Claim{Paths: names[id][:1], Guard: f.Path, Aspect: OfLinkCount}
+			findings = append(findings, f)
 		}
 	}
 	return findings

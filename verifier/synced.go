@@ -9,9 +9,9 @@ import (
 // Syncs returns the times at which an operation returned that promises everything.
 func (o *Oracle) Syncs() []int { return slices.Clip(o.syncTimes) }
 
-// BlameFlush is for a file system whose sync is known to send no flush, as source says. If a state at the moment
-// cut lacks a write from the moment lost, which a sync in between should have flushed, any damage can come of that
-// one cause, and becomes one finding. No damage excuses a kernel that oopses or hangs, so those findings stay.
+// BlameFlush is for a file system whose sync is known to send no flush, as source says. It takes the findings of
+// a state at the moment cut, whose oldest missing write is from the moment lost. If a sync lies in between, it should
+// have flushed that write, and all damage is put down to that: it becomes one finding. An oops or a hang stays.
 func (o *Oracle) BlameFlush(findings []Finding, source string, lost, cut Moment) []Finding {
 	isDamage := func(f Finding) bool { return !f.KernelFailed() }
 	damage := slices.IndexFunc(findings, isDamage)

@@ -1,6 +1,7 @@
 package verifier
 
 import (
+	"math"
 	"slices"
 	"sort"
 
@@ -8,9 +9,13 @@ import (
 )
 
 // Time counts operations: at time t, the first t of them have returned.
+const (
+	never   = -1          // the last time at which something held a value that it has not held
+	forever = math.MaxInt // the time of an event that has not happened
+)
 
-// never is the time at which something held a value that it has not held.
-const never = -1
+// A span is the times from first to last.
+type span struct{ first, last int }
 
 // A timeline is the values that one name, attribute or block has had. Before the first, it had V's zero value.
 type timeline[V any] []version[V]
@@ -20,7 +25,7 @@ type version[V any] struct {
 	value V
 }
 
-// set appends a value. A second one for the same time follows the first, which was thus held only in passing.
+// set appends a value. If an operation sets two, the first counts as held only until the time before.
 func (l *timeline[V]) set(since int, value V) { *l = append(*l, version[V]{since, value}) }
 
 // upTo returns the versions that began by time t.
@@ -50,53 +55,66 @@ func (l timeline[V]) lastHeld(now int, matches func(V) bool) int {
 	return never
 }
 
-// A vow is a promise as it bears on one timeline: from the time when it is made, no value older than floor may come back.
-type vow struct {
-	made, floor int
-	specs.Promise
+// A promise is what one persistence operation guarantees of one timeline. Once the operation
+// has returned, at the time made, a value that was last held before the time floor may not come back.
+type promise struct {
+	made, floor   int
+	specs.Promise // the level and the source of the rule behind it
 }
 
-// vows are in the order in which they were made. Their floors do not fall.
-type vows []vow
+// promises are in the order in which they were made. Their floors never decrease.
+type promises []promise
 
-// latest returns the last vow made by time t. The zero vow promises nothing.
-func (v vows) latest(t int) vow {
-	if n := sort.Search(len(v), func(i int) bool { return v[i].made > t }); n > 0 {
-		return v[n-1]
+// latest returns the last promise made by time t. The zero promise guarantees nothing.
+func (all promises) latest(t int) promise {
+	n := sort.Search(len(all), func(i int) bool { return all[i].made > t })
+	if n == 0 {
+		return promise{}
 	}
-	return vow{}
+	return all[n-1]
 }
 
-// changedBy returns the vows that were made by an operation which gave l a new value.
-func (l timeline[V]) changedBy(all vows) (own vows) {
-	for _, v := range all {
-		if past := l.upTo(v.made); len(past) > 0 && past[len(past)-1].since == v.made {
-			own = append(own, v)
+// changedBy returns the promises that were made by an operation which gave l a new value.
+func (l timeline[V]) changedBy(all promises) (own promises) {
+	for _, p := range all {
+		if past := l.upTo(p.made); len(past) > 0 && past[len(past)-1].since == p.made {
+			own = append(own, p)
 		}
 	}
 	return own
 }
 
-// broken returns the gravest of the vows made by time done that a value last held at time held breaks.
-// A value that was never held breaks, if nothing else, the base image's.
-func broken(held, done int, lists ...vows) (worst vow, ok bool) {
+// broken takes the last time at which a recovered value was held, and the number of operations that had returned.
+// It returns the gravest promise that the value breaks. A value that was never held is a bug even with no promise.
+func broken(held, done int, lists ...promises) (worst promise, ok bool) {
 	if held == never {
-		worst, ok = vow{Promise: specs.Promise{Level: specs.Bug}}, true
+		worst, ok = promise{Promise: specs.Promise{Level: specs.Bug}}, true
 	}
 	for _, list := range lists {
-		if v := list.latest(done); v.made > 0 && v.floor > held {
-			if !ok || v.Level.Compare(worst.Level) > 0 || v.Level == worst.Level && v.made > worst.made {
-				worst, ok = v, true
-			}
+		p := list.latest(done)
+		if p.made == 0 || p.floor <= held {
+			continue
+		}
+		if !ok || p.Level.Compare(worst.Level) > 0 || p.Level == worst.Level && p.made > worst.made {
+			worst, ok = p, true
 		}
 	}
 	return worst, ok
 }
 
-// under returns v as it stands when it also needs a rule: at the milder level of the two.
-func (v vow) under(rule specs.Promise) vow {
-	if rule.Level.Compare(v.Level) <= 0 {
-		v.Promise = rule
+// under returns a promise that holds only together with a rule. It has the milder level of the two.
+func (p promise) under(rule specs.Promise) promise {
+	if rule.Level.Compare(p.Level) <= 0 {
+		p.Promise = rule
 	}
-	return v
+	return p
+}
+
+// finding returns the finding for breaking p.
+func (p promise) finding(code Code, path, expected, found string) Finding {
+	return Finding{
+		Symptom: Symptom{Level: p.Level, Code: code},
+		Path:    path, Expected: expected, Found: found,
+		PromisedAt: p.made, Source: p.Source,
+	}
 }

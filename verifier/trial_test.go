@@ -93,12 +93,15 @@ func newTrial(t failer, lines []string) *trial {
 	return r
 }
 
-func (r *trial) oracle(profile *specs.Profile) *verifier.Oracle {
-	var touched [][]tree.ID
+func (r *trial) touched() (touched [][]tree.ID) {
 	for _, result := range r.results {
 		touched = append(touched, result.Touched())
 	}
-	return verifier.NewOracle(r.history, touched, profile.Promises)
+	return touched
+}
+
+func (r *trial) oracle(profile *specs.Profile) *verifier.Oracle {
+	return verifier.NewOracle(r.history, r.touched(), profile.Promises)
 }
 
 // verdictOf spells findings as the scripts do.

@@ -7,8 +7,8 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// JudgeViews adds to the findings about a state's structure what judge says of each of its trees.
-// It leaves out what is known already, and what lies in a part of the tree that could not be read.
+// JudgeViews returns the findings about a state's structure, and then what judge finds in each of its trees.
+// It leaves out repeated symptoms, and findings in a part of the tree that could not be read.
 func JudgeViews(structure []Finding, views []View, judge func(*tree.Tree) []Finding) []Finding {
 	findings := slices.Clone(structure)
 	for _, view := range views {
@@ -16,7 +16,7 @@ func JudgeViews(structure []Finding, views []View, judge func(*tree.Tree) []Find
 			if Index(findings, f) >= 0 || unreadable(view.Faults, f.Path) {
 				continue
 			}
-			if view.Again {
+			if view.SecondCrash {
 				f.SecondCrash = true
 			}
 			findings = append(findings, f)

@@ -81,7 +81,7 @@ func departure(t failer, text string, splits int, fault func(*faulty)) *verifier
 	if d == nil {
 		return nil
 	}
-	return new(verifier.Departed(d, w.Ops))
+	return new(verifier.WrongWithoutCrash(d, w.Ops))
 }
 
 func zeroing(name string, start, end int) func(*faulty) {

@@ -10,8 +10,8 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// A session is a series of steps on one loaded image, with what they found and read.
-type session struct {
+// A stepRunner runs steps of a recovery on one image, and collects their findings and the blocks that they read.
+type stepRunner struct {
 	guest   Guest
 	profile *specs.Profile
 	image   io.ReaderAt
@@ -28,16 +28,16 @@ type walk struct {
 	reads []int64
 }
 
-func newSession(guest Guest, profile *specs.Profile, image io.ReaderAt) *session {
+func newStepRunner(guest Guest, profile *specs.Profile, image io.ReaderAt) *stepRunner {
 	guest.Load(image)
 	guest.KernelLog()
-	return &session{guest: guest, profile: profile, image: image}
+	return &stepRunner{guest: guest, profile: profile, image: image}
 }
 
-func (s *session) noteReads() { s.used = append(s.used, s.guest.Reads()...) }
+func (s *stepRunner) noteReads() { s.used = append(s.used, s.guest.Reads()...) }
 
-// runSteps says whether the recovery can go on after them.
-func (s *session) runSteps(ctx context.Context, steps []specs.Step) (bool, error) {
+// runSteps runs steps until one fails, and says whether none did.
+func (s *stepRunner) runSteps(ctx context.Context, steps []specs.Step) (bool, error) {
 	for _, step := range steps {
 		var ok bool
 		var err error
@@ -48,7 +48,8 @@ func (s *session) runSteps(ctx context.Context, steps []specs.Step) (bool, error
 			ok, err = s.runChecker(ctx, s.profile.Repair)
 		case specs.Mount:
 			var t *tree.Tree
-			t, err = s.visit(ctx, strings.Trim(s.profile.MountOptions+","+s.profile.CheckOptions, ","), AtSecondMount)
+			options := strings.Trim(s.profile.MountOptions+","+s.profile.CheckOptions, ",")
+			t, err = s.mountAndWalk(ctx, options, AtSecondMount)
 			ok = t != nil
 		}
 		if !ok {
@@ -58,8 +59,8 @@ func (s *session) runSteps(ctx context.Context, steps []specs.Step) (bool, error
 	return true, nil
 }
 
-// visit mounts, walks and unmounts. It returns no tree if that did not work.
-func (s *session) visit(ctx context.Context, options string, phase Phase) (*tree.Tree, error) {
+// mountAndWalk mounts, walks and unmounts. It returns no tree if that did not work.
+func (s *stepRunner) mountAndWalk(ctx context.Context, options string, phase Phase) (*tree.Tree, error) {
 	if ok, err := s.mount(ctx, options, phase); !ok {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func (s *session) visit(ctx context.Context, options string, phase Phase) (*tree
 	return t, nil
 }
 
-func (s *session) mount(ctx context.Context, options string, phase Phase) (bool, error) {
+func (s *stepRunner) mount(ctx context.Context, options string, phase Phase) (bool, error) {
 	fault, err := s.guest.Mount(ctx, options)
 	if fault != nil {
 		s.refused(MountFails, phase, fault)
@@ -81,7 +82,7 @@ func (s *session) mount(ctx context.Context, options string, phase Phase) (bool,
 	return err == nil && fault == nil, err
 }
 
-func (s *session) walk(ctx context.Context) (*tree.Tree, error) {
+func (s *stepRunner) walk(ctx context.Context) (*tree.Tree, error) {
 	s.noteReads()
 	t, err := s.guest.Walk(ctx)
 	if err == nil {
@@ -90,7 +91,7 @@ func (s *session) walk(ctx context.Context) (*tree.Tree, error) {
 	return t, err
 }
 
-func (s *session) unmount(ctx context.Context) error {
+func (s *stepRunner) unmount(ctx context.Context) error {
 	fault, err := s.guest.Unmount(ctx)
 	if fault != nil {
 		s.refused(WriteFails, AfterRecovery, fault)
@@ -100,7 +101,7 @@ func (s *session) unmount(ctx context.Context) error {
 	return err
 }
 
-func (s *session) report(reports []Finding) {
+func (s *stepRunner) report(reports []Finding) {
 	s.findings, s.tainted = append(s.findings, reports...), s.tainted || len(reports) > 0
 }
 
@@ -111,19 +112,21 @@ func callFails(code Code, phase Phase, fault tree.Fault) Finding {
 	return f
 }
 
-// refused adds the finding for a failed call. The file system's error lines explain it, so they are not one of their own.
-func (s *session) refused(code Code, phase Phase, fault *tree.Fault) {
+// refused adds the finding for a failed call. The file system's first error line
+// goes into its title, and so is no finding of its own.
+func (s *stepRunner) refused(code Code, phase Phase, fault *tree.Fault) {
 	log := s.guest.KernelLog()
 	f := callFails(code, phase, *fault).quoting(log)
 	if line := firstErrorLine(log, s.profile); line != "" {
-		f.Detail += " (" + stable(line) + ")"
+		f.Detail += " (" + normalize(line) + ")"
 	}
 	s.findings, s.tainted = append(s.findings, f), true
-	s.report(slices.DeleteFunc(KernelReports(log, s.profile), func(f Finding) bool { return f.Code == KernelLogsError }))
+	isErrorLine := func(f Finding) bool { return f.Code == KernelLogsError }
+	s.report(slices.DeleteFunc(KernelReports(log, s.profile), isErrorLine))
 }
 
 // runChecker says whether the program found the disk clean, or made it so.
-func (s *session) runChecker(ctx context.Context, command specs.Command) (bool, error) {
+func (s *stepRunner) runChecker(ctx context.Context, command specs.Command) (bool, error) {
 	exit, output, err := s.guest.Run(ctx, command)
 	if err != nil {
 		return false, err

@@ -12,7 +12,7 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// mostBlocks bounds the blocks of one file whose data the rest of a claim covers.
+// mostBlocks bounds the blocks of one file whose data Whole covers.
 const mostBlocks = 16
 
 // File is one of the files that a path may lead to. Each of Aspects is a claim without paths that it meets.
@@ -28,29 +28,29 @@ func (c *Claim) Whole() []*Claim {
 	if c.from == nil {
 		return claims
 	}
-	w := widening{judgement: c.from, ids: map[*life]tree.ID{}, files: map[*life]*File{}}
-	for id, n := range w.inodes {
-		w.ids[n] = id
+	e := expansion{judgement: c.from, ids: map[*inodeHistory]tree.ID{}, files: map[*inodeHistory]*File{}}
+	for id, n := range e.inodes {
+		e.ids[n] = id
 	}
 	paths := slices.Clone(c.Paths)
-	inodes := w.inodesAt(c.Paths)
+	inodes := e.inodesAt(c.Paths)
 	for _, n := range inodes {
 		for _, l := range n.links {
-			paths = append(paths, w.pathsOf(l, nil)...)
+			paths = append(paths, e.pathsOf(l, nil)...)
 		}
 	}
 	var tried []string
 	for _, name := range paths {
-		if len(tried) < mostPaths && !slices.Contains(tried, name) && !w.mayFollowLink(name) {
+		if len(tried) < mostPaths && !slices.Contains(tried, name) && !e.mayFollowLink(name) {
 			tried = append(tried, name)
 		}
 	}
 	var rest []*Claim
 	for _, n := range inodes {
-		rest = slices.Concat(rest, w.mustBeNamed(n), w.mustNotBeNamedTwice(n, tried))
+		rest = slices.Concat(rest, e.mustBeNamed(n), e.mustNotBeNamedTwice(n, tried))
 	}
 	for _, name := range tried {
-		rest = append(rest, w.mustLeadTo(name))
+		rest = append(rest, e.mustLeadTo(name))
 	}
 	for _, other := range rest {
 		if other != nil && !slices.ContainsFunc(claims, other.sameNames) {
@@ -66,37 +66,39 @@ func (c *Claim) sameNames(other *Claim) bool {
 		c.Absent == other.Absent && c.Guard == other.Guard && slices.Equal(c.Paths, other.Paths)
 }
 
-// A widening is one call of Whole. It finds what must hold by having the oracle judge what is surely wrong.
-type widening struct {
+// An expansion is one call of Whole. To learn what the oracle requires, it has it judge
+// a missing name or an impossible inode, and collects the claims of the findings.
+type expansion struct {
 	*judgement
-	ids   map[*life]tree.ID
-	files map[*life]*File
+	ids   map[*inodeHistory]tree.ID
+	files map[*inodeHistory]*File
 }
 
 // trial returns a judgement at the same moment that has found the same directories, and nothing else.
-func (w widening) trial() *judgement {
-	empty := &tree.Tree{Root: w.tree.Root, Inodes: map[tree.ID]*tree.Inode{w.tree.Root: {}}}
-	trial := w.newJudgement(empty, w.Moment)
-	maps.Copy(trial.seen, w.seen)
+func (e expansion) trial() *judgement {
+	empty := &tree.Tree{Root: e.tree.Root, Inodes: map[tree.ID]*tree.Inode{e.tree.Root: {}}}
+	trial := e.newJudgement(empty, e.Moment)
+	maps.Copy(trial.seen, e.seen)
 	return trial
 }
 
 // inodesAt returns, oldest first, the inodes that some of the paths may lead to.
-func (w widening) inodesAt(paths []string) []*life {
-	found := map[*life]bool{}
+func (e expansion) inodesAt(paths []string) []*inodeHistory {
+	found := map[*inodeHistory]bool{}
 	for _, name := range paths {
-		inodes, _ := w.reach(name)
+		inodes, _ := e.resolve(name)
 		maps.Copy(found, inodes)
 	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b *life) int {
-		return cmp.Or(cmp.Compare(a.born, b.born), cmp.Compare(w.ids[a], w.ids[b]))
+	return slices.SortedFunc(maps.Keys(found), func(a, b *inodeHistory) int {
+		return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(e.ids[a], e.ids[b]))
 	})
 }
 
 // mayFollowLink says whether a program that looks a path up may be led through a symbolic link.
-func (w widening) mayFollowLink(name string) bool {
+func (e expansion) mayFollowLink(name string) bool {
+	isSymlink := func(n *inodeHistory) bool { return n.kind == tree.Symlink }
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if slices.ContainsFunc(w.inodesAt([]string{dir}), func(n *life) bool { return n.kind == tree.Symlink }) {
+		if slices.ContainsFunc(e.inodesAt([]string{dir}), isSymlink) {
 			return true
 		}
 	}
@@ -104,12 +106,12 @@ func (w widening) mayFollowLink(name string) bool {
 }
 
 // mustBeNamed returns the claims that n would break if it were gone under every name.
-func (w widening) mustBeNamed(n *life) (claims []*Claim) {
-	trial := w.trial()
+func (e expansion) mustBeNamed(n *inodeHistory) (claims []*Claim) {
+	trial := e.trial()
 	delete(trial.seen, n)
 	for _, f := range trial.judgeLinksOf(n) {
 		if c := f.Claim; c != nil {
-			c.Aspect, c.Files = OfFile, []*File{w.file(n)}
+			c.Aspect, c.Files = OfFile, []*File{e.file(n)}
 			claims = append(claims, c)
 		}
 	}
@@ -120,17 +122,17 @@ func (w widening) mustBeNamed(n *life) (claims []*Claim) {
 }
 
 // mustNotBeNamedTwice returns a claim for each two of the paths that n may have, but not at once.
-func (w widening) mustNotBeNamedTwice(n *life, paths []string) (claims []*Claim) {
+func (e expansion) mustNotBeNamedTwice(n *inodeHistory, paths []string) (claims []*Claim) {
 	for i, first := range paths {
 		for _, second := range paths[i+1:] {
 			pair := []string{first, second}
-			if !w.excludes(n, pair) {
+			if !e.excludes(n, pair) {
 				continue
 			}
-			mayShare := func(other *life) bool { return w.mayHaveBoth(other, pair) }
-			if !w.mayBeOtherAtAny(pair, n) {
+			mayShare := func(other *inodeHistory) bool { return e.mayHaveBoth(other, pair) }
+			if !e.mayBeOtherAtAny(pair, n) {
 				claims = append(claims, &Claim{Paths: pair, Absent: true})
-			} else if !slices.ContainsFunc(w.inodesAt(pair), mayShare) {
+			} else if !slices.ContainsFunc(e.inodesAt(pair), mayShare) {
 				claims = append(claims, &Claim{Paths: pair, Aspect: OfDistinct})
 			}
 		}
@@ -138,48 +140,48 @@ func (w widening) mustNotBeNamedTwice(n *life, paths []string) (claims []*Claim)
 	return claims
 }
 
-// families returns those of n's links that may have a path.
-func (w widening) families(n *life, name string) (families []*family) {
-	for _, dir := range w.inodesAt([]string{path.Dir(name)}) {
-		if s := dir.entries[path.Base(name)]; s != nil && s.families[n] != nil {
-			families = append(families, s.families[n])
+// linkSets returns the sets of n's links that may have a path.
+func (e expansion) linkSets(n *inodeHistory, name string) (linkSets []*linkSet) {
+	for _, dir := range e.inodesAt([]string{path.Dir(name)}) {
+		if s := dir.entries[path.Base(name)]; s != nil && s.linkSets[n] != nil {
+			linkSets = append(linkSets, s.linkSets[n])
 		}
 	}
-	return families
+	return linkSets
 }
 
 // excludes says whether n may have each of two paths, and having both would break a rename.
-func (w widening) excludes(n *life, pair []string) bool {
-	families := slices.Concat(w.families(n, pair[0]), w.families(n, pair[1]))
-	if !w.mayHaveEach(n, pair) || len(slices.Compact(families)) != 1 {
+func (e expansion) excludes(n *inodeHistory, pair []string) bool {
+	linkSets := slices.Concat(e.linkSets(n, pair[0]), e.linkSets(n, pair[1]))
+	if !e.mayHaveEach(n, pair) || len(slices.Compact(linkSets)) != 1 {
 		return false
 	}
-	trial := w.trial()
-	trial.found[families[0]] = pair
+	trial := e.trial()
+	trial.foundPaths[linkSets[0]] = pair
 	return slices.ContainsFunc(trial.judgeLinksOf(n), func(f Finding) bool { return f.Claim != nil && f.Claim.Absent })
 }
 
-func (w widening) mayHaveEach(n *life, pair []string) bool {
-	return slices.Contains(w.inodesAt(pair[:1]), n) && slices.Contains(w.inodesAt(pair[1:]), n)
+func (e expansion) mayHaveEach(n *inodeHistory, pair []string) bool {
+	return slices.Contains(e.inodesAt(pair[:1]), n) && slices.Contains(e.inodesAt(pair[1:]), n)
 }
 
-func (w widening) mayHaveBoth(n *life, pair []string) bool {
-	return w.mayHaveEach(n, pair) && !w.excludes(n, pair)
+func (e expansion) mayHaveBoth(n *inodeHistory, pair []string) bool {
+	return e.mayHaveEach(n, pair) && !e.excludes(n, pair)
 }
 
 // mustLeadTo says which files a path may lead to, and whether it has to exist. It is nil if anything may be there.
-func (w widening) mustLeadTo(name string) *Claim {
+func (e expansion) mustLeadTo(name string) *Claim {
 	c := &Claim{Paths: []string{name}, Aspect: OfFile}
-	if w.mayBeAbsent(name) {
-		if _, ok := w.rules[specs.NoForeignNames]; !ok {
+	if e.mayBeAbsent(name) {
+		if _, ok := e.rules[specs.NoForeignNames]; !ok {
 			return nil
 		}
 		c.Guard = name
 	} else if name != "." {
-		c.Guard = w.guard(path.Dir(name))
+		c.Guard = e.guard(path.Dir(name))
 	}
-	for _, n := range w.inodesAt(c.Paths) {
-		c.Files = append(c.Files, w.file(n))
+	for _, n := range e.inodesAt(c.Paths) {
+		c.Files = append(c.Files, e.file(n))
 	}
 	if len(c.Files) == 0 {
 		return &Claim{Paths: c.Paths, Absent: true}
@@ -188,32 +190,34 @@ func (w widening) mustLeadTo(name string) *Claim {
 }
 
 // mayBeAbsent says whether a path need not exist, though its directory does.
-func (w widening) mayBeAbsent(name string) bool {
-	dirs := w.inodesAt([]string{path.Dir(name)})
-	return name != "." && (len(dirs) == 0 || slices.ContainsFunc(dirs, func(dir *life) bool {
-		_, empty := w.occupants(dir.entries[path.Base(name)])
+func (e expansion) mayBeAbsent(name string) bool {
+	dirs := e.inodesAt([]string{path.Dir(name)})
+	return name != "." && (len(dirs) == 0 || slices.ContainsFunc(dirs, func(dir *inodeHistory) bool {
+		_, empty := e.allowedLinks(dir.entries[path.Base(name)])
 		return empty
 	}))
 }
 
 // file returns all that must hold of n, under whichever name.
-func (w widening) file(n *life) *File {
-	if w.files[n] != nil {
-		return w.files[n]
+func (e expansion) file(n *inodeHistory) *File {
+	if e.files[n] != nil {
+		return e.files[n]
 	}
 	// No workload gives a file these attributes, so the oracle objects to each that it has a rule for.
-	impossible := &tree.Inode{Attributes: tree.Attributes{Mode: math.MaxUint32, UID: math.MaxUint32, GID: math.MaxUint32,
-		Size: forever - 1, Xattrs: map[string]string{}, States: map[string]uint64{}}}
+	impossible := &tree.Inode{Attributes: tree.Attributes{
+		Mode: math.MaxUint32, UID: math.MaxUint32, GID: math.MaxUint32,
+		Size: forever - 1, Xattrs: map[string]string{}, States: map[string]uint64{},
+	}}
 	for key := range n.xattrs {
 		impossible.Xattrs[key] = strings.Repeat("\x00", 1<<16+1)
 	}
 	for key := range n.states {
 		impossible.States[key] = math.MaxUint64
 	}
-	trial := w.trial()
+	trial := e.trial()
 	trial.judgeAttributes(n, impossible, ".")
-	hasData := n.kind == tree.File && !w.mayBeCutOff(n)
-	if hasData {
+	hasSize := n.kind == tree.File && e.exemption(n) < exemptsContents
+	if hasSize {
 		trial.judgeSize(n, impossible, ".")
 		trial.judgeReserved(n, &tree.Inode{}, ".")
 	}
@@ -223,16 +227,16 @@ func (w widening) file(n *life) *File {
 			file.Aspects = append(file.Aspects, f.Claim)
 		}
 	}
-	if hasData && (n.undefined == 0 || n.undefined > w.Started) {
-		file.Aspects = append(file.Aspects, w.data(n)...)
+	if hasSize && e.exemption(n) < exemptsData {
+		file.Aspects = append(file.Aspects, e.data(n)...)
 	}
-	w.files[n] = file
+	e.files[n] = file
 	return file
 }
 
 // data returns claims about n's blocks: first those that were written, and then its holes.
-func (w widening) data(n *life) (claims []*Claim) {
-	sizes := w.allowedSizes(n)
+func (e expansion) data(n *inodeHistory) (claims []*Claim) {
+	sizes := e.allowedSizes(n)
 	if len(sizes) == 0 {
 		return nil
 	}
@@ -244,25 +248,23 @@ func (w widening) data(n *life) (claims []*Claim) {
 		}
 	}
 	indexes = slices.DeleteFunc(indexes, func(index int64) bool { return index*tree.BlockSize >= longest })
-	shift := w.unsyncedShift(n)
+	others := e.alternativesOf(n)
 	for _, index := range indexes[:min(len(indexes), mostBlocks)] {
 		foreign := tree.Block{Index: index}
 		foreign.Sum[0] = 1
-		_, wrong := w.judgeBlock(n, foreign, lengthWithin(index, longest), shift)
-		if right := w.allowedBlocks(n, index, shift); wrong && right != nil {
+		_, wrong := e.judgeBlock(n, foreign, lengthWithin(index, longest), others)
+		right := e.allowedBlocks(n, index, others)
+		if wrong && right != nil {
 			claims = append(claims, blockClaims(right, index, longest)...)
 		}
 	}
 	return claims
 }
 
-// lengthWithin says how much of a block lies within a file of some size.
-func lengthWithin(index, size int64) int { return int(min(size-index*tree.BlockSize, tree.BlockSize)) }
-
 // blockClaims say that each byte of a block is that of one of its right versions, as far as the file reaches.
 func blockClaims(right [][]byte, index, size int64) (claims []*Claim) {
 	for start, length := 0, lengthWithin(index, size); start < length; {
-		c := stretchClaim(right, nil, index, start, length)
+		c := rangeClaim(right, nil, index, start, length)
 		c.MayLack = true
 		claims = append(claims, c)
 		start = int(c.Bytes.End - index*tree.BlockSize)

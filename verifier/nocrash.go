@@ -8,13 +8,14 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// Departed returns the finding for a tree that, with no crash, is not what ops have made it.
-func Departed(d *validfinder.Departure, ops []workload.Op) Finding {
+// WrongWithoutCrash returns the finding for a tree that, with no crash, is not what ops have made it.
+func WrongWithoutCrash(d *validfinder.Departure, ops []workload.Op) Finding {
 	f := bug(Symptom{Phase: WithoutACrash})
 	f.Path, f.Expected, f.Found, f.PromisedAt = d.Path, d.Want, d.Got, d.Time
 	f.Source = "what the workload has done up to that operation, with no crash"
 	if first := ops[d.Since].Line; first != ops[d.Time-1].Line {
-		f.Source += fmt.Sprintf("; the whole tree was last read before line %d, so the cause may lie from there on", first)
+		const note = "; the whole tree was last read before line %d, so the cause may lie from there on"
+		f.Source += fmt.Sprintf(note, first)
 	}
 	claim := &Claim{Paths: []string{d.Path}}
 	switch d.Aspect {

@@ -54,20 +54,26 @@ type Campaign struct {
 
 // Open starts a campaign in dir, or resumes the one that is there. With no dir, it keeps nothing and does no triage.
 func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
-	c := &Campaign{dir: dir, known: known, done: map[int64]bool{}, failed: map[int64]work.Trouble{}, seeds: map[digest.Digest]bool{},
-		points: map[coverage.Point]bool{}}
+	c := &Campaign{
+		dir: dir, known: known,
+		done:   map[int64]bool{},
+		failed: map[int64]work.Trouble{},
+		seeds:  map[digest.Digest]bool{},
+		points: map[coverage.Point]bool{},
+	}
 	defer func() {
 		if err != nil {
 			err = errors.Join(explain(dir, err), c.Close())
 		}
 	}()
 	if dir != "" {
-		if c.lock, err = claim(dir); err != nil {
+		if c.lock, err = lockFolder(dir); err != nil {
 			return nil, err
 		}
 	}
 	var version int
-	if c.db, version, err = openDB(dir, "_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"); err != nil {
+	c.db, version, err = openDB(dir, "_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)")
+	if err != nil {
 		return nil, errors.Join(err, checkSpace(dir))
 	}
 	return c, transact(c.db, func(t *transaction) {
@@ -77,8 +83,8 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 		}
 		t.exec("CREATE TABLE IF NOT EXISTS uncredited (point INTEGER PRIMARY KEY)")
 		c.load(t)
-		// A start that got nowhere, as with a mistyped option, does not bind the folder.
-		// Its findings were only taken up.
+		// If no workload has run yet, as after a mistyped option, the folder may get another subject.
+		// Any findings that it has were adopted, and will be again.
 		if c.counters[cursor] == 0 && len(c.done) == 0 {
 			c.groups, c.suspects = nil, nil
 			t.exec("DELETE FROM groups")
@@ -90,7 +96,7 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 		t.fail(c.subject.refusal(dir, subject))
 		if t.err == nil && dir != "" {
 			c.changeSpec(t, subject.SpecDigest)
-			c.takeUp(t)
+			c.adopt(t)
 		}
 	})
 }
@@ -140,7 +146,8 @@ func (c *Campaign) Close() (err error) {
 // Incoming is the folder in which an executor is to keep all findings but those of work.Run.
 func (c *Campaign) Incoming() string { return filepath.Join(c.dir, incomingDir) }
 
-// change is one transaction, which also brings the clock and the counters up to date. After an error the campaign is of no more use.
+// change runs one transaction, which also brings the clock and the counters up to date.
+// After an error the campaign is of no more use.
 func (c *Campaign) change(use func(*transaction)) error {
 	return explain(c.dir, transact(c.db, func(t *transaction) {
 		c.counters[seconds] = time.Since(c.began).Seconds()
@@ -154,23 +161,25 @@ func (c *Campaign) change(use func(*transaction)) error {
 	}))
 }
 
-// finish marks a workload as done.
+// finish marks a workload as done. All numbers below the cursor are done, so only those above it are stored.
 func (c *Campaign) finish(t *transaction, number int64) {
 	next := int64(c.counters[cursor])
-	if c.done[number] = true; number != next {
+	c.done[number] = true
+	if number != next {
 		t.exec("INSERT INTO done VALUES (?)", number)
 		return
 	}
 	for ; c.done[next]; next++ {
 		delete(c.done, next)
 	}
-	if c.counters[cursor] = float64(next); next > number+1 {
+	c.counters[cursor] = float64(next)
+	if next > number+1 {
 		t.exec("DELETE FROM done WHERE number < ?", next)
 	}
 }
 
-// takeIn records the outcome of a workload.
-func (c *Campaign) takeIn(t *transaction, p Plan, o work.Outcome) {
+// addOutcome records the outcome of a workload.
+func (c *Campaign) addOutcome(t *transaction, p Plan, o work.Outcome) {
 	if before, again := c.failed[p.Number]; again {
 		c.counters[counterOf(before)]--
 		delete(c.failed, p.Number)
@@ -191,8 +200,9 @@ func (c *Campaign) takeIn(t *transaction, p Plan, o work.Outcome) {
 	if (points > 0 || p.Seed) && usable && p.Job.Task == work.Screen {
 		c.addToCorpus(t, Entry{Input: o.Input, Points: points, Time: c.counters[seconds]})
 	}
-	c.coverDetours(t, o)
-	if c.noteTrouble(t, o); o.Trouble == "" {
+	c.coverExtra(t, o)
+	c.noteTrouble(t, o)
+	if o.Trouble == "" {
 		c.count(t, o)
 	}
 	symptoms := o.Symptoms()
@@ -200,7 +210,7 @@ func (c *Campaign) takeIn(t *transaction, p Plan, o work.Outcome) {
 		c.counters[alarms]++
 	}
 	if len(symptoms) > 0 && c.dir != "" {
-		c.suspect(t, p, o)
+		c.addSuspects(t, p, o)
 	}
 }
 
@@ -253,12 +263,16 @@ func (c *Campaign) noteTrouble(t *transaction, o work.Outcome) {
 	}
 	c.counters[counterOf(o.Trouble)]++
 	t.exec("INSERT INTO troubles (trouble, message) VALUES (?, ?)", o.Trouble, fmt.Sprintf("%.1000s", o.Error))
-	t.exec("DELETE FROM troubles WHERE id IN (SELECT id FROM troubles WHERE trouble = ? ORDER BY id DESC LIMIT -1 OFFSET ?)", o.Trouble, maxTroubles)
+	t.exec("DELETE FROM troubles WHERE id IN "+
+		"(SELECT id FROM troubles WHERE trouble = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
+		o.Trouble, maxTroubles)
 }
 
 // sample adds a point to the plots. When there are too many, it thins out those that lie closest.
 func (c *Campaign) sample(t *transaction) {
-	t.exec("REPLACE INTO samples VALUES (?, ?, ?, ?)", c.counters[seconds], int64(c.counters[workloads]), int64(c.counters[recoveries]), len(c.points))
+	t.exec("REPLACE INTO samples VALUES (?, ?, ?, ?)",
+		c.counters[seconds], int64(c.counters[workloads]), int64(c.counters[recoveries]), len(c.points))
 	t.exec(`DELETE FROM samples WHERE (SELECT count(*) FROM samples) > ?1 AND time IN (
-		SELECT min(time) FROM samples GROUP BY CAST(time * ?1 / 2 / ?2 AS INTEGER) HAVING count(*) > 1)`, maxSamples, c.counters[seconds])
+		SELECT min(time) FROM samples GROUP BY CAST(time * ?1 / 2 / ?2 AS INTEGER) HAVING count(*) > 1)`,
+		maxSamples, c.counters[seconds])
 }

@@ -7,17 +7,17 @@ import (
 	"github.com/powercut/powercut/internal/guest/coverage"
 )
 
-// unclaimed returns the hits for which no workload has the credit. An executor that has just started reports them all.
-func (c *Campaign) unclaimed(hits []coverage.Hit) []coverage.Hit {
+// uncredited returns the hits for which no workload has the credit. An executor that has just started reports them all.
+func (c *Campaign) uncredited(hits []coverage.Hit) []coverage.Hit {
 	return slices.DeleteFunc(slices.Clone(hits), func(hit coverage.Hit) bool { return c.points[hit.Point] })
 }
 
-// cover counts hits as coverage. With credit it also claims those that are unclaimed, and returns their number.
-// Without, they are still news in a later workload, which can then join the corpus for them.
+// cover adds hits to the coverage. With credit, the workload also gets the credit for each point that no other has,
+// and their number is returned. Without, a later workload can still get it, and so join the corpus.
 func (c *Campaign) cover(t *transaction, hits []coverage.Hit, credit bool) (points int) {
 	for _, hit := range hits {
-		claimed, covered := c.points[hit.Point]
-		if claimed {
+		credited, covered := c.points[hit.Point]
+		if credited {
 			continue
 		}
 		c.points[hit.Point] = credit
@@ -38,16 +38,16 @@ func (c *Campaign) cover(t *transaction, hits []coverage.Hit, credit bool) (poin
 	return points
 }
 
-// coverDetours takes in the coverage that is not that of a job's own workload.
+// coverExtra takes in the coverage that is not that of a job's own workload.
 // What triage has tried can join the corpus too.
-func (c *Campaign) coverDetours(t *transaction, o work.Outcome) {
+func (c *Campaign) coverExtra(t *transaction, o work.Outcome) {
 	if o.Signal != "" && o.Signal != c.subject.Signal {
 		c.subject.Signal = o.Signal
 		t.exec("UPDATE subject SET json = ?", asJSON[Subject]{&c.subject})
 	}
-	for _, detour := range o.Detours {
-		if points := c.cover(t, detour.Hits, detour.Input.Text != ""); points > 0 {
-			c.addToCorpus(t, Entry{Input: detour.Input, Points: points, Time: c.counters[seconds]})
+	for _, extra := range o.Extra {
+		if points := c.cover(t, extra.Hits, extra.Input.Text != ""); points > 0 {
+			c.addToCorpus(t, Entry{Input: extra.Input, Points: points, Time: c.counters[seconds]})
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/powercut/powercut/internal/base/filelock"
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/internal/usage"
@@ -68,14 +69,15 @@ func (s Subject) refusal(dir string, wanted Subject) error {
 		{"has the flags", quoted(s.Flags), quoted(wanted.Flags)},
 	} {
 		if c.has != c.wanted {
-			return usage.Errorf("the campaign in %s %s %s, not %s; resume it as it was started, or choose another --dir", dir, c.what, c.has, c.wanted)
+			const advice = "resume it as it was started, or choose another --dir"
+			return usage.Errorf("the campaign in %s %s %s, not %s; %s", dir, c.what, c.has, c.wanted, advice)
 		}
 	}
 	return nil
 }
 
-// claim makes dir a campaign's folder if it is none yet, and locks it until the file is closed.
-func claim(dir string) (*os.File, error) {
+// lockFolder makes dir a campaign's folder if it is none yet, and locks it until the file is closed.
+func lockFolder(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, usage.Errorf("cannot keep a campaign in %s: %w", dir, err)
 	}
@@ -83,8 +85,8 @@ func claim(dir string) (*os.File, error) {
 	if err != nil {
 		return nil, usage.Errorf("cannot keep a campaign in %s: %w", dir, err)
 	}
-	err = unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
-	if errors.Is(err, unix.EAGAIN) {
+	err = filelock.Own(lock)
+	if errors.Is(err, filelock.ErrHeld) {
 		err = usage.Errorf("another process is running the campaign in %s; powercut status shows how it goes", dir)
 	}
 	if err != nil {
@@ -93,19 +95,11 @@ func claim(dir string) (*os.File, error) {
 	return lock, nil
 }
 
-// running looks at the lock without taking it.
-func running(dir string) bool {
-	lock, err := os.Open(filepath.Join(dir, lockFile))
-	if err != nil {
-		return false
-	}
-	defer lock.Close()
-	holder := unix.Flock_t{Type: unix.F_RDLCK}
-	return unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK
-}
+// running says whether some process holds the lock. It does not take it.
+func running(dir string) bool { return filelock.Owned(filepath.Join(dir, lockFile)) }
 
 // openDB opens the database in dir, or with no dir one in memory. It returns its version, which is 0 if it is new.
-// Its errors are for explain.
+// The caller passes its errors through explain.
 func openDB(dir, parameters string) (*sql.DB, int, error) {
 	name := ":memory:"
 	if dir != "" {
@@ -166,7 +160,8 @@ func explain(dir string, err error) error {
 const reserve = 32 << 20
 
 func diskFull(dir string) error {
-	return fmt.Errorf("the disk that holds %s is full, so the campaign has stopped; free some space, and the same command resumes it", dir)
+	return fmt.Errorf("the disk that holds %s is full, so the campaign has stopped; "+
+		"free some space, and the same command resumes it", dir)
 }
 
 func checkSpace(dir string) error {
@@ -181,8 +176,8 @@ func checkSpace(dir string) error {
 type transaction struct {
 	tx  *sql.Tx
 	err error
-	// spare has the folders to remove once the database no longer names them.
-	spare []string
+	// obsolete has the folders to remove once the database no longer names them.
+	obsolete []string
 }
 
 // transact commits what use does, unless that fails.
@@ -192,14 +187,15 @@ func transact(db *sql.DB, use func(*transaction)) error {
 		return err
 	}
 	t := &transaction{tx: tx}
-	if use(t); t.err != nil {
+	use(t)
+	if t.err != nil {
 		_ = tx.Rollback() // SQLite may have done so itself
 		return t.err
 	}
 	if err := tx.Commit(); err != nil {
 		return err
 	}
-	for _, dir := range t.spare {
+	for _, dir := range t.obsolete {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}
 	return err
@@ -217,7 +213,8 @@ func (t *transaction) exec(query string, args ...any) (id int64) {
 		return 0
 	}
 	var result sql.Result
-	if result, t.err = t.tx.Exec(query, args...); t.err == nil {
+	result, t.err = t.tx.Exec(query, args...)
+	if t.err == nil {
 		id, t.err = result.LastInsertId()
 	}
 	return id
@@ -229,7 +226,8 @@ func (t *transaction) each(query string, row func(), columns ...any) {
 		return
 	}
 	rows, err := t.tx.Query(query)
-	if t.fail(err); err != nil {
+	if err != nil {
+		t.fail(err)
 		return
 	}
 	defer rows.Close()

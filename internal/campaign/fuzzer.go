@@ -33,7 +33,8 @@ type Seed struct {
 	Variant work.Variant
 }
 
-// A Fuzzer is the Source that generates and mutates. What it makes of a number depends only on the seed and the outcomes so far.
+// A Fuzzer is the Source that generates and mutates workloads.
+// The workload for a number depends only on the seed and the outcomes so far.
 type Fuzzer struct {
 	Fuzzing
 	variants   []work.Variant // the first is the user's options alone
@@ -49,9 +50,9 @@ const (
 
 	// The share of bursts that descend from the corpus lies between these.
 	leastDescended, mostDescended = 0.25, 0.75
-	// truncated is the share of those that start from an entry's disk. A fresh workload dwells on one
-	// feature, so this is how features meet: a balance on a disk with quotas and snapshots, say.
-	truncated = 0.6
+	// onDiskShare is the share of those that start from an entry's disk. A fresh workload mostly uses one
+	// feature, so this is how features are combined: a balance on a disk with quotas and snapshots, say.
+	onDiskShare = 0.6
 	// memory is about how many workloads of a kind its yield is averaged over.
 	memory = 20
 
@@ -112,8 +113,10 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 	}
 	shared := rand.New(rand.NewPCG(f.Seed, 1<<63|uint64(number/burst)))
 	random := rand.New(rand.NewPCG(f.Seed, uint64(number)))
-	if draw, truncate := shared.Float64(), shared.Float64() < truncated; f.Feedback && draw < f.share() && len(corpus) > 0 {
-		if in, ok := f.descend(random, parentOf(shared, corpus), parentOf(random, corpus), truncate); ok {
+	draw, onDisk := shared.Float64(), shared.Float64() < onDiskShare
+	if f.Feedback && draw < f.share() && len(corpus) > 0 {
+		in, ok := f.descend(random, parentOf(shared, corpus), parentOf(random, corpus), onDisk)
+		if ok {
 			plan.Job.Input, plan.Descends = in, true
 			return plan, true
 		}
@@ -132,7 +135,8 @@ func length(random *rand.Rand) int {
 	return shortest + min(random.IntN(longest-shortest+1), random.IntN(longest-shortest+1))
 }
 
-// share gives mutation its part by its yield. Early on, fresh workloads cover much more; when neither finds anything, it is half.
+// share returns the part of the workloads that descend from the corpus. It follows how much new coverage each
+// kind has lately brought. Early on, fresh workloads bring much more. When neither brings any, it is a half.
 func (f *Fuzzer) share() float64 {
 	const trickle = 0.05
 	fresh, descended := f.fresh+trickle, f.descended+trickle
@@ -140,7 +144,7 @@ func (f *Fuzzer) share() float64 {
 }
 
 // parentOf favours the entries that brought many points, and the later ones, whose points were the harder to reach.
-// It draws among all places, so that a corpus which grows during a burst seldom changes the choice.
+// It draws indexes up to maxCorpus until one exists, so an entry added during a burst seldom changes the choice.
 func parentOf(random *rand.Rand, corpus []Entry) Entry {
 	draw := func() int {
 		for {
@@ -150,12 +154,13 @@ func parentOf(random *rand.Rand, corpus []Entry) Entry {
 		}
 	}
 	merit := func(i int) float64 { return float64(i+1) * math.Sqrt(float64(corpus[i].Points+1)) }
-	return corpus[slices.MaxFunc([]int{draw(), draw(), draw()}, func(a, b int) int { return cmp.Compare(merit(a), merit(b)) })]
+	byMerit := func(a, b int) int { return cmp.Compare(merit(a), merit(b)) }
+	return corpus[slices.MaxFunc([]int{draw(), draw(), draw()}, byMerit)]
 }
 
 // descend mutates parent, or makes it the base image of a new workload or of a mutant of other.
 // It fails if the spec no longer allows the entry.
-func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, truncate bool) (work.Input, bool) {
+func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, onDisk bool) (work.Input, bool) {
 	parse := func(text string) *workload.Workload {
 		w, _ := workload.Parse("", []byte(text), f.Spec.Ioctls()) // nil for no text
 		return w
@@ -168,7 +173,7 @@ func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, truncate bool) 
 	if w := parse(in.Base); w != nil {
 		base = w.Ops
 	}
-	if !truncate || len(base)+len(seed.Ops) > longestBase {
+	if !onDisk || len(base)+len(seed.Ops) > longestBase {
 		in.Text = g.Mutate(random, base, seed, parse(other.Text)).String()
 		return in, true
 	}
@@ -191,13 +196,14 @@ func (f *Fuzzer) Done(p Plan, o work.Outcome) error {
 	if p.Descends {
 		yield = &f.descended
 	}
-	// The root keeps one lucky workload from outweighing many.
+	// The square root keeps one lucky workload from outweighing many.
 	*yield += (math.Sqrt(float64(len(o.Hits))) - *yield) / memory
 	if o.Trouble != work.Unusable {
 		return nil
 	}
 	delete(f.generators, p.Job.Variant)
-	if f.variants = slices.DeleteFunc(f.variants, func(v work.Variant) bool { return v == p.Job.Variant }); len(f.variants) == 0 {
+	f.variants = slices.DeleteFunc(f.variants, func(v work.Variant) bool { return v == p.Job.Variant })
+	if len(f.variants) == 0 {
 		return usage.Errorf("no options are left under which the operations can run: %s", o.Error)
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/powercut/powercut/internal/report"
 )
 
-// newExample's Dir is a whole path, until the example is placed.
+// newExample describes a finding. Its Dir is the finding's own, until place makes it relative to the campaign's folder.
 func newExample(f report.Finding, cause work.Cause, in work.Input) Example {
 	whole := in.Text
 	if in.Base != "" {
@@ -40,7 +40,7 @@ func (e Example) repeats(other Example) bool {
 		e.MountOpts == other.MountOpts
 }
 
-// better says whether e is graver than other, or else minimised, or else steadier, or else shorter.
+// better says whether e is graver than other, or else minimised, or else more reliable, or else shorter.
 func (e Example) better(other Example) bool {
 	switch {
 	case e.Level != other.Level:
@@ -96,19 +96,19 @@ func (c *Campaign) merge(t *transaction, g *Group, found Example) {
 	switch {
 	case found.better(g.Example):
 		if g.repeats(found) {
-			t.spare = append(t.spare, filepath.Join(c.dir, g.Dir))
+			t.obsolete = append(t.obsolete, filepath.Join(c.dir, g.Dir))
 		} else {
 			g.Others = append(g.Others, g.Example)
 		}
 		g.Example = c.place(t, g.ID, found)
 	case slices.ContainsFunc(g.examples(), found.repeats):
-		t.spare = append(t.spare, found.Dir)
+		t.obsolete = append(t.obsolete, found.Dir)
 	default:
 		g.Others = append(g.Others, c.place(t, g.ID, found))
 	}
 }
 
-// learn makes a group explain what one more cause does.
+// learn adds a cause to a group, unless one of its causes explains it already.
 func (g *Group) learn(cause work.Cause) {
 	g.Causes = slices.Clone(g.Causes)
 	for i, known := range g.Causes {
@@ -131,7 +131,7 @@ func (c *Campaign) place(t *transaction, id int, e Example) Example {
 }
 
 // move gives a folder a name within the campaign's, with a number after it if the name is taken, and returns that.
-// It comes before the commit, so a kill leaves at worst a folder that takeUp finds.
+// It comes before the commit, so a kill leaves at worst a folder that adopt finds.
 func (c *Campaign) move(t *transaction, from, stem string) string {
 	if t.err != nil {
 		return stem

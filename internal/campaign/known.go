@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/powercut/powercut/internal/base/textfile"
 	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/workload"
@@ -45,11 +43,12 @@ func ReadKnown(path string) (Known, error) {
 	return parseKnown(path, text)
 }
 
-func parseKnown(file string, text []byte) (known Known, err error) {
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+func parseKnown(file string, content []byte) (known Known, err error) {
+	text, err := textfile.Decode(content)
+	if err != nil {
 		return nil, &workload.Error{File: file, Cause: err}
 	}
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		line = oneLine(line)
 		version := knownVersion.FindStringSubmatch(line)
 		switch {

@@ -14,9 +14,10 @@ import (
 type knownLine struct {
 	title string
 	needs []string
-	// whole says that title must be all of the cause's, since the line may well mean something else.
+	// whole says that title must equal the cause's title, and not just be part of it. It is set for doubtful readings.
 	whole bool
-	// commented says that a " #" came after the title. If the cause's title goes on so too, that was no comment.
+	// commented says that the rest of the line was cut off as a comment. The reading
+	// does not match a cause whose title itself goes on with " #" at that point.
 	commented bool
 }
 
@@ -34,7 +35,7 @@ var (
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// readings returns none for a comment. The line has single spaces, and none at its ends.
+// readings returns each way to read a line, and none for a comment. The line has been through oneLine.
 func readings(line string) (all []knownLine) {
 	if line == "" {
 		return nil

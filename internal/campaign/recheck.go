@@ -56,7 +56,7 @@ func (c *Campaign) unchecked() (indexes []int) {
 	return indexes
 }
 
-// recheckJob seeks a group's title at any level, as hard as the run that found it did.
+// recheckJob returns the job that looks for a group's title at any level, with the budget of the run that found it.
 func (c *Campaign) recheckJob(g Group) work.Job {
 	job := work.Job{Task: work.Recheck, Name: work.MinimisedName, Sought: g.Symptom}
 	job.Sought.Level = specs.Advisory
@@ -79,9 +79,9 @@ func (c *Campaign) inputOf(e Example) (in work.Input, budget int) {
 	return in, kept.Budget
 }
 
-// settleRecheck records whether the spec in use gives a group, and deletes no folder that the group had.
+// finishRecheck records whether the spec in use gives a group, and deletes no folder that the group had.
 // If the workload has another finding in place of the group's, it returns the group of that if it is new.
-func (c *Campaign) settleRecheck(t *transaction, i int, o work.Outcome) *Group {
+func (c *Campaign) finishRecheck(t *transaction, i int, o work.Outcome) *Group {
 	if o.Trouble == work.Failed || o.Trouble == work.SetAside {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (c *Campaign) settleRecheck(t *transaction, i int, o work.Outcome) *Group {
 	found := minimalExample(o)
 	found.Whole = c.groups[i].Whole
 	if found.Title == c.groups[i].Title {
-		c.uphold(t, &c.groups[i], found)
+		c.reconfirm(t, &c.groups[i], found)
 		return nil
 	}
 	c.withdraw(t, &c.groups[i])
@@ -102,8 +102,8 @@ func (c *Campaign) settleRecheck(t *transaction, i int, o work.Outcome) *Group {
 	return nil
 }
 
-// uphold gives a group the level, the cause and the rate that a check has found.
-func (c *Campaign) uphold(t *transaction, g *Group, found Example) {
+// reconfirm gives a group the level, the cause and the rate that a check has found.
+func (c *Campaign) reconfirm(t *transaction, g *Group, found Example) {
 	old := g.Example
 	same := func(cause work.Cause) bool { return cause.Title == old.Title && cause.Signature() == old.Signature() }
 	for _, cause := range g.Causes {
@@ -112,7 +112,7 @@ func (c *Campaign) uphold(t *transaction, g *Group, found Example) {
 		}
 	}
 	if found.Level == old.Level && isFinding(filepath.Join(c.dir, old.Dir)) {
-		t.spare = append(t.spare, found.Dir)
+		t.obsolete = append(t.obsolete, found.Dir)
 		g.Cause, g.Rate = found.Cause, cmp.Or(found.Rate, old.Rate)
 		g.Causes = slices.DeleteFunc(slices.Clone(g.Causes), same)
 	} else {
@@ -124,7 +124,7 @@ func (c *Campaign) uphold(t *transaction, g *Group, found Example) {
 }
 
 // withdraw takes a group off the list, and has its other examples triaged, which may be other bugs.
-// That a race has not shown says nothing about the spec, so it stays as it is.
+// It leaves a race as it is: that may fail to show under any spec.
 func (c *Campaign) withdraw(t *transaction, g *Group) {
 	if g.Racy() {
 		return

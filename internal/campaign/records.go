@@ -139,7 +139,8 @@ func (t *transaction) corpus() (all []Entry) {
 
 func (t *transaction) suspects() (all []suspect) {
 	var s suspect
-	t.each("SELECT id, mkfs, mount, base, text, cause, counted, unreproduced FROM suspects ORDER BY id", func() { all = append(all, s) },
+	t.each("SELECT id, mkfs, mount, base, text, cause, counted, unreproduced FROM suspects ORDER BY id",
+		func() { all = append(all, s) },
 		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Base, &s.Text, asJSON[alarm]{&s.alarm}, &s.counted,
 		&s.unreproduced)
 	return all

@@ -58,14 +58,14 @@ type run struct {
 	source   Source
 	executor work.Executor
 
-	again    []int64 // the numbers that failed in earlier runs
-	next     int64
-	dry      bool // the source has no more
-	finished chan finished
-	underWay int
-	busy     map[string]bool // the titles under triage
-	rechecks []int           // the groups that have yet to be checked in this run, by index
-	failures int
+	again     []int64 // the numbers that failed in earlier runs
+	next      int64
+	exhausted bool // the source has no more
+	finished  chan finished
+	underWay  int
+	busy      map[string]bool // the titles under triage
+	rechecks  []int           // the groups that have yet to be checked in this run, by index
+	failures  int
 
 	screening, triaging time.Duration
 }
@@ -98,8 +98,9 @@ func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executo
 		defer cancelScreen()
 	}
 	err := r.loop(screen, triage)
-	// What these jobs have kept is taken up at the next start.
-	for cancel(); r.underWay > 0; r.underWay-- {
+	// What these jobs have kept is adopted at the next start.
+	cancel()
+	for ; r.underWay > 0; r.underWay-- {
 		<-r.finished
 	}
 	if err == nil {
@@ -116,7 +117,8 @@ func (r *run) loop(screen, triage context.Context) error {
 	defer ticker.Stop()
 	err := r.tick(true)
 	for ticks := 0; err == nil; {
-		if err = r.fill(screen, triage); err != nil || r.underWay == 0 && (screen.Err() != nil || r.dry) {
+		err = r.fill(screen, triage)
+		if err != nil || r.underWay == 0 && (screen.Err() != nil || r.exhausted) {
 			break
 		}
 		select {
@@ -143,7 +145,8 @@ func (r *run) tick(sample bool) error {
 		if sample {
 			r.sample(t)
 		}
-		if t.exec("DELETE FROM workers"); r.Workers != nil {
+		t.exec("DELETE FROM workers")
+		if r.Workers != nil {
 			t.exec("INSERT INTO workers VALUES (?)", asJSON[[]work.Worker]{new(r.Workers())})
 		}
 	})
@@ -165,18 +168,20 @@ func (r *run) fill(screen, triage context.Context) error {
 			r.start(triage, finished{plan: Plan{Job: r.recheckJob(r.groups[i])}, group: i})
 			continue
 		}
-		if s, ok := r.nextSuspect(r.busy, !r.dry && (r.triaging > r.screening || 2*len(r.busy) >= r.Slots())); ok {
+		onlyNew := !r.exhausted && (r.triaging > r.screening || 2*len(r.busy) >= r.Slots())
+		if s, ok := r.nextSuspect(r.busy, onlyNew); ok {
 			r.busy[s.Title] = true
 			job := work.Job{Task: work.Triage, Name: work.MinimisedName, Input: s.Input, Sought: s.Symptom,
 				Proven: s.Kept != nil}
 			r.start(triage, finished{plan: Plan{Job: job}, suspect: s})
 			continue
 		}
-		if r.dry {
+		if r.exhausted {
 			return nil
 		}
 		plan, ok := r.plan()
-		if r.dry = !ok; plan.Repeat {
+		r.exhausted = !ok
+		if plan.Repeat {
 			if err := r.record(finished{plan: plan}); err != nil {
 				return err
 			}
@@ -199,7 +204,8 @@ func (r *run) plan() (plan Plan, ok bool) {
 	for plan.Seed && r.seeds[seedDigest(plan.Job.Input)] {
 		plan, ok = r.source.Plan(number, r.corpus)
 	}
-	if plan.Number = number; number == r.next {
+	plan.Number = number
+	if number == r.next {
 		r.next++
 	}
 	if plan.Job.Task == work.Screen {
@@ -224,7 +230,7 @@ func (r *run) record(f finished) error {
 	if f.plan.Job.Task.Seeks() {
 		return r.recordTriage(f)
 	}
-	f.outcome.Hits = r.unclaimed(f.outcome.Hits)
+	f.outcome.Hits = r.uncredited(f.outcome.Hits)
 	if err := r.source.Done(f.plan, f.outcome); err != nil {
 		return err
 	}
@@ -234,33 +240,35 @@ func (r *run) record(f finished) error {
 			r.counters[repeats]++
 			r.finish(t, f.plan.Number)
 		} else {
-			r.takeIn(t, f.plan, f.outcome)
+			r.addOutcome(t, f.plan, f.outcome)
 		}
 	})
-	if r.failures++; f.outcome.Trouble != work.Failed {
+	r.failures++
+	if f.outcome.Trouble != work.Failed {
 		r.failures = 0
 	}
 	if err == nil && r.failures == mostFailures {
-		return fmt.Errorf("the tool failed on %d workloads in a row, the last time with: %s", mostFailures, f.outcome.Error)
+		return fmt.Errorf("the tool failed on %d workloads in a row, the last time with: %s",
+			mostFailures, f.outcome.Error)
 	}
 	return err
 }
 
 func (r *run) recordTriage(f finished) error {
 	r.triaging += f.took
-	var news *Group
+	var added *Group
 	err := r.change(func(t *transaction) {
-		r.coverDetours(t, f.outcome)
+		r.coverExtra(t, f.outcome)
 		r.noteTrouble(t, f.outcome)
 		if f.plan.Job.Task == work.Recheck {
-			news = r.settleRecheck(t, f.group, f.outcome)
+			added = r.finishRecheck(t, f.group, f.outcome)
 			return
 		}
 		delete(r.busy, f.suspect.Title)
-		news = r.settle(t, f.suspect, f.outcome)
+		added = r.finishTriage(t, f.suspect, f.outcome)
 	})
-	if err == nil && news != nil && !news.Known && r.News != nil {
-		r.News(news.in(r.dir))
+	if err == nil && added != nil && !added.Known && r.News != nil {
+		r.News(added.in(r.dir))
 	}
 	return err
 }

@@ -70,9 +70,9 @@ func TestCoverageIsCreditedToAWorkloadThatReachesIt(t *testing.T) {
 		o := work.Outcome{Input: job.Input, Verdict: &report.Verdict{}, Operations: []work.Operation{{Name: "write"}}}
 		switch {
 		case job.Task == work.Triage:
-			o.Detours = []work.Detour{{Input: work.Input{Text: "candidate"}, Hits: hits(2)}}
+			o.Extra = []work.ExtraCoverage{{Input: work.Input{Text: "candidate"}, Hits: hits(2)}}
 		case job.Text == "refused":
-			o = work.Outcome{Trouble: work.Refused, Hits: hits(1), Detours: []work.Detour{{Hits: hits(3)}}}
+			o = work.Outcome{Trouble: work.Refused, Hits: hits(1), Extra: []work.ExtraCoverage{{Hits: hits(3)}}}
 		case job.Text == "alarm":
 			o.Verdict.Findings = []report.Finding{{Level: specs.Bug, Title: "lost"}}
 		default:

@@ -27,7 +27,8 @@ type Status struct {
 	Corpus     int     `json:"corpus"`
 
 	Alarms int64 `json:"alarms"`
-	// Findings has the gravest first, and then the most frequent. Known has the groups that the file of known bugs covers.
+	// Findings has the gravest first, and then the most frequent.
+	// Known has the groups that the file of known bugs covers.
 	Findings []Group `json:"findings"`
 	Known    []Group `json:"known"`
 	// Withdrawn has the groups that the spec in use does not give.
@@ -107,25 +108,27 @@ func (r *Reader) Status() (s Status, err error) {
 			Workloads: int64(n[workloads]), Recoveries: int64(n[recoveries]), Exhaustive: int64(n[exhaustive]),
 			Decided: n[decided] / max(n[workloads], 1), Resumed: n[resumed] / max(n[needed], 1),
 			Alarms: int64(n[alarms]), Unreproduced: int64(n[lost]), Unsorted: int64(n[unsorted]),
-			Repeats: int64(n[repeats]), Refused: int64(n[refusals]), Failures: int64(n[failures]), SetAside: int64(n[setAside]),
+			Repeats: int64(n[repeats]), Refused: int64(n[refusals]),
+			Failures: int64(n[failures]), SetAside: int64(n[setAside]),
 			Findings: []Group{}, Known: []Group{}, Withdrawn: []Group{},
 			Suspects: []Suspect{}, Troubles: []Trouble{}, Operations: []Operation{}}
 		t.each("SELECT (SELECT count(*) FROM points), (SELECT count(*) FROM corpus)", func() {}, &s.Coverage, &s.Corpus)
 		t.each("SELECT count(*) FROM done", func() { s.Done += int64(n[cursor]) }, &s.Done)
 		var trouble Trouble
-		t.each("SELECT trouble, message FROM troubles ORDER BY id DESC", func() { s.Troubles = append(s.Troubles, trouble) }, &trouble.Trouble, &trouble.Message)
+		t.each("SELECT trouble, message FROM troubles ORDER BY id DESC",
+			func() { s.Troubles = append(s.Troubles, trouble) }, &trouble.Trouble, &trouble.Message)
 		t.each("SELECT json FROM workers", func() {}, asJSON[[]work.Worker]{&s.Workers})
 		var op Operation
-		t.each("SELECT name, tried, succeeded FROM operations ORDER BY name", func() { s.Operations = append(s.Operations, op) }, &op.Name, &op.Tried, &op.Succeeded)
+		t.each("SELECT name, tried, succeeded FROM operations ORDER BY name",
+			func() { s.Operations = append(s.Operations, op) }, &op.Name, &op.Tried, &op.Succeeded)
 		s.addFindings(r.dir, t.groups(), t.suspects())
 	})
 	return s, err
 }
 
 func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
-	levels := []specs.Level{specs.Bug, specs.Convention, specs.Advisory}
 	slices.SortStableFunc(groups, func(a, b Group) int {
-		return cmp.Or(slices.Index(levels, a.Level)-slices.Index(levels, b.Level), cmp.Compare(b.Count, a.Count))
+		return cmp.Or(b.Level.Compare(a.Level), cmp.Compare(b.Count, a.Count))
 	})
 	for _, g := range groups {
 		list := &s.Findings
@@ -152,8 +155,8 @@ func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
 func (r *Reader) Samples() (all []Sample, err error) {
 	var s Sample
 	err = r.read(func(t *transaction) {
-		t.each("SELECT time, workloads, recoveries, coverage FROM samples ORDER BY time", func() { all = append(all, s) },
-			&s.Seconds, &s.Workloads, &s.Recoveries, &s.Coverage)
+		t.each("SELECT time, workloads, recoveries, coverage FROM samples ORDER BY time",
+			func() { all = append(all, s) }, &s.Seconds, &s.Workloads, &s.Recoveries, &s.Coverage)
 	})
 	return all, err
 }
@@ -168,7 +171,8 @@ func (r *Reader) Corpus() (all []Entry, err error) {
 func (r *Reader) Functions() (all []Function, err error) {
 	var f Function
 	err = r.read(func(t *transaction) {
-		t.each("SELECT function, count(*) FROM points GROUP BY function ORDER BY function", func() { all = append(all, f) }, &f.Name, &f.Points)
+		t.each("SELECT function, count(*) FROM points GROUP BY function ORDER BY function",
+			func() { all = append(all, f) }, &f.Name, &f.Points)
 	})
 	return all, err
 }

@@ -69,7 +69,8 @@ func (s Status) Text() string {
 	state := map[bool]string{true: "running", false: "not running"}[s.Running]
 	row("campaign", "%s on %s, Linux %s; %s", s.Source, s.FS, s.Kernel, state)
 	row("time", "%s; last news %s ago", Clock(s.Seconds), Clock(s.Seconds-s.LastNews))
-	row("workloads", "%d, %.1f a second; %d with every crash state decided; %s", s.Workloads, s.Rate(), s.Exhaustive, report.Plural(int(s.Recoveries), "recovery"))
+	row("workloads", "%d, %.1f a second; %d with every crash state decided; %s",
+		s.Workloads, s.Rate(), s.Exhaustive, report.Plural(int(s.Recoveries), "recovery"))
 	if s.Coverage > 0 {
 		row("coverage", "%d %s", s.Coverage, s.Measure())
 		row("corpus", "%d", s.Corpus)
@@ -77,7 +78,8 @@ func (s Status) Text() string {
 	var tried, succeeded int64
 	var never []string
 	for _, op := range s.Operations {
-		if tried, succeeded = tried+op.Tried, succeeded+op.Succeeded; op.Succeeded == 0 {
+		tried, succeeded = tried+op.Tried, succeeded+op.Succeeded
+		if op.Succeeded == 0 {
 			never = append(never, op.Name)
 		}
 	}
@@ -91,7 +93,12 @@ func (s Status) Text() string {
 		count   int64
 		label   string
 		trouble work.Trouble
-	}{{s.Refused, "refused", work.Refused}, {s.Refused, "", work.Unusable}, {s.Failures, "tool failed", work.Failed}, {s.SetAside, "set aside", work.SetAside}} {
+	}{
+		{s.Refused, "refused", work.Refused},
+		{s.Refused, "", work.Unusable},
+		{s.Failures, "tool failed", work.Failed},
+		{s.SetAside, "set aside", work.SetAside},
+	} {
 		if left.count > 0 && left.label != "" {
 			row(left.label, "%s, with no verdict", report.Plural(int(left.count), "job"))
 		}
@@ -103,8 +110,9 @@ func (s Status) Text() string {
 		row("repeats", "%s left out, each equal to an earlier one", report.Plural(int(s.Repeats), "workload"))
 	}
 	for i, w := range s.Workers {
-		row(map[bool]string{true: "workers"}[i == 0], "%s", strings.TrimSuffix(fmt.Sprintf("%s: %s, %s, %d done, %.1f a second; %s",
-			w.Name, s.HealthOf(w), report.Plural(w.Jobs, "guest"), w.Done, w.Rate, w.Why), "; "))
+		text := fmt.Sprintf("%s: %s, %s, %d done, %.1f a second; %s",
+			w.Name, s.HealthOf(w), report.Plural(w.Jobs, "guest"), w.Done, w.Rate, w.Why)
+		row(map[bool]string{true: "workers"}[i == 0], "%s", strings.TrimSuffix(text, "; "))
 	}
 	row("findings", "%d, and %d known, from %s", len(s.Findings), len(s.Known), report.Plural(int(s.Alarms), "alarm"))
 	if s.Unsorted+s.Unreproduced > 0 {
@@ -135,7 +143,8 @@ func (g Group) Text() string {
 			fmt.Fprintf(&b, "    also: %s\n", c.Signature())
 		}
 	}
-	fmt.Fprintf(&b, "    seen in %s, first after %s; shown in %d of %d reruns", report.Plural(int(g.Count), "workload"), Clock(g.FirstSeen), g.Reproduced, g.Reruns)
+	fmt.Fprintf(&b, "    seen in %s, first after %s; shown in %d of %d reruns",
+		report.Plural(int(g.Count), "workload"), Clock(g.FirstSeen), g.Reproduced, g.Reruns)
 	if g.Flaky {
 		b.WriteString(": FLAKY")
 	}

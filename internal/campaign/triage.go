@@ -13,9 +13,10 @@ import (
 // maxSuspects is how many of one title wait for triage, and how many are kept that it could not show again.
 const maxSuspects = 4
 
-// suspect counts each finding of an outcome for the group that explains it, and has the first other one triaged.
-// The rest are likely effects of that one. If they are not, a fuzzer meets them again, and a Run has kept them.
-func (c *Campaign) suspect(t *transaction, p Plan, o work.Outcome) {
+// addSuspects counts each finding of an outcome for the group that explains it, and queues the first other one for
+// triage. The rest are likely effects of that one. If they are not, the fuzzer meets them again,
+// and a Run has kept them.
+func (c *Campaign) addSuspects(t *transaction, p Plan, o work.Outcome) {
 	counted, queued := map[int]bool{}, false
 	for n, cause := range o.Causes() {
 		s, f := suspect{Input: o.Input, alarm: alarm{Cause: cause}}, o.Verdict.Findings[n]
@@ -42,7 +43,7 @@ func (c *Campaign) suspect(t *transaction, p Plan, o work.Outcome) {
 			c.enqueue(t, s)
 		}
 		if screened && s.Kept == nil {
-			t.spare = append(t.spare, f.Dir)
+			t.obsolete = append(t.obsolete, f.Dir)
 		}
 	}
 }
@@ -129,7 +130,8 @@ func (c *Campaign) dequeue(t *transaction, s suspect) {
 	c.suspects = slices.DeleteFunc(c.suspects, func(other suspect) bool { return other.id == s.id })
 }
 
-// nextSuspect returns the shortest that waits, of a title that is not busy. With onlyNew, its title must be one that no group has.
+// nextSuspect returns the waiting suspect with the shortest workload whose title is not under triage.
+// With onlyNew, it leaves out the titles that triage has been through before.
 func (c *Campaign) nextSuspect(busy map[string]bool, onlyNew bool) (best suspect, ok bool) {
 	grouped := c.grouped()
 	for _, s := range c.suspects {
@@ -146,8 +148,8 @@ func (c *Campaign) nextSuspect(busy map[string]bool, onlyNew bool) (best suspect
 	return best, ok
 }
 
-// settle records the outcome of a suspect's triage. It returns the group if that is new.
-func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) *Group {
+// finishTriage records the outcome of a suspect's triage. It returns the group if that is new.
+func (c *Campaign) finishTriage(t *transaction, s suspect, o work.Outcome) *Group {
 	at := slices.IndexFunc(c.suspects, func(other suspect) bool { return other.id == s.id })
 	if o.Trouble != "" {
 		c.suspects[at].stuck = true
@@ -159,7 +161,7 @@ func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) *Group {
 	case len(o.Symptoms()) > 0:
 		found = minimalExample(o)
 		found.Cause = found.Without(s.Ingredients)
-		c.dropEvidence(t, s)
+		c.removeKept(t, s)
 	case s.Kept != nil:
 		found = *s.Kept
 		found.Dir = filepath.Join(c.dir, found.Dir)
@@ -188,8 +190,9 @@ func (c *Campaign) settle(t *transaction, s suspect, o work.Outcome) *Group {
 	return nil
 }
 
-// absorb counts the suspects that a group explains, in place of their triage. title is the one that has just been
-// through triage; a suspect of another may be under way. A group that is not minimised stands for no kept finding.
+// absorb takes the suspects that the group with the index i explains off the queue, and counts them for it.
+// Of the waiting ones it takes only those with the title that has just been through triage, since others may be under
+// way. If the group is not minimised, suspects that have a folder stay.
 func (c *Campaign) absorb(t *transaction, i int, title string) {
 	g := &c.groups[i]
 	for _, s := range slices.Clone(c.suspects) {
@@ -199,7 +202,7 @@ func (c *Campaign) absorb(t *transaction, i int, title string) {
 		}
 		g.Count++
 		c.dequeue(t, s)
-		c.dropEvidence(t, s)
+		c.removeKept(t, s)
 		if s.unreproduced {
 			c.counters[lost]--
 		}
@@ -207,9 +210,9 @@ func (c *Campaign) absorb(t *transaction, i int, title string) {
 	t.saveGroup(*g)
 }
 
-// dropEvidence removes the folder of a suspect for which a minimal workload has come to stand.
-func (c *Campaign) dropEvidence(t *transaction, s suspect) {
+// removeKept removes the folder of a suspect, once a minimal workload shows the same.
+func (c *Campaign) removeKept(t *transaction, s suspect) {
 	if s.Kept != nil {
-		t.spare = append(t.spare, filepath.Join(c.dir, s.Kept.Dir))
+		t.obsolete = append(t.obsolete, filepath.Join(c.dir, s.Kept.Dir))
 	}
 }

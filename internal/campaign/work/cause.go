@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,7 @@ type Cause struct {
 	// those of its variant. A minimal workload's cause has them only if it has nothing else to go by.
 	Basics  []string `json:"basics,omitempty"`
 	Options string   `json:"options,omitempty"`
-	// Needless has the ingredients that triage has dropped from workloads on its way to such a cause.
+	// Needless has the ingredients that the minimiser removed from workloads which turned out to have such a cause.
 	Needless []string `json:"needless,omitempty"`
 }
 
@@ -39,39 +40,28 @@ func (o Outcome) Causes() (causes []Cause) {
 	return causes
 }
 
-// NewCause sorts a workload's operations. Ingredients that stand in for each other count as one.
+// NewCause divides the operations that succeeded into ingredients and basics, by the Role of each verb.
+// Verbs that do much the same, such as rename and exchange, count as one ingredient.
 func NewCause(symptom Symptom, v Variant, ops []Operation) Cause {
 	c := Cause{Symptom: symptom, Ingredients: []string{}, Options: strings.TrimSpace(v.Mkfs + " " + v.Mount)}
 	for _, op := range ops {
 		if !op.Succeeded {
 			continue
 		}
-		name := workload.Verb(op.Name)
-		switch name {
-		case workload.Creat, workload.Mkdir, workload.Open, workload.Close, workload.Read, workload.Thaw:
-			continue
-		case workload.Write, workload.Append, workload.Swrite, workload.Mwrite, workload.Fsync, workload.Fdatasync,
-			workload.Msync, workload.Sync, workload.Syncrange, workload.Freeze, workload.Remount:
+		// The name of an ioctl is no verb. It has the zero Effect, which makes it an ingredient.
+		effect := workload.Op{Verb: workload.Verb(op.Name)}.Effect()
+		switch effect.Role {
+		case workload.Basic:
 			c.Basics = append(c.Basics, op.Name)
-			continue
-		case workload.Dswrite:
-			name = workload.Dwrite
-		case workload.Exchange:
-			name = workload.Rename
-		case workload.Linkfd:
-			name = workload.Link
-		case workload.Rmdir, workload.Tmpfile:
-			name = workload.Unlink
-		case workload.Removexattr:
-			name = workload.Setxattr
+		case workload.Ingredient:
+			c.Ingredients = append(c.Ingredients, cmp.Or(string(effect.CountsAs), op.Name))
 		}
-		c.Ingredients = append(c.Ingredients, string(name))
 	}
 	c.Ingredients, c.Basics = sortedSet(c.Ingredients), sortedSet(c.Basics)
 	return c
 }
 
-// Minimal returns c as the cause of a minimal workload.
+// Minimal returns c as the cause of a minimal workload. It keeps Basics and Options only if nothing else tells the bug.
 func (c Cause) Minimal() Cause {
 	if !c.basic() {
 		c.Basics, c.Options = nil, ""

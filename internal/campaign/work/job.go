@@ -1,4 +1,4 @@
-// Package work is the seam between a campaign and the guests that serve it. A Job and its
+// Package work runs the jobs of a campaign in guests. A Job and its
 // Outcome are plain values, so it makes no difference to a campaign where the job is done.
 package work
 
@@ -15,7 +15,8 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
-// Executor does jobs, several at once. An error means that it cannot go on; what goes wrong with one job is in its Outcome.
+// Executor does jobs, several at once. An error means that it cannot go on.
+// What goes wrong with one job is in its Outcome.
 type Executor interface {
 	Do(ctx context.Context, job Job) (Outcome, error)
 }
@@ -25,7 +26,7 @@ type Task string
 
 // The tasks.
 const (
-	Screen  Task = "screen"  // explore it and name what is wrong; confirm and keep only the first finding that is news
+	Screen  Task = "screen"  // explore it and name what is wrong; confirm and keep only the first finding that is new
 	Run     Task = "run"     // explore it, and confirm and keep each finding, as the command of that name does
 	Triage  Task = "triage"  // find the sought symptom in it again; minimise, confirm and keep that
 	Recheck Task = "recheck" // as Triage, for a minimal workload; if the symptom has gone, take the gravest other one
@@ -51,14 +52,15 @@ type Job struct {
 	Name string
 	Input
 
-	// A finding of a Screen is no news if one of Grouped explains it, or if its title is among Crowded.
+	// A finding of a Screen is not new if one of Grouped explains it, or if its title is among Crowded.
+	// Those are the causes of the groups so far, and the titles whose queue for triage is full.
 	Grouped []Cause
 	Crowded []string
 
 	// Sought is for the tasks that seek it. They spend at least Budget on each recording.
 	Sought Symptom
 	Budget int
-	// Proven says that some recording has given a finding that stands, so that many more are worth a try.
+	// Proven says that the symptom was confirmed in some recording, so it is worth many more to see it again.
 	Proven bool
 }
 
@@ -69,7 +71,7 @@ type Trouble string
 const (
 	Refused  Trouble = "refused"   // the workload cannot be judged: an operation fails, or not in every run
 	Unusable Trouble = "unusable"  // the variant does not work with this kernel, these tools or the user's options
-	Failed   Trouble = "failed"    // the tool did
+	Failed   Trouble = "failed"    // powercut itself has failed
 	SetAside Trouble = "set aside" // worker after worker was lost while it had the job
 )
 
@@ -90,18 +92,18 @@ type Outcome struct {
 	Rate Rate
 	// CutShort says that the minimiser has not come to its end.
 	CutShort bool
-	// Hits includes each point of the job's own workload for which no earlier job of this executor has the credit.
+	// Hits has the points that the job's own workload covered. Those that this executor has reported may be left out.
 	Hits []coverage.Hit
-	// Detours has the points of all else that ran for the job.
-	Detours []Detour
-	Signal  coverage.Signal
-	Accel   string
+	// Extra has the points of all else that ran for the job.
+	Extra  []ExtraCoverage
+	Signal coverage.Signal
+	Accel  string
 	// Needed counts the operations that valid states were needed for, Resumed those that the prefix cache spared.
 	Needed, Resumed int
 }
 
-// A Detour is coverage that is not that of a job's own workload.
-type Detour struct {
+// ExtraCoverage is the coverage of something other than a job's own workload.
+type ExtraCoverage struct {
 	// Input is what triage has tried. It is zero if there is no workload that a corpus could use.
 	Input Input
 	Hits  []coverage.Hit
@@ -160,7 +162,7 @@ type Operation struct {
 	Succeeded bool
 }
 
-// Symptom is what a finding shows, without where.
+// Symptom is a verifier.Symptom in the form in which campaigns store it.
 type Symptom struct {
 	Level specs.Level   `json:"level"`
 	Kind  verifier.Kind `json:"kind"`
@@ -170,7 +172,7 @@ type Symptom struct {
 // Covers says whether s is other, or the same title at a graver level.
 func (s Symptom) Covers(other Symptom) bool { return s.Title == other.Title && !other.Graver(s) }
 
-// Graver compares levels.
+// Graver says whether s has a graver level than other.
 func (s Symptom) Graver(other Symptom) bool {
 	return s.Level.Compare(other.Level) > 0
 }

@@ -31,17 +31,20 @@ type Runner struct {
 	Out, Incoming string
 	KeepAll       bool // for Run; see report.Output
 
-	setup  *engine.Setup // with the user's options and no variant
-	log    logrus.FieldLogger
-	signal coverage.Signal
-	sites  sites
+	setup   *engine.Setup // with the user's options and no variant
+	log     logrus.FieldLogger
+	signal  coverage.Signal
+	targets targetCache
 }
 
-func (r *Runner) newSite(t *target.Target, recipe report.Recipe, namer *generator.Generator) *site {
+func (r *Runner) newPrepared(t *target.Target, recipe report.Recipe, namer *generator.Generator) *prepared {
 	output := func(dir string, all bool) *report.Output {
-		return &report.Output{Dir: dir, KeepAll: all, Base: t.Base, Setting: r.Setting, Profile: t.Profile, Recipe: recipe, Programs: r.Programs}
+		return &report.Output{
+			Dir: dir, KeepAll: all,
+			Base: t.Base, Profile: t.Profile, Recipe: recipe, Setting: r.Setting, Programs: r.Programs,
+		}
 	}
-	return &site{t, output(r.Out, r.KeepAll), output(r.Incoming, false), namer}
+	return &prepared{t, output(r.Out, r.KeepAll), output(r.Incoming, false), namer}
 }
 
 // unusable is the error of a variant that does not work.
@@ -50,7 +53,8 @@ type unusable struct{ error }
 // Open starts the guests.
 func (r *Runner) Open(ctx context.Context, c *cache.Cache, config engine.Config) (err error) {
 	r.log = config.Log
-	if r.setup, err = engine.Open(ctx, c, config); err != nil || !config.Cover {
+	r.setup, err = engine.Open(ctx, c, config)
+	if err != nil || !config.Cover {
 		return err
 	}
 	if r.signal, err = driver.Signal(ctx, r.setup.Pool); err != nil {
@@ -65,17 +69,17 @@ func (r *Runner) Signal() coverage.Signal { return r.signal }
 // Close ends the guests.
 func (r *Runner) Close() (err error) {
 	defer r.setup.Close()
-	for _, s := range r.sites.all() {
-		err = errors.Join(err, r.release(s))
+	for _, p := range r.targets.all() {
+		err = errors.Join(err, r.release(p))
 	}
 	return err
 }
 
-func (r *Runner) release(s *site) error {
-	if s.target != r.setup.Target {
-		defer s.target.Close()
+func (r *Runner) release(p *prepared) error {
+	if p.target != r.setup.Target {
+		defer p.target.Close()
 	}
-	return errors.Join(s.out.Close(), s.incoming.Close())
+	return errors.Join(p.out.Close(), p.incoming.Close())
 }
 
 // Options returns the user's options after those of a variant, so that the user's win.
@@ -86,19 +90,25 @@ func (v Variant) Options(user report.Recipe) specs.Options {
 		}
 		return first + separator + second
 	}
-	return specs.Options{Mkfs: join(v.Mkfs, " ", user.MkfsOpts), Mount: join(v.Mount, ",", user.MountOpts), Recover: user.RecoverOpts}
+	return specs.Options{
+		Mkfs:    join(v.Mkfs, " ", user.MkfsOpts),
+		Mount:   join(v.Mount, ",", user.MountOpts),
+		Recover: user.RecoverOpts,
+	}
 }
 
-func (r *Runner) prepare(ctx context.Context, v Variant) (*site, error) {
+func (r *Runner) prepare(ctx context.Context, v Variant) (*prepared, error) {
 	options, t, recipe := v.Options(r.Recipe), r.setup.Target, r.Recipe
 	profile, err := r.Spec.Profile(options)
 	if err != nil {
 		return nil, unusable{err}
 	}
 	if v != (Variant{}) {
-		if t, err = t.Vary(ctx, r.setup.Pool, profile); usage.Is(err) {
+		t, err = t.Vary(ctx, r.setup.Pool, profile)
+		if usage.Is(err) {
 			return nil, unusable{err}
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -107,7 +117,7 @@ func (r *Runner) prepare(ctx context.Context, v Variant) (*site, error) {
 		return nil, err
 	}
 	recipe.MkfsOpts, recipe.MountOpts = options.Mkfs, options.Mount
-	return r.newSite(t, recipe, namer), nil
+	return r.newPrepared(t, recipe, namer), nil
 }
 
 // Do implements Executor.
@@ -122,7 +132,7 @@ func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
 	default:
 		err = fmt.Errorf("unknown task %q", job.Task)
 	}
-	x.detour(Input{}, r.setup.Pool.Coverage.TakeSetUp())
+	x.addExtra(Input{}, r.setup.Pool.Coverage.TakeSetUp())
 	switch {
 	case DiskFull(err):
 		return Outcome{}, err
@@ -161,88 +171,88 @@ func (x *execution) parse(text string) (*workload.Workload, error) {
 	return w, nil
 }
 
-// on calls use with the site that an input starts from.
-func (x *execution) on(ctx context.Context, in Input, use func(*site) error) error {
-	s, err := x.sites.get(ctx, in.Variant, x.prepare)
+// on calls use with the target that an input starts from.
+func (x *execution) on(ctx context.Context, in Input, use func(*prepared) error) error {
+	p, err := x.targets.get(ctx, in.Variant, x.prepare)
 	if err != nil {
 		return err
 	}
 	if in.Base == "" {
-		return use(s)
+		return use(p)
 	}
 	base, err := x.parse(in.Base)
 	if err != nil {
 		return err
 	}
-	t, err := s.target.AfterOps(ctx, x.setup.Pool, base.Ops)
+	t, err := p.target.AfterOps(ctx, x.setup.Pool, base.Ops)
 	if err != nil {
 		return err
 	}
-	recipe := s.out.Recipe
+	recipe := p.out.Recipe
 	recipe.BaseOps = in.Base
-	derived := x.newSite(t, recipe, s.namer)
+	derived := x.newPrepared(t, recipe, p.namer)
 	return errors.Join(use(derived), x.release(derived))
 }
 
-// run is engine.Run for the workload of an input, with the coverage and the counts noted.
-func (x *execution) run(ctx context.Context, s *site, in Input, effort engine.Effort) (*engine.Result, error) {
+// run calls engine.Run on the workload of an input, and adds its coverage and its counts to the outcome.
+func (x *execution) run(ctx context.Context, p *prepared, in Input, effort engine.Effort) (*engine.Result, error) {
 	w, err := x.parse(in.Text)
 	if err != nil {
 		return &engine.Result{}, err
 	}
-	result, err := engine.Run(ctx, x.setup.Pool, s.target, w, effort)
+	result, err := engine.Run(ctx, x.setup.Pool, p.target, w, effort)
 	x.outcome.Needed += len(w.Ops)
 	x.outcome.Resumed += result.Resumed
 	switch {
 	case err != nil || result.Recording == nil:
 		x.setup.Pool.Coverage.Release(result.Hits)
-		x.detour(Input{}, result.Hits)
+		x.addExtra(Input{}, result.Hits)
 	case x.job.Task.Seeks():
 		in.Text = asRun(result).String()
-		x.detour(in, result.Hits)
+		x.addExtra(in, result.Hits)
 	default:
 		x.outcome.Hits = append(x.outcome.Hits, result.Hits...)
 	}
 	return result, err
 }
 
-func (x *execution) detour(in Input, hits []coverage.Hit) {
+func (x *execution) addExtra(in Input, hits []coverage.Hit) {
 	if len(hits) > 0 {
-		x.outcome.Detours = append(x.outcome.Detours, Detour{in, hits})
+		x.outcome.Extra = append(x.outcome.Extra, ExtraCoverage{in, hits})
 	}
 }
 
-// pursue confirms one finding of a result on the recording that showed it. The result that it returns has no other.
-func (x *execution) pursue(ctx context.Context, s *site, result *engine.Result, i int) (*engine.Result, error) {
-	pursued, err := engine.Pursue(ctx, x.setup.Pool, s.target, result, result.Findings[i], x.setup.Effort)
-	x.setup.Pool.Coverage.Release(pursued.Hits)
-	x.detour(Input{}, pursued.Hits)
-	return pursued, err
+// confirmOne confirms one finding of a result on the recording that showed it. The result that it returns has no other.
+func (x *execution) confirmOne(ctx context.Context, p *prepared, result *engine.Result, i int) (*engine.Result, error) {
+	confirmed, err := engine.Pursue(ctx, x.setup.Pool, p.target, result, result.Findings[i], x.setup.Effort)
+	x.setup.Pool.Coverage.Release(confirmed.Hits)
+	x.addExtra(Input{}, confirmed.Hits)
+	return confirmed, err
 }
 
-func stands(pursued *engine.Result) bool {
-	return Stands(report.NewVerdict(pursued, []string{""}).Findings[0])
+func stands(confirmed *engine.Result) bool {
+	return Stands(report.NewVerdict(confirmed, []string{""}).Findings[0])
 }
 
 func (x *execution) explore(ctx context.Context, in Input) error {
-	err := x.on(ctx, in, func(s *site) error {
+	err := x.on(ctx, in, func(p *prepared) error {
 		effort := x.setup.Effort
 		if x.job.Task == Screen {
 			effort.Confirm = 0
 		}
-		result, err := x.run(ctx, s, in, effort)
+		result, err := x.run(ctx, p, in, effort)
 		if err != nil && len(result.Findings) == 0 {
 			return err
 		}
-		x.describe(s, in, result)
+		x.describe(p, in, result)
 		if x.job.Task == Run {
-			return errors.Join(err, x.keep(ctx, s.out, result))
+			return errors.Join(err, x.keep(ctx, p.out, result))
 		}
 		x.outcome.Verdict = report.NewVerdict(result, make([]string, len(result.Findings)))
 		if err != nil {
 			return err
 		}
-		return x.keepNews(ctx, s, result)
+		return x.keepFirstNew(ctx, p, result)
 	})
 	if errors.Is(err, target.ErrBadBase) {
 		return x.explore(ctx, x.flatten(in))
@@ -250,24 +260,25 @@ func (x *execution) explore(ctx context.Context, in Input) error {
 	return err
 }
 
-// keepNews confirms and keeps the finding of a Screen that is to be triaged, since no later recording may have it.
-func (x *execution) keepNews(ctx context.Context, s *site, result *engine.Result) error {
-	i := slices.IndexFunc(x.outcome.Causes(), x.job.isNews)
+// keepFirstNew confirms and keeps the finding of a Screen that will go to triage.
+// If it is a race, no later recording may show it.
+func (x *execution) keepFirstNew(ctx context.Context, p *prepared, result *engine.Result) error {
+	i := slices.IndexFunc(x.outcome.Causes(), x.job.isNew)
 	if i < 0 {
 		return nil
 	}
-	pursued, err := x.pursue(ctx, s, result, i)
-	if err != nil || !stands(pursued) {
+	confirmed, err := x.confirmOne(ctx, p, result, i)
+	if err != nil || !stands(confirmed) {
 		return err
 	}
-	_, verdict, err := s.incoming.Conclude(ctx, pursued)
+	_, verdict, err := p.incoming.Conclude(ctx, confirmed)
 	if err == nil {
 		x.outcome.Verdict.Findings[i] = verdict.Findings[0]
 	}
 	return err
 }
 
-func (j Job) isNews(cause Cause) bool {
+func (j Job) isNew(cause Cause) bool {
 	explained := slices.ContainsFunc(j.Grouped, func(known Cause) bool { return known.Explains(cause) })
 	return !explained && !slices.Contains(j.Crowded, cause.Title)
 }
@@ -288,20 +299,20 @@ func asRun(result *engine.Result) *workload.Workload {
 	return &w
 }
 
-// describe notes in the outcome what has run.
-func (x *execution) describe(s *site, in Input, result *engine.Result) {
+// describe lists in the outcome the operations that have run, and whether each succeeded.
+func (x *execution) describe(p *prepared, in Input, result *engine.Result) {
 	others := in.Base
 	if result.Recording == nil {
 		others += result.Workload.String()
 	} else {
 		result.Workload = asRun(result)
 		for _, op := range result.Workload.Ops {
-			x.outcome.Operations = append(x.outcome.Operations, Operation{s.namer.Name(op), !op.MayFail})
+			x.outcome.Operations = append(x.outcome.Operations, Operation{p.namer.Name(op), !op.MayFail})
 		}
 	}
-	if w, err := x.parse(others); err == nil { // there are some
+	if w, err := x.parse(others); err == nil { // an empty text does not parse
 		for _, op := range w.Ops {
-			x.outcome.Others = append(x.outcome.Others, Operation{s.namer.Name(op), true})
+			x.outcome.Others = append(x.outcome.Others, Operation{p.namer.Name(op), true})
 		}
 	}
 	x.outcome.Input, x.outcome.Input.Text = in, result.Workload.String()

@@ -30,13 +30,14 @@ const (
 	fallbacks = 3
 )
 
-// A lead is an input and what came of it.
-type lead struct {
+// A candidate is an input that triage has run, and its result.
+type candidate struct {
 	Input
 	result *engine.Result
 }
 
-// triage leaves the outcome without a verdict if the title does not show again.
+// triage finds the sought symptom again, measures how often it shows, minimises the workload and keeps the finding.
+// If the symptom does not show, the outcome has no verdict.
 func (x *execution) triage(ctx context.Context) error {
 	effort := x.setup.Effort
 	effort.Confirm, effort.Budget = 0, max(effort.Budget, x.job.Budget)
@@ -45,7 +46,7 @@ func (x *execution) triage(ctx context.Context) error {
 		return err
 	}
 	f := best.result.Findings[x.sought(best.result)]
-	// To stop at the title would not do if it also comes at a milder level.
+	// Seek stops at the first finding with the title, which might be the one at a milder level.
 	milder := func(g explore.Finding) bool { return g.SameTitle(f.Symptom) && g.Level != f.Level }
 	if !slices.ContainsFunc(best.result.Findings, milder) {
 		effort.Seek = f.Title()
@@ -63,12 +64,12 @@ func (x *execution) triage(ctx context.Context) error {
 	if err != nil && search.Err() == nil {
 		return err
 	}
-	return x.on(ctx, best.Input, func(s *site) error {
-		trail := []lead{*best}
+	return x.on(ctx, best.Input, func(p *prepared) error {
+		smallest := []candidate{*best}
 		if x.job.Task == Triage {
-			trail = x.minimise(search, s, *best, effort)
+			smallest = x.minimise(search, p, *best, effort)
 		}
-		return x.keepSmallest(ctx, s, trail, best.Input, effort)
+		return x.keepSmallest(ctx, p, smallest, best.Input, effort)
 	})
 }
 
@@ -88,59 +89,59 @@ func (x *execution) recordings() int {
 	return fewRecordings
 }
 
-// keepSmallest keeps the last lead of a trail whose finding stands, or else the first, and gives its rate.
-// The search began with start, whose rate the outcome has.
-func (x *execution) keepSmallest(ctx context.Context, s *site, trail []lead, start Input,
+// keepSmallest keeps the last of some candidates whose finding is confirmed, or else the first, and puts its rate
+// in the outcome. On entry, the outcome has the rate of start, the input that the search began with.
+func (x *execution) keepSmallest(ctx context.Context, p *prepared, smallest []candidate, start Input,
 	effort engine.Effort) error {
-	for i, l := range slices.Backward(trail) {
+	for i, c := range slices.Backward(smallest) {
 		var err error
 		rate := x.outcome.Rate
-		if l.Input != start {
-			rate, err = x.rateOf(ctx, s, &l, effort)
-		} else if l.Base != "" { // the base image of its result is gone
-			l.result = nil
-			_, err = within(rate.tries(), func() (bool, error) { return x.shows(ctx, s, &l, effort) })
+		if c.Input != start {
+			rate, err = x.rateOf(ctx, p, &c, effort)
+		} else if c.Base != "" { // the base image of its result is gone
+			c.result = nil
+			_, err = within(rate.tries(), func() (bool, error) { return x.shows(ctx, p, &c, effort) })
 		}
-		if err != nil || l.result == nil {
+		if err != nil || c.result == nil {
 			return err
 		}
-		result, err := x.confirm(ctx, s, l, rate, effort)
+		result, err := x.confirm(ctx, p, c, rate, effort)
 		if err != nil && !usage.Is(err) {
 			return err
 		}
 		if err == nil && (stands(result) || i == 0) {
 			x.outcome.Rate = rate
-			x.describe(s, l.Input, result)
-			return x.keep(ctx, s.incoming, result)
+			x.describe(p, c.Input, result)
+			return x.keep(ctx, p.incoming, result)
 		}
 	}
 	return nil
 }
 
-// rateOf measures the rate of a lead that has shown the title once.
+// rateOf measures the rate of a candidate that has shown the title once.
 // If time runs out, that of the whole workload stands in.
-func (x *execution) rateOf(ctx context.Context, s *site, l *lead, effort engine.Effort) (Rate, error) {
+func (x *execution) rateOf(ctx context.Context, p *prepared, c *candidate, effort engine.Effort) (Rate, error) {
 	search, cancel := beforeClosing(ctx)
 	defer cancel()
 	rate := Rate{Shown: 1, Recordings: 1}
-	err := rate.measure(x.recordings(), func() (bool, error) { return x.shows(search, s, l, effort) })
+	err := rate.measure(x.recordings(), func() (bool, error) { return x.shows(search, p, c, effort) })
 	if err != nil && search.Err() != nil {
 		return x.outcome.Rate, nil
 	}
 	return rate, err
 }
 
-// confirm returns a lead's result with the sought finding alone, and its reruns done.
-func (x *execution) confirm(ctx context.Context, s *site, l lead, rate Rate,
+// confirm returns a candidate's result with the sought finding alone, and its reruns done.
+func (x *execution) confirm(ctx context.Context, p *prepared, c candidate, rate Rate,
 	effort engine.Effort) (*engine.Result, error) {
 	// The reruns of a finding that needs no crash are recordings, which only Run makes.
-	if l.result.Findings[x.sought(l.result)].State == nil {
+	if c.result.Findings[x.sought(c.result)].State == nil {
 		effort.Confirm = x.setup.Effort.Confirm
-		if _, err := within(rate.tries(), func() (bool, error) { return x.shows(ctx, s, &l, effort) }); err != nil {
+		if _, err := within(rate.tries(), func() (bool, error) { return x.shows(ctx, p, &c, effort) }); err != nil {
 			return nil, err
 		}
 	}
-	return x.pursue(ctx, s, l.result, x.sought(l.result))
+	return x.confirmOne(ctx, p, c.result, x.sought(c.result))
 }
 
 func (x *execution) sought(result *engine.Result) int {
@@ -153,8 +154,8 @@ func symptomOf(f explore.Finding) Symptom { return Symptom{f.Level, f.Kind(), f.
 
 // findAgain records the job's workload until it shows the title, if it can without the base image.
 // It counts in the outcome's Rate.
-func (x *execution) findAgain(ctx context.Context, effort engine.Effort) (best *lead, err error) {
-	var other *lead // with findings of other titles
+func (x *execution) findAgain(ctx context.Context, effort engine.Effort) (best *candidate, err error) {
+	var other *candidate // with findings of other titles
 	rate := &x.outcome.Rate
 	for best == nil && rate.Recordings < x.recordings() {
 		rate.Recordings++
@@ -183,19 +184,19 @@ func (x *execution) findAgain(ctx context.Context, effort engine.Effort) (best *
 	return best, nil
 }
 
-// lookOnBase runs the job's input as it is, after its flat form has not shown the title.
-// It returns nil if this does not either.
-func (x *execution) lookOnBase(ctx context.Context, flat *lead, effort engine.Effort) (*lead, error) {
-	l, err := x.look(ctx, x.job.Input, effort)
-	if err != nil || x.sought(l.result) < 0 {
+// lookOnBase runs the job's input on its base image, after the flattened input has not shown the title.
+// It returns nil if that does not show it either.
+func (x *execution) lookOnBase(ctx context.Context, flat *candidate, effort engine.Effort) (*candidate, error) {
+	c, err := x.look(ctx, x.job.Input, effort)
+	if err != nil || x.sought(c.result) < 0 {
 		return nil, err
 	}
 	// With the base's history in view, the oracle may give the same damage another title.
-	if symptom, ok := sameDamage(l.result.Findings[x.sought(l.result)], flat.result); ok {
+	if symptom, ok := sameDamage(c.result.Findings[x.sought(c.result)], flat.result); ok {
 		x.job.Sought = symptom
 		return flat, nil
 	}
-	return l, nil
+	return c, nil
 }
 
 // sameDamage looks in a result for a finding with the path and the level of f.
@@ -208,59 +209,59 @@ func sameDamage(f explore.Finding, in *engine.Result) (Symptom, bool) {
 	return Symptom{}, false
 }
 
-// look runs an input. One that is refused has no findings.
-func (x *execution) look(ctx context.Context, in Input, effort engine.Effort) (*lead, error) {
+// look runs an input once. One that is refused has no findings.
+func (x *execution) look(ctx context.Context, in Input, effort engine.Effort) (*candidate, error) {
 	result := &engine.Result{}
-	err := x.on(ctx, in, func(s *site) (err error) {
-		result, err = x.run(ctx, s, in, effort)
+	err := x.on(ctx, in, func(p *prepared) (err error) {
+		result, err = x.run(ctx, p, in, effort)
 		return err
 	})
 	if usage.Is(err) || errors.Is(err, target.ErrBadBase) {
-		return &lead{in, &engine.Result{}}, nil
+		return &candidate{in, &engine.Result{}}, nil
 	}
-	return &lead{in, result}, err
+	return &candidate{in, result}, err
 }
 
 // recorder returns a recorder for an input. Each recording that shows the title becomes best.
-func (x *execution) recorder(ctx context.Context, in Input, effort engine.Effort, best *lead) recorder {
+func (x *execution) recorder(ctx context.Context, in Input, effort engine.Effort, best *candidate) recorder {
 	return func() (bool, error) {
-		l, err := x.look(ctx, in, effort)
-		if err != nil || x.sought(l.result) < 0 {
+		c, err := x.look(ctx, in, effort)
+		if err != nil || x.sought(c.result) < 0 {
 			return false, err
 		}
-		*best = *l
+		*best = *c
 		return true, nil
 	}
 }
 
-// shows records a lead's workload on a site. If that shows the title, it becomes the lead's result.
-func (x *execution) shows(ctx context.Context, s *site, l *lead, effort engine.Effort) (bool, error) {
-	result, err := x.run(ctx, s, l.Input, effort)
+// shows records a candidate's workload on a target. If that shows the title, it becomes the candidate's result.
+func (x *execution) shows(ctx context.Context, p *prepared, c *candidate, effort engine.Effort) (bool, error) {
+	result, err := x.run(ctx, p, c.Input, effort)
 	if usage.Is(err) {
 		return false, nil
 	}
 	if err != nil || x.sought(result) < 0 {
 		return false, err
 	}
-	l.result = result
+	c.result = result
 	return true, nil
 }
 
 // minimise returns the smallest workloads that have shown the title, the smallest last.
 // Whatever ends the search early, those are still worth confirming.
-func (x *execution) minimise(ctx context.Context, s *site, start lead, effort engine.Effort) []lead {
+func (x *execution) minimise(ctx context.Context, p *prepared, start candidate, effort engine.Effort) []candidate {
 	tries, limit := x.outcome.Rate.tries(), minimiseTime
 	if tries > 1 {
 		limit = raceTime
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	trail := []lead{start}
-	try := func(ctx context.Context, candidate *workload.Workload) (bool, error) {
-		l := lead{Input: Input{Variant: start.Variant, Base: start.Base, Text: candidate.String()}}
-		shown, err := within(tries, func() (bool, error) { return x.shows(ctx, s, &l, effort) })
+	smallest := []candidate{start}
+	try := func(ctx context.Context, w *workload.Workload) (bool, error) {
+		c := candidate{Input: Input{Variant: start.Variant, Base: start.Base, Text: w.String()}}
+		shown, err := within(tries, func() (bool, error) { return x.shows(ctx, p, &c, effort) })
 		if shown {
-			trail = append(trail[max(len(trail)-fallbacks+1, 0):], l)
+			smallest = append(smallest[max(len(smallest)-fallbacks+1, 0):], c)
 		}
 		return shown, err
 	}
@@ -269,13 +270,13 @@ func (x *execution) minimise(ctx context.Context, s *site, start lead, effort en
 	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		x.log.Warnf("%q may not be minimal: %v", x.job.Sought.Title, err)
 	}
-	return trail
+	return smallest
 }
 
 // flatten makes the operations of an input's base image the start of its workload.
 func (x *execution) flatten(in Input) Input {
 	base, err := x.parse(in.Base)
-	if err != nil { // there is none
+	if err != nil { // an empty text does not parse
 		return in
 	}
 	return Input{Variant: in.Variant, Text: Unmounted(base.Ops).String() + in.Text}
@@ -285,10 +286,10 @@ func (x *execution) flatten(in Input) Input {
 func Unmounted(ops []workload.Op) *workload.Workload {
 	open := map[workload.Handle]bool{}
 	for _, op := range ops {
-		switch op.Verb {
-		case workload.Open, workload.Tmpfile:
+		switch op.Effect().Handle {
+		case workload.OpensHandle:
 			open[op.Handle] = true
-		case workload.Close:
+		case workload.ClosesHandle:
 			delete(open, op.Handle)
 		}
 	}

@@ -8,29 +8,29 @@ import (
 
 func TestPreparingAVariantHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var all sites
-		slow, release, prepared := Variant{Mkfs: "slow"}, make(chan struct{}), make(chan Variant, 3)
-		prepare := func(ctx context.Context, v Variant) (*site, error) {
+		var all targetCache
+		slow, release, calls := Variant{Mkfs: "slow"}, make(chan struct{}), make(chan Variant, 3)
+		prepare := func(ctx context.Context, v Variant) (*prepared, error) {
 			if v == slow {
 				<-release
 			}
-			prepared <- v
-			return &site{}, ctx.Err()
+			calls <- v
+			return &prepared{}, ctx.Err()
 		}
 		for _, v := range []Variant{slow, slow, {}} {
 			go func() {
 				if s, err := all.get(t.Context(), v, prepare); s == nil {
-					t.Errorf("no site for %+v: %v", v, err)
+					t.Errorf("no target for %+v: %v", v, err)
 				}
 			}()
 			synctest.Wait()
 		}
-		if len(prepared) != 1 {
+		if len(calls) != 1 {
 			t.Error("a variant waits for the slow one")
 		}
 		close(release)
-		if synctest.Wait(); len(prepared) != 2 {
-			t.Errorf("two variants were prepared %d times", len(prepared))
+		if synctest.Wait(); len(calls) != 2 {
+			t.Errorf("two variants were calls %d times", len(calls))
 		}
 	})
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/powercut/powercut/internal/report"
 )
 
-// takeUp groups the findings whose folders the database does not know, because it was removed or damaged,
+// adopt adds the findings whose folders the database does not know, because it was removed or damaged,
 // or because a process was killed around a commit. The groups are unchecked, since their spec is not known.
-func (c *Campaign) takeUp(t *transaction) {
+func (c *Campaign) adopt(t *transaction) {
 	known := map[string]bool{}
 	for _, g := range c.groups {
 		for _, e := range g.examples() {
@@ -38,7 +38,7 @@ func (c *Campaign) takeUp(t *transaction) {
 		}
 		for _, entry := range entries {
 			name := filepath.Join(parent, entry.Name())
-			if !known[name] && isFinding(filepath.Join(c.dir, name)) && c.takeUpFolder(t, name) {
+			if !known[name] && isFinding(filepath.Join(c.dir, name)) && c.adoptFolder(t, name) {
 				taken++
 			}
 		}
@@ -50,7 +50,8 @@ func (c *Campaign) takeUp(t *transaction) {
 	t.fail(c.clearIncoming())
 }
 
-// isFinding says whether a folder has the file that is written last. In doubt it does.
+// isFinding says whether a folder has finding.json, which is written last.
+// If that cannot be told it is true, so that the folder is not removed.
 func isFinding(dir string) bool {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return false
@@ -59,8 +60,8 @@ func isFinding(dir string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// takeUpFolder leaves alone a finding that it cannot use.
-func (c *Campaign) takeUpFolder(t *transaction, name string) bool {
+// adoptFolder says whether it has added the finding in a folder. One that it cannot use stays where it is.
+func (c *Campaign) adoptFolder(t *transaction, name string) bool {
 	dir := filepath.Join(c.dir, name)
 	kept, err := report.Load(dir)
 	if err == nil && !work.ValidKind(kept.Kind) {
@@ -76,14 +77,14 @@ func (c *Campaign) takeUpFolder(t *transaction, name string) bool {
 	}
 	e, in := c.exampleOf(kept)
 	if e.Whole && filepath.Dir(name) != findingsDir {
-		c.takeUpSuspect(t, name, e, in)
+		c.adoptSuspect(t, name, e, in)
 	} else {
-		c.takeUpExample(t, name, e)
+		c.adoptExample(t, name, e)
 	}
 	return true
 }
 
-func (c *Campaign) takeUpSuspect(t *transaction, name string, e Example, in work.Input) {
+func (c *Campaign) adoptSuspect(t *transaction, name string, e Example, in work.Input) {
 	e.Dir = name
 	if filepath.Dir(name) != suspectsDir {
 		e.Dir = c.move(t, filepath.Join(c.dir, name), filepath.Join(suspectsDir, string(e.Kind)))
@@ -91,8 +92,8 @@ func (c *Campaign) takeUpSuspect(t *transaction, name string, e Example, in work
 	c.insert(t, suspect{Input: in, alarm: alarm{Cause: e.Cause, Kept: &e, Unchecked: true}})
 }
 
-// takeUpExample moves no folder that is in findings/.
-func (c *Campaign) takeUpExample(t *transaction, name string, e Example) {
+// adoptExample adds a finding to its group, or makes one. It moves the folder to findings/ unless it is there.
+func (c *Campaign) adoptExample(t *transaction, name string, e Example) {
 	i := c.groupOf(e.Cause)
 	if i < 0 {
 		// The number in a folder's name is that of its group.
@@ -120,7 +121,8 @@ func (c *Campaign) takeUpExample(t *transaction, name string, e Example) {
 	c.save(t, g)
 }
 
-// exampleOf takes the names of the operations from the workload's text. The check of its group puts them right.
+// exampleOf describes a kept finding. It guesses the cause from the first word of each
+// line of the workload. The recheck of its group then gives the exact one.
 func (c *Campaign) exampleOf(kept *report.Kept) (Example, work.Input) {
 	// A variant's options come before the user's.
 	variant := func(all, users, separator string) string {

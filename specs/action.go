@@ -66,7 +66,8 @@ func (a *actionTable) build(words []workload.Word) (workload.Op, error) {
 		}
 		pairs = append(pairs, "{"+a.Args[i]+"}", string(word))
 	}
-	call := &workload.Call{Durable: a.Durable, Syncs: a.Syncs, Changes: workload.Changes(a.Changes), Program: a.Run[:1:1]}
+	call := &workload.Call{Durable: a.Durable, Syncs: a.Syncs,
+		Changes: workload.Changes(a.Changes), Program: a.Run[:1:1]}
 	for _, arg := range a.Run[1:] {
 		call.Program = append(call.Program, strings.NewReplacer(pairs...).Replace(arg))
 	}
@@ -76,14 +77,16 @@ func (a *actionTable) build(words []workload.Word) (workload.Op, error) {
 func (a actionTable) resolve() Action {
 	weight := *cmp.Or(a.Weight, new(defaultWeight))
 	return Action{Name: a.Name, Values: a.Values, Restores: a.Restores, Weight: weight,
-		Saves: slices.Index(a.Args, a.Saves), Needs: slices.Index(a.Args, a.Needs), Makes: slices.Index(a.Args, a.Makes)}
+		Saves: slices.Index(a.Args, a.Saves), Needs: slices.Index(a.Args, a.Needs),
+		Makes: slices.Index(a.Args, a.Makes)}
 }
 
 func (a actionTable) validate(earlier []actionTable, short []operationTable) error {
 	switch {
 	case !operationName.MatchString(a.Name):
 		return fmt.Errorf("the command's name %q is not a lower-case word", a.Name)
-	case workload.IsReserved(a.Name) || slices.ContainsFunc(earlier, func(e actionTable) bool { return e.Name == a.Name }) ||
+	case workload.IsReserved(a.Name) ||
+		slices.ContainsFunc(earlier, func(e actionTable) bool { return e.Name == a.Name }) ||
 		slices.ContainsFunc(short, func(o operationTable) bool { return o.Name == a.Name }):
 		return fmt.Errorf("there is already an operation called %s", a.Name)
 	case len(a.Run) == 0 || blank(a.Run[0]):

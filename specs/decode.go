@@ -85,7 +85,8 @@ func decode(text string) (*document, error) {
 		return nil, errors.New(typeError.ReplaceAllString(err.Error(), "$1 has the wrong type: $2"))
 	}
 	if meta.IsDefined("version") && doc.Version != formatVersion {
-		return nil, fmt.Errorf("the spec is in format version %d and this powercut reads only version %d", doc.Version, formatVersion)
+		return nil, fmt.Errorf("the spec is in format version %d and this powercut reads only version %d",
+			doc.Version, formatVersion)
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		return nil, fmt.Errorf("unknown key %q", unknown[0].String())

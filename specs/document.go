@@ -222,7 +222,8 @@ const withdrawn levelName = "none"
 
 func (n *specName) UnmarshalText(text []byte) error {
 	*n = specName(strings.ToLower(string(text)))
-	return require(fs.ValidPath(string(text)) && *n != "." && !strings.ContainsAny(string(text), "/\\\x00"), "it takes the name of a spec, not a path")
+	return require(fs.ValidPath(string(text)) && *n != "." && !strings.ContainsAny(string(text), "/\\\x00"),
+		"it takes the name of a spec, not a path")
 }
 
 func (r *ruleName) UnmarshalText(text []byte) error {
@@ -244,7 +245,8 @@ func (s *stepName) UnmarshalText(text []byte) error {
 
 func (c *changesName) UnmarshalText(text []byte) error {
 	*c = changesName(text)
-	return oneOf("kind of change", workload.Changes(text), workload.ChangesNothing, workload.ChangesFiles, workload.ChangesNames)
+	return oneOf("kind of change", workload.Changes(text),
+		workload.ChangesNothing, workload.ChangesFiles, workload.ChangesNames)
 }
 
 func oneOf[T ~string](kind string, got T, known ...T) error {

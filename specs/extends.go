@@ -48,7 +48,8 @@ func (s *Set) chainOf(f *folder, beside, heirs []*folder) ([]*folder, error) {
 	case loaded != nil:
 		chain = loaded.chain
 	default:
-		return fail(fmt.Errorf("there is no other spec %q to extend: not built in, not beside this one and not in an earlier --specs", f.extends))
+		return fail(fmt.Errorf("there is no other spec %q to extend: "+
+			"not built in, not beside this one and not in an earlier --specs", f.extends))
 	}
 	if len(chain) >= maxChain {
 		return fail(fmt.Errorf("more than the limit of %d specs extend each other", maxChain))
@@ -128,7 +129,8 @@ func (s *Spec) filesIn(dir string) map[string]string {
 // Root is what a spec's folders bring into the guest.
 type Root struct {
 	Scripts map[string]string // the texts in bin/, by name
-	// Folders may hold compiled programs in bin/, libraries in lib/ and kernel modules in modules/. The first that has a name counts.
+	// Folders may hold compiled programs in bin/, libraries in lib/ and kernel modules in modules/.
+	// The first that has a name counts.
 	Folders []string
 }
 

@@ -1,7 +1,6 @@
 package specs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/powercut/powercut/internal/base/textfile"
 )
 
 const (
@@ -121,8 +119,9 @@ func isScript(root fs.FS, name string) bool {
 		return false
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 2))
-	return bytes.Equal(start, []byte("#!"))
+	start, _ := io.ReadAll(io.LimitReader(file, 16))
+	text, _ := textfile.Decode(start)
+	return strings.HasPrefix(text, "#!")
 }
 
 func readText(folder fs.FS, name string) (string, error) {
@@ -139,6 +138,5 @@ func readText(folder fs.FS, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
+	return textfile.Decode(text)
 }

@@ -41,7 +41,8 @@ type Ioctl struct {
 
 // Available reports whether the options of p let the call succeed.
 func (i Ioctl) Available(p *Profile) bool {
-	return len(i.mkfs)+len(i.mount) == 0 || anyInForce(i.mkfs, p.features) || anyInForce(i.mount, mountOptions(p.MountOptions))
+	return len(i.mkfs)+len(i.mount) == 0 || anyInForce(i.mkfs, p.features) ||
+		anyInForce(i.mount, mountOptions(p.MountOptions))
 }
 
 // Generation lists the ioctls and the variants.
@@ -98,7 +99,8 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 		return ok && text.Filename || f.IsPath()
 	})
 	_, copied := descriptor(fields, t.Copies)
-	copied = copied || slices.ContainsFunc(fields, func(f syzlang.Field) bool { return f.Name == t.Copies && f.IsPath() })
+	copied = copied ||
+		slices.ContainsFunc(fields, func(f syzlang.Field) bool { return f.Name == t.Copies && f.IsPath() })
 	_, undefined := descriptor(fields, t.Undefines)
 	switch {
 	case slices.ContainsFunc(earlier, func(e ioctlTable) bool { return strings.EqualFold(e.Name, t.Name) }):
@@ -112,7 +114,8 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 	case t.Copies != "" && (t.Makes == "" || !copied):
 		return fmt.Errorf("%s: copies goes with makes, and names a descriptor field or a pointer to a filename", t.Name)
 	case t.Undefines != "" && t.Undefines != ownFile && !undefined:
-		return fmt.Errorf("%s: undefines names a descriptor field, or %s for the file that the call is issued on", t.Name, ownFile)
+		return fmt.Errorf("%s: undefines names a descriptor field, or %s for the file that the call is issued on",
+			t.Name, ownFile)
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ func (v vocabulary) Build(verb string, args []workload.Word) (workload.Op, bool,
 	}
 	short := v.spec.operation(verb)
 	if short == nil {
-		err := v.spec.lacks(verb, func(other *Spec) bool { return other.operation(verb) != nil || other.action(verb) != nil })
+		has := func(other *Spec) bool { return other.operation(verb) != nil || other.action(verb) != nil }
+		err := v.spec.lacks(verb, has)
 		return workload.Op{}, err != nil, err
 	}
 	args, err := short.expand(args)

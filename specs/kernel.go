@@ -46,7 +46,8 @@ func (c *KernelConfig) Add(line string) error {
 	case kernelOption.MatchString(line):
 		c.Options = append(c.Options, line)
 	case line != "" && line[0] != '#':
-		return fmt.Errorf("%q is not a kernel option: write CONFIG_NAME= and then y, m, n, a number or a quoted text", line)
+		return fmt.Errorf("%q is not a kernel option: "+
+			"write CONFIG_NAME= and then y, m, n, a number or a quoted text", line)
 	}
 	return nil
 }

@@ -29,7 +29,10 @@ func (s *Spec) Lacking() (names []string) {
 		}
 		names = append(names, name)
 	}
-	if !s.doc.lacks(string(workload.Falloc)) && !slices.ContainsFunc(workload.FallocModes(), func(mode workload.FallocMode) bool { return !s.Lacks(workload.Op{Verb: workload.Falloc, Falloc: mode}) }) {
+	hasMode := func(mode workload.FallocMode) bool {
+		return !s.Lacks(workload.Op{Verb: workload.Falloc, Falloc: mode})
+	}
+	if !s.doc.lacks(string(workload.Falloc)) && !slices.ContainsFunc(workload.FallocModes(), hasMode) {
 		names = append(names, string(workload.Falloc))
 	}
 	return names
@@ -38,12 +41,14 @@ func (s *Spec) Lacking() (names []string) {
 func (v vocabulary) Lacks(op workload.Op) bool { return v.spec.Lacks(op) }
 
 func (d *document) lacks(name string) bool {
-	return slices.ContainsFunc(d.Lacks, func(lacking string) bool { return strings.EqualFold(d.longName(lacking), name) })
+	same := func(lacking string) bool { return strings.EqualFold(d.longName(lacking), name) }
+	return slices.ContainsFunc(d.Lacks, same)
 }
 
 // longName gives the ioctl that a short name stands for, and any other name as it is.
 func (d *document) longName(name string) string {
-	if i := slices.IndexFunc(d.Operations, func(o operationTable) bool { return o.Name == name && len(o.Call) > 0 }); i >= 0 {
+	named := func(o operationTable) bool { return o.Name == name && len(o.Call) > 0 }
+	if i := slices.IndexFunc(d.Operations, named); i >= 0 {
 		return d.Operations[i].Call[0]
 	}
 	return name
@@ -57,9 +62,12 @@ func (d *document) validateLacks(ioctls *syzlang.Description) error {
 			if err := oneOf("mode of falloc", workload.FallocMode(mode), workload.FallocModes()...); err != nil {
 				return fmt.Errorf("lacks: %w", err)
 			}
-		case d.longName(name) != name || slices.ContainsFunc(d.Commands, func(a actionTable) bool { return a.Name == name }):
-		case name == string(workload.Ioctl) || name == "repeat" || !workload.IsBuiltIn(name) && ioctls.Call(name) == nil:
-			return fmt.Errorf(`lacks: %q is no operation, no ioctl of %s and no mode such as "falloc punch"`, name, ioctlsFile)
+		case d.longName(name) != name ||
+			slices.ContainsFunc(d.Commands, func(a actionTable) bool { return a.Name == name }):
+		case name == string(workload.Ioctl) || name == "repeat" ||
+			!workload.IsBuiltIn(name) && ioctls.Call(name) == nil:
+			return fmt.Errorf(`lacks: %q is no operation, no ioctl of %s and no mode such as "falloc punch"`,
+				name, ioctlsFile)
 		}
 	}
 	return nil

@@ -80,7 +80,8 @@ func (o *operationTable) validate(earlier []operationTable, ioctls *syzlang.Desc
 	switch {
 	case !operationName.MatchString(o.Name):
 		return fmt.Errorf("the operation's name %q is not a lower-case word", o.Name)
-	case workload.IsReserved(o.Name) || slices.ContainsFunc(earlier, func(e operationTable) bool { return e.Name == o.Name }):
+	case workload.IsReserved(o.Name) ||
+		slices.ContainsFunc(earlier, func(e operationTable) bool { return e.Name == o.Name }):
 		return fmt.Errorf("there is already an operation called %s", o.Name)
 	case len(o.Call) < 2:
 		return fmt.Errorf("%s: call must give an ioctl and the file that it is issued on", o.Name)

@@ -44,7 +44,8 @@ func anyInForce(wanted, items []string) bool {
 }
 
 // withOptions puts the user's words before the device, or around it if they name it.
-// It also returns the items of all lists, and the words after the device. The values of each option in Lists become one list,
+// It also returns the items of all lists, and the words after the device.
+// The values of each option in Lists become one list,
 // because mkfs programs either refuse a repeated item or keep only the last list.
 func (m *mkfsTable) withOptions(options ...string) (args, features []string, err error) {
 	var user, trailing []string

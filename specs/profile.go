@@ -49,7 +49,8 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		Errors:         regexps(d.Errors),
 		Harmless:       regexps(d.Harmless),
 		Promises: map[Rule]Promise{
-			SyncKeepsAll:      {Bug, "sync(2): on Linux, sync returns once everything is written, as if every file were fsynced"},
+			SyncKeepsAll: {Bug, "sync(2): on Linux, sync returns once everything is written, " +
+				"as if every file were fsynced"},
 			NamesKeepData:     {Bug, "unlink(2), rename(2): they change a name, and not the data that it leads to"},
 			FsyncKeepsFile:    {Bug, "fsync(2): a file's data and metadata can be read back after a crash"},
 			FsyncKeepsEntries: {Bug, "fsync(2): a directory's entries are made durable by an fsync of the directory"},
@@ -160,7 +161,8 @@ func (p *Profile) HowToGet(programs ...Program) string {
 
 // OnlyFormats reports whether a run that starts from an image can do without a program.
 func (p *Profile) OnlyFormats(name string) bool {
-	return !slices.ContainsFunc(slices.Concat(p.Check.program(), p.Repair.program(), p.helpers), func(other Program) bool { return other.Name == name })
+	same := func(other Program) bool { return other.Name == name }
+	return !slices.ContainsFunc(slices.Concat(p.Check.program(), p.Repair.program(), p.helpers), same)
 }
 
 func (c Command) program() []Program {

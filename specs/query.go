@@ -81,7 +81,8 @@ func (t *queryTable) query(ioctls *syzlang.Description) (*Query, error) {
 	field, found := fieldAt(ioctls.Call(t.Ioctl).Fields(), t.Field)
 	_, q.Text = field.Type.(*syzlang.String)
 	if !found || !q.Text && !isNumber(field.Type) || field.Type.Size() == 0 || q.Argument == nil {
-		return nil, fmt.Errorf("the field %q is neither a number nor a text of fixed size in the answer of %s", t.Field, t.Ioctl)
+		return nil, fmt.Errorf("the field %q is neither a number nor a text of fixed size in the answer of %s",
+			t.Field, t.Ioctl)
 	}
 	q.Offset, q.Size = field.Offset, field.Type.Size()
 	return q, nil
@@ -91,7 +92,8 @@ func (t *queryTable) query(ioctls *syzlang.Description) (*Query, error) {
 // The only field there is needs no name.
 func fieldAt(fields []syzlang.Field, path string) (syzlang.Field, bool) {
 	name, rest, nested := strings.Cut(path, ".")
-	i := slices.IndexFunc(fields, func(f syzlang.Field) bool { return f.Name == name || name == "" && len(fields) == 1 })
+	wanted := func(f syzlang.Field) bool { return f.Name == name || name == "" && len(fields) == 1 }
+	i := slices.IndexFunc(fields, wanted)
 	if i < 0 {
 		return syzlang.Field{}, false
 	}

@@ -177,8 +177,8 @@ const (
 	FsyncKeepsFile Rule = "fsync-keeps-file"
 	// FsyncKeepsEntries: fsync of a directory keeps its entries and attributes.
 	FsyncKeepsEntries Rule = "fsync-keeps-entries"
-	// NamesKeepData: a file keeps its promised data and size through an unlink or a rename that no sync has covered yet.
-	// Without it, a truncation too may be seen half done.
+	// NamesKeepData: a file keeps its promised data and size through an unlink or a rename that no sync has
+	// covered yet. Without it, a truncation too may be seen half done.
 	NamesKeepData Rule = "names-keep-data"
 )
 

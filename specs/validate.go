@@ -25,7 +25,8 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 		{require(d.Version != 0, "version = 1 is missing"), top},
 		{require(d.Type != "", "type is missing: the name that mount -t takes"), top},
 		{
-			require(d.DiskMiB >= 1 && d.DiskMiB <= maxDiskMiB, fmt.Sprintf("disk_mib must be from 1 to %d", maxDiskMiB)),
+			require(d.DiskMiB >= 1 && d.DiskMiB <= maxDiskMiB,
+				fmt.Sprintf("disk_mib must be from 1 to %d", maxDiskMiB)),
 			func(p *document) bool { return p.DiskMiB != 0 },
 		},
 		{d.Mkfs.validate(), func(p *document) bool { return p.Mkfs != nil }},
@@ -35,36 +36,46 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 		{d.Mount.validate("mount", Device), func(p *document) bool { return p.Mount != nil }},
 		{d.Unmount.validate("unmount"), func(p *document) bool { return p.Unmount != nil }},
 		{
-			require(d.Unmount == nil || d.Mount != nil && !d.Unmount.Daemon, "[unmount] goes with [mount], and cannot be a daemon"),
+			require(d.Unmount == nil || d.Mount != nil && !d.Unmount.Daemon,
+				"[unmount] goes with [mount], and cannot be a daemon"),
 			func(p *document) bool { return p.Unmount != nil },
 		},
 		{d.Mkfs.validateOptions(d.MkfsOptions), func(p *document) bool { return p.MkfsOptions != "" }},
 		{d.validateLacks(ioctls), func(p *document) bool { return p.Lacks != nil }},
 		{d.ForgetDevice.validate(), func(p *document) bool { return p.ForgetDevice != nil }},
-		{require(d.Root == nil || !blank(d.Root.Option), "root needs an option"), func(p *document) bool { return p.Root != nil }},
+		{require(d.Root == nil || !blank(d.Root.Option), "root needs an option"),
+			func(p *document) bool { return p.Root != nil }},
 	}
 	faults = slices.Concat(faults,
-		each(d, own, func(t *document) []programTable { return t.Programs }, func(p programTable, _ []programTable) error {
-			return require(!blank(p.Name), "the program has no name")
-		}),
+		each(d, own, func(t *document) []programTable { return t.Programs },
+			func(p programTable, _ []programTable) error {
+				return require(!blank(p.Name), "the program has no name")
+			}),
 		each(d, own, func(t *document) []promiseTable { return t.Promises }, promiseTable.validate),
-		each(d, own, func(t *document) []modeTable { return t.Modes }, func(m modeTable, _ []modeTable) error { return m.validate(d) }),
-		each(d, own, func(t *document) []ioctlTable { return t.Ioctls }, func(i ioctlTable, earlier []ioctlTable) error {
-			return i.validate(earlier, ioctls)
-		}),
-		each(d, own, func(t *document) []operationTable { return t.Operations }, func(o operationTable, earlier []operationTable) error {
-			return o.validate(earlier, ioctls)
-		}),
-		each(d, own, func(t *document) []actionTable { return t.Commands }, func(a actionTable, earlier []actionTable) error {
-			return a.validate(earlier, d.Operations)
-		}),
-		each(d, own, func(t *document) []stateTable { return t.States }, func(s stateTable, earlier []stateTable) error {
-			return s.validate(earlier, ioctls)
-		}),
-		each(d, own, func(t *document) []backgroundTable { return t.Background }, func(b backgroundTable, earlier []backgroundTable) error {
-			return b.validate(earlier, ioctls)
-		}),
-		each(d, own, func(t *document) []variantTable { return t.Variants }, func(v variantTable, _ []variantTable) error { return v.validate(d.Mkfs) }),
+		each(d, own, func(t *document) []modeTable { return t.Modes },
+			func(m modeTable, _ []modeTable) error { return m.validate(d) }),
+		each(d, own, func(t *document) []ioctlTable { return t.Ioctls },
+			func(i ioctlTable, earlier []ioctlTable) error {
+				return i.validate(earlier, ioctls)
+			}),
+		each(d, own, func(t *document) []operationTable { return t.Operations },
+			func(o operationTable, earlier []operationTable) error {
+				return o.validate(earlier, ioctls)
+			}),
+		each(d, own, func(t *document) []actionTable { return t.Commands },
+			func(a actionTable, earlier []actionTable) error {
+				return a.validate(earlier, d.Operations)
+			}),
+		each(d, own, func(t *document) []stateTable { return t.States },
+			func(s stateTable, earlier []stateTable) error {
+				return s.validate(earlier, ioctls)
+			}),
+		each(d, own, func(t *document) []backgroundTable { return t.Background },
+			func(b backgroundTable, earlier []backgroundTable) error {
+				return b.validate(earlier, ioctls)
+			}),
+		each(d, own, func(t *document) []variantTable { return t.Variants },
+			func(v variantTable, _ []variantTable) error { return v.validate(d.Mkfs) }),
 	)
 	for _, f := range faults {
 		if f.cause != nil {
@@ -79,7 +90,8 @@ func each[T any](d, own *document, of func(*document) []T, validate func(table T
 	all := of(d)
 	inherited := len(all) - len(of(own))
 	for i, table := range all {
-		faults = append(faults, fault{validate(table, all[:i]), func(p *document) bool { return inherited+len(of(p)) > i }})
+		isOwn := func(p *document) bool { return inherited+len(of(p)) > i }
+		faults = append(faults, fault{validate(table, all[:i]), isOwn})
 	}
 	return faults
 }

@@ -73,7 +73,8 @@ func junitCase(line report.Line, text string) junit.Case {
 		}
 		// The gravest comes first.
 		if len(v.Findings) > 0 && v.Findings[0].Level != specs.Advisory {
-			c.Outcome, c.Message = junit.Failure, fmt.Sprintf("%s (%s): %s", v.Findings[0].Level, v.Findings[0].Kind, v.Findings[0].Title)
+			f := v.Findings[0]
+			c.Outcome, c.Message = junit.Failure, fmt.Sprintf("%s (%s): %s", f.Level, f.Kind, f.Title)
 		}
 		if len(v.Disagreements) > 0 {
 			c.Outcome, c.Message, c.Text = junit.Error, "the audit disagrees", text

@@ -77,7 +77,8 @@ With --bisect, a kernel that cannot be tested gives 125, and bad usage 128.`,
 	f := cmd.Flags()
 	o.flags, f.SortFlags = f, false
 	f.StringVar(&o.kernel, "kernel", "", kernelForms+" (default: the finding's)")
-	f.StringArrayVar(&o.specDirs, "specs", nil, "specs in `DIR` that replace or extend the folder's, to bring modules and programs")
+	f.StringArrayVar(&o.specDirs, "specs", nil,
+		"specs in `DIR` that replace or extend the folder's, to bring modules and programs")
 	f.IntVar(&o.recordings, "recordings", 3, "run the workload up to `N` times, since its writes can depend on a race")
 	f.BoolVar(&o.bisect, "bisect", false, "exit as git bisect run wants it")
 	f.BoolVar(&o.shell, "shell", false, "instead, open a shell in a guest that has the crash image attached")
@@ -131,7 +132,8 @@ func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
 			o.Timeout = app.Timeout
 		}
 	} else {
-		o.workload, err = workload.Parse(filepath.Join(dir, report.WorkloadFile), []byte(o.kept.Workload), o.spec.Ioctls())
+		file := filepath.Join(dir, report.WorkloadFile)
+		o.workload, err = workload.Parse(file, []byte(o.kept.Workload), o.spec.Ioctls())
 	}
 	if err != nil || o.html == "" {
 		return err
@@ -160,7 +162,8 @@ func (o *replayOptions) run(ctx context.Context, stdout, stderr io.Writer) (err 
 	}
 	defer c.Close()
 	if o.kernel == "" && o.Kernel.Release != o.kept.Kernel {
-		fmt.Fprintf(stderr, "The finding is from Linux %s, which is not at hand, so Linux %s is used; --kernel names another\n",
+		fmt.Fprintf(stderr, "The finding is from Linux %s, which is not at hand, so Linux %s is used; "+
+			"--kernel names another\n",
 			report.Printable(o.kept.Kernel), o.Kernel.Release)
 	}
 	if o.shell {
@@ -195,7 +198,8 @@ type replayLine struct {
 }
 
 // seek runs the workload until the finding shows, or the recordings are used up.
-func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr io.Writer) (line replayLine, text string, err error) {
+func (o *replayOptions) seek(ctx context.Context, c *cache.Cache,
+	stdout, stderr io.Writer) (line replayLine, text string, err error) {
 	console := newConsole(stdout, stderr, slices.Repeat([]engine.Item{{Name: o.workload.Name}}, o.recordings), o.asJSON)
 	defer console.close()
 	setup, err := o.open(ctx, c, console)
@@ -215,7 +219,8 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache, stdout, stderr
 		if err := errors.Join(err, console.show(line.Recordings, "")); err != nil {
 			return line, "", err
 		}
-		if line.Shows = shows(result, o.kept); line.Shows || telling == nil || len(result.Findings) > len(telling.Findings) {
+		line.Shows = shows(result, o.kept)
+		if line.Shows || telling == nil || len(result.Findings) > len(telling.Findings) {
 			telling = result
 		}
 		tested = tested || line.Shows || !masked(result, o.kept)
@@ -237,10 +242,12 @@ func (o *replayOptions) once(ctx context.Context, s *engine.Setup, effort engine
 	return engine.Run(ctx, s.Pool, s.Target, o.workload, effort)
 }
 
-// shows says whether a result has the kept finding. A hang that was only a stall of the host does not stand for a real one.
+// shows says whether a result has the kept finding.
+// A hang that was only a stall of the host does not stand for a real one.
 func shows(r *engine.Result, kept *report.Kept) bool {
 	return slices.ContainsFunc(r.Findings, func(f explore.Finding) bool {
-		return f.Kind() == kept.Kind && f.Title() == kept.Title && (f.Level != specs.Advisory || kept.Level == specs.Advisory)
+		asGrave := f.Level != specs.Advisory || kept.Level == specs.Advisory
+		return f.Kind() == kept.Kind && f.Title() == kept.Title && asGrave
 	})
 }
 
@@ -249,7 +256,8 @@ func shows(r *engine.Result, kept *report.Kept) bool {
 func masked(r *engine.Result, kept *report.Kept) bool {
 	return r.Recording == nil || r.StoppedByHang || r.StoppedByCheck || r.StoppedBySeek ||
 		slices.ContainsFunc(r.Findings, func(f explore.Finding) bool {
-			return f.Kind() == verifier.Unmountable || f.Kind() == verifier.KernelReport || f.Kind() == verifier.Checker && kept.Kind == verifier.Checker
+			return f.Kind() == verifier.Unmountable || f.Kind() == verifier.KernelReport ||
+				f.Kind() == verifier.Checker && kept.Kind == verifier.Checker
 		})
 }
 

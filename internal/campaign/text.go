@@ -28,7 +28,8 @@ func (s Status) Line() string {
 		text += fmt.Sprintf(" and %d to triage", waiting)
 	}
 	if len(s.Workers) > 0 {
-		working := slices.DeleteFunc(slices.Clone(s.Workers), func(w work.Worker) bool { return w.Health != work.Working })
+		idle := func(w work.Worker) bool { return w.Health != work.Working }
+		working := slices.DeleteFunc(slices.Clone(s.Workers), idle)
 		text += fmt.Sprintf(", %d of %s at work", len(working), report.Plural(len(s.Workers), "worker"))
 	}
 	if s.Failures > 0 {

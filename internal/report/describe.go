@@ -3,11 +3,11 @@ package report
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/powercut/powercut/internal/base/shell"
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/specs"
@@ -17,8 +17,12 @@ import (
 
 // newKept gathers what finding.json says.
 func (o *Output) newKept(r *engine.Result, f explore.Finding) *Kept {
-	k := &Kept{Version: formatVersion, Finding: newFinding(f, ""), Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Name: filepath.Base(r.Workload.Name), Tools: o.tools(),
-		Mount: mountCommand(o.Profile, o.Profile.MountOptions), Words: f.Words, Source: f.Source, Workload: workloadText(r), Program: newProgram(r)}
+	k := &Kept{
+		Version: formatVersion, Finding: newFinding(f, ""), Words: f.Words, Source: f.Source,
+		Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Tools: o.tools(),
+		Mount: mountCommand(o.Profile, o.Profile.MountOptions),
+		Name:  filepath.Base(r.Workload.Name), Workload: workloadText(r), Program: newProgram(r),
+	}
 	if !utf8.ValidString(f.Path) {
 		k.ExactPath = []byte(f.Path)
 	}
@@ -51,13 +55,17 @@ func differences(f explore.Finding) (listed []Difference, leftOut int) {
 	if f.Expected != "" {
 		listed = []Difference{{Path: Verbatim(f.Path), Expected: f.Expected, Found: f.Found, Own: true}}
 		// The only difference at its path is the finding in other words.
-		if rest := slices.DeleteFunc(slices.Clone(others), func(d tree.Difference) bool { return d.Path == f.Path }); len(rest) == len(others)-1 {
+		rest := slices.DeleteFunc(slices.Clone(others), func(d tree.Difference) bool { return d.Path == f.Path })
+		if len(rest) == len(others)-1 {
 			others = rest
 		}
 	}
 	shown := min(len(others), maxDifferences)
 	for _, d := range others[:shown] {
-		listed = append(listed, Difference{Path: Verbatim(d.Path), Aspect: d.Aspect, Expected: fmt.Sprintf("%.500s", d.Want), Found: fmt.Sprintf("%.500s", d.Got)})
+		listed = append(listed, Difference{
+			Path: Verbatim(d.Path), Aspect: d.Aspect,
+			Expected: fmt.Sprintf("%.500s", d.Want), Found: fmt.Sprintf("%.500s", d.Got),
+		})
 	}
 	return listed, len(others) - shown
 }
@@ -72,16 +80,14 @@ func mountCommand(p *specs.Profile, options string) string {
 	return shellCommand("mount", "-t", p.Type, "-o", options, specs.Device, "/mnt")
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./^-]+$`)
-
 // shellCommand quotes words for a shell in which $DEV is the disk.
 func shellCommand(words ...string) string {
 	var quoted []string
 	for _, word := range words {
 		parts := strings.Split(word, specs.Device)
 		for i, part := range parts {
-			if word == "" || part != "" && !plainWord.MatchString(part) {
-				parts[i] = "'" + strings.ReplaceAll(part, "'", `'\''`) + "'"
+			if word == "" || part != "" {
+				parts[i] = shell.Quote(part)
 			}
 		}
 		quoted = append(quoted, strings.Join(parts, `"$DEV"`))

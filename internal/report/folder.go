@@ -23,7 +23,8 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// Output keeps findings in a folder, which it makes when there is first something to keep. It is safe for concurrent use.
+// Output keeps findings in a folder, which it makes when there is first something to keep.
+// It is safe for concurrent use.
 type Output struct {
 	Dir     string
 	Base    snapshots.Image
@@ -79,7 +80,8 @@ func NewFolder(parent, stem string) (dir string, err error) {
 
 func (o *Output) stem(r *engine.Result, what string) string {
 	name := filepath.Base(r.Workload.Name)
-	return fmt.Sprintf("%.40s-%s-%s", strings.TrimLeft(strings.TrimSuffix(name, filepath.Ext(name)), "."), o.Setting.FS, what)
+	name = strings.TrimLeft(strings.TrimSuffix(name, filepath.Ext(name)), ".")
+	return fmt.Sprintf("%.40s-%s-%s", name, o.Setting.FS, what)
 }
 
 // Conclude keeps a result and words it. It does the latter even after an error, since a finding outweighs its folder.
@@ -122,7 +124,8 @@ func (o *Output) keep(r *engine.Result) ([]string, error) {
 	return dirs, nil
 }
 
-// fill adds the rest to a folder that has the crash image. finding.json comes last, so that a folder which has it is whole.
+// fill adds the rest to a folder that has the crash image.
+// finding.json comes last, so that a folder which has it is whole.
 func (o *Output) fill(store *snapshots.Store, dir string, r *engine.Result, f explore.Finding) error {
 	r = renumbered(r.Of(f))
 	if f.State != nil {
@@ -139,13 +142,15 @@ func (o *Output) fill(store *snapshots.Store, dir string, r *engine.Result, f ex
 	}
 	k := o.newKept(r, f)
 	files, notes := o.reproducers(r, f)
-	files = append(files, textFile{WorkloadFile, []byte(k.Workload), 0o666}, textFile{reportFile, []byte(mail(k, r, f, notes)), 0o666})
+	files = append(files, textFile{WorkloadFile, []byte(k.Workload), 0o666},
+		textFile{reportFile, []byte(mail(k, r, f, notes)), 0o666})
 	for name, text := range o.Profile.Files {
 		files = append(files, textFile{filepath.Join(SpecsDir, o.Profile.Name, name), []byte(text), 0o666})
 	}
 	for _, file := range files {
 		path := filepath.Join(dir, file.name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, file.text, file.mode)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, file.text, file.mode))
+		if err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,8 @@ type Setting struct {
 type Line struct {
 	Workload string `json:"workload"`
 	Setting
-	// Skipped or Error, if set, says why there is no verdict. The fields below are then there only if there were findings before the error.
+	// Skipped or Error, if set, says why there is no verdict.
+	// The fields below are then there only if there were findings before the error.
 	Skipped string `json:"skipped,omitempty"`
 	Error   string `json:"error,omitempty"`
 	*Verdict
@@ -81,7 +82,8 @@ type Finding struct {
 }
 
 func newFinding(f explore.Finding, dir string) Finding {
-	described := Finding{Level: f.Level, Kind: f.Kind(), Title: f.Title(), Path: f.Path, Dir: dir, Expected: f.Expected, Found: f.Found, Missing: f.Missing,
+	described := Finding{Level: f.Level, Kind: f.Kind(), Title: f.Title(), Path: f.Path, Dir: dir,
+		Expected: f.Expected, Found: f.Found, Missing: f.Missing,
 		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky()}
 	if p := f.Advice; p != nil {
 		described.Differs, described.Advice, described.Proved = p.Files, p.Changes, p.Proved
@@ -91,9 +93,11 @@ func newFinding(f explore.Finding, dir string) Finding {
 
 // NewVerdict describes r, whose findings are kept in dirs.
 func NewVerdict(r *engine.Result, dirs []string) *Verdict {
-	v := &Verdict{States: clamp(r.States), Decided: clamp(r.Decided), Exhaustive: r.Exhaustive, Recoveries: r.Recoveries,
+	v := &Verdict{States: clamp(r.States), Decided: clamp(r.Decided),
+		Exhaustive: r.Exhaustive, Recoveries: r.Recoveries,
 		Seconds: math.Round(r.Took.Seconds()*1000) / 1000, Findings: []Finding{}, FindingsOmitted: r.Omitted,
-		Recrashes: r.Recrashes, RecrashesLeftOut: r.RecrashesLeftOut, Audited: r.Audited, Disagreements: r.Disagreements}
+		Recrashes: r.Recrashes, RecrashesLeftOut: r.RecrashesLeftOut,
+		Audited: r.Audited, Disagreements: r.Disagreements}
 	if r.Program != nil {
 		v.Program, v.Runs, v.Notes = newProgram(r), r.Program.Runs, r.Program.Notes
 		v.NotJudged = r.Program.Unjudged

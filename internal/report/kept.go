@@ -101,7 +101,8 @@ type Difference struct {
 	Own      bool        `json:"own,omitempty"` // this is the finding
 }
 
-// Crash says when the power failed, and what that did to the disk. Positions count the entries of the recorded log from 0.
+// Crash says when the power failed, and what that did to the disk.
+// Positions count the entries of the recorded log from 0.
 type Crash struct {
 	// Position is the cut: the entries before it had completed, and no other.
 	Position int `json:"position"`
@@ -127,7 +128,8 @@ type Crash struct {
 type Request struct {
 	Position int         `json:"position"`
 	Kind     RequestKind `json:"kind"`
-	// Number counts the workload's writes from 1, as report.txt does. It is 0 for other requests, and for the mount's writes.
+	// Number counts the workload's writes from 1, as report.txt does.
+	// It is 0 for other requests, and for the mount's writes.
 	Number int   `json:"number,omitempty"`
 	Sector int64 `json:"sector,omitempty"` // of 512 bytes
 	Length int64 `json:"length,omitempty"` // in bytes

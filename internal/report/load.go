@@ -97,7 +97,8 @@ func decode(text []byte) (*Kept, error) {
 	// A newer format need not fit the types of this one, so its version is read alone.
 	var head struct{ Version int }
 	if json.Unmarshal(text, &head) == nil && head.Version > formatVersion {
-		return nil, fmt.Errorf("it is in format version %d and this powercut reads only version %d; use a newer powercut", head.Version, formatVersion)
+		return nil, fmt.Errorf("it is in format version %d and this powercut reads only version %d; "+
+			"use a newer powercut", head.Version, formatVersion)
 	}
 	k := &Kept{}
 	err := json.Unmarshal(text, k)
@@ -113,7 +114,8 @@ func decode(text []byte) (*Kept, error) {
 	return k, nil
 }
 
-// check makes sure of what readers rely on: known names, bounded lists, and positions that are in order and within the log.
+// check makes sure of what readers rely on: known names, bounded lists,
+// and positions that are in order and within the log.
 func (k *Kept) check() error {
 	switch {
 	case k.Version != formatVersion || k.Kind == "" || k.Title == "" || k.FS == "":
@@ -143,7 +145,8 @@ func (k *Kept) check() error {
 		if r.Position < at || r.Position >= k.Crash.Entries {
 			return fmt.Errorf("the request at %d is out of order or outside the log", r.Position)
 		}
-		if !slices.Contains([]RequestKind{Write, Flush, Discard}, r.Kind) || !slices.Contains([]Fate{Landed, Lost, PartlyLost, Torn, AfterCut}, r.Fate) {
+		if !slices.Contains([]RequestKind{Write, Flush, Discard}, r.Kind) ||
+			!slices.Contains([]Fate{Landed, Lost, PartlyLost, Torn, AfterCut}, r.Fate) {
 			return fmt.Errorf("the request at %d has an unknown kind or fate", r.Position)
 		}
 		at = r.Position

@@ -9,10 +9,12 @@ import (
 	"github.com/powercut/powercut/internal/engine/explore"
 )
 
-// mail is report.txt: a subject, an empty line and a body, as git send-email takes it. reproducers describes those files.
+// mail is report.txt: a subject, an empty line and a body, as git send-email takes it.
+// reproducers describes those files.
 func mail(k *Kept, r *engine.Result, f explore.Finding, reproducers []row) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "Subject: [%s] %s\n\n", strings.ToUpper(string(k.Level)), strings.Join(strings.Fields(k.FS+": "+k.Title), " "))
+	subject := strings.Join(strings.Fields(k.FS+": "+k.Title), " ")
+	fmt.Fprintf(&b, "Subject: [%s] %s\n\n", strings.ToUpper(string(k.Level)), subject)
 	when := "after a simulated power failure"
 	if f.State == nil {
 		when = "with no power failure"
@@ -80,7 +82,8 @@ func setUp(k *Kept) []row {
 		rows = append(rows, row{"image", "base.qcow2, which powercut did not make"})
 	}
 	if k.Flags.BaseOps != "" {
-		rows = append(rows, row{"then", Plural(strings.Count(k.Flags.BaseOps, "\n"), "operation") + " (base_ops in finding.json), which give base.qcow2"})
+		operations := Plural(strings.Count(k.Flags.BaseOps, "\n"), "operation")
+		rows = append(rows, row{"then", operations + " (base_ops in finding.json), which give base.qcow2"})
 	}
 	rows = append(rows, row{"mount", k.Mount})
 	if k.Flags.FsckFirst {
@@ -106,12 +109,14 @@ func images(r *engine.Result, f explore.Finding) []row {
 	if f.Good != nil {
 		good = "the last state in order that was judged clean:"
 	}
-	rows = append(rows, row{"crash.qcow2", "the disk after the power failure, before any recovery"}, row{goodFile, good})
+	rows = append(rows, row{"crash.qcow2", "the disk after the power failure, before any recovery"},
+		row{goodFile, good})
 	if f.Good != nil {
 		rows = append(rows, row{goodFile, cut(r, *f.Good)})
 		if f.Good.Key() == f.State.Key() {
 			rows = append(rows, row{goodFile, "it has the same bytes, but less had been promised by then"})
 		}
 	}
-	return append(rows, row{logFile, fmt.Sprintf("for replay-log: up to the mark %q, it turns base.qcow2 into crash.qcow2", crashMark)})
+	use := fmt.Sprintf("for replay-log: up to the mark %q, it turns base.qcow2 into crash.qcow2", crashMark)
+	return append(rows, row{logFile, use})
 }

@@ -31,11 +31,13 @@ func (o *Output) reproducers(r *engine.Result, f explore.Finding) (files []textF
 		return files, append(notes, row{"xfstests/", whyNone(err)})
 	}
 	return append(files, textFile{"xfstests/test", test, 0o777}, textFile{"xfstests/test.out", out, 0o666}),
-		append(notes, row{"xfstests/", fmt.Sprint("a test that cuts the power with dm-flakey after line ", c.Moment.Done)})
+		append(notes, row{"xfstests/",
+			fmt.Sprint("a test that cuts the power with dm-flakey after line ", c.Moment.Done)})
 }
 
 func (o *Output) newCase(r *engine.Result, f explore.Finding) repro.Case {
-	c := repro.Case{Workload: r.Workload, Profile: o.Profile, MkfsOptions: o.Profile.MkfsOptions, FsckFirst: o.Recipe.FsckFirst, Kernel: o.Setting.Kernel,
+	c := repro.Case{Workload: r.Workload, Profile: o.Profile, MkfsOptions: o.Profile.MkfsOptions,
+		FsckFirst: o.Recipe.FsckFirst, Kernel: o.Setting.Kernel,
 		Finding: f.Finding, Moment: f.Moment, Mark: crashMark}
 	if o.Recipe.Image != "" || o.Recipe.BaseOps != "" {
 		c.Image = "base.qcow2"
@@ -51,7 +53,8 @@ func (o *Output) newCase(r *engine.Result, f explore.Finding) repro.Case {
 	case f.Plain == nil || o.Recipe.FsckFirst:
 		c.Cut, c.During = repro.ExactCut, string(r.Recording.EndingAt(f.State.Position()))
 	default:
-		c.Cut, c.Finding, c.Moment = repro.PlainCut, f.Plain.Finding, verifier.Moment{Done: f.Plain.After, Started: f.Plain.After}
+		c.Cut, c.Finding = repro.PlainCut, f.Plain.Finding
+		c.Moment = verifier.Moment{Done: f.Plain.After, Started: f.Plain.After}
 	}
 	return c
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/internal/engine/record"
 	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
 )
 
 // Count writes a number of states in full while that is readable, and then as 2.5e30.
@@ -63,15 +64,10 @@ func Text(r *engine.Result, dirs []string) string {
 	}
 	for i, f := range r.Findings {
 		fmt.Fprintf(&b, "\n  %s (%s): %s\n", f.Level, f.Kind(), f.Title())
-		const shownWords = 3
-		rows, label := describe(r.Of(f), f), "says"
-		if f.Missing > 0 {
-			label = "files"
-		}
-		for _, line := range f.Words[:min(len(f.Words), shownWords)] {
-			if strings.TrimSpace(line) != "" {
-				rows = append(rows, row{label, line})
-			}
+		rows := slices.Concat(describe(r.Of(f), f), firstWords(f))
+		if f.Kind() == verifier.CheckFailed {
+			// Only its words tell one failure of a check from another.
+			rows = slices.Concat(firstWords(f), describe(r.Of(f), f))
 		}
 		writeRows(&b, "    ", append(rows, row{"kept in", dirs[i]}))
 	}
@@ -79,6 +75,21 @@ func Text(r *engine.Result, dirs []string) string {
 		b.WriteString("\n")
 	}
 	return Printable(b.String())
+}
+
+// firstWords returns rows for the first lines that a finding quotes.
+func firstWords(f explore.Finding) (rows []row) {
+	const shown = 3
+	label := "says"
+	if f.Missing > 0 {
+		label = "files"
+	}
+	for _, line := range f.Words[:min(len(f.Words), shown)] {
+		if strings.TrimSpace(line) != "" {
+			rows = append(rows, row{label, line})
+		}
+	}
+	return rows
 }
 
 func verdictOf(r *engine.Result) string {
@@ -121,7 +132,8 @@ func notes(r *engine.Result) []string {
 	unsure := r.Unsure != nil
 	if unsure {
 		untried.Sub(untried, r.Unsure)
-		notes = append(notes, Count(r.Unsure)+" states undecided: given other output, the check read other blocks; --prune=off decides them")
+		notes = append(notes, Count(r.Unsure)+" states undecided: given other output, the check read other blocks; "+
+			"--prune=off decides them")
 	}
 	left := Count(untried)
 	switch {
@@ -141,10 +153,12 @@ func notes(r *engine.Result) []string {
 		notes = append(notes, Plural(r.Omitted, "further finding")+" neither confirmed nor shown")
 	}
 	if r.Recrashes+r.RecrashesLeftOut > 0 {
-		notes = append(notes, fmt.Sprintf("%s during recovery tried, %d left out", Plural(r.Recrashes, "second failure"), r.RecrashesLeftOut))
+		notes = append(notes, fmt.Sprintf("%s during recovery tried, %d left out",
+			Plural(r.Recrashes, "second failure"), r.RecrashesLeftOut))
 	}
 	if r.Audited > 0 {
-		notes = append(notes, fmt.Sprintf("audit: %s recovered after all, %d of them with another outcome", Plural(r.Audited, "skipped state"), len(r.Disagreements)))
+		notes = append(notes, fmt.Sprintf("audit: %s recovered after all, %d of them with another outcome",
+			Plural(r.Audited, "skipped state"), len(r.Disagreements)))
 	}
 	return append(notes, r.Disagreements...)
 }
@@ -213,7 +227,8 @@ func cut(r *engine.Result, state statex.State) string {
 	} else if at.Done > 0 {
 		when = "after " + line(r, at.Done-1)
 	}
-	return fmt.Sprintf("%s; %d of %s done", when, r.Recording.WritesBefore(state.Position()), Plural(r.Recording.Count(statex.Write), "write"))
+	return fmt.Sprintf("%s; %d of %s done", when,
+		r.Recording.WritesBefore(state.Position()), Plural(r.Recording.Count(statex.Write), "write"))
 }
 
 func losses(recording *record.Recording, state statex.State) []row {

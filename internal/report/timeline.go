@@ -41,7 +41,8 @@ func operations(r *engine.Result, f explore.Finding) (ops []Operation, leftOut i
 }
 
 func newCrash(recording *record.Recording, f explore.Finding) *Crash {
-	c := &Crash{Position: f.State.Position(), Entries: len(recording.Log), Done: f.Moment.Done, Started: f.Moment.Started, Lost: []int{}}
+	c := &Crash{Position: f.State.Position(), Entries: len(recording.Log),
+		Done: f.Moment.Done, Started: f.Moment.Started, Lost: []int{}}
 	_, c.Torn = f.State.Torn()
 	for _, l := range f.State.Lost() {
 		c.Lost = append(c.Lost, l.Entry)
@@ -77,7 +78,8 @@ func requests(log []statex.Entry, first int, state statex.State) []Request {
 		if e.Kind == statex.Mark {
 			continue
 		}
-		r := Request{Position: i, Kind: kinds[e.Kind], Sector: e.Offset / 512, Length: e.Length, FUA: e.FUA, Fate: Landed}
+		r := Request{Position: i, Kind: kinds[e.Kind],
+			Sector: e.Offset / 512, Length: e.Length, FUA: e.FUA, Fate: Landed}
 		if e.Kind == statex.Write && i >= first {
 			writes++
 			r.Number = writes

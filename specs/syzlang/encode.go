@@ -98,7 +98,8 @@ func (e *encoder) value(f Field, at place, v *values) (measure, error) {
 	case *File:
 		return whole, e.file(f.Name, at, v)
 	case *Pointer:
-		e.call.Pointers = append(e.call.Pointers, workload.Pointer{Buffer: at.buffer, Offset: at.offset, To: len(e.call.Buffers)})
+		e.call.Pointers = append(e.call.Pointers,
+			workload.Pointer{Buffer: at.buffer, Offset: at.offset, To: len(e.call.Buffers)})
 		return e.buffer(Field{Name: f.Name, Type: t.Elem}, v)
 	default:
 		n, err := e.number(t, v)
@@ -134,7 +135,8 @@ func (e *encoder) file(name string, at place, v *values) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", v.name, err)
 	}
-	e.call.Files = append(e.call.Files, workload.FileArg{Buffer: at.buffer, Offset: at.offset, Size: fdSize, Path: path, Handle: handle})
+	e.call.Files = append(e.call.Files,
+		workload.FileArg{Buffer: at.buffer, Offset: at.offset, Size: fdSize, Path: path, Handle: handle})
 	return nil
 }
 

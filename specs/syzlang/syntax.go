@@ -74,7 +74,11 @@ func (s *scanner) nextLine() bool {
 	for s.err == nil && len(s.tokens) == 0 && s.line < len(s.lines) {
 		rest := s.lines[s.line]
 		s.line++
-		for m := tokenPattern.FindStringSubmatch(rest); m != nil && m[1][0] != '#'; m = tokenPattern.FindStringSubmatch(rest) {
+		for {
+			m := tokenPattern.FindStringSubmatch(rest)
+			if m == nil || m[1][0] == '#' {
+				break
+			}
 			s.tokens = append(s.tokens, m[1])
 			rest = rest[len(m[0]):]
 		}

@@ -30,7 +30,7 @@ func TestPreparingAVariantHoldsUpNoOther(t *testing.T) {
 		}
 		close(release)
 		if synctest.Wait(); len(calls) != 2 {
-			t.Errorf("two variants were calls %d times", len(calls))
+			t.Errorf("two variants were prepared %d times", len(calls))
 		}
 	})
 }

@@ -94,27 +94,31 @@ func (b *builder) seeName(step *Step, name Name) {
 	if dir == nil || dir.entries[name.Name] == name.Inode {
 		return
 	}
-	if dir.entries[name.Name] = name.Inode; name.Inode == "" {
+	dir.entries[name.Name] = name.Inode
+	if name.Inode == "" {
 		delete(dir.entries, name.Name)
 	}
 	step.Names = append(step.Names, name)
 }
 
-// seeInode adds to step how seen differs from what is known. Of its blocks, seen has those within read.
+// seeInode adds to step how seen differs from the inode's last known state. seen has only the blocks
+// within read. asked is the range that the operation asked fallocate to reserve, if any.
 func (b *builder) seeInode(step *Step, id tree.ID, seen *tree.Inode, read, asked tree.Range) {
 	n := b.inodes[id]
 	if n == nil {
 		n = newInode()
 		b.inodes[id] = n
 	}
-	change := Change{Inode: id, Attributes: seen.Attributes, Reserved: intersect(append(slices.Clip(n.reserved), asked), seen.Reserved)}
+	reserved := intersect(append(slices.Clip(n.reserved), asked), seen.Reserved)
+	change := Change{Inode: id, Attributes: seen.Attributes, Reserved: reserved}
 	cleared := n.blocksWithin(read)
 	if seen.Size < n.Size {
 		cleared = append(cleared, n.blocksWithin(tree.Range{Start: seen.Size, End: n.Size})...)
 	}
 	for _, index := range cleared {
 		_, present := n.blocks[index]
-		if looked := index*tree.BlockSize < read.End || index*tree.BlockSize >= seen.Size; present && looked && seen.Block(index).Zero() {
+		looked := index*tree.BlockSize < read.End || index*tree.BlockSize >= seen.Size
+		if present && looked && seen.Block(index).Zero() {
 			delete(n.blocks, index)
 			change.Blocks = append(change.Blocks, tree.Block{Index: index})
 		}
@@ -125,7 +129,7 @@ func (b *builder) seeInode(step *Step, id tree.ID, seen *tree.Inode, read, asked
 			change.Blocks = append(change.Blocks, block)
 		}
 	}
-	if len(change.Blocks) > 0 || !sameAttributes(n.Attributes, seen.Attributes) || !slices.Equal(n.reserved, change.Reserved) {
+	if len(change.Blocks) > 0 || !sameAttributes(n.Attributes, seen.Attributes) || !slices.Equal(n.reserved, reserved) {
 		n.Attributes, n.reserved = seen.Attributes, change.Reserved
 		step.Inodes = append(step.Inodes, change)
 	}
@@ -152,7 +156,9 @@ func (n *inode) blocksWithin(r tree.Range) []int64 {
 		}
 		return indexes
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(n.blocks)), func(index int64) bool { return index < first || index > last })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(n.blocks)), func(index int64) bool {
+		return index < first || index > last
+	})
 }
 
 // intersect returns the bytes that are in both a and b, as ascending ranges that do not touch.

@@ -68,8 +68,8 @@ type model struct {
 	undefined   map[tree.ID]bool
 	// unseen has the inodes that may have changed where no walk could see them. Nothing is asked of those.
 	unseen map[tree.ID]bool
-	// placeholders has the directories that an ioctl has made and that are still empty. Such a one may only
-	// stand for something that a snapshot has left out, and then keeps neither its ID nor its attributes.
+	// placeholders has the directories that an ioctl has made and that are still empty. A snapshot puts such a
+	// directory in the place of a nested subvolume, and it then keeps neither its ID nor its attributes.
 	placeholders map[tree.ID]bool
 }
 
@@ -127,7 +127,7 @@ func (m *model) begin(index int, op workload.Op, step Step) *transition {
 	for _, name := range step.Names {
 		s.entries[entry{name.Dir, name.Name}] = name.Inode
 	}
-	// An operation that has changed nothing may be wrong for that.
+	// The subject is checked even if it has not changed, since the operation may have had to change it.
 	if n := m.inodes[s.subject()]; n != nil {
 		s.changes[s.subject()] = &Change{Attributes: n.Attributes}
 	}
@@ -187,14 +187,14 @@ func (s *transition) checkInode(id tree.ID, got *Change) *Departure {
 	}
 	want, edit := s.attributes(id, old.Attributes, got.Attributes), s.edit(id, old, got.Size)
 	want.Size = edit.size
-	if diffs := tree.Diff(alone(want), alone(got.Attributes)); len(diffs) > 0 {
+	if diffs := tree.Diff(singleInodeTree(want), singleInodeTree(got.Attributes)); len(diffs) > 0 {
 		return &Departure{Difference: diffs[0], Size: want.Size}
 	}
 	return edit.check(old, got.Blocks)
 }
 
-// alone returns a tree of one inode.
-func alone(a tree.Attributes) *tree.Tree {
+// singleInodeTree wraps attributes so that tree.Diff can compare them.
+func singleInodeTree(a tree.Attributes) *tree.Tree {
 	return &tree.Tree{Root: "root", Inodes: map[tree.ID]*tree.Inode{"root": {Attributes: a}}}
 }
 

@@ -12,7 +12,8 @@ import (
 func TestCheckOfDeviceNodesAndKindsOfRename(t *testing.T) {
 	file := &tree.Inode{Attributes: tree.Attributes{Type: tree.File, Mode: syscall.S_IFREG}}
 	special := func(fileType, major, minor uint32) *tree.Inode {
-		return &tree.Inode{Attributes: tree.Attributes{Type: tree.Special, Mode: fileType, Rdev: unix.Mkdev(major, minor)}}
+		rdev := unix.Mkdev(major, minor)
+		return &tree.Inode{Attributes: tree.Attributes{Type: tree.Special, Mode: fileType, Rdev: rdev}}
 	}
 	whiteout := special(syscall.S_IFCHR, 0, 0)
 	// The root starts with one file, a. Each case gives what a and b are after its line.

@@ -169,7 +169,8 @@ func (e edit) blocksAffected(old *inode) []int64 {
 			}
 		case sp.source != nil:
 			indexes = append(indexes, old.blocksWithin(sp.Range)...)
-			for _, index := range sp.source.blocksWithin(tree.Range{Start: sp.Start + sp.shift, End: sp.End + sp.shift}) {
+			from := tree.Range{Start: sp.Start + sp.shift, End: sp.End + sp.shift}
+			for _, index := range sp.source.blocksWithin(from) {
 				first := max(index*tree.BlockSize, sp.Start+sp.shift) - sp.shift
 				indexes = append(indexes, first/tree.BlockSize, (extent(first, tree.BlockSize).End-1)/tree.BlockSize)
 			}
@@ -246,7 +247,8 @@ func (n *inode) read(p []byte, offset int64) (known bool) {
 func wrongBytes(index int64, want, got tree.Block) *Departure {
 	right, wrong := want.Bytes(), got.Bytes()
 	if right == nil || wrong == nil {
-		if want.Seal(); want.Sum == got.Sum {
+		want.Seal()
+		if want.Sum == got.Sum {
 			return nil
 		}
 		return &Departure{Bytes: extent(index*tree.BlockSize, tree.BlockSize)}

@@ -31,7 +31,8 @@ type Result struct {
 	Reached int64
 	Subject tree.ID // the inode whose data or attributes it concerned, if any
 	Names   []Name  // what each of its paths leads to afterwards
-	// Arguments has the inode of each of an ioctl's Files, as far as they could be opened, or the source of a clone or copy.
+	// Arguments has the inode of each of an ioctl's Files, as far as they could be opened,
+	// or the source of a clone or copy.
 	Arguments []tree.ID
 	// Caseless says that a directory may spell Names otherwise.
 	Caseless bool
@@ -81,11 +82,11 @@ func Find(ctx context.Context, guest Guest, ops []workload.Op, splits int) (*His
 	if err := f.runAll(ctx, splitPoints(ops, splits)); err != nil {
 		return nil, nil, err
 	}
-	for _, held := range f.held {
-		if f.unstable != nil && f.unstable.Time < held.time {
+	for _, split := range f.openSplits {
+		if f.unstable != nil && f.unstable.Time < split.time {
 			break
 		}
-		if err := f.runPrefix(ctx, held); err != nil {
+		if err := f.runPrefix(ctx, split); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -113,16 +114,16 @@ func splitPoints(ops []workload.Op, splits int) map[int]bool {
 
 type finder struct {
 	*builder
-	guest    Guest
-	ops      []workload.Op
-	files    *files
-	held     []heldPoint
-	unstable *Unstable
+	guest      Guest
+	ops        []workload.Op
+	files      *files
+	openSplits []openSplit
+	unstable   *Unstable
 }
 
-// A heldPoint is a split at which a handle is open. An unmount would close it,
+// An openSplit is a split at which a handle is open. An unmount would close it,
 // and destroy its file if that has no name, so the prefix gets a run of its own.
-type heldPoint struct {
+type openSplit struct {
 	time int
 	live *tree.Tree // without undefined data
 }
@@ -146,9 +147,9 @@ func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
 		}
 		f.seeTree(step, live)
 		if split && len(f.files.handles) > 0 {
-			f.held = append(f.held, heldPoint{i + 1, f.files.defined(live)})
+			f.openSplits = append(f.openSplits, openSplit{i + 1, f.files.defined(live)})
 		} else if split {
-			if err := f.settle(ctx, i+1, f.files.defined(live), f.files); err != nil {
+			if err := f.takeValidState(ctx, i+1, f.files.defined(live), f.files); err != nil {
 				return err
 			}
 		}
@@ -159,12 +160,12 @@ func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
 	return f.guest.Stop(ctx)
 }
 
-func (f *finder) runPrefix(ctx context.Context, held heldPoint) error {
+func (f *finder) runPrefix(ctx context.Context, split openSplit) error {
 	if err := f.guest.Start(ctx); err != nil {
 		return err
 	}
 	own := newFiles() // inodes have other IDs in this run
-	for i, op := range f.ops[:held.time] {
+	for i, op := range f.ops[:split.time] {
 		result, err := f.guest.Observe(ctx, i, op)
 		if err != nil {
 			return err
@@ -174,14 +175,15 @@ func (f *finder) runPrefix(ctx context.Context, held heldPoint) error {
 		}
 		own.follow(op, result, &Step{})
 	}
-	if err := f.settle(ctx, held.time, held.live, own); err != nil {
+	if err := f.takeValidState(ctx, split.time, split.live, own); err != nil {
 		return err
 	}
 	return f.guest.Stop(ctx)
 }
 
-// settle takes the valid state at a time, which must equal the live tree but for the data that is undefined in this run.
-func (f *finder) settle(ctx context.Context, time int, live *tree.Tree, run *files) error {
+// takeValidState remounts and records the tree as the valid state at a time. That must equal
+// the live tree, apart from the data that is undefined in this run.
+func (f *finder) takeValidState(ctx context.Context, time int, live *tree.Tree, run *files) error {
 	if err := f.guest.Remount(ctx); err != nil {
 		return err
 	}
@@ -190,7 +192,8 @@ func (f *finder) settle(ctx context.Context, time int, live *tree.Tree, run *fil
 		return err
 	}
 	f.Steps[time-1].Valid = valid.Digest()
-	if valid = run.defined(valid); valid.Digest() != live.Digest() || len(valid.Faults) > 0 {
+	valid = run.defined(valid)
+	if valid.Digest() != live.Digest() || len(valid.Faults) > 0 {
 		f.unstable = &Unstable{Time: time, Before: live, After: valid}
 	}
 	return nil

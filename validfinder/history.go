@@ -6,8 +6,8 @@
 // again with a sync and a clean unmount after each. What changed in between is
 // kept as a History, whose size is linear in the workload's.
 //
-// A file system that loses data with no crash would so make its loss valid. Check
-// therefore holds each step of a History to what its operation is defined to do.
+// If a file system lost data with no crash, the loss would become part of the valid states.
+// Check therefore compares each step of a History with what its operation is defined to do.
 package validfinder
 
 import (

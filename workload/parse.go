@@ -124,7 +124,8 @@ func (p *parser) readLine(line string) error {
 	}
 	if len(p.ops) == 0 {
 		if m := versionMarker.FindStringSubmatch(line); m != nil && m[1] != "1" {
-			return fmt.Errorf("the workload is in format version %.20s and this powercut reads only version 1; use a newer powercut", m[1])
+			return fmt.Errorf("the workload is in format version %.20s and this powercut reads only version 1; "+
+				"use a newer powercut", m[1])
 		}
 	}
 	words, err := split(line)
@@ -193,7 +194,8 @@ func (p *parser) add(words []Word, mayFail bool) error {
 		return err
 	}
 	if limited, ok := p.ioctls.(Limited); ok && !mayFail && limited.Lacks(op) {
-		return fmt.Errorf(`%.60s is %w, as its spec says; start the line with "?" if it may fail`, op.String(), ErrUnsupported)
+		return fmt.Errorf(`%.60s is %w, as its spec says; start the line with "?" if it may fail`,
+			op.String(), ErrUnsupported)
 	}
 	op.Line, op.MayFail = p.line, mayFail
 	p.ops = append(p.ops, op)

@@ -120,8 +120,8 @@ var verbTable = []verbRow{
 		OnFile: true, Attribute: SetsTimes}},
 	{verb: Setxattr, args: args(fileArg("P"), xattrArg, valueArg), example: withXattr, effect: Effect{
 		OnFile: true, Attribute: SetsXattr}},
-	{verb: Removexattr, args: args(fileArg("P"), xattrArg), example: withXattr + ";removexattr % user.a", effect: Effect{
-		OnFile: true, Attribute: RemovesXattr, CountsAs: Setxattr}},
+	{verb: Removexattr, args: args(fileArg("P"), xattrArg), example: withXattr + ";removexattr % user.a",
+		effect: Effect{OnFile: true, Attribute: RemovesXattr, CountsAs: Setxattr}},
 
 	// sync_file_range, close and O_DIRECT alone promise nothing: see sync_file_range(2), close(2) and open(2).
 	{verb: Fsync, args: args(fileArg("P")), example: withData + "fsync %", effect: Effect{

@@ -35,7 +35,8 @@ func (w Word) File() (Path, Handle, error) {
 	case strings.Contains(string(w), "\x00"):
 		return "", "", fmt.Errorf("%s holds a NUL byte", w.brief())
 	case path.IsAbs(clean):
-		return "", "", fmt.Errorf("%s is absolute; paths start at the root of the file system under test, without a /", w.brief())
+		return "", "", fmt.Errorf("%s is absolute; paths start at the root of the file system under test, without a /",
+			w.brief())
 	case clean == ".." || strings.HasPrefix(clean, "../"):
 		return "", "", fmt.Errorf("%s leaves the file system under test", w.brief())
 	case len(clean) > maxPath:
@@ -43,7 +44,8 @@ func (w Word) File() (Path, Handle, error) {
 	}
 	for name := range strings.SplitSeq(clean, "/") {
 		if len(name) > maxName {
-			return "", "", fmt.Errorf("%s is %d bytes long; the limit for a name is %d", Word(name).brief(), len(name), maxName)
+			return "", "", fmt.Errorf("%s is %d bytes long; the limit for a name is %d",
+				Word(name).brief(), len(name), maxName)
 		}
 	}
 	return Path(clean), "", nil

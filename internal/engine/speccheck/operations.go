@@ -55,10 +55,15 @@ func (c *Check) tryOperations(ctx context.Context, s *engine.Setup) ([]Step, err
 	return judgeOperations(w.Ops, tested, errnos, c.Spec.Lacking(), c.Spec.Lacks), nil
 }
 
-// judgeOperations holds what failed against what the spec says is lacking, which named lists.
-func judgeOperations(ops []workload.Op, tested []int, errnos []syscall.Errno, named []string, lacks func(workload.Op) bool) []Step {
+// judgeOperations compares the trials that failed with what the spec says is lacking. named is its list "lacks".
+func judgeOperations(ops []workload.Op, tested []int, errnos []syscall.Errno, named []string,
+	lacks func(workload.Op) bool,
+) []Step {
 	// These are the ways in which drivers say that they have no such thing.
-	unsupported := []syscall.Errno{unix.EOPNOTSUPP, unix.ENOSYS, unix.ENOTTY, unix.EPERM, unix.EINVAL, unix.EXDEV, unix.ENODEV}
+	unsupported := []syscall.Errno{
+		unix.EOPNOTSUPP, unix.ENOSYS, unix.ENOTTY, unix.EPERM, unix.EINVAL, unix.EXDEV, unix.ENODEV,
+	}
+	failed := func(errno syscall.Errno) bool { return errno != 0 }
 	var working, lacking, unnamed, why, needless []string
 	var steps []Step
 	for k, i := range tested {
@@ -76,15 +81,17 @@ func judgeOperations(ops []workload.Op, tested []int, errnos []syscall.Errno, na
 			working = append(working, name)
 		case lacks(op):
 			lacking = append(lacking, name)
-		case slices.Contains(unsupported, errno) || slices.ContainsFunc(needs, func(e syscall.Errno) bool { return e != 0 }):
+		case slices.Contains(unsupported, errno), slices.ContainsFunc(needs, failed):
 			unnamed, why = append(unnamed, name), append(why, name+" fails with "+unix.ErrnoName(errno))
 		default:
-			steps = append(steps, Step{Status: Failed, Detail: fmt.Sprintf("%s fails with %s (%v)", name, unix.ErrnoName(errno), errno)})
+			detail := fmt.Sprintf("%s fails with %s (%v)", name, unix.ErrnoName(errno), errno)
+			steps = append(steps, Step{Status: Failed, Detail: detail})
 		}
 	}
 	if len(unnamed) > 0 {
+		list := strings.Join(slices.Concat(named, unnamed), `", "`)
 		steps = append(steps, Step{Status: Failed, Lacks: unnamed,
-			Detail: fmt.Sprintf("%s\nthe spec should say: lacks = [\"%s\"]", strings.Join(why, ", "), strings.Join(slices.Concat(named, unnamed), `", "`))})
+			Detail: fmt.Sprintf("%s\nthe spec should say: lacks = [\"%s\"]", strings.Join(why, ", "), list)})
 	}
 	if len(steps) == 0 {
 		steps = []Step{{Status: OK, Detail: fmt.Sprint(len(working), " work")}}
@@ -93,7 +100,8 @@ func judgeOperations(ops []workload.Op, tested []int, errnos []syscall.Errno, na
 		}
 	}
 	if len(needless) > 0 {
-		steps = append(steps, Step{Status: Note, Detail: "named as lacking, yet no error here: " + strings.Join(needless, ", ")})
+		detail := "named as lacking, yet no error here: " + strings.Join(needless, ", ")
+		steps = append(steps, Step{Status: Note, Detail: detail})
 	}
 	return steps
 }

@@ -289,7 +289,9 @@ func (r *reader) layout(n *tree.Inode, fd int, from int64) error {
 			}
 			if e.flags&^harmlessFlags == 0 && (e.logical|e.physical)%tree.BlockSize == 0 && e.logical < end {
 				count := (min(from, end) - e.logical) / tree.BlockSize
-				n.Plain = append(n.Plain, tree.Extent{File: e.logical / tree.BlockSize, Disk: e.physical / tree.BlockSize, Count: count})
+				n.Plain = append(n.Plain, tree.Extent{
+					File: e.logical / tree.BlockSize, Disk: e.physical / tree.BlockSize, Count: count,
+				})
 			}
 		}
 		if m.mapped < m.count || from <= before {

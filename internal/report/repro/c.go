@@ -71,7 +71,8 @@ func (p *program) main() {
 		if p.needsInode() {
 			count, inode, usage = 4, "\t\tinode = strtoull(argv[3], NULL, 10);\n", usage+" INODE"
 		}
-		p.line("\tif (argc == %d && !strcmp(argv[1], \"check\")) {\n%s\t\tMUST(chdir(argv[2]));\n\t\treturn !check();\n\t}", count, inode)
+		p.line("\tif (argc == %d && !strcmp(argv[1], \"check\")) {", count)
+		p.line("%s\t\tMUST(chdir(argv[2]));\n\t\treturn !check();\n\t}", inode)
 	}
 	p.line("\tif (argc < 3 || strcmp(argv[1], \"run\"))\n\t\terrx(2, %s);\n", cString(usage))
 	p.line("\tumask(022);\n\tstart = MUST(open(\".\", O_PATH));")

@@ -123,7 +123,8 @@ func (p *program) aspect(c *verifier.Claim) error {
 		p.require(sizes(c, "st.st_size == %d", "(st.st_size >= %d && st.st_size <= %d)", " || "))
 	case verifier.OfData:
 		if !c.MayLack {
-			p.line("\tif (st.st_size < %d) {\n\t\tfound(path, \"has the size %%lld\", (long long)st.st_size);\n\t\treturn false;\n\t}", c.Bytes.End)
+			p.line("\tif (st.st_size < %d) {", c.Bytes.End)
+			p.line("\t\tfound(path, \"has the size %%lld\", (long long)st.st_size);\n\t\treturn false;\n\t}")
 		}
 		patterns := each(c.Patterns, func(pattern verifier.Pattern) string {
 			return `"` + each(pattern[:], func(b byte) string { return fmt.Sprintf(`\x%02x`, b) }, "") + `"`

@@ -33,7 +33,7 @@ func (h *header) commands(lines ...string) {
 
 func (c Case) header() string {
 	h := &header{Case: c}
-	for _, paragraph := range c.story() {
+	for _, paragraph := range c.summary() {
 		h.say("%s", paragraph)
 	}
 	switch c.Cut {
@@ -50,15 +50,18 @@ func (c Case) header() string {
 
 const (
 	compile = "gcc -Wall -Wextra -o repro repro.c"
-	setting = "as root, in bash, in a virtual machine, with a disk $DEV whose contents may be lost and an empty folder $MNT"
+	setting = "as root, in bash, in a virtual machine, " +
+		"with a disk $DEV whose contents may be lost and an empty folder $MNT"
 )
 
 func (h *header) withoutCut() {
 	h.say("This needs no power failure. Run, %s:", setting)
-	h.commands(slices.Concat([]string{compile}, h.format(), []string{h.mount("$DEV", h.Profile.MountOptions), h.run("")},
+	h.commands(slices.Concat([]string{compile}, h.format(),
+		[]string{h.mount("$DEV", h.Profile.MountOptions), h.run("")},
 		h.unmount(), h.recovery("$DEV", h.Profile.MountOptions))...)
 	if h.unstable() {
-		h.say("powercut saw it with a sync and a remount after earlier operations too. If it does not show, add those to run().")
+		h.say("powercut saw it with a sync and a remount after earlier operations too. " +
+			"If it does not show, add those to run().")
 	}
 }
 
@@ -70,8 +73,10 @@ func (h *header) withFlakey() {
 		h.mount(device, h.Profile.MountOptions), "sync",
 		`dmsetup load cut --table "0 $size flakey $DEV 0 0 180 1 drop_writes"`,
 		h.run(" dmsetup resume --nolockfs cut"),
-	}, h.unmount(), []string{"dmsetup load cut " + linear, "dmsetup resume cut"}, h.recovery(device, h.Profile.RecoverOptions))...)
-	h.say(`"repro run" ends by executing the rest of its arguments, with its files still open. Above, that makes dm-flakey drop all writes. ` +
+	}, h.unmount(), []string{"dmsetup load cut " + linear, "dmsetup resume cut"},
+		h.recovery(device, h.Profile.RecoverOptions))...)
+	h.say(`"repro run" ends by executing the rest of its arguments, with its files still open. ` +
+		`Above, that makes dm-flakey drop all writes. ` +
 		`For a real crash, mount $DEV itself and pass sh -c 'echo b >/proc/sysrq-trigger'.`)
 }
 
@@ -82,12 +87,15 @@ func (h *header) withLog() {
 	} else if h.During != "" {
 		when = "during the " + h.During + " " + when
 	}
-	h.say(`The power failed %s, and a plain cut between two calls is not known to show this. "repro run $MNT" makes the calls, `+
+	h.say(`The power failed %s, and a plain cut between two calls is not known to show this. `+
+		`"repro run $MNT" makes the calls, `+
 		"but cannot choose which writes reach the disk. The log in this folder has those that did. "+
 		"With replay-log from xfstests' src/log-writes, run, %s:", when, setting)
-	h.commands(slices.Concat([]string{compile, restore("base.qcow2"), "replay-log --log writes.log --replay $DEV --end-mark " + shellWord(h.Mark)},
+	replay := "replay-log --log writes.log --replay $DEV --end-mark " + shellWord(h.Mark)
+	h.commands(slices.Concat([]string{compile, restore("base.qcow2"), replay},
 		h.recovery("$DEV", h.Profile.RecoverOptions))...)
-	h.say("That tests recovery only. A fix to what the kernel writes needs a new log. The disk before the workload came from:")
+	h.say("That tests recovery only. A fix to what the kernel writes needs a new log. " +
+		"The disk before the workload came from:")
 	h.commands(append(h.format(), h.mount("$DEV", h.Profile.MountOptions))...)
 }
 
@@ -157,7 +165,10 @@ func (h *header) recovery(device, options string) (lines []string) {
 	if h.Cut != NoCut && (h.unstable() || p.SkipsReplay) {
 		lines = append(lines, "umount $MNT", h.mount(device, p.MountOptions))
 	}
-	exercise := []string{"dd if=/dev/zero of=${MNT:?}/probe bs=5000 count=1 conv=fsync", "find ${MNT:?} -mindepth 1 -delete"}
+	exercise := []string{
+		"dd if=/dev/zero of=${MNT:?}/probe bs=5000 count=1 conv=fsync",
+		"find ${MNT:?} -mindepth 1 -delete",
+	}
 	switch kind := h.Finding.Kind(); {
 	case h.needsInode():
 		return append(lines, "./repro check $MNT $inode")
@@ -182,7 +193,8 @@ func (h *header) outcome() {
 	case f.Claim != nil:
 		h.say(`"repro check" exits with 1 if the promise is broken, and with 0 if it is kept.`)
 		if f.Claim.Loose {
-			h.say("In another run, a name that it looks at may rightly lead to another file. A failure then proves nothing.")
+			h.say("In another run, a name that it looks at may rightly lead to another file. " +
+				"A failure then proves nothing.")
 		}
 		if h.needsInode() {
 			h.say(`$inode is the number that "repro run" prints.`)
@@ -198,7 +210,8 @@ func (h *header) outcome() {
 	case f.Kind() == verifier.Hang:
 		h.say("The bug: a command does not return.")
 	default:
-		h.say("No simple test tells right from wrong here, so this program has no check. Compare the tree with what was expected.")
+		h.say("No simple test tells right from wrong here, so this program has no check. " +
+			"Compare the tree with what was expected.")
 	}
 	if f.SecondCrash {
 		h.say("It takes a second power failure, during the mount that recovers. The commands above do not make one.")

@@ -69,7 +69,8 @@ func (c Case) needsOnlyCalls() error {
 	if c.Profile.Mounter != nil {
 		return notPossible("the spec mounts with a program in place of mount(2)")
 	}
-	if i := slices.IndexFunc(c.ops(), func(op workload.Op) bool { return op.Call != nil && op.Call.Program != nil }); i >= 0 {
+	isCommand := func(op workload.Op) bool { return op.Call != nil && op.Call.Program != nil }
+	if i := slices.IndexFunc(c.ops(), isCommand); i >= 0 {
 		return notPossible(fmt.Sprintf("line %d runs a program of the spec's", i+1))
 	}
 	byProgram := func(work specs.Background) bool { return work.Call == nil }

@@ -25,6 +25,12 @@ func TestMain(m *testing.M) {
 	if err := errors.Join(flag.Set("rapid.checks", "10"), flag.Set("rapid.seed", "1")); err != nil {
 		panic(err)
 	}
+	flag.Parse()
+	if testing.Short() {
+		if err := flag.Set("rapid.checks", "1"); err != nil {
+			panic(err)
+		}
+	}
 	os.Exit(m.Run())
 }
 
@@ -138,6 +144,9 @@ func TestDataIsTheWorkloadsPattern(t *testing.T) {
 
 // Each claim holds after the first operations, and no longer after one more.
 func TestEachCheckPassesAndFails(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it compiles a program for each check")
+	}
 	type claim = verifier.Claim
 	foo, pattern := []string{"foo"}, func(index int) verifier.Pattern { return workload.Op{}.Pattern(index, 1) }
 	data := claim{Paths: foo, Aspect: verifier.OfData, Bytes: tree.Range{Start: 4099, End: 8192}, Patterns: []verifier.Pattern{pattern(0)}}

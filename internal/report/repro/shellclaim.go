@@ -17,7 +17,8 @@ import (
 func (s *script) check(own *verifier.Claim) (whyNot string) {
 	claims := own.Whole()
 	tests, functions := testsFor(claims)
-	s.line("\nexists()\n{\n\tfound=\"no such name\"\n\t[ -e \"$1\" ] || [ -L \"$1\" ] || return\n\tfound=\"the name\"\n}\n")
+	s.line("\nexists()\n{\n\tfound=\"no such name\"")
+	s.line("\t[ -e \"$1\" ] || [ -L \"$1\" ] || return\n\tfound=\"the name\"\n}\n")
 	for _, f := range functions {
 		s.line("%s()\n{", f.name)
 		if f.files != nil {

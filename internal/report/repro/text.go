@@ -184,8 +184,8 @@ func sizes(c *verifier.Claim, single, span, separator string) string {
 	return strings.Join(parts, separator)
 }
 
-// story returns the paragraphs that say what was found.
-func (c Case) story() []string {
+// summary returns the paragraphs that say what was found.
+func (c Case) summary() []string {
 	f := c.Finding
 	text := "Found by powercut on Linux " + c.Kernel + "."
 	if f.Expected != "" {

@@ -38,12 +38,15 @@ func Xfstest(c Case) (test, out []byte, err error) {
 		s.line("_check_scratch_fs")
 	}
 	s.line("\n_exit 0")
-	return []byte(s.preamble(why) + s.String()), fmt.Appendf(nil, "QA output created by %s\n%s\n", testNumber, s.golden), nil
+	out = fmt.Appendf(nil, "QA output created by %s\n%s\n", testNumber, s.golden)
+	return []byte(s.preamble(why) + s.String()), out, nil
 }
 
 func (c Case) fitsXfstests() error {
 	f, p := c.Finding, c.Profile
-	needsClaim := !slices.Contains([]verifier.Kind{verifier.Unmountable, verifier.Checker, verifier.Unwritable, verifier.KernelReport, verifier.Hang}, f.Kind())
+	needsClaim := !slices.Contains([]verifier.Kind{
+		verifier.Unmountable, verifier.Checker, verifier.Unwritable, verifier.KernelReport, verifier.Hang,
+	}, f.Kind())
 	switch {
 	case c.Cut == NoCut:
 		return notPossible("the finding needs no power failure")
@@ -141,7 +144,8 @@ func (s *script) throughC() {
 	s.cut()
 	if c := s.Finding.Claim; c != nil {
 		s.golden = promise(c, patternWords(c))
-		s.line("\nif $here/src/%s check $SCRATCH_MNT%s >$tmp.found; then\n\techo %s\nelse\n\tcat $tmp.found\nfi", helperProgram, inode, shellWord(s.golden))
+		s.line("\nif $here/src/%s check $SCRATCH_MNT%s >$tmp.found; then", helperProgram, inode)
+		s.line("\techo %s\nelse\n\tcat $tmp.found\nfi", shellWord(s.golden))
 	}
 }
 
@@ -160,9 +164,10 @@ func (s *script) withoutClaim() {
 func (s *script) preamble(whyC string) string {
 	var out code
 	out.line("#! /bin/bash\n# SPDX-License-Identifier: GPL-2.0\n#\n# FS QA Test No. %s\n#", testNumber)
-	paragraphs := append(s.story(), "The file system was made with: "+commandLine(s.Profile.Mkfs, "DEVICE"))
+	paragraphs := append(s.summary(), "The file system was made with: "+commandLine(s.Profile.Mkfs, "DEVICE"))
 	if whyC != "" {
-		paragraphs = append(paragraphs, fmt.Sprintf("Since %s, this test runs repro.c. Save that as src/%s.c, and add it to LINUX_TARGETS in src/Makefile.", whyC, helperProgram))
+		paragraphs = append(paragraphs, fmt.Sprintf("Since %s, this test runs repro.c. "+
+			"Save that as src/%s.c, and add it to LINUX_TARGETS in src/Makefile.", whyC, helperProgram))
 	}
 	for _, paragraph := range paragraphs {
 		out.line("# %s\n#", strings.Join(wrap(paragraph), "\n# "))

@@ -117,6 +117,7 @@ func (b Bounds) label() string {
 }
 
 func (b Bounds) describe() string {
-	return fmt.Sprintf("%s ops=%v files=%v other-files=%v nested=%v falloc-modes=%v ranges=%v truncate-to=%v persist=%v",
+	return fmt.Sprintf(
+		"%s ops=%v files=%v other-files=%v nested=%v falloc-modes=%v ranges=%v truncate-to=%v persist=%v",
 		b.label(), b.Ops, b.Files, b.Others, b.Nested, b.Modes, b.Ranges, b.Sizes, b.Persist)
 }

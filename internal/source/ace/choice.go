@@ -116,7 +116,7 @@ func (b *Bounds) admits(ops []*choice) bool {
 		return true
 	}
 	for i := 1; i < len(ops); i++ {
-		if !slices.ContainsFunc(ops[:i], ops[i].bearsOn) {
+		if !slices.ContainsFunc(ops[:i], ops[i].interactsWith) {
 			return false
 		}
 	}
@@ -129,8 +129,8 @@ func (b *Bounds) admits(ops []*choice) bool {
 	return true
 }
 
-// bearsOn reports whether two operations share an argument, or one of them acts on a directory.
-func (c *choice) bearsOn(other *choice) bool {
+// interactsWith reports whether two operations share an argument, or one of them acts on a directory.
+func (c *choice) interactsWith(other *choice) bool {
 	return c.uses&other.uses != 0 || (c.uses|other.uses)&directories != 0 ||
 		c.span != "" && c.span == other.span || c.mode != "" && c.mode == other.mode
 }

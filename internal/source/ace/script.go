@@ -12,7 +12,7 @@ const (
 
 // A script turns choices into j-lang steps, and puts before each the steps that it depends on.
 //
-// It believes what ACE believes, which is not always true: a length stays with a name through
+// It keeps ACE's model of the tree, which is not exact: a length stays with a name through
 // unlink and rename, and the files of a renamed directory stay where they were. The translator
 // follows the real tree, and marks the steps that fail for it.
 type script struct {

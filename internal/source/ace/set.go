@@ -68,12 +68,14 @@ func newPart(b Bounds) (part, error) {
 	for _, verb := range b.Ops {
 		choices := b.choices(verb)
 		if len(choices) == 0 {
-			return p, fmt.Errorf("the bounds leave %s no arguments to take; widen them, or leave the operation out", verb)
+			return p, fmt.Errorf("the bounds leave %s no arguments to take; "+
+				"widen them, or leave the operation out", verb)
 		}
 		p.choices = append(p.choices, choices...)
 	}
 	if sequences := math.Pow(float64(len(p.choices)), float64(b.Seq)); sequences > maxSequences {
-		return p, fmt.Errorf("the bounds are too wide to count: %d choices of operation and arguments make %.0f sequences of %d, and the limit is %d; "+
+		return p, fmt.Errorf("the bounds are too wide to count: "+
+			"%d choices of operation and arguments make %.0f sequences of %d, and the limit is %d; "+
 			"allow fewer operations, files, modes or ranges", len(p.choices), sequences, b.Seq, maxSequences)
 	}
 	for n := range p.ways {

@@ -31,6 +31,9 @@ func TestCountsAndRepeats(t *testing.T) {
 		nested        bool
 		all, distinct int
 	}{{1, false, 328, 310}, {1, true, 587, 560}, {2, false, 241_720, 211_840}, {2, true, 909_362, 812_780}} {
+		if testing.Short() && c.seq > 1 {
+			continue
+		}
 		b := ace.Paper(c.seq, "")
 		b.Nested = c.nested
 		set, seed, seen, all := newSet(t, whole(), b), maphash.MakeSeed(), map[uint64]bool{}, 0
@@ -48,6 +51,9 @@ func TestCountsAndRepeats(t *testing.T) {
 }
 
 func TestRepeatsOfTheDataSet(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it generates the whole set")
+	}
 	// Of 22 choices, the two of mmapwrite ignore the 3, 3 and 2 ways to persist.
 	distinct, want := 0, (20*3+2)*(20*3+2)*(20*2+2)
 	for w := range newSet(t, whole(), ace.Paper(3, ace.Data)).All(0) {
@@ -65,8 +71,11 @@ func TestWorkloadsParse(t *testing.T) {
 	widest.Seq, widest.Nested, widest.Sizes = 2, true, []int64{0, 2500}
 	deep := ace.Paper(3, "")
 	deep.Nested = true
-	for _, b := range []ace.Bounds{ace.Paper(1, ""), ace.Paper(2, ""), widest, deep, ace.Paper(3, ace.Data), ace.Paper(3, ace.Metadata), ace.Paper(3, ace.Nested)} {
-		const sample = 10_000
+	sample, bounds := int64(300), []ace.Bounds{ace.Paper(1, ""), ace.Paper(2, ""), widest, ace.Paper(3, ace.Data)}
+	if !testing.Short() {
+		sample, bounds = 10_000, append(bounds, deep, ace.Paper(3, ace.Metadata), ace.Paper(3, ace.Nested))
+	}
+	for _, b := range bounds {
 		for w := range newSet(t, ace.Shard{Number: 1, Of: newSet(t, whole(), b).Count()/sample | 1}, b).All(0) {
 			if _, err := workload.Parse(w.Name, []byte(w.Text), nil); err != nil {
 				t.Fatalf("%v\n%s", err, w.Text)

@@ -29,16 +29,22 @@ func (g *Generator) savers() []string {
 
 func (b *builder) anyAction() bool { return b.addAction(pickWeighted(b.random, b.focus.actions)) }
 
-// addAction adds a with some of its values, after a saving and a change if it needs one and there is none.
+// addAction adds a with random values. If it needs a saved tree and there is none, it first adds
+// an action that saves one, and then a change.
 func (b *builder) addAction(a specs.Action) bool {
-	savers := slices.DeleteFunc(b.from.savers(), func(name string) bool { return b.from.uses[name] == unused || b.from.actions[name].Needs >= 0 })
-	if a.Needs >= 0 && len(b.world().saved) == 0 && len(savers) > 0 && b.addAction(b.from.actions[pick(b.random, savers...)]) && len(b.focus.verbs) > 0 {
-		b.insist(b.anyVerb)
+	savers := slices.DeleteFunc(b.from.savers(), func(name string) bool {
+		return b.from.uses[name] == unused || b.from.actions[name].Needs >= 0
+	})
+	if a.Needs >= 0 && len(b.tree().saved) == 0 && len(savers) > 0 {
+		saved := b.addAction(b.from.actions[pick(b.random, savers...)])
+		if saved && len(b.focus.verbs) > 0 {
+			b.retry(b.anyVerb)
+		}
 	}
 	words := []workload.Word{workload.Word(a.Name)}
 	for i, values := range a.Values {
 		if i == a.Needs {
-			values = sortedKeys(b.world().saved)
+			values = sortedKeys(b.tree().saved)
 		}
 		words = append(words, workload.Word(pick(b.random, values...)))
 	}
@@ -46,9 +52,9 @@ func (b *builder) addAction(a specs.Action) bool {
 	return err == nil && b.add(op)
 }
 
-// applyAction is apply for an action.
-func (w *world) applyAction(a specs.Action, args []workload.Word) bool {
-	var needed *world
+// applyAction does to w what an action does, and reports whether it succeeds.
+func (w *fsTree) applyAction(a specs.Action, args []workload.Word) bool {
+	var needed *fsTree
 	if a.Needs >= 0 {
 		if needed = w.saved[string(args[a.Needs])]; needed == nil {
 			return false
@@ -58,7 +64,7 @@ func (w *world) applyAction(a specs.Action, args []workload.Word) bool {
 		if w.saved[string(args[a.Saves])] != nil {
 			return false
 		}
-		saved := map[string]*world{string(args[a.Saves]): w.clone()}
+		saved := map[string]*fsTree{string(args[a.Saves]): w.clone()}
 		maps.Copy(saved, w.saved)
 		w.saved = saved
 	}
@@ -68,7 +74,7 @@ func (w *world) applyAction(a specs.Action, args []workload.Word) bool {
 			return false
 		}
 		if needed != nil {
-			w.graft(needed, dir)
+			w.copyTree(needed, dir)
 		}
 	}
 	if a.Restores {
@@ -77,17 +83,17 @@ func (w *world) applyAction(a specs.Action, args []workload.Word) bool {
 			return false
 		}
 		maps.DeleteFunc(w.names, func(p workload.Path, id inodeID) bool { return p != "." && w.inRoot(id) })
-		w.graft(needed, ".")
+		w.copyTree(needed, ".")
 	}
 	return true
 }
 
-func (w *world) inRoot(id inodeID) bool {
+func (w *fsTree) inRoot(id inodeID) bool {
 	return w.inodes[id].volume == none && w.inodes[id].resource == ""
 }
 
-// graft copies into dir all of another world that is in no volume.
-func (w *world) graft(from *world, dir workload.Path) {
+// copyTree copies into dir all of another tree that is in no volume.
+func (w *fsTree) copyTree(from *fsTree, dir workload.Path) {
 	copies := map[inodeID]inodeID{}
 	for _, name := range sortedKeys(from.names) {
 		id := from.names[name]

@@ -152,7 +152,7 @@ func (a *arguments) flags(name string, t *syzlang.Flags) {
 func (a *arguments) chooseRanges() {
 	blocks := int64(maxFileSize / block)
 	for _, file := range a.files {
-		if !a.world().is(a.world().inodeOf(file), plainFile) {
+		if !a.tree().is(a.tree().inodeOf(file), plainFile) {
 			continue
 		}
 		if !a.call.Empty && (a.sizeOf(file) < block || a.fill && len(a.files) > 1) {
@@ -179,7 +179,7 @@ func (a *arguments) chooseRanges() {
 }
 
 func (a *arguments) sizeOf(file workload.Word) int64 {
-	return a.world().inodes[a.world().inodeOf(file)].size.likely
+	return a.tree().inodes[a.tree().inodeOf(file)].size.likely
 }
 
 func spellNumber(n uint64) string {

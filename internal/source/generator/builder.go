@@ -10,7 +10,7 @@ import (
 // proposals bounds the search for one operation.
 const proposals = 50
 
-// A builder is a draft for one file system. Its model holds only the expected world.
+// A builder is a draft for one file system. Its model holds only the expected fsTree.
 type builder struct {
 	draft
 	from  *Generator
@@ -19,13 +19,13 @@ type builder struct {
 	depth int
 }
 
-func (g *Generator) newBuilder(random *rand.Rand, start *world, ops int) *builder {
+func (g *Generator) newBuilder(random *rand.Rand, start *fsTree, ops int) *builder {
 	b := &builder{draft: draft{random: random, options: Options{Ops: ops}, model: model{start}}, from: g}
 	b.focus = b.newFocus()
 	return b
 }
 
-func (b *builder) world() *world { return b.model.expected() }
+func (b *builder) tree() *fsTree { return b.model.expected() }
 
 func (b *builder) may(verb workload.Verb) bool {
 	return b.from.uses[string(verb)] != unused && !b.from.shadows(verb)
@@ -33,7 +33,7 @@ func (b *builder) may(verb workload.Verb) bool {
 
 // add appends op if the model expects it to succeed.
 func (b *builder) add(op workload.Op) bool {
-	next := b.world().clone()
+	next := b.tree().clone()
 	if !b.from.apply(next, op) {
 		return false
 	}
@@ -90,20 +90,20 @@ func (b *builder) fill() {
 
 // step adds an operation, after those that it needs.
 func (b *builder) step() {
-	hurried := b.focus.eager && len(b.ops) > 0 && b.ops[len(b.ops)-1].Modifies() && b.chance(60)
-	if !hurried && !b.wantsPersistence() || b.remaining() == 2 && b.chance(75) {
-		if len(b.focus.actions) > 0 && b.chance(b.focus.actionPercent) && b.insist(b.anyAction) {
+	syncNow := b.focus.eager && len(b.ops) > 0 && b.ops[len(b.ops)-1].Modifies() && b.chance(60)
+	if !syncNow && !b.wantsPersistence() || b.remaining() == 2 && b.chance(75) {
+		if len(b.focus.actions) > 0 && b.chance(b.focus.actionPercent) && b.retry(b.anyAction) {
 			return
 		}
-		if b.chance(b.focus.ioctlPercent) && b.insist(b.anyIoctl) || len(b.focus.verbs) > 0 && b.insist(b.anyVerb) {
+		if b.chance(b.focus.ioctlPercent) && b.retry(b.anyIoctl) || len(b.focus.verbs) > 0 && b.retry(b.anyVerb) {
 			return
 		}
 	}
 	b.persist()
 }
 
-// insist attempts step until it succeeds, or seems unable to.
-func (b *builder) insist(step func() bool) bool {
+// retry attempts step until it succeeds, or seems unable to.
+func (b *builder) retry(step func() bool) bool {
 	for range proposals {
 		if b.attempt(step) {
 			return true
@@ -126,7 +126,8 @@ func (b *builder) anyIoctl() bool {
 
 func (b *builder) anyVerb() bool { return b.addVerb(pickWeighted(b.random, b.focus.verbs)) }
 
-// persist always ends: one of sync, fsync and fdatasync is in use, and the root can be synced.
+// persist adds a persistence operation. Its loop ends, since one of sync, fsync and fdatasync is in use
+// and the root can be synced.
 func (b *builder) persist() {
 	verbs := slices.DeleteFunc(b.persistences(), func(w weighted[workload.Verb]) bool { return !b.may(w.value) })
 	for i, w := range verbs {
@@ -144,26 +145,26 @@ func (b *builder) addVerb(verb workload.Verb) bool {
 	if !ok {
 		return false
 	}
-	b.aim(&op)
-	w := b.world()
+	b.bias(&op)
+	w := b.tree()
 	idle := verb == workload.Truncate && op.Length == w.inodes[w.subject(op)].size.likely
 	return (!idle || b.chance(10)) && b.addAllowed(op)
 }
 
-// addAllowed is add for a new operation.
+// addAllowed adds op if the user's list allows its verb and it is expected to succeed.
 func (b *builder) addAllowed(op workload.Op) bool {
-	return b.may(op.Verb) && b.dares(op) && b.add(op)
+	return b.may(op.Verb) && b.avoidsLocks(op) && b.add(op)
 }
 
-// dares keeps nearly all operations off what may be locked. The hint is not
-// certain, but a refusal that the model did not expect makes later operations fail too.
-func (b *builder) dares(op workload.Op) bool {
-	return !b.world().mayRefuse(op) || b.from.mayUnlock(op) || b.chance(2)
+// avoidsLocks is false for nearly every operation on a file that an ioctl may have locked. The lock
+// is only a guess, but a failure that the model did not expect makes later operations fail too.
+func (b *builder) avoidsLocks(op workload.Op) bool {
+	return !b.tree().mayRefuse(op) || b.from.mayUnlock(op) || b.chance(2)
 }
 
-// aim moves some of what draft.propose chose to where bugs are more often found.
-func (b *builder) aim(op *workload.Op) {
-	w := b.world()
+// bias sometimes replaces the arguments that draft.propose chose with ones that find bugs more often.
+func (b *builder) bias(op *workload.Op) {
+	w := b.tree()
 	switch op.Verb {
 	case workload.Fsync, workload.Fdatasync:
 		h := b.openHandle()

@@ -83,7 +83,7 @@ func isPath(decl specs.Ioctl, name string) bool {
 	return slices.ContainsFunc(decl.Fields(), func(f syzlang.Field) bool { return f.Name == name && f.IsPath() })
 }
 
-// locks takes it that a call with flags locks only by setting some.
+// locks reports whether the call may make its file refuse changes. One that takes flags does so only if some are set.
 func (c call) locks() bool {
 	flags := slices.DeleteFunc(slices.Clone(c.Fields()), func(f syzlang.Field) bool {
 		_, ok := f.Type.(*syzlang.Flags)
@@ -97,11 +97,12 @@ func (c call) locks() bool {
 // mayUnlock reports whether op is a call that locks its own file, or follows one that does.
 func (g *Generator) mayUnlock(op workload.Op) bool {
 	c, ok := g.callOf(op)
-	return ok && slices.ContainsFunc(g.chain(c.Ioctl), func(decl specs.Ioctl) bool { return decl.Locks && decl.Makes == "" })
+	locksOwnFile := func(decl specs.Ioctl) bool { return decl.Locks && decl.Makes == "" }
+	return ok && slices.ContainsFunc(g.chain(c.Ioctl), locksOwnFile)
 }
 
-// applyCall is apply for an ioctl, which op spells.
-func (w *world) applyCall(c call, op workload.Op) bool {
+// applyCall does to w what an ioctl does, and reports whether it succeeds. c and op are the same call.
+func (w *fsTree) applyCall(c call, op workload.Op) bool {
 	id := w.subject(op)
 	if !w.is(id, c.On) || !w.hasBefore(c.Ioctl, op.Handle) {
 		return false
@@ -125,7 +126,7 @@ func (w *world) applyCall(c call, op workload.Op) bool {
 	return true
 }
 
-func (w *world) applyToEntry(c call, dir workload.Path) (entry workload.Path, ok bool) {
+func (w *fsTree) applyToEntry(c call, dir workload.Path) (entry workload.Path, ok bool) {
 	name := c.value(filenameField(c.Ioctl))
 	if isPath(c.Ioctl, filenameField(c.Ioctl)) {
 		dir, name = parent(workload.Path(name)), path.Base(name)
@@ -146,7 +147,7 @@ func (w *world) applyToEntry(c call, dir workload.Path) (entry workload.Path, ok
 }
 
 // hasBefore reports whether all that decl must come after has been issued.
-func (w *world) hasBefore(decl specs.Ioctl, h workload.Handle) bool {
+func (w *fsTree) hasBefore(decl specs.Ioctl, h workload.Handle) bool {
 	return !slices.ContainsFunc(decl.After, func(name string) bool {
 		return !slices.ContainsFunc(w.issued, func(i issue) bool {
 			return i.name == name && (!decl.Handle || i.handle == h && i.inode == w.handles[h])
@@ -155,7 +156,7 @@ func (w *world) hasBefore(decl specs.Ioctl, h workload.Handle) bool {
 }
 
 // is reports whether a descriptor of the inode is such a resource.
-func (w *world) is(id inodeID, resource string) bool {
+func (w *fsTree) is(id inodeID, resource string) bool {
 	switch n := w.inodes[id]; resource {
 	case anyFile:
 		return n.kind == regular || n.kind == directory
@@ -168,13 +169,13 @@ func (w *world) is(id inodeID, resource string) bool {
 	}
 }
 
-func (w *world) inodeOf(file workload.Word) inodeID {
+func (w *fsTree) inodeOf(file workload.Word) inodeID {
 	p, h, _ := file.File() // what is not a file names none
 	return w.subject(workload.Op{Path: p, Handle: h})
 }
 
 // pathOf gives the inode's first name, or "".
-func (w *world) pathOf(id inodeID) (first workload.Path) {
+func (w *fsTree) pathOf(id inodeID) (first workload.Path) {
 	for p, other := range w.names {
 		if other == id && (first == "" || p < first) {
 			first = p

@@ -20,7 +20,7 @@ func (s *size) growTo(end size) {
 func isDirect(e workload.Effect) bool { return e.Flags&syscall.O_DIRECT != 0 }
 
 // applyData does an operation that works only on a regular file, and reports whether it succeeds.
-func (w *world) applyData(op workload.Op) bool {
+func (w *fsTree) applyData(op workload.Op) bool {
 	e := op.Effect()
 	if e.Data == workload.Copies {
 		return w.copyRange(op)
@@ -50,7 +50,8 @@ func (w *world) applyData(op workload.Op) bool {
 	return true
 }
 
-// falloc moves the bounds even if it expects a failure: at another size, the call may succeed.
+// falloc reports whether the call succeeds at the likely size. It updates the bounds either way,
+// since the call may succeed at another size.
 func (s *size) falloc(op workload.Op) bool {
 	end := op.Offset + op.Length
 	switch op.Falloc {
@@ -73,7 +74,7 @@ func (s *size) falloc(op workload.Op) bool {
 }
 
 // copyRange creates the destination once the source is open, even if the call then fails.
-func (w *world) copyRange(op workload.Op) bool {
+func (w *fsTree) copyRange(op workload.Op) bool {
 	from := w.subject(op)
 	if !w.inodes[from].kind.opens() {
 		return false

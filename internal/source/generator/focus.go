@@ -14,7 +14,7 @@ const largeScale = 16
 // themeWeight gives a theme about four fifths of the proposals, however many verbs it has.
 const themeWeight = 50
 
-// A focus is what one workload is heavy in. A bug needs several operations of a
+// A focus is the operations that one workload favours. A bug needs several operations of a
 // few kinds, which an even mix of all kinds seldom brings together.
 type focus struct {
 	verbs []weighted[workload.Verb]

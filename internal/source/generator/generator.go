@@ -70,7 +70,7 @@ func (g *Generator) Names() []string { return sortedKeys(g.uses) }
 // 1 means 20, and above 10,000 means 10,000. They follow base, which may be nil:
 // operations that ran on the disk before it was cleanly unmounted.
 func (g *Generator) Generate(random *rand.Rand, base []workload.Op, ops int) *workload.Workload {
-	b := g.newBuilder(random, g.worldAfter(base), min(cmp.Or(max(ops, 0), defaultOps), maxOps))
+	b := g.newBuilder(random, g.treeAfter(base), min(cmp.Or(max(ops, 0), defaultOps), maxOps))
 	if len(base) == 0 {
 		b.populate()
 	}
@@ -82,8 +82,8 @@ func (g *Generator) Generate(random *rand.Rand, base []workload.Op, ops int) *wo
 	return w
 }
 
-func (g *Generator) worldAfter(base []workload.Op) *world {
-	w := newWorld()
+func (g *Generator) treeAfter(base []workload.Op) *fsTree {
+	w := newTree()
 	failed := failedIn(base)
 	for _, op := range base {
 		if !failed(op) {
@@ -103,8 +103,8 @@ func failedIn(ops []workload.Op) func(workload.Op) bool {
 	}
 }
 
-// apply is like world.apply, but also takes the spec's ioctls and commands, and refuses what the spec lacks.
-func (g *Generator) apply(w *world, op workload.Op) bool {
+// apply is like fsTree.apply, but also takes the spec's ioctls and commands, and refuses what the spec lacks.
+func (g *Generator) apply(w *fsTree, op workload.Op) bool {
 	if g.spec.Lacks(op) {
 		return false
 	}

@@ -42,6 +42,21 @@ func newGenerator(t *testing.T, fs, only string) (*generator.Generator, workload
 
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
 
+// scaled returns a tenth of a count under -short.
+func scaled(count int) int {
+	if testing.Short() {
+		return max(count/10, 1)
+	}
+	return count
+}
+
+// needsManySeeds skips, under -short, a test that asserts a rate.
+func needsManySeeds(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a rate needs many seeds")
+	}
+}
+
 func systems() []string { return []string{"btrfs", "ext4", "f2fs", "xfs"} }
 
 func checkShape(t *testing.T, w *workload.Workload, ioctls workload.Ioctls) {
@@ -58,11 +73,11 @@ func TestGeneratesAllItsNamesAndNoOthers(t *testing.T) {
 	for _, fs := range systems() {
 		g, ioctls := newGenerator(t, fs, "")
 		seen := map[string]bool{}
-		for seed := range 1000 {
+		for seed := range scaled(1000) {
 			length := 1 + seed%30
 			w := g.Generate(seeded(seed), nil, length)
 			checkShape(t, w, ioctls)
-			if len(w.Ops) != length || seed < 100 && w.String() != g.Generate(seeded(seed), nil, length).String() {
+			if len(w.Ops) != length || seed < scaled(100) && w.String() != g.Generate(seeded(seed), nil, length).String() {
 				t.Fatalf("%s, seed %d: want the same %d operations each time:\n%s", fs, seed, length, w)
 			}
 			for _, op := range w.Ops {
@@ -70,7 +85,8 @@ func TestGeneratesAllItsNamesAndNoOthers(t *testing.T) {
 			}
 		}
 		missing := slices.DeleteFunc(g.Names(), func(name string) bool { return seen[name] })
-		if len(missing) > 0 || len(seen) != len(g.Names()) {
+		// The rarest names need all the seeds.
+		if len(missing) > 0 && !testing.Short() || len(seen)+len(missing) != len(g.Names()) {
 			t.Errorf("%s: never generated %v; generated %v", fs, missing, seen)
 		}
 	}
@@ -103,7 +119,7 @@ func TestAnyWorkloadCanBeASeedOrABase(t *testing.T) {
 	}
 	for i, seed := range seeds {
 		random, before := seeded(i), seed.String()
-		for range 10 {
+		for range scaled(10) {
 			w := g.Mutate(random, nil, seed, seeds[random.IntN(len(seeds))])
 			checkShape(t, w, ioctls)
 			if len(w.Ops) > 40 || plain(w) == plain(seed) || seed.String() != before {
@@ -129,6 +145,7 @@ func evolve(g *generator.Generator, lines, generations int) (all []*workload.Wor
 }
 
 func TestAFifthAreIoctlsInSomeWorkloads(t *testing.T) {
+	needsManySeeds(t)
 	for _, fs := range systems() {
 		g, _ := newGenerator(t, fs, "")
 		var ops, ioctls, without, heavy int
@@ -149,6 +166,7 @@ func TestAFifthAreIoctlsInSomeWorkloads(t *testing.T) {
 }
 
 func TestHalfOfTheMutantsKeepALongPrefix(t *testing.T) {
+	needsManySeeds(t)
 	g, _ := newGenerator(t, "btrfs", "")
 	const generations = 30
 	all, kept, ops := evolve(g, 30, generations), 0, 0
@@ -208,6 +226,7 @@ func names(verbs []workload.Verb) (list []string) {
 }
 
 func TestEachOperationWorksAlone(t *testing.T) {
+	needsManySeeds(t)
 	for _, fs := range systems() {
 		all, _ := newGenerator(t, fs, "")
 		for _, name := range all.Names() {
@@ -253,7 +272,7 @@ func TestUsesShortNames(t *testing.T) {
 func TestMutantsAndWhatFollowsABaseSucceed(t *testing.T) {
 	g, _ := newGenerator(t, "ext4", "-ioctl")
 	var succeeded, total int
-	for i, base := range evolve(g, 30, 2) {
+	for i, base := range evolve(g, scaled(30), 2) {
 		t.Run("", func(t *testing.T) {
 			h, random := newHost(t), seeded(i)
 			run := func(w *workload.Workload) {

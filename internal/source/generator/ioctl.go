@@ -32,23 +32,30 @@ func (b *builder) addCall(c call) bool {
 	if err != nil {
 		return false // a field can refuse a name that the tree offers, such as one that is too long
 	}
-	// To repeat a step in setting up the whole file system is refused, or does nothing.
+	// A call that sets up the whole file system, such as one that enables quotas, is useless a second time.
 	again := c.On == rootDir && (len(c.After) > 0 || b.from.isPrerequisite(c.Name)) &&
-		slices.ContainsFunc(b.ops, func(earlier workload.Op) bool { return earlier.Call != nil && earlier.Call.Text == op.Call.Text })
-	return (!again || b.chance(1)) && b.dares(op) && b.add(op)
+		slices.ContainsFunc(b.ops, func(earlier workload.Op) bool {
+			return earlier.Call != nil && earlier.Call.Text == op.Call.Text
+		})
+	return (!again || b.chance(1)) && b.avoidsLocks(op) && b.add(op)
 }
 
 func (g *Generator) isPrerequisite(name string) bool {
-	return slices.ContainsFunc(sortedKeys(g.calls), func(other string) bool { return slices.Contains(g.calls[other].After, name) })
+	return slices.ContainsFunc(sortedKeys(g.calls), func(other string) bool {
+		return slices.Contains(g.calls[other].After, name)
+	})
 }
 
 // target returns the file to issue decl on, or "". It prefers one that an earlier call has prepared.
 func (b *builder) target(decl specs.Ioctl) workload.Word {
-	w := b.world()
+	w := b.tree()
 	for _, earlier := range slices.Backward(w.issued) {
 		// A second call on the same file mostly finds its work done.
-		done := slices.ContainsFunc(w.issued, func(i issue) bool { return i.name == decl.Name && i.inode == earlier.inode })
-		if !slices.Contains(decl.After, earlier.name) || !w.is(earlier.inode, decl.On) || decl.Empty || done || b.chance(10) {
+		done := slices.ContainsFunc(w.issued, func(i issue) bool {
+			return i.name == decl.Name && i.inode == earlier.inode
+		})
+		prepared := slices.Contains(decl.After, earlier.name) && w.is(earlier.inode, decl.On)
+		if !prepared || decl.Empty || done || b.chance(10) {
 			continue
 		}
 		if decl.Handle && w.handles[earlier.handle] == earlier.inode {
@@ -72,7 +79,7 @@ func (b *builder) target(decl specs.Ioctl) workload.Word {
 		return pathWord(p)
 	}
 	h := b.openHandle()
-	if b.world().handles[h] != b.world().names[p] {
+	if b.tree().handles[h] != b.tree().names[p] {
 		if h = b.handleName(); !b.addAllowed(workload.Op{Verb: workload.Open, Handle: h, Path: p}) {
 			return ""
 		}
@@ -98,7 +105,7 @@ func (g *Generator) chain(decl specs.Ioctl) []specs.Ioctl {
 func (b *builder) addEarlier(c call) bool {
 	p, h, _ := c.on.File()
 	for _, name := range c.After {
-		w, decl := b.world(), b.from.calls[name]
+		w, decl := b.tree(), b.from.calls[name]
 		id := w.inodeOf(c.on)
 		sameFile := w.is(id, decl.On) && decl.On != rootDir
 		since := w.issued
@@ -120,7 +127,7 @@ func (b *builder) addEarlier(c call) bool {
 			return false
 		}
 		// One call often opens a phase that the other closes; there should be data between them.
-		if sameFile && !c.Empty && b.world().is(id, plainFile) && b.chance(85) {
+		if sameFile && !c.Empty && b.tree().is(id, plainFile) && b.chance(85) {
 			offset, length := b.span(b.chance(70))
 			if b.chance(60) {
 				offset, length = 0, 8*block
@@ -146,7 +153,7 @@ func (b *builder) file(resource string, other workload.Word) workload.Path {
 	default:
 		return b.volume(resource, true)
 	}
-	w := b.world()
+	w := b.tree()
 	for range 4 {
 		if p := b.existing(regular); p != "" && w.names[p] != w.inodeOf(other) {
 			return p
@@ -170,7 +177,7 @@ func (b *builder) create(ops ...workload.Op) workload.Path {
 			if op.Path = b.fileName(); op.Verb == workload.Mkdir {
 				op.Path = b.newDirectoryName(b.existing(directory))
 			}
-			if b.world().vacant(op.Path) && b.addAllowed(op) {
+			if b.tree().vacant(op.Path) && b.addAllowed(op) {
 				return op.Path
 			}
 		}
@@ -180,13 +187,15 @@ func (b *builder) create(ops ...workload.Op) workload.Path {
 
 // volume returns a directory made as such a resource, which it often makes if there is none.
 func (b *builder) volume(resource string, rootWillDo bool) workload.Path {
-	if len(b.world().volumes(resource)) == 0 && (!rootWillDo || b.chance(50)) {
-		makers := slices.DeleteFunc(b.from.makers(resource), func(name string) bool { return b.from.uses[name] == unused })
+	if len(b.tree().volumes(resource)) == 0 && (!rootWillDo || b.chance(50)) {
+		makers := slices.DeleteFunc(b.from.makers(resource), func(name string) bool {
+			return b.from.uses[name] == unused
+		})
 		if b.depth++; len(makers) > 0 && b.depth <= len(b.from.calls) {
 			b.attempt(func() bool { return b.addIoctl(b.from.calls[pick(b.random, makers...)], "") })
 		}
 	}
-	if made := b.world().volumes(resource); len(made) > 0 && (!rootWillDo || b.chance(75)) {
+	if made := b.tree().volumes(resource); len(made) > 0 && (!rootWillDo || b.chance(75)) {
 		return pick(b.random, made...)
 	}
 	return "."
@@ -207,7 +216,7 @@ func (b *builder) addIoctlVariant(op workload.Op) bool {
 		return b.addIoctl(old.Ioctl, "")
 	}
 	a := arguments{builder: b, call: call{Ioctl: old.Ioctl, on: old.on}}
-	if !b.world().is(b.world().inodeOf(old.on), old.On) || !a.choose() {
+	if !b.tree().is(b.tree().inodeOf(old.on), old.On) || !a.choose() {
 		return false
 	}
 	if b.chance(50) {

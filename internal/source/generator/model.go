@@ -7,29 +7,29 @@ import (
 )
 
 const (
-	// maxWorlds bounds the cost of the model. Near it, no more operations are
+	// maxTrees bounds the cost of the model. Near it, no more operations are
 	// generated that leave a name or a handle in doubt.
-	maxWorlds   = 64
+	maxTrees    = 64
 	maxFileSize = 64 << 10
 )
 
 // A model lists every tree that the operations so far may have left. The first
 // is the one expected, on a file system that supports everything.
-type model []*world
+type model []*fsTree
 
-// outlook says whether an operation will succeed.
-type outlook int
+// prediction says whether an operation will succeed.
+type prediction int
 
 const (
-	unlikely outlook = iota // it fails in the expected world
+	unlikely prediction = iota // it fails in the expected tree
 	likely
-	certain // it succeeds in every world, on every file system
+	certain // it succeeds in every tree, on every file system
 )
 
-func (m model) expected() *world { return m[0] }
+func (m model) expected() *fsTree { return m[0] }
 
 // after returns the model that follows op, and leaves m as it is.
-func (m model) after(op workload.Op) (model, outlook) {
+func (m model) after(op workload.Op) (model, prediction) {
 	var next model
 	result, refusable := certain, rowOf(op.Verb).is(optional)
 	for i, before := range m {
@@ -41,7 +41,7 @@ func (m model) after(op workload.Op) (model, outlook) {
 			result = min(result, likely)
 		}
 		next = append(next, w)
-		// A doubt about a size alone needs no world of its own: size has bounds.
+		// A doubt about a size alone needs no tree of its own: size has bounds.
 		if refusable && !w.sameNames(before) {
 			next = append(next, before)
 		}
@@ -50,7 +50,7 @@ func (m model) after(op workload.Op) (model, outlook) {
 }
 
 func (m model) withinLimits() bool {
-	return len(m) <= maxWorlds && !slices.ContainsFunc(m, func(w *world) bool {
+	return len(m) <= maxTrees && !slices.ContainsFunc(m, func(w *fsTree) bool {
 		return slices.ContainsFunc(w.inodes, func(n inode) bool { return n.size.most >= maxFileSize })
 	})
 }

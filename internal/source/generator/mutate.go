@@ -15,12 +15,13 @@ const (
 
 // Mutate returns a variation of seed, which follows base as in Generate. It has
 // at most 40 operations and ends with one for persistence. other, which may be
-// nil, lends operations. About half of the mutants change only the seed's end.
+// nil, is a second workload to splice from. About half of the mutants
+// change only the seed's end.
 //
 // An operation of seed or other that can no longer succeed gets new arguments or
 // is dropped. The others stay even if g would not generate them.
 func (g *Generator) Mutate(random *rand.Rand, base []workload.Op, seed, other *workload.Workload) *workload.Workload {
-	start, text := g.worldAfter(base), optionalText(seed.Ops)
+	start, text := g.treeAfter(base), optionalText(seed.Ops)
 	for range mutationTries {
 		b := g.newBuilder(random, start, maxMutant)
 		b.mutate(seed.Ops[:min(len(seed.Ops), maxMutant-1)], other)
@@ -45,7 +46,7 @@ func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
 		if failed(op) && b.remaining() > 1 && (!isCall || c.Available(b.from.profile)) {
 			b.ops = append(b.ops, op)
 		} else {
-			b.carry(op)
+			b.addUnchanged(op)
 		}
 	}
 	rest = b.edit(slices.DeleteFunc(slices.Clone(rest[keep:]), failed), other)
@@ -54,7 +55,7 @@ func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
 			rest = b.edit(rest, other)
 			continue
 		}
-		if !b.dares(rest[0]) || !b.carry(rest[0]) {
+		if !b.avoidsLocks(rest[0]) || !b.addUnchanged(rest[0]) {
 			b.vary(rest[0])
 		}
 		rest = rest[1:]
@@ -64,7 +65,7 @@ func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
 	}
 }
 
-// edit makes one change between what is built and rest, and returns what is left to carry over.
+// edit makes one change between what is built and rest, and returns what is left to copy.
 func (b *builder) edit(rest []workload.Op, other *workload.Workload) []workload.Op {
 	// The longer the workload, the likelier a removal, so that a corpus does not drift to the limit.
 	switch length := len(b.ops) + len(rest); {
@@ -74,12 +75,12 @@ func (b *builder) edit(rest []workload.Op, other *workload.Workload) []workload.
 		b.vary(rest[0])
 		return rest[1:]
 	case other != nil && len(other.Ops) > 0 && b.chance(25):
-		lent := other.Ops[b.random.IntN(len(other.Ops)):]
-		lent = slices.DeleteFunc(slices.Clone(lent[:min(len(lent), maxMutant/3)]), failedIn(other.Ops))
+		spliced := other.Ops[b.random.IntN(len(other.Ops)):]
+		spliced = slices.DeleteFunc(slices.Clone(spliced[:min(len(spliced), maxMutant/3)]), failedIn(other.Ops))
 		if b.chance(50) {
-			return lent
+			return spliced
 		}
-		return slices.Concat(lent[:min(len(lent), 1+b.random.IntN(4))], rest)
+		return slices.Concat(spliced[:min(len(spliced), 1+b.random.IntN(4))], rest)
 	}
 	for range pick(b.random, 1, 1, 2, 3) {
 		if b.remaining() > 1 {
@@ -89,14 +90,14 @@ func (b *builder) edit(rest []workload.Op, other *workload.Workload) []workload.
 	return rest
 }
 
-// carry adds an operation of a seed as it is. A freeze brings its own thaw.
-func (b *builder) carry(op workload.Op) bool {
+// addUnchanged adds an operation of a seed as it is. A freeze brings its own thaw.
+func (b *builder) addUnchanged(op workload.Op) bool {
 	return op.Verb == workload.Thaw || b.attempt(func() bool { return b.add(op) })
 }
 
 // vary adds op with some other arguments, if it finds any that succeed.
 func (b *builder) vary(op workload.Op) {
-	b.insist(func() bool { return b.addVariant(op) })
+	b.retry(func() bool { return b.addVariant(op) })
 }
 
 func (b *builder) addVariant(old workload.Op) bool {
@@ -113,7 +114,7 @@ func (b *builder) addVariant(old workload.Op) bool {
 	if !ok {
 		return false
 	}
-	b.aim(&op)
+	b.bias(&op)
 	switch b.random.IntN(4) {
 	case 0, 1:
 		op.Path, op.Handle = old.Path, old.Handle
@@ -123,7 +124,7 @@ func (b *builder) addVariant(old workload.Op) bool {
 		op.Path, op.Handle = p, h
 	}
 	op.MayFail = old.MayFail
-	return op.String() != old.String() && b.dares(op) && b.add(op)
+	return op.String() != old.String() && b.avoidsLocks(op) && b.add(op)
 }
 
 // persists reports whether op is a persistence operation and nothing else.

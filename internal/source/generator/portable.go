@@ -34,7 +34,7 @@ type Options struct {
 // no allowed operation can run. If none ever could, it is a lone sync.
 func Generate(random *rand.Rand, o Options) *workload.Workload {
 	o.Ops = min(cmp.Or(max(o.Ops, 0), defaultOps), maxOps)
-	g := draft{random: random, options: o, model: model{newWorld()}}
+	g := draft{random: random, options: o, model: model{newTree()}}
 	for len(g.ops) < o.Ops {
 		first, second := changes(specOnly), g.persistences()
 		if g.wantsPersistence() {
@@ -91,11 +91,11 @@ func (g *draft) addOneOf(verbs []weighted[workload.Verb]) bool {
 		if !ok || !g.allows(op) {
 			continue
 		}
-		next, outlook := g.model.after(op)
-		if !next.withinLimits() || outlook == unlikely && !g.risks(op) {
+		next, prediction := g.model.after(op)
+		if !next.withinLimits() || prediction == unlikely && !g.keepsFailing(op) {
 			continue
 		}
-		op.MayFail = outlook != certain
+		op.MayFail = prediction != certain
 		g.model, g.ops = next, append(g.ops, op)
 		if op.Verb == workload.Freeze {
 			g.ops = append(g.ops, workload.Op{Verb: workload.Thaw})
@@ -116,7 +116,7 @@ func (g *draft) allows(op workload.Op) bool {
 	return !slices.Contains(without, op.Verb)
 }
 
-// risks lets a few operations through that should fail, so that error paths run too.
-func (g *draft) risks(op workload.Op) bool {
+// keepsFailing lets a few operations through that should fail, so that error paths run too.
+func (g *draft) keepsFailing(op workload.Op) bool {
 	return (op.Verb == workload.Rmdir || op.Verb == workload.Rename) && g.chance(4)
 }

@@ -46,7 +46,7 @@ func runOnHost(t *testing.T, refusePercent int) float64 {
 		t.Skipf("the temporary folder takes no extended attributes: %v", err)
 	}
 	var succeeded, total float64
-	for seed := range uint64(150) {
+	for seed := range uint64(scaled(150)) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			w, h := generate(seed, generator.Options{Ops: 60}), newHost(t)
 			refusals := rand.New(rand.NewPCG(seed, 1))
@@ -112,7 +112,7 @@ func TestMixOfOperations(t *testing.T) {
 }
 
 func TestShapeOfEveryWorkload(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(scaled(200)) {
 		o := generator.Options{Ops: 1 + int(seed%40)}
 		w := generate(seed, o)
 		if len(w.Ops) != o.Ops || !persists(w.Ops[o.Ops-1]) {

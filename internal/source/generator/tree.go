@@ -22,7 +22,7 @@ const (
 	placeholder // what the copy of a volume has in place of a nested one; nothing works on it
 )
 
-// inodeID is an index into world.inodes.
+// inodeID is an index into fsTree.inodes.
 type inodeID int
 
 // none is what a missing name or handle gives. Its inode is absent.
@@ -31,7 +31,7 @@ const none inodeID = 0
 type inode struct {
 	kind     kind
 	size     size
-	xattrs   []string // shared between worlds, so replaced and never changed
+	xattrs   []string // shared between trees, so replaced and never changed
 	linkable bool     // made by tmpfile, and never named yet
 
 	volume   inodeID // that it was made in
@@ -39,34 +39,34 @@ type inode struct {
 	locked   bool    // an ioctl may have made it refuse changes
 }
 
-// A world is one possible tree, with the handles open on it.
-type world struct {
+// An fsTree is one possible state of the file system, with the handles open on it.
+type fsTree struct {
 	inodes  []inode
 	names   map[workload.Path]inodeID
 	handles map[workload.Handle]inodeID
-	issued  []issue           // shared between worlds, like xattrs
-	saved   map[string]*world // by actions; shared too
+	issued  []issue            // shared between trees, like xattrs
+	saved   map[string]*fsTree // by actions; shared too
 }
 
-func newWorld() *world {
-	w := &world{inodes: []inode{none: {}}, names: map[workload.Path]inodeID{}, handles: map[workload.Handle]inodeID{}}
+func newTree() *fsTree {
+	w := &fsTree{inodes: []inode{none: {}}, names: map[workload.Path]inodeID{}, handles: map[workload.Handle]inodeID{}}
 	w.names["."] = w.add(inode{kind: directory})
 	return w
 }
 
-func (w *world) clone() *world {
-	return &world{
+func (w *fsTree) clone() *fsTree {
+	return &fsTree{
 		inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles),
 		issued: w.issued, saved: w.saved,
 	}
 }
 
-func (w *world) sameNames(other *world) bool {
+func (w *fsTree) sameNames(other *fsTree) bool {
 	return maps.Equal(w.names, other.names) && maps.Equal(w.handles, other.handles)
 }
 
 // apply does to w what op does to a real tree, and reports whether it succeeds.
-func (w *world) apply(op workload.Op) bool {
+func (w *fsTree) apply(op workload.Op) bool {
 	switch e := op.Effect(); {
 	case e.Handle == workload.ClosesHandle:
 		ok := w.handles[op.Handle] != none
@@ -134,30 +134,32 @@ func (n *inode) applyMetadata(op workload.Op) bool {
 	return true
 }
 
-func (w *world) add(n inode) inodeID {
+func (w *fsTree) add(n inode) inodeID {
 	w.inodes = append(w.inodes, n)
 	return inodeID(len(w.inodes) - 1)
 }
 
-func (w *world) subject(op workload.Op) inodeID {
+func (w *fsTree) subject(op workload.Op) inodeID {
 	if op.Path != "" {
 		return w.names[op.Path]
 	}
 	return w.handles[op.Handle]
 }
 
-func (w *world) kindAt(p workload.Path) kind { return w.inodes[w.names[p]].kind }
+func (w *fsTree) kindAt(p workload.Path) kind { return w.inodes[w.names[p]].kind }
 
 // paths lists, in order, the names of inodes of these kinds.
-func (w *world) paths(kinds ...kind) []workload.Path {
-	return slices.DeleteFunc(sortedKeys(w.names), func(p workload.Path) bool { return !slices.Contains(kinds, w.kindAt(p)) })
+func (w *fsTree) paths(kinds ...kind) []workload.Path {
+	return slices.DeleteFunc(sortedKeys(w.names), func(p workload.Path) bool {
+		return !slices.Contains(kinds, w.kindAt(p))
+	})
 }
 
-func (w *world) vacant(p workload.Path) bool {
+func (w *fsTree) vacant(p workload.Path) bool {
 	return w.names[p] == none && w.kindAt(parent(p)) == directory
 }
 
-func (w *world) create(p workload.Path, k kind) bool {
+func (w *fsTree) create(p workload.Path, k kind) bool {
 	ok := w.vacant(p)
 	if ok {
 		w.names[p] = w.add(inode{kind: k, volume: w.volumeAt(parent(p))})
@@ -165,12 +167,12 @@ func (w *world) create(p workload.Path, k kind) bool {
 	return ok
 }
 
-func (w *world) openOrCreate(p workload.Path) inodeID {
+func (w *fsTree) openOrCreate(p workload.Path) inodeID {
 	w.create(p, regular)
 	return w.names[p]
 }
 
-func (w *world) open(h workload.Handle, p workload.Path) bool {
+func (w *fsTree) open(h workload.Handle, p workload.Path) bool {
 	id := w.openOrCreate(p)
 	if !w.inodes[id].kind.opens() {
 		return false
@@ -179,7 +181,7 @@ func (w *world) open(h workload.Handle, p workload.Path) bool {
 	return true
 }
 
-func (w *world) removable(p workload.Path, asDirectory bool) bool {
+func (w *fsTree) removable(p workload.Path, asDirectory bool) bool {
 	for name := range w.names {
 		if below(name, p) {
 			return false
@@ -188,11 +190,12 @@ func (w *world) removable(p workload.Path, asDirectory bool) bool {
 	return p != "." && w.names[p] != none && (w.kindAt(p) == directory) == asDirectory
 }
 
-func (w *world) named(id inodeID) bool { return w.pathOf(id) != "" }
+func (w *fsTree) named(id inodeID) bool { return w.pathOf(id) != "" }
 
-func (w *world) link(id inodeID, to workload.Path) bool {
+func (w *fsTree) link(id inodeID, to workload.Path) bool {
 	n := &w.inodes[id]
-	if n.kind == directory || n.kind == placeholder || !w.named(id) && !n.linkable || !w.vacant(to) || !w.mayHold(to, id) {
+	linkable := n.kind != directory && n.kind != placeholder && (w.named(id) || n.linkable)
+	if !linkable || !w.vacant(to) || !w.mayHold(to, id) {
 		return false
 	}
 	w.names[to], n.linkable = id, false
@@ -200,7 +203,7 @@ func (w *world) link(id inodeID, to workload.Path) bool {
 }
 
 // move does any kind of rename.
-func (w *world) move(from, to workload.Path, e workload.Effect) bool {
+func (w *fsTree) move(from, to workload.Path, e workload.Effect) bool {
 	switch {
 	case w.names[from] == none, from == ".", to == ".", e.Exclusive && w.names[to] != none:
 		return false
@@ -216,7 +219,7 @@ func (w *world) move(from, to workload.Path, e workload.Effect) bool {
 }
 
 // swap exchanges two subtrees, unless one holds the other.
-func (w *world) swap(a, b workload.Path) bool {
+func (w *fsTree) swap(a, b workload.Path) bool {
 	if a == "." || b == "." || below(a, b) || below(b, a) {
 		return false
 	}

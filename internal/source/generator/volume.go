@@ -10,7 +10,7 @@ import (
 // such directory. A file cannot be linked or moved from one volume to another.
 
 // volumeAt gives the volume that an entry of dir belongs to; none is that of the root.
-func (w *world) volumeAt(dir workload.Path) inodeID {
+func (w *fsTree) volumeAt(dir workload.Path) inodeID {
 	id := w.names[dir]
 	if w.inodes[id].resource != "" {
 		return id
@@ -19,16 +19,18 @@ func (w *world) volumeAt(dir workload.Path) inodeID {
 }
 
 // mayHold reports whether the inode can have the name. A volume itself can move anywhere.
-func (w *world) mayHold(name workload.Path, id inodeID) bool {
+func (w *fsTree) mayHold(name workload.Path, id inodeID) bool {
 	return w.inodes[id].resource != "" || w.inodes[id].volume == w.volumeAt(parent(name))
 }
 
-func (w *world) volumes(resource string) []workload.Path {
-	return slices.DeleteFunc(w.paths(directory), func(p workload.Path) bool { return w.inodes[w.names[p]].resource != resource })
+func (w *fsTree) volumes(resource string) []workload.Path {
+	return slices.DeleteFunc(w.paths(directory), func(p workload.Path) bool {
+		return w.inodes[w.names[p]].resource != resource
+	})
 }
 
 // makeVolume makes an empty one if like is "". Otherwise it copies the volume at like.
-func (w *world) makeVolume(p workload.Path, resource string, like workload.Path) bool {
+func (w *fsTree) makeVolume(p workload.Path, resource string, like workload.Path) bool {
 	names := sortedKeys(w.names)
 	if !w.create(p, directory) {
 		return false
@@ -61,9 +63,11 @@ func (w *world) makeVolume(p workload.Path, resource string, like workload.Path)
 }
 
 // removeVolume removes all that the volume holds, unless that includes another.
-func (w *world) removeVolume(p workload.Path, resource string) bool {
+func (w *fsTree) removeVolume(p workload.Path, resource string) bool {
 	inside := slices.DeleteFunc(sortedKeys(w.names), func(name workload.Path) bool { return !below(name, p) })
-	nested := slices.ContainsFunc(inside, func(name workload.Path) bool { return w.inodes[w.names[name]].resource != "" })
+	nested := slices.ContainsFunc(inside, func(name workload.Path) bool {
+		return w.inodes[w.names[name]].resource != ""
+	})
 	if nested || w.inodes[w.names[p]].resource != resource {
 		return false
 	}
@@ -74,7 +78,7 @@ func (w *world) removeVolume(p workload.Path, resource string) bool {
 }
 
 // mayRefuse reports whether op changes something that an ioctl may have locked.
-func (w *world) mayRefuse(op workload.Op) bool {
+func (w *fsTree) mayRefuse(op workload.Op) bool {
 	if !op.Modifies() {
 		return false
 	}

@@ -50,7 +50,7 @@ func TestModelOfVolumes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := newWorld()
+	w := newTree()
 	for _, op := range parsed.Ops {
 		if ok := g.apply(w, op); ok == op.MayFail {
 			t.Errorf("%s: the model says %v", strings.TrimPrefix(op.String(), "? "), ok)

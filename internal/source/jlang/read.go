@@ -92,7 +92,8 @@ func Parse(name string, text []byte) (*workload.Workload, error) {
 		}
 	}
 	if r.section != run || len(r.out.Ops()) == r.setupOps {
-		return nil, &workload.Error{File: name, Line: max(len(lines), 1), Cause: errors.New(`the workload has no operations under "# run"`)}
+		cause := errors.New(`the workload has no operations under "# run"`)
+		return nil, &workload.Error{File: name, Line: max(len(lines), 1), Cause: cause}
 	}
 	w := &workload.Workload{Name: name, Ops: r.out.Ops()}
 	// The limits of .pcw hold, so that a finding's workload.pcw can be read back.
@@ -210,7 +211,8 @@ func (r *reader) step(words []string) (Step, error) {
 	}
 	want := strings.Fields(usage)
 	if len(words)-1 != len(want) {
-		return s, fmt.Errorf("%s has %d arguments, and must be %q", s.Verb, len(words)-1, strings.TrimSpace(string(s.Verb)+" "+usage))
+		return s, fmt.Errorf("%s has %d arguments, and must be %q",
+			s.Verb, len(words)-1, strings.TrimSpace(string(s.Verb)+" "+usage))
 	}
 	for i, argument := range want {
 		if err := r.argument(&s, argument, words[i+1]); err != nil {
@@ -281,5 +283,6 @@ func fallocMode(word string) (workload.FallocMode, error) {
 	case "FALLOC_FL_KEEP_SIZE|FALLOC_FL_PUNCH_HOLE":
 		return workload.Punch, nil
 	}
-	return "", errors.New("is not 0, FALLOC_FL_KEEP_SIZE, FALLOC_FL_ZERO_RANGE with or without it, or FALLOC_FL_PUNCH_HOLE with it")
+	return "", errors.New("is not 0, FALLOC_FL_KEEP_SIZE, FALLOC_FL_ZERO_RANGE with or without it, " +
+		"or FALLOC_FL_PUNCH_HOLE with it")
 }

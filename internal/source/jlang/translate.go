@@ -102,7 +102,7 @@ func (t *Translator) find(p workload.Path) place {
 	return at
 }
 
-// follow is find for a call that opens what it finds.
+// follow looks up a path for a call that opens it.
 func (t *Translator) follow(p workload.Path) place {
 	at := t.find(p)
 	t.unsure = t.unsure || at.holds(special)
@@ -174,7 +174,8 @@ func (t *Translator) remove(s Step) {
 	if s.Verb == Rmdir || s.Verb == Remove && at.holds(directory) {
 		verb = workload.Rmdir
 	}
-	succeeds := at.dir != nil && at.entry != nil && at.holds(directory) == (verb == workload.Rmdir) && len(at.entry.children) == 0
+	exists := at.dir != nil && at.entry != nil
+	succeeds := exists && at.holds(directory) == (verb == workload.Rmdir) && len(at.entry.children) == 0
 	if succeeds {
 		t.unname(at.entry)
 	}

@@ -56,7 +56,10 @@ func TestRewrites(t *testing.T) {
 
 // The predicate refuses every rewrite, so each is paid for and none helps.
 func TestCallsForTwentyOperations(t *testing.T) {
-	const workloads = 200
+	workloads := 200
+	if testing.Short() {
+		workloads = 20
+	}
 	calls := 0
 	for seed := range uint64(workloads) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -73,7 +76,7 @@ func TestCallsForTwentyOperations(t *testing.T) {
 			t.Fatalf("seed %d: got %q, %v", seed, got, err)
 		}
 	}
-	if t.Logf("%.1f calls on average", float64(calls)/workloads); calls > 40*workloads {
+	if t.Logf("%.1f calls on average", float64(calls)/float64(workloads)); calls > 40*workloads {
 		t.Error("want at most 40")
 	}
 }

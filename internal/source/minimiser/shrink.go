@@ -15,7 +15,7 @@ func Shrink[T any](ctx context.Context, items []T, shows func(context.Context, [
 	s := newShrinker(items, shows)
 	err := s.halve(ctx)
 	if err == nil {
-		err = s.settle(ctx)
+		err = s.sweepUntilStable(ctx)
 	}
 	return s.subset(s.kept), err
 }
@@ -57,8 +57,8 @@ func (s *shrinker[T]) halve(ctx context.Context) error {
 	return nil
 }
 
-// settle sweeps until nothing goes: one removal can free an item that was needed when its turn came.
-func (s *shrinker[T]) settle(ctx context.Context) error {
+// sweepUntilStable repeats sweep until it removes nothing: one removal can make an item needless that was kept before.
+func (s *shrinker[T]) sweepUntilStable(ctx context.Context) error {
 	for {
 		before := len(s.kept)
 		if err := s.sweep(ctx); err != nil || len(s.kept) == before {

@@ -63,6 +63,7 @@ func unsafeWays() []way {
 		{"move by a copy, and fsync too late", `cat $F > $G; rm $F; sync $G`, eitherName},
 		{"copy and truncate", `cat $F > $G; : > $F; sync $F`, eitherName},
 		{"convert and delete", `rev $F | cat > $G; rm $F`, oldOrMade},
+		{"compress and delete", `gzip -nc $F > $G; rm $F`, `is "$OLD" $F || is "$OLD | gzip -n" $G`},
 		{"delete and convert", `x=$(rev $F); rm $F; echo "$x" > $G`, oldOrMade},
 	}
 }

@@ -59,6 +59,7 @@ func unsafeWays() []string {
 		"read F; creat G; write G OLD; close G; unlink F; fsync G",
 		"read F; creat G; write G OLD; close G; creat F; close F; fsync F",
 		"read F; creat G; write G NEW; close G; unlink F",
+		"creat G; read F; write G NEW; close G; unlink F",
 		"read F; append B; write B OLD; close B; unlink F",
 		"read F; unlink F; creat G; write G OLD; close G",
 	}

@@ -137,6 +137,9 @@ func TestJudge(t *testing.T) {
 		{"a removal and a line in a log", "pid=1 log=x", "read pid; unlink pid; write log bye; close log", []crash{
 			fails(4, "log=x", mayBeLostByMove, `make call 2 only after "log" is written`), passes(4, "log=xbye"),
 		}},
+		{"a compression into a redirection", "a=123", "creat z; read a; write z z; close z; unlink a", []crash{
+			fails(5, "z=", lostByMove, `fsync "z" before call 5`),
+		}},
 		{"a merge", "a=1 b=22 all=x", "read a; read b; write all 122; close all; unlink a; unlink b", []crash{
 			fails(6, "all=x", lostByMove, `fsync "all" before call 5`),
 		}},

@@ -107,7 +107,7 @@ func (v *version) outlives(other *version) bool {
 // A whole copy is an output even if a new log is started. Others count only if the data is dropped. A process
 // that has read the file may write unrelated ones too, so only the likeliest kind of output counts.
 func (h *History) findOutputs(v *version, written []*version, kept func(*version) bool) {
-	var copies, created, sameSize, others []*version
+	var copies, created, likely, others []*version
 	taken := map[*file]bool{v.file: true}
 	for _, w := range written {
 		if taken[w.file] || w.path == v.path || !w.intended || w.Empty() || !w.outlives(v) || !kept(w) {
@@ -120,8 +120,8 @@ func (h *History) findOutputs(v *version, written []*version, kept func(*version
 		case v.file.opened < w.file.born && w.file.born <= v.next.step:
 			created = append(created, w)
 		case max(v.successor.synced, v.successor.named) <= w.call: // the program made the removal durable first
-		case h.grewByInput(w, v):
-			sameSize = append(sameSize, w)
+		case w.isRedirected() && w.file.born <= v.next.step, h.grewByInput(w, v):
+			likely = append(likely, w)
 		default:
 			others = append(others, w)
 		}
@@ -136,11 +136,18 @@ func (h *History) findOutputs(v *version, written []*version, kept func(*version
 		v.outputs = synced
 	case created != nil:
 		v.outputs = created
-	case sameSize != nil:
-		v.outputs, v.anyOutput = sameSize, true
+	case likely != nil:
+		v.outputs, v.anyOutput = likely, true
 	case others != nil:
 		v.outputs, v.anyOutput, v.guessed = others, true, true
 	}
+}
+
+// isRedirected says whether v is the first content of a new file that is no log,
+// as when a shell creates the output of a command that has yet to open its input.
+func (v *version) isRedirected() bool {
+	earlier := func(other *version) bool { return other.intended && other.step < v.step }
+	return v.file.born > 0 && !v.file.isLog && !slices.ContainsFunc(v.file.versions, earlier)
 }
 
 // grewByInput says whether w has gained just as many bytes as input has, or as all that its writer has newly read.

@@ -40,6 +40,9 @@ func wantEntries(t rapid.TB, got, want []statex.Entry) {
 // logByQEMU runs qemu-io's commands through a blklogwrites node and returns the log.
 func logByQEMU(t *testing.T, sector int, commands ...string) []byte {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs qemu-io")
+	}
 	dir := t.TempDir()
 	for name, size := range map[string]int{"disk": 1 << 20, "log": 0} {
 		if err := os.WriteFile(filepath.Join(dir, name), make([]byte, size), 0o600); err != nil {

@@ -51,6 +51,9 @@ func (d *sliceDevice) Flush() error {
 // runNBDClient runs a program against dev, with the export's address in place of the word URI.
 func runNBDClient(t *testing.T, dev device, program string, args ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the NBD clients of QEMU and libnbd")
+	}
 	dir := t.TempDir()
 	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
 	if err != nil {

@@ -59,7 +59,7 @@ func TestPatternTakesLittleRoomAndStaysWritable(t *testing.T) {
 	changed := bytes.Clone(disk)
 	copy(changed, noise(clusterSize, 1))
 	must(t, writeCrash(layer, bytes.NewReader(disk), bytes.NewReader(changed), []int64{0}))
-	if os.Getenv("SNAPSHOTS_TEST_QEMU_IMG") != "off" {
+	if usesQemuImg() {
 		qemuImg(t, "commit", layer)
 		wantImage(t, path, changed)
 	}

@@ -19,6 +19,8 @@ import (
 //	SNAPSHOTS_TEST_DIR       the folder to work in; default: a temporary one
 //	SNAPSHOTS_TEST_KIND      "folders" or "subvolumes": what Open must choose there
 //	SNAPSHOTS_TEST_QEMU_IMG  "off" in a guest without qemu-img: go-qcow2reader alone reads the images
+//
+// With -short, qemu-img is off too.
 
 func testDir(t *testing.T) string {
 	t.Helper()
@@ -52,9 +54,11 @@ func noise(size int, seed byte) []byte {
 	return p
 }
 
+func usesQemuImg() bool { return !testing.Short() && os.Getenv("SNAPSHOTS_TEST_QEMU_IMG") != "off" }
+
 func qemuImg(t *testing.T, args ...string) {
 	t.Helper()
-	if os.Getenv("SNAPSHOTS_TEST_QEMU_IMG") == "off" {
+	if !usesQemuImg() {
 		return
 	}
 	if out, err := exec.CommandContext(t.Context(), "qemu-img", args...).CombinedOutput(); err != nil {

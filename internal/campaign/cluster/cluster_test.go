@@ -232,6 +232,9 @@ func TestAWorkerFollowsTheNextCoordinator(t *testing.T) {
 }
 
 func TestWorkersRefuse(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits for several heartbeats")
+	}
 	t.Parallel()
 	t.Run("another version", func(t *testing.T) {
 		r := newRig(t, Setup{}, "")

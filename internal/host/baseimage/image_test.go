@@ -22,6 +22,9 @@ func must(t *testing.T, err error) {
 
 func run(t *testing.T, program string, args ...string) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs QEMU's programs")
+	}
 	if out, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput(); err != nil {
 		t.Fatalf("%s %v: %v\n%s", program, args, err, out)
 	}

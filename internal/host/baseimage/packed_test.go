@@ -12,6 +12,9 @@ import (
 )
 
 func TestKeptImageStaysSmallInTheCache(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs qemu-img")
+	}
 	c := setUp(t)
 	const size = 16 << 20
 	must(t, Pack("base.qcow2", io.NewSectionReader(tree.OldDisk{}, 0, size)))

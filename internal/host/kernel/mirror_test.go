@@ -21,6 +21,9 @@ type mirror struct {
 // newMirror makes apt see a machine that runs oldstable from a mirror without kernels, with a hook that must not run.
 func newMirror(t *testing.T) *mirror {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("runs apt many times")
+	}
 	m := &mirror{dir: filepath.Join(t.TempDir(), "debian"), etc: t.TempDir(), indexes: map[string]string{}}
 	for _, a := range allArchives() {
 		for _, suite := range a.suites() {

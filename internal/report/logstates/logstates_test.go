@@ -65,6 +65,9 @@ func setUp(t *testing.T) (*cache.Cache, Options) {
 
 func qemuImg(t *testing.T, args ...string) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs qemu-img")
+	}
 	if out, err := exec.CommandContext(t.Context(), "qemu-img", args...).CombinedOutput(); err != nil {
 		t.Fatalf("qemu-img %v: %v\n%s", args, err, out)
 	}

@@ -198,11 +198,15 @@ func (d *diagnoser) syncAllBefore(versions []*version, call int) {
 // explainUnsynced advises to make a version durable before the program goes on.
 func (d *diagnoser) explainUnsynced(v *version) {
 	d.involve(v)
-	written := v
-	for written.next != nil && written.next.grew && !written.intended {
-		written = written.next
+	for written := v; ; written = written.next {
+		complete := written.intended || written.next == nil || !written.next.grew
+		if complete || written.acked != 0 {
+			d.syncContent(written, min(written.call+1, cmp.Or(written.acked, never)))
+		}
+		if complete {
+			break
+		}
 	}
-	d.syncContent(written, written.call+1)
 	d.syncName(v, v.call+1)
 	if v.acked != 0 {
 		d.Calls = append(d.Calls, v.acked)

@@ -205,6 +205,14 @@ func TestAdviceForAResultIsInOrderAndNoMoreThanNeeded(t *testing.T) {
 	}
 }
 
+func TestAFailedCheckGetsAnFsyncBeforeEachLineThatAcknowledgesAnAppend(t *testing.T) {
+	h := runProgram(t, "log=a", "write log b; print; write log c; print")
+	got := adviceOf(h, h.Diagnose(diskOf(h, "log=a"), 2, "the check fails"))
+	if want := `fsync "log" before call 2; fsync "log" before call 4`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAnOldVersionIsNotCalledOtherBytes(t *testing.T) {
 	h := runProgram(t, "f=old swap=x", "creat swap; creat f; write f new; close f")
 	got := h.Diagnose(diskOf(h, "f=old swap="), 5, lostAfterExit).Files

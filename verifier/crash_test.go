@@ -90,13 +90,18 @@ func commitAndLog(t *rapid.T, r *trial, at verifier.Moment) volume {
 		case live[id].Type == tree.File && (verb == workload.Fdatasync || verb == workload.Msync):
 			r.logExistence(v, id)
 			v[id].data, v[id].reserved = live[id].data, live[id].reserved
-		case !logNames(v, r.states[commit:time+1], id) || !r.logEntries(v, live, id):
+		case r.whiteoutBetween(commit, time), !logNames(v, r.states[commit:time+1], id), !r.logEntries(v, live, id):
 			v, commit = live.clone(), time
 		default:
 			v[id] = live[id].clone()
 		}
 	}
 	return v
+}
+
+// whiteoutBetween says whether one was made after a time, up to another. The log cannot express its two halves.
+func (r *trial) whiteoutBetween(after, upTo int) bool {
+	return slices.ContainsFunc(r.ops[after:upTo], func(op workload.Op) bool { return op.Verb == workload.Whiteout })
 }
 
 // logExistence adds an inode as it was made, and empty, unless v has it.

@@ -198,6 +198,10 @@ func (m *model) execute(index int, op workload.Op, first, second validfinder.Nam
 		return m.enter(first, m.add(newNode(tree.Directory, syscall.S_IFDIR|0o755)))
 	case workload.Mkfifo:
 		return m.enter(first, m.add(newNode(tree.Special, syscall.S_IFIFO|0o644)))
+	case workload.Mknod:
+		n := newNode(tree.Special, uint32(op.Effect().Makes)|0o644)
+		n.Rdev = op.Effect().Rdev
+		return m.enter(first, m.add(n))
 	case workload.Symlink:
 		n := newNode(tree.Symlink, syscall.S_IFLNK|0o777)
 		n.Target = op.Value
@@ -213,7 +217,7 @@ func (m *model) execute(index int, op workload.Op, first, second validfinder.Nam
 		}
 		delete(m.volume[first.Dir].entries, first.Name)
 		return 0
-	case workload.Rename, workload.Exchange:
+	case workload.Rename, workload.Exchange, workload.Noreplace, workload.Whiteout:
 		return m.rename(op, first, second)
 	case workload.Close:
 		delete(m.handles, op.Handle)
@@ -246,12 +250,16 @@ func (m *model) rename(op workload.Op, from, to validfinder.Name) syscall.Errno 
 		return syscall.ENOENT
 	case within(op.Path, op.Dest) || within(op.Dest, op.Path):
 		return syscall.EINVAL
+	case op.Verb == workload.Noreplace && replaced != "":
+		return syscall.EEXIST
 	case moved == replaced:
 		return 0
 	case op.Verb == workload.Exchange:
 		m.volume[from.Dir].entries[from.Name] = replaced
 	case replaced != "" && (m.isDirectory(moved) != m.isDirectory(replaced) || len(m.volume[replaced].entries) > 0):
 		return syscall.ENOTEMPTY
+	case op.Verb == workload.Whiteout:
+		m.volume[from.Dir].entries[from.Name] = m.add(newNode(tree.Special, syscall.S_IFCHR))
 	default:
 		delete(m.volume[from.Dir].entries, from.Name)
 	}

@@ -26,6 +26,7 @@ func randomLine() *rapid.Generator[string] {
 		"mkdir DIR", "rmdir DIR", "rename DIR DIR", "exchange DIR DIR", "sync", "mwrite FILE OFF LEN", "msync FILE 4k LEN",
 		"falloc FILE MODE OFF LEN", "chmod FILE 600", "chmod DIR 700", "chown FILE 1 2", "symlink nowhere FILE",
 		"setxattr FILE user.a LEN", "removexattr FILE user.a", "open @h FILE", "write @h OFF LEN", "fsync @h",
+		"whiteout FILE FILE", "whiteout DIR DIR", "noreplace FILE FILE", "mknod FILE c 240 1",
 	}
 	words := map[string][]string{
 		"FILE": {"a", "A/a", "b", "B/a"},

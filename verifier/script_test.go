@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/verifier"
@@ -198,6 +200,13 @@ func (r *trial) alter(t *testing.T, n *node, id tree.ID, change string) {
 		noError(t, err)
 	case key == "flags":
 		n.setFlags(value)
+	case key == "device":
+		var major, minor uint32
+		_, err := fmt.Sscanf(value, "%d:%d", &major, &minor)
+		noError(t, err)
+		n.Rdev = unix.Mkdev(major, minor)
+	case key == "type":
+		n.Mode = n.Mode&^syscall.S_IFMT | map[string]uint32{"block": syscall.S_IFBLK, "fifo": syscall.S_IFIFO}[value]
 	case key == "target":
 		n.Target = value
 	case change == "reserved=":

@@ -220,14 +220,11 @@ func (v *version) followsOther(found trace.Found) bool {
 // cause says how the program put the data of v at risk.
 func (j *judgement) cause(v *version) (title string, last *version) {
 	last = v
-	for last.next != nil {
-		if last.next.grew {
-			last = last.next
-		} else if last.moved != nil && j.keeps(v) != elsewhere && j.keeps(last.moved) < elsewhere {
-			last = last.moved
-		} else {
-			break
-		}
+	lostLater := func(moved *version) bool {
+		return moved != nil && j.keeps(v) != elsewhere && j.keeps(moved) < elsewhere
+	}
+	for last.next != nil && (last.next.grew || lostLater(last.moved)) {
+		last = cmp.Or(last.moved, last.next)
 	}
 	switch {
 	case j.keeps(v) == elsewhere:
@@ -336,7 +333,7 @@ func (j *judgement) describeCopy(d loss) string {
 
 func (v *version) describe() string {
 	if v.call == 0 {
-		return v.Content.String() + ", as before the program"
+		return fmt.Sprintf("%s, as before the program", v.Content)
 	}
 	return fmt.Sprintf("%s, as after call %d", v.Content, v.call)
 }

@@ -32,7 +32,7 @@ func TestScriptsAndArgumentsSurviveAShell(t *testing.T) {
 		"echo ./my.sh":    "./my.sh\n",
 	} {
 		got, err := exec.Command("sh", "-c", shellScript(p, command)).CombinedOutput()
-if err != nil || string(got) != want {
+		if err != nil || string(got) != want {
 			t.Errorf("%q prints %q (%v), want %q", command, got, err, want)
 		}
 	}

@@ -29,7 +29,7 @@ type Request interface{ Action() Action }
 // Action names a kind of request as a report speaks of it: "hang during mount".
 type Action string
 
-// Clock, unless it is 0, is the time that the guest is set to before a request, in seconds.
+// Clock is the time, in seconds, that the guest is set to before a request. With 0 it is left as it is.
 type Clock int64
 
 // Hello asks whether the kernel has a type of file system. If not, the reply has UnknownType set.

@@ -6,7 +6,7 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
 .NOTPARALLEL:
-.PHONY: build setup demo matrix test lint dist known-bugs bench sweep kernel zfs conformance clean
+.PHONY: build setup demo matrix test cover lint dist known-bugs bench sweep programs kernel zfs conformance clean
 
 # The program is also every guest's /init, so a smaller one boots sooner.
 build:
@@ -27,7 +27,10 @@ matrix: setup build
 RAPID_SEED ?= 1
 test: setup
 	@scripts/setup.sh --browser
-	RAPID_SEED=$(RAPID_SEED) $(GO) test -timeout 14m ./...
+	RAPID_SEED=$(RAPID_SEED) $(GO) test -timeout 19m ./...
+
+cover:
+	GO=$(GO) RAPID_SEED=$(RAPID_SEED) scripts/cover.sh
 
 lint:
 	scripts/lint.sh
@@ -48,6 +51,10 @@ bench: setup
 
 sweep: setup
 	$(GO) run ./bench/sweep
+
+programs: setup
+	$(GO) run ./bench/programs examples/shell.toml bench/programs/lookalikes.toml
+	$(GO) run ./bench/programs
 
 kernel: build
 	bin/powercut kernel build

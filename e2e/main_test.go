@@ -5,6 +5,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,6 +22,11 @@ var powercut string
 
 func TestMain(m *testing.M) {
 	agent.Main()
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped under -short: these tests need QEMU")
+		return
+	}
 	dir, err := os.MkdirTemp("", "powercut-e2e")
 	if err == nil {
 		err = os.Chmod(dir, 0o755)

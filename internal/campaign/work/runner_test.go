@@ -123,7 +123,10 @@ func TestTriageOfARace(t *testing.T) {
 	sought := do(t, r, work.Job{Task: work.Screen, Input: in}).Symptoms()[0]
 	outcome := do(t, r, work.Job{Task: work.Triage, Input: in, Sought: sought, Proven: true})
 	if len(outcome.Symptoms()) != 1 || outcome.Input.Text != "creat trap\n" || !outcome.Rate.Racy() {
-		t.Errorf("got %+v", outcome)
+		t.Fatalf("got %+v", outcome)
+	}
+	if f := outcome.Verdict.Findings[0]; !f.Flaky || f.Reproduced != 1 || f.Reruns != 2 {
+		t.Errorf("got %+v, want it in one of two reruns", f)
 	}
 }
 

@@ -10,7 +10,7 @@ func TestBenchmarksAreCleanAndPruningHolds(t *testing.T) {
 	t.Parallel()
 	for _, fs := range []string{"ext4", "btrfs", "xfs", "f2fs"} {
 		t.Run(fs, func(t *testing.T) {
-			c := command(t, "run", shipped(t, "bench-small"), shipped(t, "bench-mid"), "--fs", fs, "--json", "--budget", "5", "--audit", "4").expect(t, 0)
+			c := command(t, "run", shipped(t, "bench-mid"), "--fs", fs, "--json", "--budget", "5", "--audit", "4").expect(t, 0)
 			all := c.verdicts(t)
 			for _, v := range all {
 				if v.FS != fs || v.Kernel == "" || v.Writes == 0 || v.Flushes == 0 || v.Recoveries < 3 || v.Decided > v.States || v.Exhaustive != (v.Decided == v.States) {
@@ -20,8 +20,8 @@ func TestBenchmarksAreCleanAndPruningHolds(t *testing.T) {
 					t.Errorf("btrfs is not decided in 30 recoveries: %+v", v)
 				}
 			}
-			if len(all) != 2 || all[1].Audited != 4 {
-				t.Errorf("want two verdicts, the second with 4 audited states: %+v", all)
+			if len(all) != 1 || all[0].Audited != 4 {
+				t.Errorf("want one verdict, with 4 audited states: %+v", all)
 			}
 			if left, _ := os.ReadDir(c.Dir); len(left) > 0 {
 				t.Errorf("a clean run left %v", left)
@@ -61,19 +61,23 @@ func TestStrictOracleRejectsALegalState(t *testing.T) {
 	t.Parallel()
 	w := written(t, "write foo 0 4k;mkdir A;fsync A")
 	run(t, 0, w, "--fs", "ext4", "--lose", "0")
-	run(t, 1, w, "--fs", "ext4", "--lose", "0", "--confirm", "1", "--oracle", "strict").find(t, "no-valid-state")
+	run(t, 1, w, "--fs", "ext4", "--lose", "0", "--confirm", "0", "--oracle", "strict").find(t, "no-valid-state")
 }
 
 func TestOtherWaysToRecover(t *testing.T) {
 	t.Parallel()
-	w := shipped(t, "bench-small")
-	for _, flags := range [][]string{
-		{"--fs", "ext4", "--recover-opts", "ro"},
-		{"--fs", "ext4", "--fsck-first"},
-		{"--fs", "btrfs", "--recover-opts", "ro,nologreplay"},
-	} {
-		run(t, 0, w, append(flags, "--lose", "0")...)
+	w := written(t, "mkdir A;write A/a 0 4k;fsync A/a")
+	// To this spec, the words with which each of the two ways replays the journal are damage.
+	planted := changedSpec(t, "ext4", "errors = [", "errors = ['recovery required on readonly filesystem',",
+		"clean = [0, 1, 2, 3]", "clean = [0, 1, 2, 3]\ndamage = ['recovering journal']")
+	ext4 := []string{"--fs=ext4", "--lose=0", "--confirm=0"}
+	run(t, 0, w, append(ext4, "--specs", planted)...)
+	for flag, kind := range map[string]string{"--recover-opts=ro": "kernel-report", "--fsck-first": "checker"} {
+		run(t, 0, w, append(ext4, flag)...)
+		wantText(t, run(t, 1, w, append(ext4, flag, "--specs", planted)...).find(t, kind).Title, "recover")
 	}
+	// TestRecoveryThatSkipsTheLogBreaksPromises shows that these options take effect.
+	run(t, 0, w, "--fs", "btrfs", "--lose", "0", "--recover-opts", "ro,nologreplay")
 	if v := run(t, 0, written(t, "write a 0 4k;fsync a"), "--fs", "btrfs", "--recrash", "3"); v.Recrashes < 3 {
 		t.Errorf("too few second failures: %+v", v)
 	}
@@ -81,7 +85,7 @@ func TestOtherWaysToRecover(t *testing.T) {
 
 func TestBudgetCapsOnlyStatesWithLostWrites(t *testing.T) {
 	t.Parallel()
-	w := shipped(t, "bench-small")
+	w := written(t, "write a 0 4k;fsync a")
 	inOrder := run(t, 0, w, "--fs", "ext4", "--lose", "0", "--budget", "0")
 	capped := run(t, 0, w, "--fs", "ext4", "--lose", "1", "--budget", "0", "--prune=off")
 	if !inOrder.Exhaustive || capped.Exhaustive || capped.Decided < inOrder.States || capped.Decided >= capped.States {

@@ -43,12 +43,14 @@ func TestConformance(t *testing.T) {
 	set, err := specs.Load()
 	check(t, err)
 	for _, name := range set.Names() {
-		flags, special := setUps(t)[name]
-		if special && flags == nil || !special && os.Getenv("POWERCUT_CONFORMANCE") != "all" && !slices.Contains(quick, name) {
-			t.Logf("%s is left to make conformance", name)
-			continue
-		}
 		t.Run(name, func(t *testing.T) {
+			flags, special := setUps(t)[name]
+			if special && flags == nil {
+				t.Skip("it needs a build or an image of its own: see make conformance")
+			}
+			if !special && os.Getenv("POWERCUT_CONFORMANCE") != "all" && !slices.Contains(quick, name) {
+				t.Skip("it is left to make conformance")
+			}
 			t.Parallel()
 			spec, err := set.Get(name)
 			check(t, err)

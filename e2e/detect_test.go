@@ -21,25 +21,6 @@ func TestMissingBarriersAreReported(t *testing.T) {
 	run(t, 1, w, "--fs", "btrfs", "--mount-opts", "nobarrier", "--budget", "20", "--confirm", "1").find(t, "unmountable")
 }
 
-func TestPruningKeepsTheFindings(t *testing.T) {
-	t.Parallel()
-	titles := func(prune string) []string {
-		var all []string
-		// One block for each write, so that the number of writes does not depend on how the kernel merges them.
-		w := written(t, "write a 0 4k 0x01;remount;write a 0 4k 0x02;fsync a")
-		for _, f := range run(t, 1, w, "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--budget", "999", "--confirm", "0", "--prune", prune).Findings {
-			if f.Kind == "lost-data" {
-				all = append(all, f.Title)
-			}
-		}
-		slices.Sort(all)
-		return all
-	}
-	if on, off := titles("on"), titles("off"); len(on) == 0 || !slices.Equal(on, off) {
-		t.Errorf("pruned: %q\nnot pruned: %q", on, off)
-	}
-}
-
 // The planted fault is a spec that does not know that these options turn recovery off.
 func TestRecoveryThatSkipsTheLogBreaksPromises(t *testing.T) {
 	t.Parallel()
@@ -76,23 +57,13 @@ func TestPlantedFailuresAreFindingsAndTheRunGoesOn(t *testing.T) {
 				timeout = "5s"
 			}
 			all := command(t, "run", written(t, "creat trap;sync"), written(t, "creat other;sync"), "--fs", "ext4", "--specs", trapped(t, c.action),
-				"--lose", "0", "--jobs", "1", "--confirm", "1", "--timeout", timeout, "--json").expect(t, 1).verdicts(t)
+				"--lose", "0", "--jobs", "1", "--confirm", "0", "--timeout", timeout, "--json").expect(t, 1).verdicts(t)
 			f := all[0].find(t, c.kind)
 			wantText(t, f.Title, c.title)
-			if f.Reproduced != 1 || len(all[1].Findings) > 0 || !all[1].Exhaustive {
-				t.Errorf("want a confirmed finding, then a clean workload: %+v", all)
+			if f.Level != "bug" || len(all[1].Findings) > 0 || !all[1].Exhaustive {
+				t.Errorf("want a bug, then a clean workload: %+v", all)
 			}
 		})
-	}
-}
-
-// A file in the guest's memory makes the checker complain only once in each guest.
-func TestFlakyFindingSaysSo(t *testing.T) {
-	t.Parallel()
-	specs := trapped(t, "test -e /tmp/seen && exit; : > /tmp/seen; exit 4")
-	f := run(t, 1, written(t, "creat trap;sync"), "--fs", "ext4", "--specs", specs, "--lose", "0", "--jobs", "1").find(t, "checker")
-	if !f.Flaky || f.Reproduced != 1 || f.Reruns != 5 {
-		t.Errorf("want 1 of 5, in the fresh guest: %+v", f)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/powercut/powercut/specs/syzlang"
 	"github.com/powercut/powercut/workload"
@@ -33,13 +34,25 @@ type Spec struct {
 	chain  []*folder // those of the specs that it extends, and last its own
 }
 
+// parseBuiltIn does its work once. What it has parsed never changes, so all sets share it.
+var parseBuiltIn = sync.OnceValues(func() (*Set, error) {
+	set := &Set{specs: map[string]*Spec{}}
+	return set, set.addAll(&folder{root: builtIn, dir: "specs"})
+})
+
 // Load reads the built-in specs and then those in dirs. Each of dirs holds one
 // folder per spec, or is such a folder itself. A later spec replaces an earlier
 // one of the same name. A fault in a file is a *workload.Error.
 func Load(dirs ...string) (*Set, error) {
-	set := &Set{specs: map[string]*Spec{}}
-	if err := set.addAll(&folder{root: builtIn, dir: "specs"}); err != nil {
+	parsed, err := parseBuiltIn()
+	if err != nil {
 		return nil, err
+	}
+	set := &Set{specs: map[string]*Spec{}}
+	for name, spec := range parsed.specs {
+		own := *spec
+		own.set = set
+		set.specs[name] = &own
 	}
 	for _, dir := range dirs {
 		abs, err := filepath.Abs(dir)

@@ -34,7 +34,8 @@ func (s *Set) chainOf(f *folder, beside, heirs []*folder) ([]*folder, error) {
 	case len(heirs) >= maxChain:
 		chain = heirs // refused below
 	case parent.holdsSpec():
-		if err = parent.read(); err == nil {
+		err = parent.read()
+		if err == nil {
 			chain, err = s.chainOf(parent, nil, heirs)
 		}
 	case sibling >= 0 && slices.Contains(heirs, beside[sibling]):

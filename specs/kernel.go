@@ -33,7 +33,8 @@ func (c *KernelConfig) Add(line string) error {
 	line = strings.TrimSpace(line)
 	if folders, ok := strings.CutPrefix(line, "# cover:"); ok {
 		for folder := range strings.FieldsSeq(folders) {
-			if folder = strings.TrimSuffix(folder, "/"); !sourceFolder.MatchString(folder) {
+			folder = strings.TrimSuffix(folder, "/")
+			if !sourceFolder.MatchString(folder) {
 				return fmt.Errorf("%q is not a folder of the kernel's source, such as fs/NAME", folder)
 			}
 			c.Cover = append(c.Cover, folder)

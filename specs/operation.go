@@ -119,7 +119,8 @@ func (o *operationTable) try(decl *syzlang.Call, args []workload.Word) error {
 	if err != nil {
 		return err
 	}
-	if _, _, err = words[1].File(); err == nil {
+	_, _, err = words[1].File()
+	if err == nil {
 		_, err = decl.Encode(words[2:])
 	}
 	if err != nil {

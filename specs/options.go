@@ -13,7 +13,8 @@ import (
 func mountOptions(lists ...string) []string {
 	var items []string
 	for item := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -23,7 +23,8 @@ type Block struct {
 // NewBlock describes data, which is BlockSize long, without keeping it.
 func NewBlock(index int64, data []byte) Block {
 	if bytes.Equal(data[period:], data[:BlockSize-period]) {
-		if data = data[:period]; bytes.Count(data, []byte{0}) == period {
+		data = data[:period]
+		if bytes.Count(data, []byte{0}) == period {
 			return Block{Index: index}
 		}
 	}

@@ -117,7 +117,8 @@ func (j *judgement) missingClaim(r requiredLink) *Claim {
 		}
 	}
 	slices.Sort(paths)
-	if paths = slices.Compact(paths); len(paths) == 0 || len(paths) > mostPaths {
+	paths = slices.Compact(paths)
+	if len(paths) == 0 || len(paths) > mostPaths {
 		return nil
 	}
 	c := j.linkClaim(r.link, paths)

@@ -35,7 +35,8 @@ func (l timeline[V]) upTo(t int) timeline[V] {
 
 // at returns the value at time t.
 func (l timeline[V]) at(t int) (value V) {
-	if l = l.upTo(t); len(l) > 0 {
+	l = l.upTo(t)
+	if len(l) > 0 {
 		value = l[len(l)-1].value
 	}
 	return value

@@ -65,7 +65,8 @@ func (j *junitFile) add(line report.Line, text string) {
 func junitCase(line report.Line, text string) junit.Case {
 	c := junit.Case{Name: line.Workload}
 	if v := line.Verdict; v != nil {
-		if c.Seconds = v.Seconds; len(v.Findings) > 0 || !v.Exhaustive || len(v.NotJudged) > 0 {
+		c.Seconds = v.Seconds
+		if len(v.Findings) > 0 || !v.Exhaustive || len(v.NotJudged) > 0 {
 			c.Text = text
 		}
 		if len(v.NotJudged) > 0 {

@@ -127,8 +127,10 @@ func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
 	if o.kept.Lose != nil {
 		o.Lose = *o.kept.Lose
 	}
-	if o.Programs = o.kept.Program != nil; o.Programs {
-		if o.workload = (&workload.Workload{Name: o.kept.Name}); !o.flags.Changed("timeout") {
+	o.Programs = o.kept.Program != nil
+	if o.Programs {
+		o.workload = (&workload.Workload{Name: o.kept.Name})
+		if !o.flags.Changed("timeout") {
 			o.Timeout = app.Timeout
 		}
 	} else {
@@ -151,7 +153,8 @@ func isDir(path string) bool {
 }
 
 func (o *replayOptions) run(ctx context.Context, stdout, stderr io.Writer) (err error) {
-	if o.recipe.Kernel = o.kernel; o.kernel == "" {
+	o.recipe.Kernel = o.kernel
+	if o.kernel == "" {
 		if o.recipe.Kernel, err = recordedKernel(ctx, o.kept); err != nil {
 			return err
 		}

@@ -71,7 +71,8 @@ func (c *Campaign) nextID() int {
 
 // group adds a finding to its group, or makes one for it. It returns the group's index.
 func (c *Campaign) group(t *transaction, found Example) (i int, isNew bool) {
-	if i = c.groupOf(found.Cause); i >= 0 {
+	i = c.groupOf(found.Cause)
+	if i >= 0 {
 		c.groups[i].Count++
 		c.merge(t, &c.groups[i], found)
 		return i, false

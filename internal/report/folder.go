@@ -91,7 +91,8 @@ func (o *Output) Conclude(ctx context.Context, r *engine.Result) (string, *Verdi
 	verdict.MkfsOpts, verdict.MountOpts = o.Recipe.MkfsOpts, o.Recipe.MountOpts
 	if err == nil && o.KeepAll && r.Recording != nil {
 		var kept int
-		if verdict.StatesDir, kept, err = o.keepStates(ctx, r); err == nil {
+		verdict.StatesDir, kept, err = o.keepStates(ctx, r)
+		if err == nil {
 			text += fmt.Sprintf("  %d in-order states kept in %s\n", kept, verdict.StatesDir)
 		}
 	}

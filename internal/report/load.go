@@ -61,7 +61,8 @@ func load(dir string) (*Kept, error) {
 func list(root *os.Root) (files []File, err error) {
 	seen := 0
 	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if seen++; seen > maxFiles {
+		seen++
+		if seen > maxFiles {
 			return fmt.Errorf("it holds more than %d files", maxFiles)
 		}
 		if err != nil || entry.IsDir() {

@@ -157,7 +157,8 @@ func (r *resolver) text(e expr) (Type, error) {
 		return nil, misuse("filename, string, string[TEXT] or string[TEXT, SIZE]")
 	}
 	var err error
-	if t.Filename = e.args[0].head == "filename"; !t.Filename {
+	t.Filename = e.args[0].head == "filename"
+	if !t.Filename {
 		t.Values, err = r.texts(e.args[0].head)
 	}
 	if err == nil && len(e.args) == 2 {
@@ -201,7 +202,8 @@ func (r *resolver) array(e expr) (Type, error) {
 			return nil, err
 		}
 	}
-	if t.size = t.Count * elem.Size(); t.size > maxSize {
+	t.size = t.Count * elem.Size()
+	if t.size > maxSize {
 		return nil, errTooLarge
 	}
 	return t, nil

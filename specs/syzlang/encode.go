@@ -78,7 +78,8 @@ func (e *encoder) buffer(f Field, v *values) (measure, error) {
 // reserve makes the buffer long enough for size bytes at the place.
 func (e *encoder) reserve(at place, size int) error {
 	if more := at.offset + size - len(e.call.Buffers[at.buffer]); more > 0 {
-		if e.total += more; e.total > maxSize {
+		e.total += more
+		if e.total > maxSize {
 			return errTooLarge
 		}
 		e.call.Buffers[at.buffer] = append(e.call.Buffers[at.buffer], make([]byte, more)...)
@@ -202,7 +203,8 @@ func (e *encoder) compound(t *Struct, at place, v *values) (measure, error) {
 		if err != nil {
 			return measure{}, err
 		}
-		if measures[f.Name] = m; f.Type.shape().varies {
+		measures[f.Name] = m
+		if f.Type.shape().varies {
 			size = max(size, f.Offset+m.bytes)
 		}
 	}

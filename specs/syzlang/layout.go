@@ -22,7 +22,8 @@ func (r *resolver) attributes(list []expr) (a attributes, err error) {
 		case e.head == "size" && len(e.args) == 1:
 			a.size, err = r.count(e.args[0])
 		case e.head == "align" && len(e.args) == 1:
-			if a.align, err = r.count(e.args[0]); err == nil && a.align&(a.align-1) != 0 {
+			a.align, err = r.count(e.args[0])
+			if err == nil && a.align&(a.align-1) != 0 {
 				err = fmt.Errorf("align[%d] is not a power of two", a.align)
 			}
 		default:

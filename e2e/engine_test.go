@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ import (
 	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/host/kernel"
 	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/verifier"
 )
 
 // openExt4 opens the engine in this process, with uname in its guests. It returns the kernel's release too.
@@ -68,11 +71,26 @@ func TestTwoKernelsInOneProcess(t *testing.T) {
 				return err
 			}))
 			if err != nil || result.Failed() || !result.Exhaustive || strings.TrimSpace(release) != releases[i] {
-				t.Errorf("%s: got %v, %q and %+v on %q", releases[i], err, enginetest.Titles(result), result.Progress, release)
+				t.Errorf("%s: got %v, %q and %+v on %q", releases[i], err, enginetest.Titles(result), result.Progress,
+					release)
 			}
 		})
 	}
 	running.Wait()
+}
+
+// A notingJudge keeps every title, of which an exploration has only the first few.
+type notingJudge struct {
+	*explore.WorkloadJudge
+	titles map[string]bool
+}
+
+func (j notingJudge) Judge(r *explore.Recovery, state statex.State) ([]verifier.Finding, error) {
+	findings, err := j.WorkloadJudge.Judge(r, state)
+	for _, f := range findings {
+		j.titles[f.Title()] = true
+	}
+	return findings, err
 }
 
 // Both explorations are of one recording, so all of their findings can be compared: of names, data and the checker.
@@ -93,13 +111,13 @@ func TestPruningKeepsTheFindings(t *testing.T) {
 		if !prune {
 			target.NoPrune, target.Plan.Memo = true, nil
 		}
-		judge := explore.NewWorkloadJudge(&target, recording, found.History)
+		judge := notingJudge{explore.NewWorkloadJudge(&target, recording, found.History), map[string]bool{}}
 		subject := explore.Subject{Target: &target, Recording: recording, Judge: judge}
 		x, err := explore.Explore(t.Context(), guests, subject, explore.Effort{Lose: 1, Budget: 999})
-		if err != nil || !x.Exhaustive || x.Omitted > 0 {
-			t.Fatalf("got %v and %+v, with %d findings omitted", err, x.Progress, x.Omitted)
+		if err != nil || !x.Exhaustive {
+			t.Fatalf("got %v and %+v", err, x.Progress)
 		}
-		return enginetest.Titles(&engine.Result{Exploration: x}), x.Recoveries
+		return slices.Sorted(maps.Keys(judge.titles)), x.Recoveries
 	}
 	on, few := search(true)
 	off, many := search(false)

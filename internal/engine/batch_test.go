@@ -53,7 +53,8 @@ func (w *watcher) Done(_ context.Context, _ int, item engine.Item) error {
 func TestEachItemOfABatchGetsItsOwnVerdict(t *testing.T) {
 	t.Parallel()
 	items, err := engine.Load([]string{folder(t, map[string]string{
-		"clean.pcw": "mkdir D\nsync\n", "bug.PCW": "creat a\nfsync a\n", "lacking.pcw": "mkfifo p\n", "wrong.pcw": "unlink a\n",
+		"clean.pcw": "mkdir D\nsync\n", "bug.PCW": "creat a\nfsync a\n", "lacking.pcw": "mkfifo p\n",
+		"wrong.pcw":   "unlink a\n",
 		".hidden.pcw": "junk", "notes.txt": "junk",
 	})}, nil)
 	enginetest.Check(t, err)
@@ -65,7 +66,8 @@ func TestEachItemOfABatchGetsItsOwnVerdict(t *testing.T) {
 	}
 	wantClean(t, w.done["clean.pcw"].Result)
 	only(t, w.done["bug.PCW"].Result, verifier.FsyncedInodeGone)
-	if lacking, wrong := w.done["lacking.pcw"], w.done["wrong.pcw"]; !lacking.Skipped() || wrong.Skipped() || wrong.Err == nil {
+	if lacking, wrong := w.done["lacking.pcw"], w.done["wrong.pcw"]; !lacking.Skipped() || wrong.Skipped() ||
+		wrong.Err == nil {
 		t.Errorf("got %v and %v, want a skip and a fault", lacking.Err, wrong.Err)
 	}
 

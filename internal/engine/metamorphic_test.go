@@ -63,7 +63,9 @@ func (s speedUp) fillCache(t *testing.T, rig enginetest.Rig, text string) {
 // A disk that lacks a durable name also breaks each later rename of that name. Pruning judges such a disk only
 // where a promise is made, and not after each rename, so it may not give this second title to the same damage.
 func verdict(result *engine.Result, lenient bool) string {
-	lostName := slices.ContainsFunc(result.Findings, func(f explore.Finding) bool { return f.Kind() == verifier.LostName })
+	lostName := slices.ContainsFunc(result.Findings, func(f explore.Finding) bool {
+		return f.Kind() == verifier.LostName
+	})
 	var symptoms []string
 	for _, f := range result.Findings {
 		if !lenient || !lostName || f.Kind() != verifier.BrokenRename {
@@ -95,14 +97,16 @@ func TestSpeedUpsKeepTheFindings(t *testing.T) {
 				for _, s := range all {
 					got, plain := results[s][n], results[speedUp{s.prune, "rerun", 1}][n]
 					if verdict(got, false) != verdict(plain, false) || verdict(got, true) != verdict(slowest, true) {
-						t.Errorf("seed %d with %+v:\n got %s\nwith no cache and one job: %s\nwith no pruning either: %s\n%s",
-							i*seeds+n, s, verdict(got, false), verdict(plain, false), verdict(slowest, false), got.Workload)
+						t.Errorf("seed %d with %+v:\n got %s\nno cache, one job: %s\nno pruning either: %s\n%s",
+							i*seeds+n, s, verdict(got, false), verdict(plain, false), verdict(slowest, false),
+							got.Workload)
 					}
 					recoveries[s.prune] += got.Recoveries
 				}
 			}
 			if failed < seeds/2 || recoveries[true] >= recoveries[false] {
-				t.Errorf("the test shows little: %d workloads fail, and the recoveries by pruning are %v", failed, recoveries)
+				t.Errorf("the test shows little: %d workloads fail, and the recoveries by pruning are %v", failed,
+					recoveries)
 			}
 		})
 	}

@@ -33,14 +33,16 @@ func only(t *testing.T, result *engine.Result, code verifier.Code) explore.Findi
 func wantClean(t *testing.T, result *engine.Result) {
 	t.Helper()
 	if len(result.Findings) > 0 || !result.Exhaustive || result.Recoveries == 0 {
-		t.Fatalf("got %q and %+v, want every state clean in:\n%s", enginetest.Titles(result), result.Progress, result.Workload)
+		t.Fatalf("got %q and %+v, want every state clean in:\n%s", enginetest.Titles(result), result.Progress,
+			result.Workload)
 	}
 }
 
 func TestSoundFileSystemIsClean(t *testing.T) {
 	t.Parallel()
 	rig := enginetest.Open(t, enginetest.With(), func(c *engine.Config) { c.Audit, c.Recrash = 5, 1 })
-	wantClean(t, rig.Run(t, "open @f a;write @f 0 6k;link a b;fsync @f;unlink a;append @f 1;close @f;mkdir D;rmdir D;sync"))
+	const handles = "open @f a;write @f 0 6k;link a b;fsync @f;unlink a;append @f 1;close @f;mkdir D;rmdir D;sync"
+	wantClean(t, rig.Run(t, handles))
 	for seed := range uint64(40) {
 		result := rig.Run(t, enginetest.Random(seed, 10))
 		wantClean(t, result)
@@ -84,10 +86,12 @@ func TestPlantedBugsAreFound(t *testing.T) {
 func TestWaysToRecover(t *testing.T) {
 	t.Parallel()
 	const text = "creat a;fsync a"
-	wantClean(t, enginetest.Open(t, enginetest.With(fake.Miscounts), func(c *engine.Config) { c.FsckFirst = true }).Run(t, text))
+	repairing := enginetest.Open(t, enginetest.With(fake.Miscounts), func(c *engine.Config) { c.FsckFirst = true })
+	wantClean(t, repairing.Run(t, text))
 
 	wantClean(t, enginetest.Open(t, enginetest.With(fake.HastyReplay)).Run(t, text))
-	result := enginetest.Open(t, enginetest.With(fake.HastyReplay), func(c *engine.Config) { c.Recrash = 2 }).Run(t, text)
+	recrashing := enginetest.Open(t, enginetest.With(fake.HastyReplay), func(c *engine.Config) { c.Recrash = 2 })
+	result := recrashing.Run(t, text)
 	if f := only(t, result, verifier.MountFails); !f.SecondCrash || f.Plain != nil || result.Recrashes == 0 {
 		t.Errorf("got %+v after %d second failures", f, result.Recrashes)
 	}
@@ -143,7 +147,8 @@ func TestKernelFailuresAreFindingsAndTheRunGoesOn(t *testing.T) {
 				t.Fatalf("%q, crash %t: got %q", c.title, crash, enginetest.Titles(result))
 			}
 			f := result.Findings[0]
-			if !strings.HasPrefix(f.Title(), c.title) || f.Level != specs.Bug || f.Reproduced != 5 || (f.State != nil) != crash {
+			if !strings.HasPrefix(f.Title(), c.title) || f.Level != specs.Bug || f.Reproduced != 5 ||
+				(f.State != nil) != crash {
 				t.Errorf("%q, crash %t: got %+v", c.title, crash, f)
 			}
 			if result.StoppedByHang != (crash && c.failure == fake.Hangs) {
@@ -171,7 +176,8 @@ func TestFailuresOfTheHostAreNoBugs(t *testing.T) {
 	for _, crash := range []bool{true, false} {
 		rig.Kernel.Trap = times(1, atTrap(fake.Hangs, crash))
 		result := rig.Run(t, trapped)
-		if f := only(t, result, verifier.GuestHung); f.Level != specs.Advisory || result.Failed() || !result.Exhaustive {
+		f := only(t, result, verifier.GuestHung)
+		if f.Level != specs.Advisory || result.Failed() || !result.Exhaustive {
 			t.Errorf("a stall, crash %t: got %+v and %+v", crash, f, result.Progress)
 		}
 

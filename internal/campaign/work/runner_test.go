@@ -44,7 +44,8 @@ func kept(t *testing.T, outcome work.Outcome, dir string) report.Finding {
 		t.Fatalf("got %+v with %+v, want one finding", outcome, outcome.Symptoms())
 	}
 	f := outcome.Verdict.Findings[0]
-	if _, err := os.Stat(filepath.Join(f.Dir, "report.txt")); err != nil || !strings.HasPrefix(f.Dir, dir) || f.Reproduced != 2 {
+	_, err := os.Stat(filepath.Join(f.Dir, "report.txt"))
+	if err != nil || !strings.HasPrefix(f.Dir, dir) || f.Reproduced != 2 {
 		t.Errorf("%+v is not confirmed and kept in %s: %v", f, dir, err)
 	}
 	return f
@@ -86,10 +87,14 @@ func TestTriageMinimises(t *testing.T) {
 		in, want work.Input
 	}{
 		{"a workload", fake.ForgetsName, work.Input{Text: forgotten}, work.Input{Text: "creat a;fsync a"}},
-		{"a variant that it needs", "", work.Input{Variant: variant, Text: forgotten}, work.Input{Variant: variant, Text: "creat a;fsync a"}},
-		{"a variant that it does not", fake.ForgetsName, work.Input{Variant: variant, Text: forgotten}, work.Input{Text: "creat a;fsync a"}},
-		{"a base image", fake.ForgetsName, work.Input{Base: "open @f b\nmkdir E\n", Text: "creat a;fsync a"}, work.Input{Text: "creat a;fsync a"}},
-		{"a finding with no crash", fake.ForgetsXattr, work.Input{Text: "mkdir D;creat a;sync;setxattr a user.a b;sync"},
+		{"a variant that it needs", "", work.Input{Variant: variant, Text: forgotten},
+			work.Input{Variant: variant, Text: "creat a;fsync a"}},
+		{"a variant that it does not", fake.ForgetsName, work.Input{Variant: variant, Text: forgotten},
+			work.Input{Text: "creat a;fsync a"}},
+		{"a base image", fake.ForgetsName, work.Input{Base: "open @f b\nmkdir E\n", Text: "creat a;fsync a"},
+			work.Input{Text: "creat a;fsync a"}},
+		{"a finding with no crash", fake.ForgetsXattr,
+			work.Input{Text: "mkdir D;creat a;sync;setxattr a user.a b;sync"},
 			work.Input{Text: "creat a;setxattr a user.a b"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -98,8 +103,10 @@ func TestTriageMinimises(t *testing.T) {
 			c.in.Text, c.want.Text = lines(c.in.Text), lines(c.want.Text)
 			sought := do(t, r, work.Job{Task: work.Screen, Input: c.in}).Symptoms()[0]
 			outcome := do(t, r, work.Job{Task: work.Triage, Input: c.in, Sought: sought})
-			if f := kept(t, outcome, r.Incoming); f.Title != sought.Title || outcome.Input != c.want || outcome.Rate.Racy() || outcome.CutShort {
-				t.Errorf("got %q in %+v at %+v, want %q in %+v", f.Title, outcome.Input, outcome.Rate, sought.Title, c.want)
+			f := kept(t, outcome, r.Incoming)
+			if f.Title != sought.Title || outcome.Input != c.want || outcome.Rate.Racy() || outcome.CutShort {
+				t.Errorf("got %q in %+v at %+v, want %q in %+v", f.Title, outcome.Input, outcome.Rate, sought.Title,
+					c.want)
 			}
 		})
 	}
@@ -133,7 +140,8 @@ func TestTriageOfARace(t *testing.T) {
 func TestSymptomThatHasGone(t *testing.T) {
 	t.Parallel()
 	r := openRunner(t, enginetest.With(fake.ForgetsName))
-	job := work.Job{Task: work.Triage, Input: work.Input{Text: lines(forgotten)}, Sought: work.Symptom{Title: "another bug"}}
+	job := work.Job{Task: work.Triage, Input: work.Input{Text: lines(forgotten)},
+		Sought: work.Symptom{Title: "another bug"}}
 	if outcome := do(t, r, job); outcome.Verdict != nil || outcome.Trouble != "" || outcome.Rate.Shown != 0 {
 		t.Errorf("got %+v, want no verdict", outcome)
 	}
@@ -163,7 +171,8 @@ func TestTroubles(t *testing.T) {
 		{Text: "sync", Variant: work.Variant{Mount: "bogus"}}: work.Unusable,
 		{Text: "creat lost"}: work.Failed,
 	} {
-		if got := do(t, r, work.Job{Task: work.Screen, Input: in}); got.Trouble != want || got.Error == "" || got.Verdict != nil {
+		got := do(t, r, work.Job{Task: work.Screen, Input: in})
+		if got.Trouble != want || got.Error == "" || got.Verdict != nil {
 			t.Errorf("%+v: got %+v, want %q", in, got, want)
 		}
 	}
@@ -176,7 +185,8 @@ func TestTroubles(t *testing.T) {
 
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := r.Do(ended, work.Job{Task: work.Screen, Input: work.Input{Text: "sync"}}); !errors.Is(err, context.Canceled) {
+	_, err := r.Do(ended, work.Job{Task: work.Screen, Input: work.Input{Text: "sync"}})
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the end of the context", err)
 	}
 }

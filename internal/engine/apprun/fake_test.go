@@ -51,9 +51,11 @@ func TestVerdictsOnPrograms(t *testing.T) {
 		{"a rewrite", rewrite, "", app.ByFiles, verifier.ProgramLosesData, "no fsync helps"},
 		{"a safe save, by C3", safeSave, "", app.ByC3, clean, ""},
 		{"a rewrite, by C3", rewrite, "", app.ByC3, verifier.ProgramLosesData, ""},
-		{"a safe save, checked", safeSave + ";echo saved", eitherText + ";after saved;holds f " + newText, app.ByFiles, clean, ""},
+		{"a safe save, checked", safeSave + ";echo saved", eitherText + ";after saved;holds f " + newText,
+			app.ByFiles, clean, ""},
 		{"no fsync, checked", unsafeSave, eitherText, app.ByFiles, verifier.CheckRejects, `fsync "t"`},
-		{"announced too early", nearlySafe + ";echo saved", "after saved;holds f " + newText, app.ByFiles, verifier.CheckRejects, "fsync the folder"},
+		{"announced too early", nearlySafe + ";echo saved", "after saved;holds f " + newText, app.ByFiles,
+			verifier.CheckRejects, "fsync the folder"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			result, err := run(t, rig, c.script, c.check, c.oracle)
@@ -71,7 +73,9 @@ func TestVerdictsOnPrograms(t *testing.T) {
 			if c.advice == "" {
 				return
 			}
-			advised := slices.ContainsFunc(f.Advice.Changes, func(change string) bool { return strings.Contains(change, c.advice) })
+			advised := slices.ContainsFunc(f.Advice.Changes, func(change string) bool {
+				return strings.Contains(change, c.advice)
+			})
 			if !advised || f.Advice.Proved != strings.HasPrefix(c.advice, "fsync") {
 				t.Errorf("%s: got %+v, want %q", f.Title(), f.Advice, c.advice)
 			}
@@ -107,7 +111,8 @@ func TestKernelThatDiesUnderAProgram(t *testing.T) {
 		return fake.None
 	}
 	result, err := run(t, rig, safeSave, "", app.ByFiles)
-	if err != nil || len(result.Findings) != 1 || result.Findings[0].Code != verifier.KernelOops || result.Findings[0].Reproduced != 5 {
+	if err != nil || len(result.Findings) != 1 || result.Findings[0].Code != verifier.KernelOops ||
+		result.Findings[0].Reproduced != 5 {
 		t.Errorf("got %v and %+v", err, result.Findings)
 	}
 }

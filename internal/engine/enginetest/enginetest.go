@@ -156,8 +156,10 @@ func Random(seed uint64, operations int) string {
 	pick := func(words ...string) string { return words[random.IntN(len(words))] }
 	lines := []string{"mkdir D", "write a 0 5k", pick("sync", "fsync a", "creat b")}
 	for range operations {
-		line := pick("write F 0 4k", "write F 3000 2000", "append F 100", "swrite F 4k 10", "truncate F 1000", "truncate F 9k",
-			"creat F", "unlink F", "link F G", "rename F G", "rename F G", "rename D E", "chmod F 600", "setxattr F user.a b",
+		line := pick("write F 0 4k", "write F 3000 2000", "append F 100", "swrite F 4k 10", "truncate F 1000",
+			"truncate F 9k",
+			"creat F", "unlink F", "link F G", "rename F G", "rename F G", "rename D E", "chmod F 600",
+			"setxattr F user.a b",
 			"fsync F", "fsync F", "fdatasync F", "fsync D", "sync", "remount")
 		names := strings.NewReplacer("F", pick("a", "a", "b", "D/c"), "G", pick("a", "b", "D/c"))
 		lines = append(lines, "? "+names.Replace(line))

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/engine/enginetest"
 	"github.com/powercut/powercut/internal/engine/explore"
@@ -28,16 +27,17 @@ type bench struct {
 	effort  explore.Effort
 }
 
-func prepare(t *testing.T, bug fake.Bug, text string, changes ...func(*engine.Config)) *bench {
+func prepare(t *testing.T, bug fake.Bug, text string) *bench {
 	t.Helper()
-	rig, w := enginetest.Open(t, enginetest.With(bug), changes...), enginetest.Workload(t, text)
+	rig, w := enginetest.Open(t, enginetest.With(bug)), enginetest.Workload(t, text)
 	guests := driver.ForJob(rig.Pool)
 	recording, _, err := record.Record(t.Context(), guests, rig.Target, record.Workload(w))
 	enginetest.Check(t, err)
 	found, err := history.Rerun{}.Find(t.Context(), guests, rig.Target, w)
 	enginetest.Check(t, err)
 	judge := explore.NewWorkloadJudge(rig.Target, recording, found.History)
-	return &bench{rig, guests, explore.Subject{Target: rig.Target, Recording: recording, Judge: judge}, rig.Effort.Effort}
+	return &bench{rig, guests, explore.Subject{Target: rig.Target, Recording: recording, Judge: judge},
+		rig.Effort.Effort}
 }
 
 func (b *bench) explore(t *testing.T) explore.Exploration {
@@ -105,7 +105,8 @@ func TestOnlyJudgesJustTheGivenPositions(t *testing.T) {
 	t.Parallel()
 	b := prepare(t, fake.ForgetsName, "creat a;fsync a;sync")
 	for operations, findings := range map[int]int{1: 0, 2: 1, 3: 0} {
-		x, err := explore.Only(t.Context(), b.guests, b.subject, b.effort, []int{b.subject.Recording.Returned(operations)})
+		x, err := explore.Only(t.Context(), b.guests, b.subject, b.effort,
+			[]int{b.subject.Recording.Returned(operations)})
 		if err != nil || len(x.Findings) != findings || x.Recoveries != 1 || x.Decided.Int64() != 1 || x.Exhaustive {
 			t.Errorf("after %d operations: %v, %+v", operations, err, x)
 		}
@@ -214,7 +215,8 @@ func TestJoinAddsUp(t *testing.T) {
 	bad.Exhaustive = false
 	sum := explore.Join(clean, bad)
 	if sum.Recording != bad.Recording || len(sum.Findings) != 1 || sum.Exhaustive ||
-		sum.Recoveries != clean.Recoveries+bad.Recoveries || sum.States.Int64() != clean.States.Int64()+bad.States.Int64() {
+		sum.Recoveries != clean.Recoveries+bad.Recoveries ||
+		sum.States.Int64() != clean.States.Int64()+bad.States.Int64() {
 		t.Errorf("%+v and %+v give %+v", clean, bad, sum)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // find also counts the operations that ran for it.
-func find(t *testing.T, rig enginetest.Rig, source history.Source, w *workload.Workload) (found history.Found, ran int) {
+func find(t *testing.T, rig enginetest.Rig, source history.Source, w *workload.Workload) (history.Found, int) {
 	t.Helper()
 	before := rig.Kernel.Requests(protocol.Do{})
 	found, err := source.Find(t.Context(), driver.ForJob(rig.Pool), rig.Target, w)

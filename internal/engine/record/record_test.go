@@ -36,7 +36,8 @@ func TestSpansHoldTheWritesOfTheirOperations(t *testing.T) {
 			t.Errorf("%s has %d writes and %+v, want %d", w.Ops[i], got, span, want)
 		}
 		during, after := r.MomentAt(span.End), r.MomentAt(r.Returned(i+1))
-		if during != (verifier.Moment{Done: i, Started: i + 1}) || after != (verifier.Moment{Done: i + 1, Started: i + 1}) {
+		if during != (verifier.Moment{Done: i, Started: i + 1}) ||
+			after != (verifier.Moment{Done: i + 1, Started: i + 1}) {
 			t.Errorf("%s: the moment is %+v during it, and %+v after it", w.Ops[i], during, after)
 		}
 	}

@@ -62,7 +62,8 @@ func TestSpecIsHeldToItsFileSystem(t *testing.T) {
 	check(t, enginetest.With(), lacks, "").want(t, nil, "operations ok", "ioctls ok: the spec has none", "crash ok")
 	check(t, enginetest.With(fake.NoBarrier), lacks, "").want(t, speccheck.ErrFindings, "crash failed: [")
 
-	commands := command("works", "true", "") + command("breaks", "false", "") + command("unused", "false", "weight = 0") +
+	commands := command("works", "true", "") + command("breaks", "false", "") +
+		command("unused", "false", "weight = 0") +
 		"[[variant]]\nmount = 'noflush'\n"
 	check(t, enginetest.With(), lacks+commands, "").want(t, speccheck.ErrSpec,
 		"1 of 3 ioctls and commands work", "of weight 0: unused", "ioctls failed: breaks fails (false exits with 1)")

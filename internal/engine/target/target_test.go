@@ -62,7 +62,8 @@ func TestWrongOptionsAndImagesAreBadInput(t *testing.T) {
 		}
 		_, err = engine.Open(t.Context(), enginetest.Cache(t), config)
 		failure, _ := errors.AsType[engine.StepError](err)
-		if _, running := k.Started(); !usage.Is(err) || failure.Step != c.step || !strings.Contains(err.Error(), c.says) || running > 0 {
+		_, running := k.Started()
+		if !usage.Is(err) || failure.Step != c.step || !strings.Contains(err.Error(), c.says) || running > 0 {
 			t.Errorf("%+v: got %v in the step %q, with %d machines left", c, err, failure.Step, running)
 		}
 	}

@@ -109,7 +109,9 @@ func (m *Machine) answerMounted(request protocol.Request, reply *protocol.Reply)
 	case protocol.Protect:
 		m.fs.unmount()
 	case protocol.Probe:
-		m.fs.do(workload.Op{Verb: workload.Swrite, Path: "probe", Length: 1}, 0)
+		if _, errno := m.fs.do(workload.Op{Verb: workload.Swrite, Path: "probe", Length: 1}, 0); errno != 0 {
+			reply.Fault = &tree.Fault{Call: "write", Path: "probe", Errno: errno}
+		}
 		clear(m.fs.Inodes[rootNumber].Entries)
 	case protocol.Walk:
 		reply.Tree = m.fs.walk()

@@ -74,7 +74,7 @@ func (fs *fileSystem) do(op workload.Op, index int) (*inode, syscall.Errno) {
 		return nil, 0
 	case workload.Creat, workload.Open, workload.Write, workload.Swrite, workload.Append:
 		if first.dir != nil && fs.inodeOf(first) == nil {
-			fs.link(first, fs.create(tree.File))
+			first.dir.Entries[first.name] = fs.create(tree.File).Number
 		}
 	case workload.Truncate, workload.Chmod, workload.Setxattr, workload.Removexattr, workload.Fsync, workload.Fdatasync:
 	default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/guest/trace"
@@ -103,7 +104,8 @@ func (p *process) resume(fs *fileSystem) protocol.Event {
 }
 
 var effects = map[string]trace.Effect{"creat": trace.Truncates, "write": trace.Writes, "close": trace.Closes,
-	"rename": trace.Names, "unlink": trace.Names, "fsync": trace.SyncsFile, "sync": trace.SyncsAll, "echo": trace.Prints}
+	"rename": trace.Names, "unlink": trace.Names, "fsync": trace.SyncsFile, "sync": trace.SyncsAll,
+	"echo": trace.Prints}
 
 func (p *process) next(fs *fileSystem) protocol.Event {
 	for len(p.commands) > 0 {
@@ -129,6 +131,7 @@ func (fs *fileSystem) systemCall(call trace.Call, verb string, args []string) pr
 	if verb != "echo" && verb != "sync" {
 		e.Paths = args[:1]
 	}
+	var errno syscall.Errno
 	switch verb {
 	case "echo":
 		e.Stdout = []byte(args[0] + "\n")
@@ -143,11 +146,14 @@ func (fs *fileSystem) systemCall(call trace.Call, verb string, args []string) pr
 		fs.write(n, n.size, []byte(args[1]))
 	case "rename":
 		e.Paths = args
-		fs.rename(args[0], args[1])
+		errno = fs.rename(args[0], args[1])
 	case "unlink":
-		fs.remove(fs.entry(args[0]), false)
+		errno = fs.remove(fs.entry(args[0]), false)
 	case "fsync":
 		fs.fsync(fs.lookup(args[0]))
+	}
+	if errno != 0 {
+		e.Effect = trace.NoEffect
 	}
 	return e
 }
@@ -182,7 +188,8 @@ func (p *process) survey(fs *fileSystem) (changes []trace.Sighting) {
 		old, now := before[name], sighting{trace.FileID(n.Number), fs.contents(n)}
 		p.seen[name] = now
 		if old.file != now.file || !bytes.Equal(old.data, now.data) {
-			changes = append(changes, trace.Sighting{Path: name, File: now.file, Content: sum(n.Type, now.data, nil).Content,
+			changes = append(changes, trace.Sighting{Path: name, File: now.file,
+				Content: sum(n.Type, now.data, nil).Content,
 				Extends: old.file != now.file || bytes.HasPrefix(now.data, old.data)})
 		}
 	})

@@ -67,7 +67,7 @@ func TestAppProvesItsAdvice(t *testing.T) {
 	t.Parallel()
 	c := underApp(t, "--junit", "junit.xml", "--setup", "echo old > state", "--", "sh", "-c",
 		"echo new > state.tmp; mv state.tmp state; sync .").expect(t, 1)
-	wantText(t, c.stdout.String(), "replaced by one whose data is not durable", `fsync "state.tmp" before call 4`,
+	wantText(t, c.stdout.String(), "replaced by one whose data is not durable", `fsync "state.tmp" before call 5`,
 		"proof       proved")
 	wantText(t, contents(t, filepath.Join(c.Dir, "junit.xml")), "<failure")
 	replay := command(t, "replay", filepath.Join(c.Dir, "powercut-out", "sh-btrfs-lost-data")).expect(t, 1)

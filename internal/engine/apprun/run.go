@@ -4,7 +4,6 @@ package apprun
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/powercut/powercut/internal/engine"
@@ -141,11 +140,8 @@ func (j *job) explore(ctx context.Context, run *tracing, known []explore.Finding
 		judge.inspection = func([]byte) driver.Inspection { return run.judgeFiles }
 		result.Program.Unjudged = run.history.Unjudged()
 	}
-	subject := explore.Subject{Target: j.target, Recording: run.recording, Judge: judge}
+	subject := explore.Subject{Target: j.target, Recording: run.recording, Judge: judge, Known: known}
 	result.Exploration, err = explore.Explore(ctx, j.guests, subject, j.effort.Effort)
-	result.Findings = slices.DeleteFunc(result.Findings, func(f explore.Finding) bool {
-		return explore.Index(known, f.Finding) >= 0
-	})
 	if err == nil {
 		result.Exploration, err = explore.Confirm(ctx, j.guests, subject, j.effort.Effort, result.Exploration)
 	}

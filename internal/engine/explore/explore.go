@@ -20,6 +20,8 @@ type Subject struct {
 	Target    *target.Target
 	Recording *record.Recording
 	Judge     Judge
+	// Known has the findings of another recording, whose symptoms are not reported again.
+	Known []Finding
 }
 
 // plan returns how the state at a position is recovered. memo may be nil, and is the target's own unless there is an inspection.
@@ -261,6 +263,9 @@ func (x *explorer) judge(r *Recovery, state statex.State) {
 		x.clean = append(x.clean, state)
 	}
 	for _, f := range findings {
+		if Index(x.subject.Known, f) >= 0 {
+			continue
+		}
 		known := Index(x.Findings, f)
 		if known < 0 {
 			x.Findings = append(x.Findings, x.subject.place(f, r, state))

@@ -220,3 +220,15 @@ func TestJoinAddsUp(t *testing.T) {
 		t.Errorf("%+v and %+v give %+v", clean, bad, sum)
 	}
 }
+
+func TestKnownSymptomsLeaveRoomForNewOnes(t *testing.T) {
+	t.Parallel()
+	b := prepare(t, "", "sync")
+	b.subject.Judge = wordy{b.subject.Judge.(*explore.WorkloadJudge)}
+	b.subject.Known = b.explore(t).Findings
+	x := b.explore(t)
+	if len(x.Findings) != explore.MaxFindings || x.Omitted != 27-2*explore.MaxFindings ||
+		explore.Index(b.subject.Known, x.Findings[0].Finding) >= 0 {
+		t.Errorf("got %+v, with %d omitted", x.Findings, x.Omitted)
+	}
+}

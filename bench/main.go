@@ -32,7 +32,8 @@ func main() {
 		for _, table := range []struct {
 			name    string
 			measure func(context.Context) error
-		}{{"start", b.start}, {"defaults", b.defaults}, {"pruning", b.pruning}, {"jobs", b.jobs}, {"scaling", b.scaling}, {"prefixes", b.prefixes}} {
+		}{{"start", b.start}, {"defaults", b.defaults}, {"pruning", b.pruning}, {"jobs", b.jobs}, {"scaling",
+			b.scaling}, {"prefixes", b.prefixes}} {
 			if slices.Contains(strings.Split(*only, ","), table.name) {
 				if err := table.measure(ctx); err != nil {
 					return fmt.Errorf("%s: %w", table.name, err)
@@ -57,7 +58,8 @@ type sample struct {
 }
 
 // measure runs a batch. The saved guest and the base image are in the cache; valid states never are.
-func (b bench) measure(ctx context.Context, fs string, items []engine.Item, change func(*engine.Config)) (s sample, err error) {
+func (b bench) measure(ctx context.Context, fs string, items []engine.Item,
+	change func(*engine.Config)) (s sample, err error) {
 	warm, err := b.Open(ctx, fs, specs.Options{}, func(*engine.Config) {})
 	if err != nil {
 		return s, err

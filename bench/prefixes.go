@@ -11,7 +11,8 @@ import (
 	"github.com/powercut/powercut/specs"
 )
 
-// prefixes runs the same mutants with and without the cache of valid states, as a campaign has them: several of each parent in a row.
+// prefixes runs the same mutants with and without the cache of valid states, as a campaign has them: several of
+// each parent in a row.
 func (b bench) prefixes(ctx context.Context) error {
 	const parents, mutants, length = 4, 4, 16
 	heading(fmt.Sprintf("%d workloads of %d operations, and %d mutants of each, with `--budget 4` on one job:", parents, length, mutants),
@@ -40,7 +41,8 @@ func (b bench) prefixes(ctx context.Context) error {
 		}
 		var runs [2]sample
 		for i, source := range []history.Source{history.Rerun{}, history.NewPrefixes(96 << 20)} {
-			if runs[i], err = b.measure(ctx, fs, items, func(c *engine.Config) { c.Budget, c.Confirm, c.Histories = 4, 0, source }); err != nil {
+			if runs[i], err = b.measure(ctx, fs, items,
+				func(c *engine.Config) { c.Budget, c.Confirm, c.Histories = 4, 0, source }); err != nil {
 				return err
 			}
 		}
@@ -48,7 +50,8 @@ func (b bench) prefixes(ctx context.Context) error {
 		for _, r := range runs[1].results {
 			all, spared = all+len(r.Workload.Ops), spared+r.Resumed
 		}
-		fmt.Printf("| %s | %.1f s | %.1f s | %d%% | %.2f | %t |\n", fs, runs[0].took.Seconds(), runs[1].took.Seconds(), 100*spared/all,
+		fmt.Printf("| %s | %.1f s | %.1f s | %d%% | %.2f | %t |\n", fs, runs[0].took.Seconds(), runs[1].took.Seconds(),
+			100*spared/all,
 			ratio(runs[0].took, runs[1].took), fmt.Sprint(runs[0].titles()) == fmt.Sprint(runs[1].titles()))
 	}
 	return nil

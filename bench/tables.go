@@ -34,13 +34,15 @@ func (b bench) start(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("| %s | %.2f s | %.2f s | %.2f |\n", fs, cold.took.Seconds(), warm.took.Seconds(), ratio(warm.took, cold.took))
+		fmt.Printf("| %s | %.2f s | %.2f s | %.2f |\n", fs, cold.took.Seconds(), warm.took.Seconds(),
+			ratio(warm.took, cold.took))
 	}
 	return nil
 }
 
 func (b bench) defaults(ctx context.Context) error {
-	heading("With the defaults, on one job:", "file system", "workload", "states", "decided", "recoveries", "checker spared", "time", "peak memory")
+	heading("With the defaults, on one job:", "file system", "workload", "states", "decided", "recoveries",
+		"checker spared", "time", "peak memory")
 	for _, fs := range b.systems {
 		for _, name := range []string{"bench-small", "bench-mid"} {
 			items, err := shipped(name)
@@ -71,7 +73,8 @@ func (b bench) pruning(ctx context.Context) error {
 	var phases []string
 	for _, fs := range b.systems {
 		const ample = 100_000
-		slow, err := b.measure(ctx, fs, items, func(c *engine.Config) { c.Lose, c.Budget, c.NoPrune, c.ColdBoot = 1, ample, true, true })
+		slow, err := b.measure(ctx, fs, items,
+			func(c *engine.Config) { c.Lose, c.Budget, c.NoPrune, c.ColdBoot = 1, ample, true, true })
 		if err != nil {
 			return err
 		}
@@ -79,11 +82,14 @@ func (b bench) pruning(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("| %s | %s | %d | %.1f s | %d | %.1f s | %.1f | %t |\n", fs, report.Count(fast.results[0].States), slow.results[0].Recoveries, slow.took.Seconds(),
-			fast.results[0].Recoveries, fast.took.Seconds(), ratio(slow.took, fast.took), slices.Equal(slow.titles(), fast.titles()))
+		fmt.Printf("| %s | %s | %d | %.1f s | %d | %.1f s | %.1f | %t |\n", fs, report.Count(fast.results[0].States),
+			slow.results[0].Recoveries, slow.took.Seconds(),
+			fast.results[0].Recoveries, fast.took.Seconds(), ratio(slow.took, fast.took), slices.Equal(slow.titles(),
+				fast.titles()))
 		phases = append(phases, phaseRow(fs+", baseline", slow.stats), phaseRow(fs, fast.stats))
 	}
-	heading("Milliseconds per recovery in those runs, by phase:", "file system", "mounts", "walks", "remount and probe", "unmounts", "checker", "sum")
+	heading("Milliseconds per recovery in those runs, by phase:", "file system", "mounts", "walks", "remount and probe",
+		"unmounts", "checker", "sum")
 	fmt.Println(strings.Join(phases, "\n"))
 	return nil
 }
@@ -109,14 +115,16 @@ func (b bench) jobs(ctx context.Context) error {
 	for _, fs := range b.systems {
 		var samples []sample
 		for _, jobs := range []int{1, cores} {
-			s, err := b.measure(ctx, fs, rig.Random(0, workloads), func(c *engine.Config) { c.Jobs, c.Budget, c.Confirm = jobs, 3, 0 })
+			s, err := b.measure(ctx, fs, rig.Random(0, workloads),
+				func(c *engine.Config) { c.Jobs, c.Budget, c.Confirm = jobs, 3, 0 })
 			if err != nil {
 				return err
 			}
 			samples = append(samples, s)
 		}
 		one, all := samples[0], samples[1]
-		fmt.Printf("| %s | %.2f | %.2f | %.2f | %d MB |\n", fs, workloads/one.took.Seconds(), workloads/all.took.Seconds(), ratio(one.took, all.took), all.peakMB)
+		fmt.Printf("| %s | %.2f | %.2f | %.2f | %d MB |\n", fs, workloads/one.took.Seconds(),
+			workloads/all.took.Seconds(), ratio(one.took, all.took), all.peakMB)
 	}
 	return nil
 }
@@ -151,7 +159,8 @@ func (b bench) scaling(ctx context.Context) error {
 				samples = append(samples, s)
 			}
 			small, large := samples[0], samples[1]
-			fmt.Printf("| %s | %s | %.1f s | %.1f s | %.1f | %d MB | %d MB |\n", fs, axis.name, small.took.Seconds(), large.took.Seconds(), ratio(large.took, small.took), small.peakMB, large.peakMB)
+			fmt.Printf("| %s | %s | %.1f s | %.1f s | %.1f | %d MB | %d MB |\n", fs, axis.name, small.took.Seconds(),
+				large.took.Seconds(), ratio(large.took, small.took), small.peakMB, large.peakMB)
 		}
 	}
 	return nil

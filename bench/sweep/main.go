@@ -183,7 +183,8 @@ func shrink(ctx context.Context, setup *engine.Setup, w *workload.Workload, titl
 		if usage.Is(err) {
 			return false, nil
 		}
-		return err == nil && slices.ContainsFunc(r.Findings, func(f explore.Finding) bool { return f.Title() == title }), err
+		return err == nil && slices.ContainsFunc(r.Findings,
+			func(f explore.Finding) bool { return f.Title() == title }), err
 	})
 	if err == nil {
 		fmt.Printf("%s, minimised for %q:\n%s\n", w.Name, title, small)

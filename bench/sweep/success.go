@@ -88,6 +88,7 @@ func success(ctx context.Context, r *rig.Rig, o options, fs string) error {
 			fmt.Printf("==   %s %v\n", name, s)
 		}
 	}
-	fmt.Println("==   never generated:", slices.DeleteFunc(g.Names(), func(name string) bool { return byName[name].ran > 0 }))
+	fmt.Println("==   never generated:",
+		slices.DeleteFunc(g.Names(), func(name string) bool { return byName[name].ran > 0 }))
 	return nil
 }

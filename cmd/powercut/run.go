@@ -105,7 +105,8 @@ func (o *runOptions) runGroup(ctx context.Context, c *cache.Cache, plan *plan, g
 	setup, err := g.target.open(ctx, c, p.console)
 	if err != nil {
 		if g.target.recipe != o.recipe {
-			err = fmt.Errorf("%s, as the workload's header asks: %w", g.target.recipe.Describe(p.output.Setting.FS), err)
+			err = fmt.Errorf("%s, as the workload's header asks: %w", g.target.recipe.Describe(p.output.Setting.FS),
+				err)
 		}
 		if len(plan.groups) == 1 || ctx.Err() != nil {
 			return err

@@ -41,7 +41,8 @@ func BuildRoot(ctx context.Context, c *cache.Cache, config Config, more ...strin
 		if err == nil {
 			contents.Programs = append(contents.Programs, program.Name)
 		} else if config.Image == "" || !p.OnlyFormats(program.Name) {
-			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is %w: %s", p.Name, program.Name, ErrNotInstalled, p.HowToGet(program))
+			return initramfs.Image{}, fmt.Errorf("%s needs %s, which is %w: %s", p.Name, program.Name, ErrNotInstalled,
+				p.HowToGet(program))
 		}
 	}
 	image, err := initramfs.Build(ctx, c, contents)

@@ -19,7 +19,8 @@ import (
 type Result struct {
 	Workload *workload.Workload // of a program, it has only a name
 	Program  *ProgramRun        // nil for a workload
-	// Exploration has no Recording and no Space if the file system failed with no crash at all. Its Findings then say how.
+	// Exploration has no Recording and no Space if the file system failed with no crash at all.
+	// Its Findings then say how.
 	explore.Exploration
 	// Budget and Lose are the limits that it had.
 	Budget, Lose int

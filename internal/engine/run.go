@@ -75,8 +75,10 @@ func run(ctx context.Context, guests *driver.Guests, t *target.Target, effort Ef
 	return err
 }
 
-// start returns a function that gives the result of find. With now, find runs meanwhile; cancel then ends it and waits for that.
-func start(ctx context.Context, now bool, find func(context.Context) (history.Found, error)) (result func() (history.Found, error), cancel func()) {
+// start returns a function that gives the result of find. With now, find runs meanwhile;
+// cancel then ends it and waits for that.
+func start(ctx context.Context, now bool,
+	find func(context.Context) (history.Found, error)) (result func() (history.Found, error), cancel func()) {
 	ctx, stop := context.WithCancel(ctx)
 	result = sync.OnceValues(func() (history.Found, error) { return find(ctx) })
 	if !now {
@@ -106,7 +108,8 @@ func checkAgreement(w *workload.Workload, recording *record.Recording, found his
 // so this also works for a state that few recordings have.
 //
 // It returns a copy of the result with that finding alone. One that needs no crash has no state, and stays as it is.
-func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f explore.Finding, effort Effort) (*Result, error) {
+func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f explore.Finding,
+	effort Effort) (*Result, error) {
 	result := *r
 	result.Findings, result.Hits = []explore.Finding{f}, nil
 	if f.State == nil || effort.Confirm == 0 {
@@ -118,7 +121,8 @@ func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f ex
 		err = usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title())
 	}
 	if err == nil {
-		subject := explore.Subject{Target: t, Recording: r.Recording, Judge: explore.NewWorkloadJudge(t, r.Recording, found.History)}
+		subject := explore.Subject{Target: t, Recording: r.Recording,
+			Judge: explore.NewWorkloadJudge(t, r.Recording, found.History)}
 		result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
 	}
 	result.Hits = guests.Hits()

@@ -100,7 +100,8 @@ func (s *Setup) open(ctx context.Context, config Config) (Step, error) {
 	if err != nil {
 		return Packing, err
 	}
-	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, Overlap: config.Overlap,
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel,
+		Overlap:  config.Overlap,
 		DiskSize: profile.DiskSize, Type: profile.Type, Timeout: config.Timeout, ShareHost: config.Programs}
 	if config.Cover {
 		machine.Cover = append([]string{}, profile.Modules...)

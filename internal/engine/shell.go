@@ -33,6 +33,8 @@ func Shell(ctx context.Context, c *cache.Cache, config Config, terminal vm.Termi
 		return err
 	}
 	defer image.Close()
-	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, DiskSize: image.Size(), Type: config.Profile.Type}
-	return vm.Shell(ctx, machine, image, protocol.Shell{Clock: driver.RecoveryClock, Env: config.Profile.Check.Env}, terminal)
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, DiskSize: image.Size(),
+		Type: config.Profile.Type}
+	return vm.Shell(ctx, machine, image, protocol.Shell{Clock: driver.RecoveryClock, Env: config.Profile.Check.Env},
+		terminal)
 }

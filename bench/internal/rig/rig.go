@@ -56,7 +56,8 @@ func run(measure func(context.Context, *Rig) error) (err error) {
 }
 
 // Open starts guests for a file system, with the defaults but for what change does to them.
-func (r *Rig) Open(ctx context.Context, fs string, options specs.Options, change func(*engine.Config)) (*engine.Setup, error) {
+func (r *Rig) Open(ctx context.Context, fs string, options specs.Options,
+	change func(*engine.Config)) (*engine.Setup, error) {
 	spec, err := r.Specs.Get(fs)
 	if err != nil {
 		return nil, err

@@ -17,7 +17,8 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
-// Guests borrows the machines of a pool for one job, and keeps what the job shows on the side. It is safe for concurrent use.
+// Guests borrows the machines of a pool for one job, and keeps what the job shows on the side.
+// It is safe for concurrent use.
 type Guests struct {
 	pool  *pool.Pool
 	setUp bool
@@ -59,7 +60,8 @@ func (gs *Guests) Lender(profile *specs.Profile, from pool.Origin) Lender {
 		return gs.pool.Lend(ctx, from, func(loan *pool.Loan) error {
 			defer gs.collect(loan)
 			loan.KernelLog()
-			return work(&Guest{Loan: loan, Profile: profile, log: gs.pool.Log, phases: map[protocol.Action]time.Duration{}})
+			return work(&Guest{Loan: loan, Profile: profile, log: gs.pool.Log,
+				phases: map[protocol.Action]time.Duration{}})
 		})
 	}
 }
@@ -88,8 +90,10 @@ type Repeated struct {
 	Reproduced, Reruns int
 }
 
-// Repeat runs a trial a number of times, up to workers at once and the first in a fresh guest. It returns the findings of each run.
-func (gs *Guests) Repeat(ctx context.Context, profile *specs.Profile, times, workers int, again Trial) ([][]verifier.Finding, error) {
+// Repeat runs a trial a number of times, up to workers at once and the first in a fresh guest.
+// It returns the findings of each run.
+func (gs *Guests) Repeat(ctx context.Context, profile *specs.Profile, times, workers int,
+	again Trial) ([][]verifier.Finding, error) {
 	runs := make([][]verifier.Finding, times)
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(max(workers, 1))

@@ -31,14 +31,16 @@ func (look Inspection) Within(plan verifier.Plan, memo *verifier.Memo) verifier.
 
 // Recover takes a state through a plan on some guest, and again if the kernel fails or the user's check does not end.
 // unrepeated has the kernel's failures that only the first try showed.
-func (gs *Guests) Recover(ctx context.Context, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, unrepeated []Repeated, err error) {
-	checked, err := gs.checkFailures(ctx, plan.Profile, func(ctx context.Context, lend Lender) (_ []verifier.Finding, err error) {
-		outcome, err = gs.RecoverOn(ctx, lend, state, failOnSlowCheck(plan))
-		if err != nil {
-			return nil, err
-		}
-		return outcome.Findings, nil
-	})
+func (gs *Guests) Recover(ctx context.Context, state io.ReaderAt,
+	plan verifier.Plan) (outcome *verifier.Outcome, unrepeated []Repeated, err error) {
+	checked, err := gs.checkFailures(ctx, plan.Profile,
+		func(ctx context.Context, lend Lender) (_ []verifier.Finding, err error) {
+			outcome, err = gs.RecoverOn(ctx, lend, state, failOnSlowCheck(plan))
+			if err != nil {
+				return nil, err
+			}
+			return outcome.Findings, nil
+		})
 	if errors.Is(err, errSlowCheck) {
 		gs.Log().Warn("the check has timed out; trying again in a fresh guest")
 		plan.Memo = nil
@@ -48,7 +50,8 @@ func (gs *Guests) Recover(ctx context.Context, state io.ReaderAt, plan verifier.
 }
 
 // RecoverOn takes a state through a plan once.
-func (gs *Guests) RecoverOn(ctx context.Context, lend Lender, state io.ReaderAt, plan verifier.Plan) (outcome *verifier.Outcome, err error) {
+func (gs *Guests) RecoverOn(ctx context.Context, lend Lender, state io.ReaderAt,
+	plan verifier.Plan) (outcome *verifier.Outcome, err error) {
 	err = lend(ctx, func(g *Guest) error {
 		outcome, err = verifier.Recover(ctx, g, state, plan)
 		if err != nil {
@@ -63,7 +66,8 @@ func (gs *Guests) RecoverOn(ctx context.Context, lend Lender, state io.ReaderAt,
 
 var errSlowCheck = errors.New("the check has timed out")
 
-// failOnSlowCheck makes an error of a check that times out, since a stall of the host looks the same. No memo keeps an error.
+// failOnSlowCheck makes an error of a check that times out, since a stall of the host looks the same.
+// No memo keeps an error.
 func failOnSlowCheck(plan verifier.Plan) verifier.Plan {
 	inspect := plan.Inspect
 	if inspect == nil {

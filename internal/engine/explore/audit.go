@@ -84,7 +84,8 @@ func (x *explorer) audit(ctx context.Context) error {
 			}
 			actual, err := (&Recovery{Outcome: outcome, state: s.state}).summary(s.state)
 			if !slices.Equal(given, actual) {
-				notes[i] = fmt.Sprintf("the state at log position %d that lacks %v was given %q, and recovers to %q", s.state.Position(), s.state.Lost(), given, actual)
+				notes[i] = fmt.Sprintf("the state at log position %d that lacks %v was given %q, and recovers to %q",
+					s.state.Position(), s.state.Lost(), given, actual)
 			}
 			return err
 		})

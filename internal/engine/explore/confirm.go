@@ -21,7 +21,8 @@ type PlainCut struct {
 // Confirm returns an exploration of a subject with more known of its findings. It gives back to each state the lost
 // writes that the finding does not need, recovers it again with no step taken from memory, and looks for a plain cut.
 func Confirm(ctx context.Context, guests *driver.Guests, s Subject, effort Effort, x Exploration) (Exploration, error) {
-	c := &confirmer{Subject: s, guests: guests, effort: effort, space: x.Space, lend: guests.Lender(s.Target.Profile, pool.Reused)}
+	c := &confirmer{Subject: s, guests: guests, effort: effort, space: x.Space,
+		lend: guests.Lender(s.Target.Profile, pool.Reused)}
 	x.Findings = slices.Clone(x.Findings)
 	var pursued []*Finding
 	for i, f := range x.Findings {
@@ -47,7 +48,8 @@ type confirmer struct {
 }
 
 // examine recovers and judges one state.
-func (c *confirmer) examine(ctx context.Context, lend driver.Lender, state statex.State) (*Recovery, []verifier.Finding, error) {
+func (c *confirmer) examine(ctx context.Context, lend driver.Lender,
+	state statex.State) (*Recovery, []verifier.Finding, error) {
 	plan, _ := c.plan(state.Position(), nil)
 	outcome, err := c.guests.RecoverOn(ctx, lend, state, plan)
 	if err != nil {
@@ -124,7 +126,8 @@ func (c *confirmer) findPlainCuts(ctx context.Context, findings []*Finding) erro
 			f.Plain = &PlainCut{f.Finding, f.Moment.Done}
 			continue
 		}
-		for _, t := range slices.Compact([]int{max(f.Moment.Done, 1), max(f.Moment.Started, 1), len(c.Recording.Spans)}) {
+		for _, t := range slices.Compact([]int{max(f.Moment.Done, 1), max(f.Moment.Started, 1),
+			len(c.Recording.Spans)}) {
 			if f.Plain != nil || !c.mayRetry(f) {
 				break
 			}

@@ -24,7 +24,8 @@ type Subject struct {
 	Known []Finding
 }
 
-// plan returns how the state at a position is recovered. memo may be nil, and is the target's own unless there is an inspection.
+// plan returns how the state at a position is recovered.
+// memo may be nil, and is the target's own unless there is an inspection.
 func (s Subject) plan(pos int, memo func(input int) *verifier.Memo) (plan verifier.Plan, input int) {
 	plan = s.Target.Plan
 	look, input := s.Judge.Inspection(pos)
@@ -49,7 +50,8 @@ func (s Subject) place(f verifier.Finding, r *Recovery, state statex.State) Find
 // With an error, the result still has the findings up to there.
 func Explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effort) (Exploration, error) {
 	return explore(ctx, guests, s, effort, func(x *explorer) (statex.Progress, error) {
-		limits := statex.Limits{Lose: effort.Lose, Budget: effort.Budget, NoPrune: s.Target.NoPrune, Workers: max(effort.Workers, 1)}
+		limits := statex.Limits{Lose: effort.Lose, Budget: effort.Budget, NoPrune: s.Target.NoPrune,
+			Workers: max(effort.Workers, 1)}
 		return statex.Explore(ctx, x.Space, limits, x)
 	})
 }
@@ -104,10 +106,14 @@ type repeat struct {
 	input int
 }
 
-func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effort, search func(*explorer) (statex.Progress, error)) (Exploration, error) {
-	x := &explorer{subject: s, guests: guests, effort: effort, memos: map[int]*verifier.Memo{}, repeats: map[repeat]*Recovery{},
+func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effort,
+	search func(*explorer) (statex.Progress, error)) (Exploration, error) {
+	x := &explorer{subject: s, guests: guests, effort: effort, memos: map[int]*verifier.Memo{},
+		repeats: map[repeat]*Recovery{},
 		auditor: auditor{random: rand.New(rand.NewPCG(effort.Seed, 0)), want: effort.Audit}}
-	x.recoverAt = func(state statex.State, pos int) (*Recovery, statex.Reads, error) { return x.recover(ctx, state, pos) }
+	x.recoverAt = func(state statex.State, pos int) (*Recovery, statex.Reads, error) {
+		return x.recover(ctx, state, pos)
+	}
 	x.Recording, x.States, x.Decided = s.Recording, new(big.Int), new(big.Int)
 	space, err := statex.NewSpace(s.Recording.Log, statex.Model{}, s.Target.Base)
 	if err != nil {

@@ -21,7 +21,8 @@ type Judge interface {
 	Differences(r *Recovery, state statex.State, f verifier.Finding) []tree.Difference
 }
 
-// Recovery is the outcome of recovering one state. It stands for all that agree with that one in the blocks that were read.
+// Recovery is the outcome of recovering one state.
+// It stands for all that agree with that one in the blocks that were read.
 type Recovery struct {
 	*verifier.Outcome
 	state statex.State

@@ -97,7 +97,8 @@ func (f *Finding) CountReruns(runs [][]verifier.Finding) {
 
 // Advice explains a finding by the calls of a real program.
 type Advice struct {
-	// Files says how each name differs from what the program had at the cut. Calls has the numbers of those that concern them.
+	// Files says how each name differs from what the program had at the cut.
+	// Calls has the numbers of those that concern them.
 	Files []string
 	Calls []int
 	// Changes says what to change, and Proof what came of trying that.

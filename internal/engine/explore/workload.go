@@ -58,7 +58,9 @@ func (j *WorkloadJudge) States(class *statex.Class, r *Recovery) []statex.State 
 func (j *WorkloadJudge) Judge(r *Recovery, state statex.State) ([]verifier.Finding, error) {
 	views, err := r.ViewsOf(state)
 	cut := j.recording.MomentAt(state.Position())
-	findings := verifier.JudgeViews(r.Findings, views, func(t *tree.Tree) []verifier.Finding { return j.judgeTree(t, cut) })
+	findings := verifier.JudgeViews(r.Findings, views, func(t *tree.Tree) []verifier.Finding {
+		return j.judgeTree(t, cut)
+	})
 	if source := j.target.Profile.UnflushedSync; source != "" && len(state.Lost()) > 0 {
 		oldest := slices.MinFunc(state.Lost(), func(a, b statex.Loss) int { return a.Entry - b.Entry })
 		findings = j.oracle.BlameFlush(findings, source, j.recording.MomentAt(oldest.Entry), cut)
@@ -81,6 +83,8 @@ func (j *WorkloadJudge) Differences(r *Recovery, state statex.State, f verifier.
 	}
 	cut := j.recording.MomentAt(state.Position())
 	f.SecondCrash = false
-	showing := slices.IndexFunc(views, func(v verifier.View) bool { return verifier.Index(j.judgeTree(v.Tree, cut), f) >= 0 })
+	showing := slices.IndexFunc(views, func(v verifier.View) bool {
+		return verifier.Index(j.judgeTree(v.Tree, cut), f) >= 0
+	})
 	return verifier.Differences(j.history, cut, views[max(showing, 0)].Tree)
 }

@@ -29,7 +29,8 @@ func Trim(c *cache.Cache) { c.Trim(cacheKind, kept) }
 var errFindings = errors.New("findings are not cached")
 
 // Find implements Source.
-func (c Cached) Find(ctx context.Context, guests *driver.Guests, t *target.Target, w *workload.Workload) (found Found, err error) {
+func (c Cached) Find(ctx context.Context, guests *driver.Guests, t *target.Target,
+	w *workload.Workload) (found Found, err error) {
 	if t.Identity == "" {
 		return Rerun{}.Find(ctx, guests, t, w)
 	}

@@ -44,17 +44,20 @@ func Trial(t *target.Target, w *workload.Workload) driver.Trial {
 }
 
 // rerun resumes from, and adds to, prefixes unless that is nil.
-func rerun(ctx context.Context, guests *driver.Guests, t *target.Target, w *workload.Workload, prefixes *Prefixes) (Found, error) {
+func rerun(ctx context.Context, guests *driver.Guests, t *target.Target, w *workload.Workload,
+	prefixes *Prefixes) (Found, error) {
 	var found Found
-	findings, err := guests.WithoutCrash(ctx, t.Profile, func(ctx context.Context, lend driver.Lender) (_ []verifier.Finding, err error) {
-		found, err = rerunOn(ctx, lend, t, w, prefixes)
-		return found.Findings, err
-	})
+	findings, err := guests.WithoutCrash(ctx, t.Profile,
+		func(ctx context.Context, lend driver.Lender) (_ []verifier.Finding, err error) {
+			found, err = rerunOn(ctx, lend, t, w, prefixes)
+			return found.Findings, err
+		})
 	found.Findings = findings
 	return found, err
 }
 
-func rerunOn(ctx context.Context, lend driver.Lender, t *target.Target, w *workload.Workload, prefixes *Prefixes) (found Found, err error) {
+func rerunOn(ctx context.Context, lend driver.Lender, t *target.Target, w *workload.Workload,
+	prefixes *Prefixes) (found Found, err error) {
 	err = lend(ctx, func(g *driver.Guest) error {
 		r := newRerunner(g, t, w, prefixes)
 		found = Found{Resumed: r.from.done}

@@ -41,7 +41,8 @@ type Prefixes struct {
 func NewPrefixes(limit int64) *Prefixes { return &Prefixes{limit: limit} }
 
 // Find implements Source.
-func (c *Prefixes) Find(ctx context.Context, guests *driver.Guests, t *target.Target, w *workload.Workload) (Found, error) {
+func (c *Prefixes) Find(ctx context.Context, guests *driver.Guests, t *target.Target,
+	w *workload.Workload) (Found, error) {
 	return rerun(ctx, guests, t, w, c)
 }
 

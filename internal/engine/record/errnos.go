@@ -12,7 +12,8 @@ import (
 )
 
 // Errnos runs a workload with no crash, and returns how each operation ended.
-func Errnos(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload) (errnos []syscall.Errno, err error) {
+func Errnos(ctx context.Context, p *pool.Pool, t *target.Target,
+	w *workload.Workload) (errnos []syscall.Errno, err error) {
 	recording, findings, err := Record(ctx, driver.ForSetUp(p), t, Workload(w))
 	if err != nil {
 		return nil, err

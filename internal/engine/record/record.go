@@ -19,11 +19,13 @@ import (
 type Script func(context.Context, *Recorder) error
 
 // Record runs a script on a target. If the kernel misbehaves with no crash at all, it returns findings instead.
-func Record(ctx context.Context, guests *driver.Guests, t *target.Target, script Script) (r *Recording, findings []verifier.Finding, err error) {
-	findings, err = guests.WithoutCrash(ctx, t.Profile, func(ctx context.Context, lend driver.Lender) (findings []verifier.Finding, err error) {
-		r, findings, err = recordOn(ctx, lend, t, script)
-		return findings, err
-	})
+func Record(ctx context.Context, guests *driver.Guests, t *target.Target,
+	script Script) (r *Recording, findings []verifier.Finding, err error) {
+	findings, err = guests.WithoutCrash(ctx, t.Profile,
+		func(ctx context.Context, lend driver.Lender) (findings []verifier.Finding, err error) {
+			r, findings, err = recordOn(ctx, lend, t, script)
+			return findings, err
+		})
 	if err != nil || len(findings) > 0 {
 		return nil, findings, err
 	}
@@ -38,7 +40,8 @@ func Trial(t *target.Target, script Script) driver.Trial {
 	}
 }
 
-func recordOn(ctx context.Context, lend driver.Lender, t *target.Target, script Script) (r *Recording, findings []verifier.Finding, err error) {
+func recordOn(ctx context.Context, lend driver.Lender, t *target.Target,
+	script Script) (r *Recording, findings []verifier.Finding, err error) {
 	var badInput error
 	err = lend(ctx, func(g *driver.Guest) (err error) {
 		recorder := &Recorder{Guest: g, Recording: &Recording{}}

@@ -66,7 +66,8 @@ func (t *callTrial) tryVariant(ctx context.Context, s *engine.Setup, variant spe
 	if t.Image != "" && variant.Mkfs != "" {
 		return nil
 	}
-	profile, err := t.Spec.Profile(specs.Options{Mkfs: t.Options.Mkfs + " " + variant.Mkfs, Mount: t.Options.Mount + "," + variant.Mount})
+	profile, err := t.Spec.Profile(specs.Options{Mkfs: t.Options.Mkfs + " " + variant.Mkfs,
+		Mount: t.Options.Mount + "," + variant.Mount})
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,8 @@ func (t *callTrial) steps(names, never []string) (steps []Step) {
 		case f.errno == unix.EFAULT || f.errno == unix.ECANCELED:
 			steps = append(steps, Step{Status: Failed, Detail: f.text})
 		default:
-			steps = append(steps, Step{Status: Note, Detail: fmt.Sprintf("no success in %d workloads: %s", attempts, f.text)})
+			steps = append(steps, Step{Status: Note,
+				Detail: fmt.Sprintf("no success in %d workloads: %s", attempts, f.text)})
 		}
 	}
 	if len(untried) > 0 {

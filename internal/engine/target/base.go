@@ -29,7 +29,8 @@ func OpenImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Ima
 	}
 	if err == nil && (image.Size() == 0 || image.Size()%sectorSize != 0) {
 		image.Close()
-		return nil, usage.Errorf("%s is no disk image: its %d bytes are not a whole number of sectors", path, image.Size())
+		return nil, usage.Errorf("%s is no disk image: its %d bytes are not a whole number of sectors", path,
+			image.Size())
 	}
 	return image, err
 }
@@ -65,7 +66,8 @@ func format(ctx context.Context, p *pool.Pool, c *cache.Cache, profile *specs.Pr
 	return baseimage.OpenPacked(filepath.Join(dir, name))
 }
 
-// ErrBadBase says that the file system misbehaved in the work given to After. A workload that does the same has a finding.
+// ErrBadBase says that the file system misbehaved in the work given to After.
+// A workload that does the same has a finding.
 var ErrBadBase = errors.New("the file system fails while the base image is made")
 
 // AfterOps is After for operations.
@@ -80,7 +82,8 @@ func (t *Target) AfterOps(ctx context.Context, p *pool.Pool, ops []workload.Op) 
 	})
 }
 
-// After returns t with the base image that some work on the mounted one, and a clean unmount, leave. The caller closes it.
+// After returns t with the base image that some work on the mounted one, and a clean unmount, leave.
+// The caller closes it.
 func (t *Target) After(ctx context.Context, p *pool.Pool, work func(*driver.Guest) error) (*Target, error) {
 	after := *t
 	after.Identity = "" // inodes get random generations

@@ -55,7 +55,8 @@ func Trim(c *cache.Cache) {
 }
 
 // New returns the target that starts from image or, if that is nil, from mkfs. The caller closes both.
-func New(ctx context.Context, p *pool.Pool, c *cache.Cache, profile *specs.Profile, options Options, image *baseimage.Image) (*Target, error) {
+func New(ctx context.Context, p *pool.Pool, c *cache.Cache, profile *specs.Profile, options Options,
+	image *baseimage.Image) (*Target, error) {
 	t := &Target{Profile: profile, Options: options, Base: image, cache: c, given: image}
 	t.Plan = verifier.Plan{Profile: profile, FsckFirst: options.FsckFirst, Recrash: options.Recrash}
 	if options.Strict {
@@ -102,10 +103,12 @@ func (t *Target) Close() {
 // Check recovers the base image. What is wrong there, with no crash, is a wrong option or image and no finding.
 func (t *Target) Check(ctx context.Context, p *pool.Pool) error {
 	profile := t.Profile
-	recovery := []string{t.Identity, profile.RecoverOptions, profile.CheckOptions, fmt.Sprint(t.FsckFirst, profile.Steps)}
+	recovery := []string{t.Identity, profile.RecoverOptions, profile.CheckOptions,
+		fmt.Sprint(t.FsckFirst, profile.Steps)}
 	key := cache.KeyOf(slices.Concat(recovery, profile.Check.Args, profile.Repair.Args)...)
 	_, err := t.cache.Entry(ctx, checkedKind, key, func(string) error {
-		outcome, _, err := driver.ForSetUp(p).Recover(ctx, t.Base, verifier.Plan{Profile: profile, FsckFirst: t.FsckFirst})
+		outcome, _, err := driver.ForSetUp(p).Recover(ctx, t.Base,
+			verifier.Plan{Profile: profile, FsckFirst: t.FsckFirst})
 		if err != nil || len(outcome.Findings) == 0 {
 			return err
 		}

@@ -15,11 +15,13 @@ import (
 // Machine is a running kernel with two disks, whose agent awaits a request. One goroutine at a time may use it.
 type Machine interface {
 	// Call has the agent answer a request. If the kernel panics or hangs, the error is a *protocol.Stopped, and
-	// KernelLog has its last words. It wraps vm.ErrLost if another machine may do better. After any error, only Close is of use.
+	// KernelLog has its last words. It wraps vm.ErrLost if another machine may do better.
+	// After any error, only Close is of use.
 	Call(context.Context, protocol.Request) (protocol.Reply, error)
 	// KernelLog returns what the kernel has logged since the last call.
 	KernelLog() []string
-	// Coverage returns the code that has run for the first time since the last call, and how many requests ran more than could be noted.
+	// Coverage returns the code that has run for the first time since the last call, and how many requests ran more
+	// than could be noted.
 	Coverage() (hits []coverage.Hit, overflows int)
 
 	// Load makes the exported disk hold an image. What the guest writes stays apart from it.
@@ -67,7 +69,8 @@ type Launcher interface {
 	Restores() bool
 	// Generation changes when the saved guest is dropped. Machines of an earlier one are not to be trusted.
 	Generation() int64
-	// Sound says whether the machines of a generation came from a saved guest that is as it was saved. If not, it drops that.
+	// Sound says whether the machines of a generation came from a saved guest that is as it was saved.
+	// If not, it drops that.
 	Sound(generation int64) bool
 	// StopRestoring drops the saved guest, and has every machine booted from then on.
 	StopRestoring(why string)

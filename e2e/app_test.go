@@ -15,7 +15,8 @@ const shuffled = "seq 9999 | shuf > data"
 // underApp prepares a call of app that recovers little more than the in-order states, with the examples in its folder.
 func underApp(t *testing.T, args ...string) *invocation {
 	t.Helper()
-	c := command(t, slices.Concat([]string{"app", "--fs", "btrfs", "--budget", "3", "--confirm", "1"}, args)...)
+	quick := []string{"app", "--fs", "btrfs", "--budget", "3", "--confirm", "1", "--jobs", "1"}
+	c := command(t, slices.Concat(quick, args)...)
 	check(t, os.CopyFS(c.Dir, os.DirFS("../examples")))
 	return c
 }

@@ -120,5 +120,5 @@ func TestKeepAllAgreesWithStates(t *testing.T) {
 	head, err := io.ReadAll(io.LimitReader(whole, whole.Size()-5000))
 	check(t, err)
 	check(t, os.WriteFile(cut, head, 0o644))
-	wantText(t, command(t, "states", cut, "--base", base, "--out", t.TempDir()).expect(t, 2).stderr.String(), "cut off")
+	wantText(t, command(t, "states", cut, "--base", base, "--out", t.TempDir()).expect(t, 0).stdout.String(), "cut off")
 }

@@ -71,14 +71,10 @@ func (e *UnrepeatableError) Error() string {
 // spread, and takes the states between from the running file system. For a fixed
 // number of splits, its cost is linear in the length of the workload.
 func Find(ctx context.Context, guest Guest, ops []workload.Op, splits int) (*History, *Unstable, error) {
-	if err := guest.Start(ctx); err != nil {
-		return nil, nil, err
-	}
-	initial, err := guest.Walk(ctx)
+	f, err := newFinder(ctx, guest, ops)
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &finder{guest: guest, ops: ops, builder: newBuilder(initial), files: newFiles()}
 	if err := f.runAll(ctx, splitPoints(ops, splits)); err != nil {
 		return nil, nil, err
 	}
@@ -128,24 +124,45 @@ type openSplit struct {
 	live *tree.Tree // without undefined data
 }
 
-func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
-	for i, op := range f.ops {
-		result, err := f.guest.Observe(ctx, i, op)
-		if err != nil {
-			return err
-		}
-		step := f.add(op, result)
-		discarded := f.files.follow(op, result, step)
-		// An unmount would discard provisional data, so there is no valid state to take.
-		split := splits[i] && len(step.Provisional) == 0
-		if !split && !result.Wider && !discarded {
-			continue
-		}
-		live, err := f.guest.Walk(ctx)
-		if err != nil {
-			return err
+// newFinder mounts the base image and reads its tree.
+func newFinder(ctx context.Context, guest Guest, ops []workload.Op) (*finder, error) {
+	if err := guest.Start(ctx); err != nil {
+		return nil, err
+	}
+	initial, err := guest.Walk(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &finder{guest: guest, ops: ops, builder: newBuilder(initial), files: newFiles()}, nil
+}
+
+// observe runs an operation and adds its step. It reads the whole tree if the operation may have changed more than
+// it named, or if the caller wants that and no data is provisional. Otherwise live is nil.
+func (f *finder) observe(ctx context.Context, index int, wanted bool) (step *Step, live *tree.Tree, err error) {
+	op := f.ops[index]
+	result, err := f.guest.Observe(ctx, index, op)
+	if err != nil {
+		return nil, nil, err
+	}
+	step = f.add(op, result)
+	discarded := f.files.follow(op, result, step)
+	if wanted && len(step.Provisional) == 0 || result.Wider || discarded {
+		if live, err = f.guest.Walk(ctx); err != nil {
+			return nil, nil, err
 		}
 		f.seeTree(step, live)
+	}
+	return step, live, nil
+}
+
+func (f *finder) runAll(ctx context.Context, splits map[int]bool) error {
+	for i := range f.ops {
+		step, live, err := f.observe(ctx, i, splits[i])
+		if err != nil {
+			return err
+		}
+		// An unmount would discard provisional data, so there is no valid state to take.
+		split := splits[i] && len(step.Provisional) == 0
 		if split && len(f.files.handles) > 0 {
 			f.openSplits = append(f.openSplits, openSplit{i + 1, f.files.defined(live)})
 		} else if split {
@@ -192,9 +209,16 @@ func (f *finder) takeValidState(ctx context.Context, time int, live *tree.Tree, 
 		return err
 	}
 	f.Steps[time-1].Valid = valid.Digest()
-	valid = run.defined(valid)
-	if valid.Digest() != live.Digest() || len(valid.Faults) > 0 {
-		f.unstable = &Unstable{Time: time, Before: live, After: valid}
+	if u := unstable(time, live, run.defined(valid)); u != nil {
+		f.unstable = u
 	}
 	return nil
+}
+
+// unstable returns nil if an unmount has kept a tree as it was.
+func unstable(time int, before, after *tree.Tree) *Unstable {
+	if after.Digest() == before.Digest() && len(after.Faults) == 0 {
+		return nil
+	}
+	return &Unstable{Time: time, Before: before, After: after}
 }

@@ -42,6 +42,8 @@ type Plan struct {
 	FsckFirst bool
 	// Recrash is the most points at which the power fails once more during each recovery.
 	Recrash int
+	// Brief ends a recovery after the first walk: it has no write probe, no checker and no second mount.
+	Brief bool
 	// Memo, if not nil, skips the steps after the first mount for a disk on which they have run before.
 	Memo *Memo
 	// Inspect, if not nil, runs after all other steps. It gets a mount of its own, and may change the file system.
@@ -150,6 +152,9 @@ func (r *recovery) replay(ctx context.Context, options string) (*tree.Tree, *sta
 	}
 	r.judged = append(r.judged, recovered)
 	r.findings = append(r.findings, Structure(recovered)...)
+	if r.plan.Brief {
+		return recovered, nil, r.unmount(ctx)
+	}
 	var replayed *statex.Overlay
 	fault, err := r.guest.Protect(ctx)
 	if err == nil && fault == nil {

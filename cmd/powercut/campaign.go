@@ -92,8 +92,9 @@ func (o *campaignOptions) kernelDigest() (string, error) {
 
 // A campaignPlan says which workloads a command gives to a campaign.
 type campaignPlan struct {
-	name  string // as campaign.Subject has it
-	total int64  // of workloads, or 0 if there is no end
+	sample int    // see campaign.Options
+	name   string // as campaign.Subject has it
+	total  int64  // of workloads, or 0 if there is no end
 	// keeping is for workloads whose findings are stored one by one, outside the campaign's groups.
 	keeping keeping
 	source  func(*liveLine) campaign.Source
@@ -141,6 +142,7 @@ func (o *campaignOptions) runCampaign(
 		Slots:   exec.slots,
 		Workers: exec.workers,
 		For:     o.duration,
+		Sample:  p.sample,
 		News:    func(g campaign.Group) { fmt.Fprint(line, g.Text()) },
 		Tick: func(s campaign.Status) {
 			line.set(s.Line())

@@ -20,6 +20,7 @@ type fuzzOptions struct {
 	campaignOptions
 	only, corpus   []string
 	vary, feedback string
+	sample         int
 }
 
 func newFuzzCommand() *cobra.Command {
@@ -50,6 +51,7 @@ Exit codes, also after Ctrl-C: 0 nothing found, 1 findings, 2 bad usage or input
 	f.StringArrayVar(&o.corpus, "corpus", nil, "first run the .pcw files in `DIR`, and add them to the corpus")
 	f.StringVar(&o.vary, "vary", "on", "on, or off: do not vary the mkfs and mount options")
 	f.StringVar(&o.feedback, "feedback", "on", "on, or off: measure coverage, but only generate afresh")
+	f.IntVar(&o.sample, "sample", 1, "give the deep check to this `PERCENT` of the workloads that pass the screen")
 	return cmd
 }
 
@@ -57,6 +59,9 @@ func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, e
 	err := errors.Join(o.load(args), either("vary", o.vary, "on", "off"), either("feedback", o.feedback, "on", "off"))
 	if err != nil {
 		return nil, err
+	}
+	if o.sample < 0 || o.sample > 100 {
+		return nil, fmt.Errorf("--sample takes a percentage from 0 to 100, not %d", o.sample)
 	}
 	if o.dir == "" {
 		return nil, errors.New("--dir is missing: name a folder for the campaign")
@@ -90,8 +95,8 @@ func (o *fuzzOptions) variantOf(header workload.Header) (v work.Variant) {
 }
 
 func (o *fuzzOptions) run(ctx context.Context, fuzzer *campaign.Fuzzer, stdout, stderr io.Writer) error {
-	status, err := o.runCampaign(ctx,
-		campaignPlan{name: "fuzz", source: func(*liveLine) campaign.Source { return fuzzer }}, stdout, stderr)
+	status, err := o.runCampaign(ctx, campaignPlan{name: "fuzz", sample: o.sample,
+		source: func(*liveLine) campaign.Source { return fuzzer }}, stdout, stderr)
 	if status == nil {
 		return err
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	Workers func() []work.Worker
 	// For, if not 0, is when to start no more. Triage that is under way may then still finish.
 	For time.Duration
+	// Sample is the percentage of workloads that get the deep check even if the screen suspects nothing.
+	Sample int
 	// News, if not nil, is told of each new group that is no known bug.
 	News func(Group)
 	// Tick, if not nil, is told the status every second.
@@ -210,8 +212,20 @@ func (r *run) plan() (plan Plan, ok bool) {
 	}
 	if plan.Job.Task == work.Screen {
 		plan.Job.Grouped, plan.Job.Crowded = r.grouped(), r.crowded()
+		plan.Job.Depth = r.depthOf(plan)
 	}
 	return plan, ok
+}
+
+// depthOf spreads the sample evenly. The user's own workloads are few, and are all worth the deep check.
+func (o Options) depthOf(plan Plan) work.Depth {
+	switch {
+	case plan.Seed:
+		return work.Deep
+	case (plan.Number+1)*int64(o.Sample)/100 > plan.Number*int64(o.Sample)/100:
+		return work.Sampled
+	}
+	return ""
 }
 
 func (r *run) start(ctx context.Context, f finished) {

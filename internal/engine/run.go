@@ -51,17 +51,13 @@ func run(ctx context.Context, guests *driver.Guests, t *target.Target, effort Ef
 		return result.AddWithoutCrash(ctx, guests, t, effort, findings, record.Trial(t, record.Workload(w)))
 	}
 	found, err := findHistory()
-	result.Resumed = found.Resumed
 	if err != nil {
 		return err
 	}
-	if len(found.Findings) > 0 {
-		return result.AddWithoutCrash(ctx, guests, t, effort, found.Findings, history.Trial(t, w))
-	}
-	if err := checkAgreement(w, recording, found); err != nil {
+	judge, err := result.judgeBy(ctx, guests, t, effort, recording, found)
+	if judge == nil {
 		return err
 	}
-	judge := explore.NewWorkloadJudge(t, recording, found.History)
 	subject := explore.Subject{Target: t, Recording: recording, Judge: judge}
 	if t.Profile.OnlySynced {
 		result.Exploration, err = explore.Only(ctx, guests, subject, effort.Effort, judge.SyncPositions())
@@ -73,6 +69,20 @@ func run(ctx context.Context, guests *driver.Guests, t *target.Target, effort Ef
 	}
 	result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
 	return err
+}
+
+// judgeBy returns the judge for a recording and a rerun of r's workload.
+// If the rerun has findings of its own, it adds those to r, and there is no judge.
+func (r *Result) judgeBy(ctx context.Context, guests *driver.Guests, t *target.Target, effort Effort,
+	recording *record.Recording, found history.Found) (*explore.WorkloadJudge, error) {
+	r.Resumed = found.Resumed
+	if len(found.Findings) > 0 {
+		return nil, r.AddWithoutCrash(ctx, guests, t, effort, found.Findings, history.Trial(t, r.Workload))
+	}
+	if err := checkAgreement(r.Workload, recording, found); err != nil {
+		return nil, err
+	}
+	return explore.NewWorkloadJudge(t, recording, found.History), nil
 }
 
 // start returns a function that gives the result of find. With now, find runs meanwhile;

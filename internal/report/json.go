@@ -110,9 +110,17 @@ func NewVerdict(r *engine.Result, dirs []string) *Verdict {
 		v.StatesLog2 = math.Round((float64(exponent)+math.Log2(fraction))*100) / 100
 	}
 	for i, f := range r.Findings {
-		v.Findings = append(v.Findings, newFinding(f, dirs[i]))
+		v.Findings = append(v.Findings, newFinding(f, dirOf(dirs, i)))
 	}
 	return v
+}
+
+// dirOf returns the folder of the i-th finding. dirs is nil if no finding has one.
+func dirOf(dirs []string, i int) string {
+	if dirs == nil {
+		return ""
+	}
+	return dirs[i]
 }
 
 // clamp keeps a count within what JSON readers take for a number.

@@ -69,7 +69,7 @@ func Text(r *engine.Result, dirs []string) string {
 			// Only its words tell one failure of a check from another.
 			rows = slices.Concat(firstWords(f), describe(r.Of(f), f))
 		}
-		writeRows(&b, "    ", append(rows, row{"kept in", dirs[i]}))
+		writeRows(&b, "    ", append(rows, row{"kept in", dirOf(dirs, i)}))
 	}
 	if len(r.Findings) > 0 {
 		b.WriteString("\n")

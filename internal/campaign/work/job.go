@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
@@ -52,6 +53,7 @@ type Job struct {
 	Name string
 	Input
 
+	Depth Depth // of a Screen
 	// A finding of a Screen is not new if one of Grouped explains it, or if its title is among Crowded.
 	// Those are the causes of the groups so far, and the titles whose queue for triage is full.
 	Grouped []Cause
@@ -88,6 +90,9 @@ type Outcome struct {
 	Operations []Operation
 	// Others has the rest that a finding may need: those of Input.Base, and those of Input.Text if not all ran.
 	Others []Operation
+	// Checked is that of a Screen, and DeepTime how much of the job went to the full oracle.
+	Checked  Check
+	DeepTime time.Duration
 	// Rate is that of the sought symptom in Input.
 	Rate Rate
 	// CutShort says that the minimiser has not come to its end.

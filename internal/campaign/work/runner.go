@@ -11,6 +11,7 @@ import (
 
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/driver"
+	"github.com/powercut/powercut/internal/engine/screen"
 	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/host/cache"
@@ -35,6 +36,8 @@ type Runner struct {
 	log     logrus.FieldLogger
 	signal  coverage.Signal
 	targets targetCache
+	// experience is not stored. A campaign that resumes spends a little more on its first workloads.
+	experience screen.Experience
 }
 
 func (r *Runner) newPrepared(t *target.Target, recipe report.Recipe, namer *generator.Generator) *prepared {
@@ -196,13 +199,22 @@ func (x *execution) on(ctx context.Context, in Input, use func(*prepared) error)
 
 // run calls engine.Run on the workload of an input, and adds its coverage and its counts to the outcome.
 func (x *execution) run(ctx context.Context, p *prepared, in Input, effort engine.Effort) (*engine.Result, error) {
+	return x.through(in, func(w *workload.Workload) (*engine.Result, error) {
+		result, err := engine.Run(ctx, x.setup.Pool, p.target, w, effort)
+		x.outcome.Needed += len(w.Ops)
+		x.outcome.Resumed += result.Resumed
+		return result, err
+	})
+}
+
+// through takes the workload of an input through some of the engine's stages, and adds its coverage to the outcome.
+func (x *execution) through(in Input,
+	stages func(*workload.Workload) (*engine.Result, error)) (*engine.Result, error) {
 	w, err := x.parse(in.Text)
 	if err != nil {
 		return &engine.Result{}, err
 	}
-	result, err := engine.Run(ctx, x.setup.Pool, p.target, w, effort)
-	x.outcome.Needed += len(w.Ops)
-	x.outcome.Resumed += result.Resumed
+	result, err := stages(w)
 	switch {
 	case err != nil || result.Recording == nil:
 		x.setup.Pool.Coverage.Release(result.Hits)
@@ -231,56 +243,25 @@ func (x *execution) confirmOne(ctx context.Context, p *prepared, result *engine.
 }
 
 func stands(confirmed *engine.Result) bool {
-	return Stands(report.NewVerdict(confirmed, []string{""}).Findings[0])
+	return Stands(report.NewVerdict(confirmed, nil).Findings[0])
 }
 
 func (x *execution) explore(ctx context.Context, in Input) error {
 	err := x.on(ctx, in, func(p *prepared) error {
-		effort := x.setup.Effort
 		if x.job.Task == Screen {
-			effort.Confirm = 0
+			return x.screen(ctx, p, in)
 		}
-		result, err := x.run(ctx, p, in, effort)
+		result, err := x.run(ctx, p, in, x.setup.Effort)
 		if err != nil && len(result.Findings) == 0 {
 			return err
 		}
 		x.describe(p, in, result)
-		if x.job.Task == Run {
-			return errors.Join(err, x.keep(ctx, p.out, result))
-		}
-		x.outcome.Verdict = report.NewVerdict(result, make([]string, len(result.Findings)))
-		if err != nil {
-			return err
-		}
-		return x.keepFirstNew(ctx, p, result)
+		return errors.Join(err, x.keep(ctx, p.out, result))
 	})
 	if errors.Is(err, target.ErrBadBase) {
 		return x.explore(ctx, x.flatten(in))
 	}
 	return err
-}
-
-// keepFirstNew confirms and keeps the finding of a Screen that will go to triage.
-// If it is a race, no later recording may show it.
-func (x *execution) keepFirstNew(ctx context.Context, p *prepared, result *engine.Result) error {
-	i := slices.IndexFunc(x.outcome.Causes(), x.job.isNew)
-	if i < 0 {
-		return nil
-	}
-	confirmed, err := x.confirmOne(ctx, p, result, i)
-	if err != nil || !stands(confirmed) {
-		return err
-	}
-	_, verdict, err := p.incoming.Conclude(ctx, confirmed)
-	if err == nil {
-		x.outcome.Verdict.Findings[i] = verdict.Findings[0]
-	}
-	return err
-}
-
-func (j Job) isNew(cause Cause) bool {
-	explained := slices.ContainsFunc(j.Grouped, func(known Cause) bool { return known.Explains(cause) })
-	return !explained && !slices.Contains(j.Crowded, cause.Title)
 }
 
 // keep makes a result the job's verdict, with a folder for each finding.
@@ -302,6 +283,7 @@ func asRun(result *engine.Result) *workload.Workload {
 // describe lists in the outcome the operations that have run, and whether each succeeded.
 func (x *execution) describe(p *prepared, in Input, result *engine.Result) {
 	others := in.Base
+	x.outcome.Operations, x.outcome.Others = nil, nil
 	if result.Recording == nil {
 		others += result.Workload.String()
 	} else {

@@ -12,6 +12,7 @@ import (
 	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/host/cache"
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/validfinder"
@@ -60,12 +61,12 @@ func newRerunner(g *driver.Guest, t *target.Target, w *workload.Workload, prefix
 	return r
 }
 
-// adapted makes up for what the file system's IDs and names do not tell.
-func (r *rerunner) adapted() (g validfinder.Guest) {
-	if g = r; r.Profile.ByName {
+// adapt makes up for what the file system's IDs and names do not tell.
+func adapt(g validfinder.Guest, profile *specs.Profile) validfinder.Guest {
+	if profile.ByName {
 		g = validfinder.ByName(g)
 	}
-	if r.Profile.IgnoresCase {
+	if profile.IgnoresCase {
 		g = validfinder.IgnoringCase(g)
 	}
 	return g

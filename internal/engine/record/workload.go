@@ -9,6 +9,7 @@ import (
 
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/validfinder"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -16,31 +17,37 @@ import (
 func Workload(w *workload.Workload) Script {
 	return func(ctx context.Context, r *Recorder) error {
 		for i := range w.Ops {
-			if err := r.do(ctx, w, i); err != nil {
+			if _, err := r.Do(ctx, w, i, false); err != nil {
 				return err
 			}
 		}
-		if err := r.end(ctx, BackgroundWork, protocol.AwaitBackground{}); err != nil {
-			return err
-		}
-		return r.end(ctx, Unmounting, protocol.Unmount{})
+		return r.End(ctx)
 	}
 }
 
-func (r *Recorder) do(ctx context.Context, w *workload.Workload, index int) error {
+// Do runs the index-th operation of a workload. With observe, it also looks at what that named.
+func (r *Recorder) Do(ctx context.Context, w *workload.Workload, index int, observe bool) (validfinder.Result, error) {
 	op := w.Ops[index]
 	if err := r.Start(); err != nil {
-		return err
+		return validfinder.Result{}, err
 	}
-	result, err := r.Guest.Do(ctx, index, op, false)
+	result, err := r.Guest.Do(ctx, index, op, observe)
 	if err != nil {
-		return err
+		return result, err
 	}
 	if result.Errno != 0 && !op.MayFail {
-		return usage.Wrap(&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending})
+		return result, usage.Wrap(&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending})
 	}
 	r.Recording.Results = append(r.Recording.Results, result)
-	return r.Return(result.Errno)
+	return result, r.Return(result.Errno)
+}
+
+// End waits for the background work, and unmounts.
+func (r *Recorder) End(ctx context.Context) error {
+	if err := r.end(ctx, BackgroundWork, protocol.AwaitBackground{}); err != nil {
+		return err
+	}
+	return r.end(ctx, Unmounting, protocol.Unmount{})
 }
 
 func (r *Recorder) end(ctx context.Context, ending Ending, request protocol.Request) error {

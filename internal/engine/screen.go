@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/powercut/powercut/internal/engine/driver"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/history"
+	"github.com/powercut/powercut/internal/engine/screen"
+	"github.com/powercut/powercut/internal/engine/target"
+	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/workload"
+)
+
+// Screen is the cheap form of Run. It runs the workload once, and recovers a few of its crash states.
+// The Findings of its result are only suspects, until Verify or Run has shown them too.
+func Screen(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload, effort Effort,
+	experience *screen.Experience) (*Result, error) {
+	return live(ctx, p, t, w, effort, func(guests *driver.Guests, s screen.Subject) (explore.Exploration, error) {
+		return screen.Screen(ctx, guests, s, effort.Effort, experience)
+	})
+}
+
+// Seek is Screen for one title, effort.Seek, in the states that are like that of an earlier finding.
+func Seek(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload, effort Effort,
+	hint screen.Hint) (*Result, error) {
+	return live(ctx, p, t, w, effort, func(guests *driver.Guests, s screen.Subject) (explore.Exploration, error) {
+		return screen.Seek(ctx, guests, s, effort.Effort, hint)
+	})
+}
+
+// live records a workload together with its history, and has try explore that.
+func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload, effort Effort,
+	try func(*driver.Guests, screen.Subject) (explore.Exploration, error)) (*Result, error) {
+	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
+	recording, watched, findings, err := history.Live(ctx, guests, t, w)
+	for _, f := range findings {
+		result.add(explore.Finding{Finding: f})
+	}
+	if err == nil && len(findings) == 0 {
+		result.Exploration, err = try(guests, screen.Subject{Target: t, Ops: w.Ops, Recording: recording, Watched: watched})
+	}
+	result.Finish(guests, began, err)
+	return result, err
+}
+
+// Verify has the full oracle judge the suspects of Screen or Seek: it finds the valid states by a rerun, and
+// takes each suspect's state through all steps of a recovery. The recording stays, so a race is not lost.
+// A suspect that has no crash state gets all of Run.
+func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Result, effort Effort) (*Result, error) {
+	if slices.ContainsFunc(screened.Findings, func(f explore.Finding) bool { return f.State == nil }) {
+		return Run(ctx, p, t, screened.Workload, effort)
+	}
+	began, guests, result := time.Now(), driver.ForJob(p), NewResult(screened.Workload, effort)
+	err := verify(ctx, guests, t, screened, effort, result)
+	result.Finish(guests, began, err)
+	return result, err
+}
+
+func verify(ctx context.Context, guests *driver.Guests, t *target.Target, screened *Result, effort Effort,
+	result *Result) error {
+	found, err := effort.Histories.Find(ctx, guests, t, result.Workload)
+	if err != nil {
+		return err
+	}
+	judge, err := result.judgeBy(ctx, guests, t, effort, screened.Recording, found)
+	if judge == nil {
+		return err
+	}
+	subject := explore.Subject{Target: t, Recording: screened.Recording, Judge: judge}
+	result.Exploration, err = explore.Pick(ctx, guests, subject, effort.Effort, func(p *explore.Picker) error {
+		recoveries := map[[32]byte]*explore.Recovery{}
+		for _, f := range screened.Findings {
+			key := f.State.Key()
+			if recoveries[key] == nil {
+				r, _, err := p.Recover(ctx, *f.State, true)
+				if err != nil {
+					return err
+				}
+				recoveries[key] = r
+			}
+			if p.Judge(recoveries[key], *f.State); p.Stopped() {
+				break
+			}
+		}
+		return nil
+	})
+	if result.Recoveries += screened.Recoveries; err != nil {
+		return err
+	}
+	result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
+	return err
+}

@@ -1,0 +1,193 @@
+// Package screen chooses the few crash states of a recording that are likeliest to show a bug.
+//
+// It always takes the cut after each operation that promises something. Other cuts, and the checker, it tries as far
+// as its Experience says that they are worth it. Most recoveries only mount and walk.
+package screen
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/powercut/powercut/internal/engine/driver"
+	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/record"
+	"github.com/powercut/powercut/internal/engine/target"
+	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/validfinder"
+	"github.com/powercut/powercut/verifier"
+	"github.com/powercut/powercut/workload"
+)
+
+// Subject is a recording whose history was taken from the same run.
+type Subject struct {
+	Target    *target.Target
+	Ops       []workload.Op
+	Recording *record.Recording
+	Watched   *validfinder.Watched
+}
+
+// A screening is one call of Screen or Seek.
+type screening struct {
+	Subject
+	*explore.Picker
+	effort explore.Effort
+	random *rand.Rand
+
+	known    []recovered
+	unstable []verifier.Finding // what the clean unmount has changed
+	tainted  bool
+}
+
+// A recovered is a state with its recovery.
+type recovered struct {
+	*explore.Recovery
+	state statex.State
+	used  []int64
+	full  bool
+}
+
+// standsFor says whether a state would recover as r did, but for plain file data.
+func (r recovered) standsFor(state statex.State) bool {
+	return !slices.ContainsFunc(r.used, func(block int64) bool { return !state.Agrees(r.state, block) })
+}
+
+// Screen judges the states that experience favours, and adds to that. Its findings are only suspects.
+func Screen(ctx context.Context, guests *driver.Guests, s Subject, effort explore.Effort,
+	experience *Experience) (explore.Exploration, error) {
+	return pick(ctx, guests, s, effort, func(x *screening) error {
+		if err := x.tryPromises(ctx, false); err != nil {
+			return err
+		}
+		return x.tryOthers(ctx, experience)
+	})
+}
+
+func (s Subject) forExplore() explore.Subject {
+	judge := explore.NewWorkloadJudge(s.Target, s.Recording, s.Watched.History)
+	return explore.Subject{Target: s.Target, Recording: s.Recording, Judge: judge}
+}
+
+func pick(ctx context.Context, guests *driver.Guests, s Subject, effort explore.Effort,
+	choose func(*screening) error) (explore.Exploration, error) {
+	x := &screening{Subject: s, effort: effort, random: rand.New(rand.NewPCG(effort.Seed, s.digest()))}
+	exploration, err := explore.Pick(ctx, guests, s.forExplore(), effort, func(p *explore.Picker) error {
+		x.Picker = p
+		return choose(x)
+	})
+	for _, f := range x.unstable {
+		exploration.Findings = append(exploration.Findings, explore.Finding{Finding: f})
+	}
+	explore.SortByLevel(exploration.Findings)
+	return exploration, err
+}
+
+// over says whether to stop. A kernel that has complained costs a new guest, and so would each further state.
+func (x *screening) over() bool { return x.tainted || x.Stopped() }
+
+// promises returns the positions at which an operation has just returned with a promise that can be judged.
+func (s Subject) promises() (positions []int) {
+	for i, step := range s.Watched.Steps {
+		scope := step.Promise.Scope
+		if scope == validfinder.Everything || scope != validfinder.Nothing && !s.Target.Profile.OnlySynced {
+			positions = append(positions, s.Recording.Returned(i+1))
+		}
+	}
+	return positions
+}
+
+// tryPromises takes each promise with all writes on the disk, and with none that is unflushed.
+// The last comes first, since it covers the most.
+func (x *screening) tryPromises(ctx context.Context, full bool) error {
+	for _, pos := range slices.Backward(x.promises()) {
+		states := []statex.State{x.Space.InOrder(pos)}
+		if unflushed := x.Space.Unflushed(pos); len(unflushed) > 0 && x.mayLose() {
+			if x.effort.Lose != statex.AnyLoss {
+				unflushed = unflushed[max(len(unflushed)-x.effort.Lose, 0):]
+			}
+			states = append(states, x.Space.Losing(pos, func(entry int) bool { return entry >= unflushed[0] }))
+		}
+		for _, state := range states {
+			if _, err := x.try(ctx, state, full); err != nil || x.over() {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (x *screening) mayLose() bool { return x.effort.Lose != 0 && !x.Target.Profile.OnlySynced }
+
+// recall returns an earlier recovery that stands for a state.
+func (x *screening) recall(state statex.State, full bool) (recovered, bool) {
+	for _, r := range x.known {
+		if (r.full || !full) && !x.Target.NoPrune && r.standsFor(state) {
+			return r, true
+		}
+	}
+	return recovered{}, false
+}
+
+// recover returns the recovery of a state, from memory if it can.
+func (x *screening) recover(ctx context.Context, state statex.State, full bool) (recovered, error) {
+	if r, ok := x.recall(state, full); ok {
+		return r, nil
+	}
+	recovery, reads, err := x.Recover(ctx, state, full)
+	if err != nil {
+		return recovered{}, err
+	}
+	r := recovered{recovery, state, reads.Used, full}
+	x.known, x.tainted = append(x.known, r), x.tainted || r.Tainted
+	return r, nil
+}
+
+// try judges a state, and says whether it shows something new.
+func (x *screening) try(ctx context.Context, state statex.State, full bool) (shows bool, err error) {
+	r, err := x.recover(ctx, state, full)
+	if err != nil {
+		return false, err
+	}
+	shows = x.Judge(r.Recovery, state)
+	return x.tryOverwrites(r, state.Position()) || shows, nil
+}
+
+// tryOverwrites judges the later states in which file data has been overwritten in place, but no
+// metadata has landed. They recover as r did, so they cost no recovery.
+func (x *screening) tryOverwrites(r recovered, from int) (shows bool) {
+	if len(r.Reads.Data) == 0 || !x.mayLose() {
+		return false
+	}
+	used := func(entry int) bool { return overlaps(x.Recording.Log[entry], r.used) }
+	for pos := from; pos < len(x.Recording.Log); {
+		pos = x.Recording.NextFlush(pos + 1)
+		state := x.Space.Losing(pos, used)
+		if !r.standsFor(state) || x.effort.Lose != statex.AnyLoss && len(state.Lost()) > x.effort.Lose {
+			break
+		}
+		if slices.ContainsFunc(r.Reads.Data, func(block int64) bool { return !state.Agrees(r.state, block) }) {
+			shows = x.Judge(r.Recovery, state) || shows
+		}
+	}
+	return shows
+}
+
+func overlaps(e statex.Entry, blocks []int64) bool {
+	return slices.ContainsFunc(blocks, func(block int64) bool {
+		return e.Offset < (block+1)*statex.BlockSize && block*statex.BlockSize < e.Offset+e.Length
+	})
+}
+
+// tryUnmounted compares the disk that the recording's clean unmount has left with the last tree before it.
+func (x *screening) tryUnmounted(ctx context.Context, full bool) (shows bool, err error) {
+	state := x.Space.InOrder(len(x.Recording.Log))
+	r, err := x.recover(ctx, state, full)
+	if err != nil {
+		return false, err
+	}
+	views, err := r.ViewsOf(state)
+	if len(views) > 0 {
+		x.unstable = verifier.JudgeRerun(nil, x.Watched.AfterUnmount(views[len(views)-1].Tree), x.Ops)
+	}
+	return x.Judge(r.Recovery, state) || len(x.unstable) > 0, err
+}

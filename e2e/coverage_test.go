@@ -57,7 +57,12 @@ func checkCoverage(t *testing.T, kernelName string, want coverage.Signal) {
 	crashed := first.Export.After(first.Export.Writes())
 	clean = append(clean, hitsOf(t, first, protocol.Unmount{})...)
 	first.Export.Load(crashed)
+	mount.Recovers = true
 	recovery := hitsOf(t, first, mount)
+	apart := slices.DeleteFunc(slices.Clone(recovery), func(h coverage.Hit) bool { return !h.Recovery })
+	if !ran(apart, "ext4_fill_super") || slices.ContainsFunc(clean, func(h coverage.Hit) bool { return h.Recovery }) {
+		t.Errorf("want the recovery's coverage to be its own, with the code that a clean mount has run before: %v", apart)
+	}
 	if !ran(clean, "ext4_fill_super") || ran(clean, "do_one_pass") || !ran(recovery, "do_one_pass") {
 		t.Errorf("want ext4_fill_super in a clean mount's %d hits, and the journal's do_one_pass only in the recovery's: %v", len(clean), recovery)
 	}

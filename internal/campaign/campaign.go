@@ -82,6 +82,7 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 			t.exec(fmt.Sprint("PRAGMA user_version = ", formatVersion))
 		}
 		t.exec("CREATE TABLE IF NOT EXISTS uncredited (point INTEGER PRIMARY KEY)")
+		t.exec("CREATE TABLE IF NOT EXISTS recovery_points (point INTEGER PRIMARY KEY, function TEXT NOT NULL)")
 		c.load(t)
 		// If no workload has run yet, as after a mistyped option, the folder may get another subject.
 		// Any findings that it has were adopted, and will be again.
@@ -117,7 +118,8 @@ func (c *Campaign) load(t *transaction) {
 	t.each("SELECT number, trouble FROM failed", func() { c.failed[n] = trouble }, &n, &trouble)
 	var seed digest.Digest
 	t.each("SELECT digest FROM seeds", func() { c.seeds[seed] = true }, &seed)
-	t.each("SELECT point FROM points", func() { c.points[coverage.Point(n)] = true }, &n)
+	t.each("SELECT point FROM points UNION ALL SELECT point FROM recovery_points",
+		func() { c.points[coverage.Point(n)] = true }, &n)
 	t.each("SELECT point FROM uncredited", func() { c.points[coverage.Point(n)] = false }, &n)
 	for i := range c.groups {
 		if g := &c.groups[i]; g.Known != c.known.covers(*g) {
@@ -271,7 +273,8 @@ func (c *Campaign) noteTrouble(t *transaction, o work.Outcome) {
 // sample adds a point to the plots. When there are too many, it thins out those that lie closest.
 func (c *Campaign) sample(t *transaction) {
 	t.exec("REPLACE INTO samples VALUES (?, ?, ?, ?)",
-		c.counters[seconds], int64(c.counters[workloads]), int64(c.counters[recoveries]), len(c.points))
+		c.counters[seconds], int64(c.counters[workloads]), int64(c.counters[recoveries]),
+		len(c.points)-int(c.counters[recoveryPoints]))
 	t.exec(`DELETE FROM samples WHERE (SELECT count(*) FROM samples) > ?1 AND time IN (
 		SELECT min(time) FROM samples GROUP BY CAST(time * ?1 / 2 / ?2 AS INTEGER) HAVING count(*) > 1)`,
 		maxSamples, c.counters[seconds])

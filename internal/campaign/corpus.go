@@ -23,7 +23,7 @@ func (c *Campaign) cover(t *transaction, hits []coverage.Hit, credit bool) (poin
 		c.points[hit.Point] = credit
 		if !covered {
 			c.counters[lastNews] = c.counters[seconds]
-			t.exec("INSERT INTO points VALUES (?, ?)", int64(hit.Point), hit.Function)
+			c.addPoint(t, hit)
 		}
 		switch {
 		case credit && covered:
@@ -36,6 +36,15 @@ func (c *Campaign) cover(t *transaction, hits []coverage.Hit, credit bool) (poin
 		}
 	}
 	return points
+}
+
+func (c *Campaign) addPoint(t *transaction, hit coverage.Hit) {
+	if hit.Recovery {
+		c.counters[recoveryPoints]++
+		t.exec("INSERT INTO recovery_points VALUES (?, ?)", int64(hit.Point), hit.Function)
+	} else {
+		t.exec("INSERT INTO points VALUES (?, ?)", int64(hit.Point), hit.Function)
+	}
 }
 
 // coverExtra takes in the coverage that is not that of a job's own workload.

@@ -92,6 +92,8 @@ const (
 	setAside   counter = "set_aside"
 	needed     counter = "needed"
 	resumed    counter = "resumed"
+
+	recoveryPoints counter = "recovery_points" // the rows of that table, which a reader may not find
 )
 
 // asJSON is a column that holds a value as JSON.

@@ -23,7 +23,10 @@ CREATE TABLE corpus (
 
 CREATE TABLE points (point INTEGER PRIMARY KEY, function TEXT NOT NULL);
 
--- Those of them that no workload which ran to its end has reached. Open adds this table to a campaign that lacks it.
+-- The points that have run while a crash state was mounted. Open adds this table to a campaign that lacks it.
+CREATE TABLE recovery_points (point INTEGER PRIMARY KEY, function TEXT NOT NULL);
+
+-- Those of both tables that no workload which ran to its end has reached. Open adds this table to a campaign that lacks it.
 CREATE TABLE uncredited (point INTEGER PRIMARY KEY);
 
 CREATE TABLE operations (name TEXT PRIMARY KEY, tried INTEGER NOT NULL, succeeded INTEGER NOT NULL) WITHOUT ROWID;

@@ -25,6 +25,8 @@ type Status struct {
 	Resumed    float64 `json:"cached_share"`
 	Coverage   int     `json:"coverage"`
 	Corpus     int     `json:"corpus"`
+	// RecoveryCoverage counts the points of Coverage that have run while a crash state was mounted.
+	RecoveryCoverage int `json:"recovery_coverage"`
 
 	Alarms int64 `json:"alarms"`
 	// Findings has the gravest first, and then the most frequent.
@@ -113,6 +115,7 @@ func (r *Reader) Status() (s Status, err error) {
 			Findings: []Group{}, Known: []Group{}, Withdrawn: []Group{},
 			Suspects: []Suspect{}, Troubles: []Trouble{}, Operations: []Operation{}}
 		t.each("SELECT (SELECT count(*) FROM points), (SELECT count(*) FROM corpus)", func() {}, &s.Coverage, &s.Corpus)
+		s.RecoveryCoverage = int(n[recoveryPoints])
 		t.each("SELECT count(*) FROM done", func() { s.Done += int64(n[cursor]) }, &s.Done)
 		var trouble Trouble
 		t.each("SELECT trouble, message FROM troubles ORDER BY id DESC",

@@ -73,7 +73,7 @@ func (s Status) Text() string {
 	row("workloads", "%d, %.1f a second; %d with every crash state decided; %s",
 		s.Workloads, s.Rate(), s.Exhaustive, report.Plural(int(s.Recoveries), "recovery"))
 	if s.Coverage > 0 {
-		row("coverage", "%d %s", s.Coverage, s.Measure())
+		row("coverage", "%d (%d in recoveries) %s", s.Coverage, s.RecoveryCoverage, s.Measure())
 		row("corpus", "%d", s.Corpus)
 	}
 	var tried, succeeded int64

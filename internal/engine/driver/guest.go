@@ -127,7 +127,9 @@ func (g *Guest) attempt(ctx context.Context, request protocol.Request) (*tree.Fa
 
 // Mount returns once the background work that the mount resumes is done, which is part of the recovery.
 func (g *Guest) Mount(ctx context.Context, options string) (*tree.Fault, error) {
-	fault, err := g.attempt(ctx, g.mountRequest(protocol.Exported, options, RecoveryClock))
+	request := g.mountRequest(protocol.Exported, options, RecoveryClock)
+	request.Recovers = true
+	fault, err := g.attempt(ctx, request)
 	resumes := slices.ContainsFunc(g.Profile.Background, func(work specs.Background) bool { return work.Resumes })
 	if fault != nil || err != nil || !resumes {
 		return fault, err

@@ -38,6 +38,7 @@ type agent struct {
 	outside, proc, kmsg int
 	disks               map[protocol.Disk]string
 	meter               meter
+	recovering          bool // the last Mount, even if it failed, was of a crash state
 
 	programOutput *os.File                  // what a spec's programs print
 	unsent        []string                  // lines of that, for the next reply
@@ -88,7 +89,7 @@ func (a *agent) reply(request protocol.Request) (*protocol.Reply, error) {
 	switch request.(type) {
 	case protocol.Measure, protocol.Forget: // the host drops the hits in these replies, so leave them for the next
 	default:
-		if err := a.meter.drain(reply); err != nil {
+		if err := a.meter.drain(reply, a.recovering); err != nil {
 			return nil, err
 		}
 	}
@@ -106,6 +107,7 @@ func (a *agent) answer(request protocol.Request, reply *protocol.Reply) (err err
 	case protocol.AskSignal:
 		reply.Signal = a.meter.signal()
 	case protocol.Mount:
+		a.recovering = r.Recovers
 		err = setClock(r.Clock)
 		if err == nil {
 			err = a.mount(&r)

@@ -17,7 +17,8 @@ import (
 type meter interface {
 	signal() coverage.Signal
 	// drain puts in reply what has run since the last call and never before.
-	drain(reply *protocol.Reply) error
+	// If recovering, it adds what has never before run in a recovery.
+	drain(reply *protocol.Reply, recovering bool) error
 }
 
 // errNoMeter means that the kernel does not offer a signal.
@@ -41,8 +42,8 @@ func startMeter(modules []string) (meter, error) {
 
 type noMeter struct{}
 
-func (noMeter) signal() coverage.Signal     { return coverage.None }
-func (noMeter) drain(*protocol.Reply) error { return nil }
+func (noMeter) signal() coverage.Signal           { return coverage.None }
+func (noMeter) drain(*protocol.Reply, bool) error { return nil }
 
 // mountControls mounts a file system of the kernel's controls, if it has it.
 func mountControls(fsType, dir string) error {
@@ -65,6 +66,26 @@ func readSymbols(wanted func(coverage.Function) bool) (*coverage.Symbols, error)
 	return coverage.ReadSymbols(f, wanted)
 }
 
+// sightings has the addresses that have run, and those of them that have run in a recovery.
+type sightings struct{ anywhere, recovery *addressSet }
+
+func newSightings() (sightings, error) {
+	anywhere, err := newAddressSet()
+	if err != nil {
+		return sightings{}, err
+	}
+	recovery, err := newAddressSet()
+	return sightings{anywhere, recovery}, err
+}
+
+// in returns the set that tells whether an address is news.
+func (s sightings) in(recovering bool) *addressSet {
+	if recovering {
+		return s.recovery
+	}
+	return s.anywhere
+}
+
 // An addressSet has a bit for each four bytes of the top 4 GiB, where the kernel and its modules
 // lie. The addresses come from calls, which are five bytes long, so no two share a bit.
 type addressSet [1 << 27]byte
@@ -79,9 +100,18 @@ func newAddressSet() (*addressSet, error) {
 	return (*addressSet)(bits), nil
 }
 
+func place(address uint64) (index uint32, bit byte) {
+	return uint32(address) >> 5, 1 << (address >> 2 & 7)
+}
+
+func (s *addressSet) has(address uint64) bool {
+	i, bit := place(address)
+	return s[i]&bit != 0
+}
+
 // add says whether the address is new.
 func (s *addressSet) add(address uint64) bool {
-	i, bit := uint32(address)>>5, byte(1)<<(address>>2&7)
+	i, bit := place(address)
 	if s[i]&bit != 0 {
 		return false
 	}

@@ -23,7 +23,7 @@ const kcovWords = 4 << 20
 // A kcov sees each basic block that the agent's own thread runs in instrumented code.
 type kcov struct {
 	area    []uint64 // shared with the kernel: a count, and then as many addresses
-	seen    *addressSet
+	seen    sightings
 	symbols *coverage.Symbols
 }
 
@@ -46,7 +46,7 @@ func startKCOV() (meter, error) {
 		return nil, err
 	}
 	k := &kcov{area: unsafe.Slice((*uint64)(unsafe.Pointer(&area[0])), kcovWords)}
-	k.seen, err = newAddressSet()
+	k.seen, err = newSightings()
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +58,19 @@ func startKCOV() (meter, error) {
 
 func (*kcov) signal() coverage.Signal { return coverage.KCOV }
 
-func (k *kcov) drain(reply *protocol.Reply) error {
-	count, seen := k.area[0], k.seen
+func (k *kcov) drain(reply *protocol.Reply, recovering bool) error {
+	count, seen := k.area[0], k.seen.in(recovering)
 	for _, address := range k.area[1 : 1+count] {
-		if seen.add(address) {
-			// The address follows a call, and so may be the first after the function.
-			reply.Hits = append(reply.Hits, k.symbols.Hit(address-1))
+		if !seen.add(address) {
+			continue
+		}
+		// The address follows a call, and so may be the first after the function.
+		hit := k.symbols.Hit(address - 1)
+		if !recovering || k.seen.anywhere.add(address) {
+			reply.Hits = append(reply.Hits, hit)
+		}
+		if recovering {
+			reply.Hits = append(reply.Hits, hit.InRecovery())
 		}
 	}
 	k.area[0] = 0

@@ -23,16 +23,16 @@ const (
 )
 
 // A tracer sees the functions of some modules that any thread enters. A traced call is slow
-// under emulation, so functions that have been seen are taken out, and soon nothing is traced.
+// under emulation, so a function is taken out once it has run in a recovery, after which it can bring no news.
 type tracer struct {
 	dir, pipe int
 	symbols   *coverage.Symbols
-	// unseen has the numbers by which the filters know each function: more than one if several have
+	// traced has the numbers by which the filters know each function: more than one if several have
 	// its name. A name would make the kernel look up every function that it has.
-	unseen map[coverage.Function][]int
-	seen   *addressSet
+	traced map[coverage.Function][]int
+	seen   sightings
 
-	stale  []int // seen, and still traced
+	stale  []int // seen in a recovery, and still traced
 	wasted int   // calls of those
 	page   [ringPage]byte
 	calls  []uint64
@@ -42,16 +42,16 @@ func startTracer(modules []string) (meter, error) {
 	if err := mountControls("tracefs", tracing); err != nil {
 		return nil, err
 	}
-	unseen, numbers, err := traceable(modules)
+	traced, numbers, err := traceable(modules)
 	if err != nil {
 		return nil, err
 	}
-	t := &tracer{unseen: unseen}
-	t.symbols, err = readSymbols(func(f coverage.Function) bool { return f.Module != "" && unseen[f] != nil })
+	t := &tracer{traced: traced}
+	t.symbols, err = readSymbols(func(f coverage.Function) bool { return f.Module != "" && traced[f] != nil })
 	if err != nil {
 		return nil, err
 	}
-	t.seen, err = newAddressSet()
+	t.seen, err = newSightings()
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,8 @@ func (t *tracer) set(file, value string) error {
 
 func (*tracer) signal() coverage.Signal { return coverage.Functions }
 
-func (t *tracer) drain(reply *protocol.Reply) error {
+func (t *tracer) drain(reply *protocol.Reply, recovering bool) error {
+	seen := t.seen.in(recovering)
 	// The bound ends the reading even if a thread in the background traces as fast as this reads.
 	for range 2 * ringPages {
 		n, err := unix.Read(t.pipe, t.page[:])
@@ -139,10 +140,11 @@ func (t *tracer) drain(reply *protocol.Reply) error {
 			return err
 		}
 		reply.Overflow = reply.Overflow || missed
-		t.wasted += len(t.calls)
 		for _, address := range t.calls {
-			if t.seen.add(address) {
-				t.note(address, reply)
+			if t.seen.recovery.has(address) {
+				t.wasted++
+			} else if seen.add(address) {
+				t.note(address, reply, recovering)
 			}
 		}
 	}
@@ -154,12 +156,18 @@ func (t *tracer) drain(reply *protocol.Reply) error {
 	return t.set("set_ftrace_notrace", stale)
 }
 
-func (t *tracer) note(address uint64, reply *protocol.Reply) {
+// note reports the function at an address that is news.
+func (t *tracer) note(address uint64, reply *protocol.Reply, recovering bool) {
+	first := !recovering || t.seen.anywhere.add(address)
 	for _, symbol := range t.symbols.At(address) {
-		if numbers, ok := t.unseen[symbol.Function]; ok {
-			delete(t.unseen, symbol.Function)
-			t.stale = append(t.stale, numbers...)
+		numbers, ok := t.traced[symbol.Function]
+		if ok && first {
 			reply.Hits = append(reply.Hits, symbol.Hit())
+		}
+		if ok && recovering {
+			delete(t.traced, symbol.Function)
+			t.stale = append(t.stale, numbers...)
+			reply.Hits = append(reply.Hits, symbol.Hit().InRecovery())
 		}
 	}
 }

@@ -18,4 +18,10 @@ type Point uint64
 type Hit struct {
 	Point    Point
 	Function string
+	// Recovery marks a point of the recovery's coverage, which is counted apart.
+	Recovery bool
 }
+
+// InRecovery returns the hit which says that the code of h has run while a crash state was mounted.
+// Its point is another, so it is new even if a workload has run that code before.
+func (h Hit) InRecovery() Hit { return Hit{Point: ^h.Point, Function: h.Function, Recovery: true} }

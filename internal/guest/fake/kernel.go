@@ -9,6 +9,7 @@ import (
 	_ "embed" // for Spec
 	"sync"
 
+	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/guest/pool"
 	"github.com/powercut/powercut/internal/guest/protocol"
 )
@@ -67,7 +68,7 @@ func (k *Kernel) Start(_ context.Context, from pool.Origin) (pool.Machine, error
 	defer k.mu.Unlock()
 	k.started = append(k.started, from)
 	k.running++
-	m := &Machine{Restored: from != pool.Booted && !k.bootsOnly, kernel: k, ran: map[string]bool{}}
+	m := &Machine{Restored: from != pool.Booted && !k.bootsOnly, kernel: k, ran: map[coverage.Hit]bool{}}
 	m.Load(nil)
 	return m, nil
 }

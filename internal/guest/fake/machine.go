@@ -31,7 +31,8 @@ type Machine struct {
 	fs                 *fileSystem // nil unless one is mounted
 	process            *process
 	log                []string
-	ran                map[string]bool
+	ran                map[coverage.Hit]bool
+	recovering         bool
 	hits               []coverage.Hit
 	ended              bool
 }
@@ -48,6 +49,9 @@ func (m *Machine) Call(ctx context.Context, request protocol.Request) (protocol.
 		panic("a machine is used after it has failed or was closed")
 	}
 	m.kernel.count(request)
+	if mount, ok := request.(protocol.Mount); ok {
+		m.recovering = mount.Recovers
+	}
 	m.cover(string(request.Action()))
 	reply, err := m.failOrAnswer(ctx, request)
 	m.ended = err != nil
@@ -163,9 +167,15 @@ func (m *Machine) unmount() {
 }
 
 func (m *Machine) cover(name string) {
-	if !m.ran[name] {
-		m.ran[name] = true
-		m.hits = append(m.hits, coverage.Hit{Point: coverage.Point(xxhash.Sum64String(name)), Function: name})
+	hits := []coverage.Hit{{Point: coverage.Point(xxhash.Sum64String(name)), Function: name}}
+	if m.recovering {
+		hits = append(hits, hits[0].InRecovery())
+	}
+	for _, hit := range hits {
+		if !m.ran[hit] {
+			m.ran[hit] = true
+			m.hits = append(m.hits, hit)
+		}
 	}
 }
 

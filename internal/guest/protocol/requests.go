@@ -47,9 +47,11 @@ type AskSignal struct{}
 
 // Mount mounts a disk from cold caches. The fields after Options are those of specs.Profile.
 type Mount struct {
-	Clock   Clock
-	Disk    Disk
-	Options string
+	Clock Clock
+	Disk  Disk
+	// Recovers says that the disk is a crash state. All that runs until the next Mount is the recovery's coverage.
+	Recovers bool
+	Options  string
 
 	Type         string
 	Forget       *specs.ControlCall

@@ -48,6 +48,7 @@ type Campaign struct {
 	groups   []Group
 	suspects []suspect
 	notices  []string
+	brief    *brief // nil once the groups' causes or the queue have changed
 	// began is when the campaign would have started, had it run without a break.
 	began time.Time
 }
@@ -130,7 +131,7 @@ func (c *Campaign) load(t *transaction) {
 
 // save stores a group that has changed.
 func (c *Campaign) save(t *transaction, g *Group) {
-	g.Known = c.known.covers(*g)
+	g.Known, c.brief = c.known.covers(*g), nil
 	t.saveGroup(*g)
 }
 
@@ -208,7 +209,8 @@ func (c *Campaign) addOutcome(t *transaction, p Plan, o work.Outcome) {
 		c.count(t, o)
 	}
 	symptoms := o.Symptoms()
-	if slices.ContainsFunc(symptoms, func(s work.Symptom) bool { return s.Level != specs.Advisory }) {
+	grave := slices.ContainsFunc(symptoms, func(s work.Symptom) bool { return s.Level != specs.Advisory })
+	if grave && o.Checked != work.Explained {
 		c.counters[alarms]++
 	}
 	if len(symptoms) > 0 && c.dir != "" {

@@ -28,8 +28,24 @@ func newExample(f report.Finding, cause work.Cause, in work.Input) Example {
 // minimalExample is the finding that triage has kept.
 func minimalExample(o work.Outcome) Example {
 	e := newExample(o.Verdict.Findings[0], o.Causes()[0], o.Input)
-	e.Rate, e.Whole = o.Rate, o.CutShort
+	e.Rate = o.Rate
+	e.setWhole(o.CutShort)
 	return e
+}
+
+// wholeExample is a finding in the recording that first showed it.
+func wholeExample(f report.Finding, cause work.Cause, in work.Input) Example {
+	e := newExample(f, cause, in)
+	e.Rate = work.Rate{Shown: 1, Recordings: 1}
+	e.setWhole(true)
+	return e
+}
+
+// setWhole notes whether the workload is yet to be minimised. Its pattern then says little about the bug.
+func (e *Example) setWhole(whole bool) {
+	if e.Whole = whole; whole {
+		e.Pattern = nil
+	}
 }
 
 func (g Group) examples() []Example { return append([]Example{g.Example}, g.Others...) }
@@ -60,6 +76,19 @@ func (c *Campaign) groupOf(cause work.Cause) int {
 	return slices.IndexFunc(c.groups, func(g Group) bool {
 		return !g.Withdrawn && slices.ContainsFunc(g.Causes, cause.SameAs)
 	})
+}
+
+// closest returns the index of the first group that is most like the cause of a workload, or -1 if none explains it.
+func (c *Campaign) closest(cause work.Cause) (index int, likeness work.Likeness) {
+	index = -1
+	for i, g := range c.groups {
+		for _, known := range g.Causes {
+			if l := known.LikenessOf(cause); l > likeness && !g.Withdrawn {
+				index, likeness = i, l
+			}
+		}
+	}
+	return index, likeness
 }
 
 func (c *Campaign) nextID() int {
@@ -109,11 +138,11 @@ func (c *Campaign) merge(t *transaction, g *Group, found Example) {
 	}
 }
 
-// learn adds a cause to a group, unless one of its causes explains it already.
+// learn adds a cause to a group, unless it has the pattern of one that the group has already.
 func (g *Group) learn(cause work.Cause) {
 	g.Causes = slices.Clone(g.Causes)
 	for i, known := range g.Causes {
-		if known.Explains(cause) {
+		if known.LikenessOf(cause) == work.HasPattern && (known.Pattern != nil || cause.Pattern == nil) {
 			g.Causes[i] = known.Without(cause.Needless)
 			return
 		}

@@ -71,7 +71,12 @@ func parseKnown(file string, content []byte) (known Known, err error) {
 func (k Known) covers(g Group) bool {
 	causes := append([]work.Cause{g.Cause}, g.Causes...)
 	covered := map[string]bool{}
-	for _, c := range causes {
+	for i, c := range causes {
+		// A cause that is kept only for its pattern must not make the whole group a known one.
+		explains := func(earlier work.Cause) bool { return earlier.Explains(c) }
+		if c.Pattern != nil && i > 0 && slices.ContainsFunc(causes[1:i], explains) {
+			continue
+		}
 		title := oneLine(report.Printable(c.Title))
 		matches := func(line knownLine) bool { return line.matches(title, c) }
 		covered[c.Title] = covered[c.Title] || slices.ContainsFunc(k, matches)

@@ -39,8 +39,8 @@ func (c *Campaign) changeSpec(t *transaction, specDigest string) {
 	}
 	for i := range c.suspects {
 		s := &c.suspects[i]
-		s.Unchecked = true
-		t.exec("UPDATE suspects SET cause = ? WHERE id = ?", asJSON[alarm]{&s.alarm}, s.id)
+		s.Unchecked, s.Progress = true, nil
+		t.saveSuspect(*s)
 	}
 	clear(c.seeds)
 	t.exec("DELETE FROM seeds")
@@ -90,7 +90,7 @@ func (c *Campaign) finishRecheck(t *transaction, i int, o work.Outcome) *Group {
 		return nil
 	}
 	found := minimalExample(o)
-	found.Whole = c.groups[i].Whole
+	found.setWhole(c.groups[i].Whole)
 	if found.Title == c.groups[i].Title {
 		c.reconfirm(t, &c.groups[i], found)
 		return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/powercut/powercut/internal/campaign/work"
+	"github.com/powercut/powercut/internal/engine/screen"
 )
 
 // Example is a finding that has a folder.
@@ -61,7 +62,13 @@ type suspect struct {
 	counted      bool
 	unreproduced bool
 	stuck        bool // the tool has failed on it, so it waits for the next run
+	underWay     bool
+	// likeness is that to the closest group. namesakes counts the groups' causes that have its title.
+	likeness  work.Likeness
+	namesakes int
 }
+
+func (s suspect) length() int { return len(s.Base) + len(s.Text) }
 
 // An alarm is the part of a suspect that the database holds as JSON.
 type alarm struct {
@@ -70,6 +77,15 @@ type alarm struct {
 	Kept *Example `json:"kept,omitempty"`
 	// Unchecked says that another spec may have given Kept, so it counts only if it shows again.
 	Unchecked bool `json:"unchecked,omitempty"`
+	// Steady says that two recordings have shown it.
+	Steady bool        `json:"steady,omitempty"`
+	Hint   screen.Hint `json:"hint,omitzero"`
+	// Own says that the workload is one of the user's, and Sampled that it is among the few which are minimised
+	// although they have the pattern of a group. Group is the ID of the one that has it in its count.
+	Own      bool           `json:"own,omitempty"`
+	Sampled  bool           `json:"sampled,omitempty"`
+	Group    int            `json:"group,omitempty"`
+	Progress *work.Progress `json:"progress,omitempty"`
 }
 
 // A counter names a row of the table counters.
@@ -92,6 +108,14 @@ const (
 	setAside   counter = "set_aside"
 	needed     counter = "needed"
 	resumed    counter = "resumed"
+
+	// These sum the seconds of jobs.
+	screenTime counter = "screen_seconds"
+	deepTime   counter = "deep_seconds"
+	triageTime counter = "triage_seconds"
+	// A work.Check after checkedPrefix counts workloads. So does a title after missedPrefix.
+	checkedPrefix counter = "checked: "
+	missedPrefix  counter = "missed: "
 
 	recoveryPoints counter = "recovery_points" // the rows of that table, which a reader may not find
 )
@@ -130,6 +154,10 @@ func (t *transaction) groups() (all []Group) {
 
 func (t *transaction) saveGroup(g Group) {
 	t.exec("REPLACE INTO groups VALUES (?, ?)", g.ID, asJSON[Group]{&g})
+}
+
+func (t *transaction) saveSuspect(s suspect) {
+	t.exec("UPDATE suspects SET cause = ?, counted = ? WHERE id = ?", asJSON[alarm]{&s.alarm}, s.counted, s.id)
 }
 
 func (t *transaction) corpus() (all []Entry) {

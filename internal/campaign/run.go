@@ -37,7 +37,7 @@ type Options struct {
 	Slots func() int
 	// Workers, if not nil, lists those who do the jobs.
 	Workers func() []work.Worker
-	// For, if not 0, is when to start no more. Triage that is under way may then still finish.
+	// For, if not 0, is when to start no more. Triage that is under way then has a few seconds to come to a stop.
 	For time.Duration
 	// Sample is the percentage of workloads that get the deep check even if the screen suspects nothing.
 	Sample int
@@ -48,9 +48,8 @@ type Options struct {
 }
 
 const (
-	ticksASample  = 10
-	mostFailures  = 20 // in a row
-	triageOverrun = 5 * time.Minute
+	ticksASample = 10
+	mostFailures = 20 // in a row
 )
 
 // A run is one call of Run.
@@ -68,8 +67,7 @@ type run struct {
 	busy      map[string]bool // the titles under triage
 	rechecks  []int           // the groups that have yet to be checked in this run, by index
 	failures  int
-
-	screening, triaging time.Duration
+	ledger    ledger
 }
 
 // finished is a job that has come back.
@@ -88,13 +86,14 @@ func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executo
 	c.began = time.Now().Add(-time.Duration(c.counters[seconds] * float64(time.Second)))
 	r := &run{Campaign: c, Options: options, source: source, executor: executor, next: int64(c.counters[cursor]),
 		again: slices.Sorted(maps.Keys(c.failed)), finished: make(chan finished), busy: map[string]bool{},
-		rechecks: c.unchecked()}
+		rechecks: c.unchecked(), ledger: ledger{repeats: map[string]int{}}}
+	c.compareSuspects()
 	triage, cancel := context.WithCancel(ctx)
 	defer cancel()
 	screen := triage
 	if options.For > 0 {
 		var cancelTriage, cancelScreen context.CancelFunc
-		triage, cancelTriage = context.WithTimeout(triage, options.For+triageOverrun)
+		triage, cancelTriage = context.WithTimeout(triage, options.For+overrun+time.Second)
 		defer cancelTriage()
 		screen, cancelScreen = context.WithTimeout(triage, options.For)
 		defer cancelScreen()
@@ -160,8 +159,7 @@ func (r *run) tick(sample bool) error {
 	return err
 }
 
-// fill starts jobs until the slots are taken. Unchecked groups come first.
-// A finding of a new title is triaged at once, and others in up to half of the time.
+// fill starts jobs until the slots are taken. Unchecked groups come first, and then triage, as far as its share goes.
 func (r *run) fill(screen, triage context.Context) error {
 	for r.underWay < r.Slots() && screen.Err() == nil {
 		if len(r.rechecks) > 0 {
@@ -170,12 +168,15 @@ func (r *run) fill(screen, triage context.Context) error {
 			r.start(triage, finished{plan: Plan{Job: r.recheckJob(r.groups[i])}, group: i})
 			continue
 		}
-		onlyNew := !r.exhausted && (r.triaging > r.screening || 2*len(r.busy) >= r.Slots())
-		if s, ok := r.nextSuspect(r.busy, onlyNew); ok {
-			r.busy[s.Title] = true
-			job := work.Job{Task: work.Triage, Name: work.MinimisedName, Input: s.Input, Sought: s.Symptom,
-				Proven: s.Kept != nil}
-			r.start(triage, finished{plan: Plan{Job: job}, suspect: s})
+		if i := r.ledger.next(r.suspects, r.busy); i >= 0 && r.mayTriage(r.suspects[i]) {
+			r.suspects[i].underWay, r.busy[r.suspects[i].Title] = true, true
+			job := r.triageJob(r.suspects[i])
+			job.Slice = slice
+			if end, ok := screen.Deadline(); ok {
+				left := max(time.Until(end), time.Nanosecond)
+				job.Slice, job.Limit = min(slice, left), left+overrun
+			}
+			r.start(triage, finished{plan: Plan{Job: job}, suspect: r.suspects[i]})
 			continue
 		}
 		if r.exhausted {
@@ -192,6 +193,11 @@ func (r *run) fill(screen, triage context.Context) error {
 		}
 	}
 	return nil
+}
+
+// mayTriage leaves the search half of the slots and its share of the time, as long as there is more to search.
+func (r *run) mayTriage(s suspect) bool {
+	return r.exhausted || 2*len(r.busy) < r.Slots() && r.ledger.allows(s)
 }
 
 func (r *run) plan() (plan Plan, ok bool) {
@@ -211,7 +217,7 @@ func (r *run) plan() (plan Plan, ok bool) {
 		r.next++
 	}
 	if plan.Job.Task == work.Screen {
-		plan.Job.Grouped, plan.Job.Crowded = r.grouped(), r.crowded()
+		plan.Job.Grouped, plan.Job.Crowded = r.briefing().grouped, r.briefing().crowded
 		plan.Job.Depth = r.depthOf(plan)
 	}
 	return plan, ok
@@ -248,12 +254,13 @@ func (r *run) record(f finished) error {
 	if err := r.source.Done(f.plan, f.outcome); err != nil {
 		return err
 	}
-	r.screening += f.took
+	r.ledger.searching += f.took
 	err := r.change(func(t *transaction) {
 		if f.plan.Repeat {
 			r.counters[repeats]++
 			r.finish(t, f.plan.Number)
 		} else {
+			r.addEffort(f)
 			r.addOutcome(t, f.plan, f.outcome)
 		}
 	})
@@ -269,17 +276,22 @@ func (r *run) record(f finished) error {
 }
 
 func (r *run) recordTriage(f finished) error {
-	r.triaging += f.took
+	r.ledger.triaging += f.took
 	var added *Group
 	err := r.change(func(t *transaction) {
+		r.addEffort(f)
 		r.coverExtra(t, f.outcome)
 		r.noteTrouble(t, f.outcome)
 		if f.plan.Job.Task == work.Recheck {
 			added = r.finishRecheck(t, f.group, f.outcome)
+			r.compareSuspects()
 			return
 		}
 		delete(r.busy, f.suspect.Title)
-		added = r.finishTriage(t, f.suspect, f.outcome)
+		added = r.finishTriage(t, f.suspect.id, f.outcome)
+		if f.outcome.Progress == nil {
+			r.ledger.noteTriage(f.suspect.Title, added != nil)
+		}
 	})
 	if err == nil && added != nil && !added.Known && r.News != nil {
 		r.News(added.in(r.dir))

@@ -28,6 +28,8 @@ type Status struct {
 	// RecoveryCoverage counts the points of Coverage that have run while a crash state was mounted.
 	RecoveryCoverage int `json:"recovery_coverage"`
 
+	Effort
+
 	Alarms int64 `json:"alarms"`
 	// Findings has the gravest first, and then the most frequent.
 	// Known has the groups that the file of known bugs covers.
@@ -59,6 +61,8 @@ type Suspect struct {
 	Workload     string `json:"workload"`
 	// Dir, if not empty, has the finding as it was first recorded.
 	Dir string `json:"dir,omitempty"`
+	// Smallest, if not empty, is the workload as far as triage has minimised it.
+	Smallest string `json:"smallest,omitempty"`
 }
 
 // Trouble is why a workload got no verdict.
@@ -114,6 +118,7 @@ func (r *Reader) Status() (s Status, err error) {
 			Failures: int64(n[failures]), SetAside: int64(n[setAside]),
 			Findings: []Group{}, Known: []Group{}, Withdrawn: []Group{},
 			Suspects: []Suspect{}, Troubles: []Trouble{}, Operations: []Operation{}}
+		s.Effort = effortOf(n)
 		t.each("SELECT (SELECT count(*) FROM points), (SELECT count(*) FROM corpus)", func() {}, &s.Coverage, &s.Corpus)
 		s.RecoveryCoverage = int(n[recoveryPoints])
 		t.each("SELECT count(*) FROM done", func() { s.Done += int64(n[cursor]) }, &s.Done)
@@ -147,6 +152,9 @@ func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
 			MkfsOpts: u.Variant.Mkfs, MountOpts: u.Variant.Mount, Base: u.Base, Workload: u.Text}
 		if u.Kept != nil {
 			shown.Dir = filepath.Join(dir, u.Kept.Dir)
+		}
+		if u.Progress != nil {
+			shown.Smallest = u.Progress.Smallest.Text
 		}
 		if !u.counted {
 			s.Suspects = append(s.Suspects, shown)

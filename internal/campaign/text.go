@@ -72,6 +72,9 @@ func (s Status) Text() string {
 	row("time", "%s; last news %s ago", Clock(s.Seconds), Clock(s.Seconds-s.LastNews))
 	row("workloads", "%d, %.1f a second; %d with every crash state decided; %s",
 		s.Workloads, s.Rate(), s.Exhaustive, report.Plural(int(s.Recoveries), "recovery"))
+	for _, r := range s.Rows() {
+		row(r.Label, "%s", r.Text)
+	}
 	if s.Coverage > 0 {
 		row("coverage", "%d (%d in recoveries) %s", s.Coverage, s.RecoveryCoverage, s.Measure())
 		row("corpus", "%d", s.Corpus)
@@ -139,8 +142,10 @@ func (s Status) Text() string {
 func (g Group) Text() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "#%d %s (%s): %s\n", g.ID, g.Level, g.Kind, g.Signature())
+	var also []string
 	for _, c := range g.Causes {
-		if c.Title != g.Title {
+		if c.Title != g.Title && !slices.Contains(also, c.Signature()) {
+			also = append(also, c.Signature())
 			fmt.Fprintf(&b, "    also: %s\n", c.Signature())
 		}
 	}

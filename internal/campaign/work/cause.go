@@ -21,6 +21,8 @@ type Cause struct {
 	Options string   `json:"options,omitempty"`
 	// Needless has the ingredients that the minimiser removed from workloads which turned out to have such a cause.
 	Needless []string `json:"needless,omitempty"`
+	// Pattern is nil for a finding that is not minimised, and in campaigns that were stored without it.
+	Pattern *Pattern `json:"pattern,omitempty"`
 }
 
 // Signature spells the cause of a minimal workload as a line of a file of known bugs.
@@ -34,8 +36,12 @@ func (c Cause) Signature() string {
 
 // Causes has one for each of the outcome's Symptoms.
 func (o Outcome) Causes() (causes []Cause) {
-	for _, symptom := range o.Symptoms() {
-		causes = append(causes, NewCause(symptom, o.Input.Variant, slices.Concat(o.Operations, o.Others)))
+	for i, symptom := range o.Symptoms() {
+		c := NewCause(symptom, o.Input.Variant, slices.Concat(o.Operations, o.Others))
+		if i < len(o.Clues) {
+			c.Pattern = &Pattern{Steps: o.Clues[i].Steps, Options: c.Options}
+		}
+		causes = append(causes, c)
 	}
 	return causes
 }
@@ -118,6 +124,8 @@ func (c Cause) Explains(other Cause) bool {
 // which a checker names only the first, so there the same ingredients make the same bug.
 func (c Cause) SameAs(other Cause) bool {
 	switch {
+	case c.Pattern != nil && other.Pattern != nil:
+		return c.samePatternAs(other)
 	case c.Title != other.Title:
 		return c.quoted() && other.quoted() && len(c.Ingredients) > 0 && slices.Equal(c.Ingredients, other.Ingredients)
 	case c.basic() || other.basic():

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/powercut/powercut/internal/engine/screen"
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/specs"
@@ -27,7 +28,7 @@ type Task string
 
 // The tasks.
 const (
-	Screen  Task = "screen"  // explore it and name what is wrong; confirm and keep only the first finding that is new
+	Screen  Task = "screen"  // explore it and name what is wrong; keep only the first new finding, if it may be a race
 	Run     Task = "run"     // explore it, and confirm and keep each finding, as the command of that name does
 	Triage  Task = "triage"  // find the sought symptom in it again; minimise, confirm and keep that
 	Recheck Task = "recheck" // as Triage, for a minimal workload; if the symptom has gone, take the gravest other one
@@ -64,6 +65,12 @@ type Job struct {
 	Budget int
 	// Proven says that the symptom was confirmed in some recording, so it is worth many more to see it again.
 	Proven bool
+	// Hint, unless it is zero, says in which states the symptom has shown.
+	Hint screen.Hint
+	// A Triage goes on from Progress, if that is not nil. It starts no step after Slice, and gives up the one under
+	// way at Limit. Either may be 0 for no end. It keeps no finding whose cause repeats one of Grouped.
+	Progress     *Progress
+	Slice, Limit time.Duration
 }
 
 // Trouble says why a job has no verdict.
@@ -93,6 +100,13 @@ type Outcome struct {
 	// Checked is that of a Screen, and DeepTime how much of the job went to the full oracle.
 	Checked  Check
 	DeepTime time.Duration
+	// Clues has one for each finding.
+	Clues []Clue
+	// Steady says that the first new finding of a Screen has shown in a second recording, so it has no folder.
+	Steady bool
+	// Progress is not nil if a Triage has yet to finish. Repeats is the cause of one that has kept nothing new.
+	Progress *Progress
+	Repeats  *Cause
 	// Rate is that of the sought symptom in Input.
 	Rate Rate
 	// CutShort says that the minimiser has not come to its end.

@@ -283,7 +283,7 @@ func asRun(result *engine.Result) *workload.Workload {
 // describe lists in the outcome the operations that have run, and whether each succeeded.
 func (x *execution) describe(p *prepared, in Input, result *engine.Result) {
 	others := in.Base
-	x.outcome.Operations, x.outcome.Others = nil, nil
+	x.outcome.Operations, x.outcome.Others, x.outcome.Clues = nil, nil, x.cluesOf(p, in.Base, result)
 	if result.Recording == nil {
 		others += result.Workload.String()
 	} else {

@@ -54,7 +54,7 @@ func kept(t *testing.T, outcome work.Outcome, dir string) report.Finding {
 // forgotten shows the bug fake.ForgetsName, in two of its operations.
 const forgotten = "mkdir D;write D/x 0 5k;sync;? unlink y;creat a;chmod D/x 0600;fsync a;rename D/x z"
 
-func TestScreenKeepsOnlyNews(t *testing.T) {
+func TestScreenPursuesOnlyNews(t *testing.T) {
 	t.Parallel()
 	r := openRunner(t, enginetest.With(fake.ForgetsName))
 	clean := do(t, r, work.Job{Task: work.Screen, Input: work.Input{Text: lines("? mkdir D;? unlink y")}})
@@ -65,11 +65,14 @@ func TestScreenKeepsOnlyNews(t *testing.T) {
 
 	job := work.Job{Task: work.Screen, Input: work.Input{Text: lines(forgotten)}}
 	news := do(t, r, job)
-	f := kept(t, news, r.Incoming)
+	f := news.Verdict.Findings[0]
+	if !news.Steady || f.Dir != "" || f.Reruns > 0 {
+		t.Errorf("%+v shows in every recording, so triage alone should confirm and keep it", f)
+	}
 	grouped, crowded := job, job
 	grouped.Grouped, crowded.Crowded = news.Causes(), []string{f.Title}
 	for _, job := range []work.Job{grouped, crowded} {
-		if old := do(t, r, job).Verdict.Findings[0]; old.Title != f.Title || old.Dir != "" || old.Reruns > 0 {
+		if old := do(t, r, job); old.Symptoms()[0].Title != f.Title || old.Checked != work.Explained || old.Steady {
 			t.Errorf("%+v is no news, yet it was pursued", old)
 		}
 	}

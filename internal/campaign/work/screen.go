@@ -7,6 +7,7 @@ import (
 
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -71,7 +72,7 @@ func (x *execution) screen(ctx context.Context, p *prepared, in Input) error {
 	if x.conclude(p, in, result); err != nil {
 		return err
 	}
-	return x.keepFirstNew(ctx, p, result)
+	return x.keepFirstNew(ctx, p, in, result)
 }
 
 // verify has the full oracle judge the suspects of a screen.
@@ -95,11 +96,20 @@ func (x *execution) conclude(p *prepared, in Input, result *engine.Result) {
 	x.outcome.Verdict = report.NewVerdict(result, nil)
 }
 
-// keepFirstNew confirms and keeps the finding of a Screen that will go to triage.
-// If it is a race, no later recording may show it.
-func (x *execution) keepFirstNew(ctx context.Context, p *prepared, result *engine.Result) error {
+// keepFirstNew confirms and keeps the finding of a Screen that will go to triage, unless a second recording shows it
+// too. If it is a race, no later recording may.
+func (x *execution) keepFirstNew(ctx context.Context, p *prepared, in Input, result *engine.Result) error {
 	i := slices.IndexFunc(x.outcome.Causes(), x.job.isNew)
 	if i < 0 {
+		return nil
+	}
+	sought, effort := symptomOf(result.Findings[i]), x.effort()
+	effort.Seek = sought.Title
+	again, err := x.search(ctx, p, in, Way{x.outcome.Clues[i].Hint}, effort)
+	if err != nil && !usage.Is(err) {
+		return err
+	}
+	if x.outcome.Steady = indexOf(sought, again) >= 0; x.outcome.Steady {
 		return nil
 	}
 	confirmed, err := x.confirmOne(ctx, p, result, i)

@@ -9,294 +9,226 @@ import (
 
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/explore"
-	"github.com/powercut/powercut/internal/engine/target"
-	"github.com/powercut/powercut/internal/source/minimiser"
 	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/verifier"
-	"github.com/powercut/powercut/workload"
 )
 
 // MinimisedName is the name of each workload that triage has been through.
 const MinimisedName = "minimised.pcw"
 
-const (
-	// minimiseTime bounds the search, above all for a hang, where each try costs the timeout.
-	// A race gets raceTime, since each candidate is recorded many times.
-	minimiseTime = 4 * time.Minute
-	raceTime     = 15 * time.Minute
-	// closingTime is set aside before a job's deadline, to confirm and keep what there is by then.
-	closingTime = 2 * time.Minute
-	// fallbacks is how many of the smallest workloads are candidates to be kept.
-	fallbacks = 3
-)
+// A triage is a job that seeks a symptom. It minimises with the screen, and has the full oracle judge the result.
+type triage struct {
+	*execution
+	Progress
+	began    time.Time
+	recorded bool      // in this job
+	latest   recording // that has shown the symptom
+}
 
-// A candidate is an input that triage has run, and its result.
-type candidate struct {
+// A recording is an input that has been run and searched.
+type recording struct {
 	Input
+	Way
 	result *engine.Result
 }
 
-// triage finds the sought symptom again, measures how often it shows, minimises the workload and keeps the finding.
-// If the symptom does not show, the outcome has no verdict.
+// triage finds the sought symptom again, minimises the workload and keeps the finding.
+// The outcome has no verdict if the symptom does not show, if it repeats a known cause, or if time runs out first.
 func (x *execution) triage(ctx context.Context) error {
-	effort := x.setup.Effort
-	effort.Confirm, effort.Budget = 0, max(effort.Budget, x.job.Budget)
-	best, err := x.findAgain(ctx, effort)
-	if best == nil || err != nil {
-		return err
+	t := &triage{execution: x, Progress: Progress{Sought: x.job.Sought}, began: time.Now()}
+	if x.job.Progress != nil {
+		t.Progress = *x.job.Progress
 	}
-	f := best.result.Findings[x.sought(best.result)]
-	// Seek stops at the first finding with the title, which might be the one at a milder level.
-	milder := func(g explore.Finding) bool { return g.SameTitle(f.Symptom) && g.Level != f.Level }
-	if !slices.ContainsFunc(best.result.Findings, milder) {
-		effort.Seek = f.Title()
+	tried := map[trial]Rate{}
+	maps.Copy(tried, t.Tried)
+	t.Tried = tried
+	limited := ctx
+	if x.job.Limit > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, x.job.Limit)
+		defer cancel()
 	}
-	if f.State != nil && len(f.State.Lost()) == 0 {
-		effort.Budget = 0
+	err := t.do(limited)
+	if errors.Is(err, errPaused) || err != nil && limited.Err() != nil && !DiskFull(err) {
+		t.Spent += time.Since(t.began)
+		x.outcome.Verdict, x.outcome.Progress = nil, &t.Progress
+		return nil
 	}
-	search, cancel := beforeClosing(ctx)
-	defer cancel()
-	err = x.outcome.Rate.measure(x.recordings(), x.recorder(search, best.Input, effort, best))
-	if err == nil && x.job.Task == Triage && best.Variant != (Variant{}) {
-		plain := Input{Base: best.Base, Text: best.Text}
-		_, err = within(x.outcome.Rate.tries(), x.recorder(search, plain, effort, best))
-	}
-	if err != nil && search.Err() == nil {
-		return err
-	}
-	return x.on(ctx, best.Input, func(p *prepared) error {
-		smallest := []candidate{*best}
-		if x.job.Task == Triage {
-			smallest = x.minimise(search, p, *best, effort)
-		}
-		return x.keepSmallest(ctx, p, smallest, best.Input, effort)
-	})
+	return err
 }
 
-// beforeClosing returns a context that ends closingTime before the deadline of ctx, if that has one.
-func beforeClosing(ctx context.Context) (context.Context, context.CancelFunc) {
-	if deadline, ok := ctx.Deadline(); ok {
-		return context.WithDeadline(ctx, deadline.Add(-closingTime))
+func (t *triage) do(ctx context.Context) error {
+	if found, err := t.find(ctx); err != nil || !found {
+		return err
 	}
-	return context.WithCancel(ctx)
+	if repeats, err := t.reduce(ctx); err != nil || repeats {
+		return err
+	}
+	kept, err := t.keepSmallest(ctx)
+	if err != nil || kept || t.Way.deep() {
+		return err
+	}
+	t.Progress = Progress{Sought: t.Sought, Misled: true, Tried: t.Tried, Spent: t.Spent}
+	return t.do(ctx)
+}
+
+// find sees to it that there is a smallest input, if the symptom shows at all.
+func (t *triage) find(ctx context.Context) (found bool, err error) {
+	if t.Smallest != (Input{}) {
+		return true, nil
+	}
+	found, err = t.locate(ctx)
+	if err == nil && !found && t.job.Task == Recheck {
+		found, err = t.locateOther(ctx)
+	}
+	if !found {
+		t.outcome.Rate = Rate{Recordings: t.recordings()}
+	}
+	return found, err
+}
+
+// reduce minimises the smallest input and measures its rate, unless its cause turns out to repeat a known one.
+// A symptom that has shown at once is taken to be steady. If the rate says otherwise, each candidate gets more tries.
+func (t *triage) reduce(ctx context.Context) (repeats bool, err error) {
+	if t.Rate.Racy() && !t.Guessed {
+		rate, err := t.measure(ctx)
+		if err != nil {
+			return false, err
+		}
+		t.Rate = rate
+	}
+	for {
+		if t.job.Task == Triage {
+			if err := t.minimise(ctx); err != nil {
+				return false, err
+			}
+			if repeats, err := t.repeatsKnown(ctx); err != nil || repeats {
+				return repeats, err
+			}
+		}
+		if t.outcome.Rate, err = t.measure(ctx); err != nil {
+			return false, err
+		}
+		if t.Rate.Racy() || !t.outcome.Rate.Racy() || t.outcome.CutShort {
+			return false, nil
+		}
+		t.Rate = t.outcome.Rate
+	}
 }
 
 // recordings is how often a workload is recorded at most. A hang gets few, since each costs the timeout.
-func (x *execution) recordings() int {
-	if x.job.Proven && x.job.Sought.Kind != verifier.Hang {
+func (t *triage) recordings() int {
+	if t.job.Proven && t.Sought.Kind != verifier.Hang {
 		return manyRecordings
 	}
 	return fewRecordings
 }
 
-// keepSmallest keeps the last of some candidates whose finding is confirmed, or else the first, and puts its rate
-// in the outcome. On entry, the outcome has the rate of start, the input that the search began with.
-func (x *execution) keepSmallest(ctx context.Context, p *prepared, smallest []candidate, start Input,
-	effort engine.Effort) error {
-	for i, c := range slices.Backward(smallest) {
-		var err error
-		rate := x.outcome.Rate
-		if c.Input != start {
-			rate, err = x.rateOf(ctx, p, &c, effort)
-		} else if c.Base != "" { // the base image of its result is gone
-			c.result = nil
-			_, err = within(rate.tries(), func() (bool, error) { return x.shows(ctx, p, &c, effort) })
+// hasLatest says whether the latest recording is one of the smallest input.
+func (t *triage) hasLatest() bool { return t.latest.Input == t.Smallest && t.latest.Way == t.Way }
+
+// show tries to make hasLatest true. No pause interrupts that, since a recording does not outlast its job.
+func (t *triage) show(ctx context.Context) error {
+	if t.hasLatest() {
+		return nil
+	}
+	_, err := within(max(t.Rate.tries(), fewRecordings), func() (bool, error) {
+		result, err := t.look(ctx, t.Smallest, t.Way)
+		if err == nil && t.sought(result) >= 0 {
+			t.latest = recording{t.Smallest, t.Way, result}
 		}
-		if err != nil || c.result == nil {
+		return t.hasLatest(), err
+	})
+	return err
+}
+
+// repeatsKnown says whether the smallest input adds nothing to the job's causes, and then puts its own in the outcome.
+func (t *triage) repeatsKnown(ctx context.Context) (bool, error) {
+	if len(t.job.Grouped) == 0 {
+		return false, nil
+	}
+	p, err := t.targets.get(ctx, t.Smallest.Variant, t.prepare)
+	if err == nil {
+		err = t.show(ctx)
+	}
+	if err != nil || !t.hasLatest() {
+		return false, err
+	}
+	described := &execution{Runner: t.Runner, job: t.job}
+	described.conclude(p, t.Smallest, t.alone(t.latest.result))
+	cause := described.outcome.Causes()[0].Minimal()
+	if cause.repeats(t.job.Grouped) {
+		t.outcome.Repeats = &cause
+	}
+	return t.outcome.Repeats != nil, nil
+}
+
+// alone returns a copy of a result with no finding but the sought one.
+func (t *triage) alone(result *engine.Result) *engine.Result {
+	other := *result
+	other.Findings = []explore.Finding{result.Findings[t.sought(result)]}
+	return &other
+}
+
+// keepSmallest confirms and keeps the finding of the smallest input, if the full oracle gives it.
+func (t *triage) keepSmallest(ctx context.Context) (kept bool, err error) {
+	if t.paused() {
+		return false, errPaused
+	}
+	err = t.on(ctx, t.Smallest, func(p *prepared) error {
+		result, err := t.judge(ctx, p)
+		if result == nil || err != nil {
 			return err
 		}
-		result, err := x.confirm(ctx, p, c, rate, effort)
-		if err != nil && !usage.Is(err) {
+		if result, err = t.confirm(ctx, p, result); err != nil {
 			return err
 		}
-		if err == nil && (stands(result) || i == 0) {
-			x.outcome.Rate = rate
-			x.describe(p, c.Input, result)
-			return x.keep(ctx, p.incoming, result)
-		}
-	}
-	return nil
-}
-
-// rateOf measures the rate of a candidate that has shown the title once.
-// If time runs out, that of the whole workload stands in.
-func (x *execution) rateOf(ctx context.Context, p *prepared, c *candidate, effort engine.Effort) (Rate, error) {
-	search, cancel := beforeClosing(ctx)
-	defer cancel()
-	rate := Rate{Shown: 1, Recordings: 1}
-	err := rate.measure(x.recordings(), func() (bool, error) { return x.shows(search, p, c, effort) })
-	if err != nil && search.Err() != nil {
-		return x.outcome.Rate, nil
-	}
-	return rate, err
-}
-
-// confirm returns a candidate's result with the sought finding alone, and its reruns done.
-func (x *execution) confirm(ctx context.Context, p *prepared, c candidate, rate Rate,
-	effort engine.Effort) (*engine.Result, error) {
-	// The reruns of a finding that needs no crash are recordings, which only Run makes.
-	if c.result.Findings[x.sought(c.result)].State == nil {
-		effort.Confirm = x.setup.Effort.Confirm
-		if _, err := within(rate.tries(), func() (bool, error) { return x.shows(ctx, p, &c, effort) }); err != nil {
-			return nil, err
-		}
-	}
-	return x.confirmOne(ctx, p, c.result, x.sought(c.result))
-}
-
-func (x *execution) sought(result *engine.Result) int {
-	return slices.IndexFunc(result.Findings, func(f explore.Finding) bool {
-		return symptomOf(f).Covers(x.job.Sought)
+		kept = true
+		t.describe(p, t.Smallest, result)
+		return t.keep(ctx, p.incoming, result)
 	})
-}
-
-func symptomOf(f explore.Finding) Symptom { return Symptom{f.Level, f.Kind(), f.Title()} }
-
-// findAgain records the job's workload until it shows the title, if it can without the base image.
-// It counts in the outcome's Rate.
-func (x *execution) findAgain(ctx context.Context, effort engine.Effort) (best *candidate, err error) {
-	var other *candidate // with findings of other titles
-	rate := &x.outcome.Rate
-	for best == nil && rate.Recordings < x.recordings() {
-		rate.Recordings++
-		flat, err := x.look(ctx, x.flatten(x.job.Input), effort)
-		if err != nil {
-			return nil, err
-		}
-		if len(flat.result.Findings) > 0 {
-			other = flat
-		}
-		if x.sought(flat.result) >= 0 {
-			best = flat
-		} else if x.job.Base != "" {
-			if best, err = x.lookOnBase(ctx, flat, effort); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if best == nil && other != nil && x.job.Task == Recheck {
-		best, x.job.Sought = other, symptomOf(other.result.Findings[0])
-		rate.Recordings = 1
-	}
-	if best != nil {
-		rate.Shown = 1
-	}
-	return best, nil
-}
-
-// lookOnBase runs the job's input on its base image, after the flattened input has not shown the title.
-// It returns nil if that does not show it either.
-func (x *execution) lookOnBase(ctx context.Context, flat *candidate, effort engine.Effort) (*candidate, error) {
-	c, err := x.look(ctx, x.job.Input, effort)
-	if err != nil || x.sought(c.result) < 0 {
-		return nil, err
-	}
-	// With the base's history in view, the oracle may give the same damage another title.
-	if symptom, ok := sameDamage(c.result.Findings[x.sought(c.result)], flat.result); ok {
-		x.job.Sought = symptom
-		return flat, nil
-	}
-	return c, nil
-}
-
-// sameDamage looks in a result for a finding with the path and the level of f.
-func sameDamage(f explore.Finding, in *engine.Result) (Symptom, bool) {
-	for _, g := range in.Findings {
-		if f.Path != "" && g.Path == f.Path && g.Level == f.Level {
-			return symptomOf(g), true
-		}
-	}
-	return Symptom{}, false
-}
-
-// look runs an input once. One that is refused has no findings.
-func (x *execution) look(ctx context.Context, in Input, effort engine.Effort) (*candidate, error) {
-	result := &engine.Result{}
-	err := x.on(ctx, in, func(p *prepared) (err error) {
-		result, err = x.run(ctx, p, in, effort)
-		return err
-	})
-	if usage.Is(err) || errors.Is(err, target.ErrBadBase) {
-		return &candidate{in, &engine.Result{}}, nil
-	}
-	return &candidate{in, result}, err
-}
-
-// recorder returns a recorder for an input. Each recording that shows the title becomes best.
-func (x *execution) recorder(ctx context.Context, in Input, effort engine.Effort, best *candidate) recorder {
-	return func() (bool, error) {
-		c, err := x.look(ctx, in, effort)
-		if err != nil || x.sought(c.result) < 0 {
-			return false, err
-		}
-		*best = *c
-		return true, nil
-	}
-}
-
-// shows records a candidate's workload on a target. If that shows the title, it becomes the candidate's result.
-func (x *execution) shows(ctx context.Context, p *prepared, c *candidate, effort engine.Effort) (bool, error) {
-	result, err := x.run(ctx, p, c.Input, effort)
 	if usage.Is(err) {
 		return false, nil
 	}
-	if err != nil || x.sought(result) < 0 {
-		return false, err
-	}
-	c.result = result
-	return true, nil
+	return kept, err
 }
 
-// minimise returns the smallest workloads that have shown the title, the smallest last.
-// Whatever ends the search early, those are still worth confirming.
-func (x *execution) minimise(ctx context.Context, p *prepared, start candidate, effort engine.Effort) []candidate {
-	tries, limit := x.outcome.Rate.tries(), minimiseTime
-	if tries > 1 {
-		limit = raceTime
+// judge returns a result of the full oracle in which the smallest input has the symptom, or nil.
+// The deep check comes first, since it finds the earliest state. It can miss a race, or a state beyond its budget.
+func (t *triage) judge(ctx context.Context, p *prepared) (found *engine.Result, err error) {
+	if t.hasLatest() && t.Way.deep() && t.Smallest.Base == "" { // else the base image of its result is gone
+		return t.latest.result, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	smallest := []candidate{start}
-	try := func(ctx context.Context, w *workload.Workload) (bool, error) {
-		c := candidate{Input: Input{Variant: start.Variant, Base: start.Base, Text: w.String()}}
-		shown, err := within(tries, func() (bool, error) { return x.shows(ctx, p, &c, effort) })
-		if shown {
-			smallest = append(smallest[max(len(smallest)-fallbacks+1, 0):], c)
+	ways := append([]Way{{}}, slices.Repeat([]Way{t.Way}, max(t.outcome.Rate.tries(), fewRecordings))...)
+	for _, way := range ways {
+		result, err := t.lookOn(ctx, p, t.Smallest, way)
+		if err == nil && t.sought(result) >= 0 && !way.deep() {
+			result, err = t.verify(ctx, p, t.Smallest, t.alone(result), t.effort())
 		}
-		return shown, err
-	}
-	_, err := minimiser.Minimise(ctx, start.result.Workload, x.Spec.Ioctls(), try)
-	x.outcome.CutShort = err != nil
-	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		x.log.Warnf("%q may not be minimal: %v", x.job.Sought.Title, err)
-	}
-	return smallest
-}
-
-// flatten makes the operations of an input's base image the start of its workload.
-func (x *execution) flatten(in Input) Input {
-	base, err := x.parse(in.Base)
-	if err != nil { // an empty text does not parse
-		return in
-	}
-	return Input{Variant: in.Variant, Text: Unmounted(base.Ops).String() + in.Text}
-}
-
-// Unmounted returns ops, then the closing of each handle that they leave open, then a remount.
-func Unmounted(ops []workload.Op) *workload.Workload {
-	open := map[workload.Handle]bool{}
-	for _, op := range ops {
-		switch op.Effect().Handle {
-		case workload.OpensHandle:
-			open[op.Handle] = true
-		case workload.ClosesHandle:
-			delete(open, op.Handle)
+		if err != nil || t.sought(result) >= 0 {
+			return result, err
 		}
 	}
-	w := &workload.Workload{Ops: slices.Clone(ops)}
-	for _, handle := range slices.Sorted(maps.Keys(open)) {
-		w.Ops = append(w.Ops, workload.Op{Verb: workload.Close, Handle: handle, MayFail: true})
+	return nil, nil
+}
+
+// confirm returns a result with the sought finding alone, and its reruns done.
+func (t *triage) confirm(ctx context.Context, p *prepared, result *engine.Result) (*engine.Result, error) {
+	// The reruns of a finding that needs no crash are recordings, which only Run makes.
+	if result.Findings[t.sought(result)].State == nil {
+		effort := t.effort()
+		effort.Confirm = t.setup.Effort.Confirm
+		_, err := within(t.outcome.Rate.tries(), func() (bool, error) {
+			again, err := t.run(ctx, p, t.Smallest, effort)
+			shown := err == nil && t.sought(again) >= 0
+			if shown {
+				result = again
+			}
+			return shown, err
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	w.Ops = append(w.Ops, workload.Op{Verb: workload.Remount})
-	return w
+	return t.confirmOne(ctx, p, result, t.sought(result))
 }

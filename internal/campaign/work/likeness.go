@@ -1,0 +1,118 @@
+package work
+
+import (
+	"slices"
+
+	"github.com/powercut/powercut/internal/source/pattern"
+	"github.com/powercut/powercut/verifier"
+	"github.com/powercut/powercut/workload"
+)
+
+// Pattern is the part of a cause that says what is done to which inode, and in what order.
+type Pattern struct {
+	Steps   pattern.Steps `json:"steps"`
+	Options string        `json:"options,omitempty"` // of the variant
+}
+
+// Likeness says how much of a known cause a finding has. Each value includes those before it.
+type Likeness int
+
+// The degrees.
+const (
+	Unlike         Likeness = iota // the cause does not explain it
+	HasIngredients                 // it does
+	HasCore                        // the workload has the cause's options, and does its core to the finding's inode
+	HasPattern                     // it has all the cause's steps, in their order
+)
+
+// LikenessOf compares the cause of a minimal workload with that of another workload, which need not be minimal.
+func (c Cause) LikenessOf(other Cause) Likeness {
+	switch {
+	case !c.Explains(other):
+		return Unlike
+	case c.Pattern == nil || other.Pattern == nil || c.namesPlace():
+		return HasPattern
+	case c.Pattern.Options != "" && c.Pattern.Options != other.Pattern.Options:
+		return HasIngredients
+	case !c.core().Among(other.Pattern.Steps):
+		return HasIngredients
+	case !c.quoted() && !c.Pattern.Steps.Within(other.Pattern.Steps):
+		return HasCore
+	}
+	return HasPattern
+}
+
+// namesPlace says that the title points at the code which is at fault. One from a mount or a checker does not.
+func (c Cause) namesPlace() bool {
+	return c.byTitle() && c.Kind != verifier.Checker && c.Kind != verifier.Unmountable
+}
+
+// core returns the steps that do the damage: the ioctls, and the ingredients that change what the finding is about.
+// The other steps only make the file system write, which many operations would do as well.
+func (c Cause) core() pattern.Steps {
+	return c.Pattern.Steps.Only(func(s pattern.Step) bool {
+		e := s.Effect()
+		switch {
+		case isIoctl(s):
+			return true
+		case c.quoted() || e.Role != workload.Ingredient || e.Mount != workload.KeepsMount || s.On == pattern.Other:
+			return false
+		case c.Kind == verifier.WrongAttribute:
+			return true
+		case c.Kind == verifier.LostData || c.Kind == verifier.ForeignData:
+			return e.Attribute == workload.KeepsAttributes
+		}
+		return e.Attribute == workload.KeepsAttributes && e.Data == workload.KeepsData
+	})
+}
+
+func isIoctl(s pattern.Step) bool { return s.Ioctl != "" }
+
+// samePatternAs is SameAs for two causes that have a pattern.
+func (c Cause) samePatternAs(other Cause) bool {
+	switch {
+	case c.Title == other.Title && c.namesPlace():
+		return true
+	case c.Pattern.Options != other.Pattern.Options:
+		return false
+	case c.Title != other.Title:
+		return c.sameDamageAs(other)
+	}
+	core, otherCore := c.core(), other.core()
+	ioctls, otherIoctls := core.Only(isIoctl), otherCore.Only(isIoctl)
+	switch {
+	case len(ioctls) > 0 && len(otherIoctls) > 0:
+		return core.Among(otherCore) || otherCore.Among(core)
+	case len(core) > 0 || len(otherCore) > 0 || c.quoted():
+		return core.SameSet(otherCore)
+	}
+	return c.Pattern.Steps.SameSet(other.Pattern.Steps)
+}
+
+// sameDamageAs says whether two titles are likely to be symptoms of one bug. The oracle's titles
+// often differ only in the type of the file, so the steps that make a special file do not count.
+func (c Cause) sameDamageAs(other Cause) bool {
+	if c.quoted() && other.quoted() {
+		return len(c.Ingredients) > 0 && slices.Equal(c.Ingredients, other.Ingredients)
+	}
+	counts := func(s pattern.Step) bool { return s.Effect().Simpler != workload.Creat }
+	steps, otherSteps := c.Pattern.Steps.Only(counts), other.Pattern.Steps.Only(counts)
+	return c.Kind == other.Kind && c.Level == other.Level && slices.Equal(steps, otherSteps)
+}
+
+// mostForms is how many causes with one title a group needs, after which no other is worth a folder.
+const mostForms = 8
+
+// repeats says whether the cause of a minimal workload adds nothing to some known ones.
+func (c Cause) repeats(known []Cause) bool {
+	forms := 0
+	for _, k := range known {
+		if k.Covers(c.Symptom) && k.SameAs(c) {
+			forms++
+			if forms == mostForms || k.Pattern != nil && k.Pattern.Steps.Within(c.Pattern.Steps) {
+				return true
+			}
+		}
+	}
+	return false
+}

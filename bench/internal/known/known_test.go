@@ -1,0 +1,133 @@
+package known
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/powercut/powercut/bench/internal/results"
+	"github.com/powercut/powercut/workload"
+)
+
+const workloads = "../../../workloads/"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func names(label Label) (all []string) {
+	for _, bug := range label.Bugs {
+		all = append(all, bug.Name)
+	}
+	return all
+}
+
+func finding(symptom, options, operations string) results.Finding {
+	kind, title, _ := strings.Cut(symptom, ":")
+	return results.Finding{Kind: kind, Title: strings.TrimSpace(title), MountOpts: options,
+		Workload: strings.ReplaceAll(operations, ";", "\n")}
+}
+
+func TestEachExampleMatchesItsBugAlone(t *testing.T) {
+	list, covered := must(Load()), map[string]bool{}
+	for line := range strings.Lines(string(must(os.ReadFile("testdata/examples.txt")))) {
+		if line[0] == '#' {
+			continue
+		}
+		fields := strings.Split(line, "|")
+		path, bug := workloads+strings.TrimSpace(fields[0])+".pcw", strings.TrimSpace(fields[1])
+		header := must(workload.ReadHeader(path))
+		f := finding(strings.TrimSpace(fields[3]), header.Mount+fields[2], "")
+		f.MkfsOpts, f.Workload = header.Mkfs, string(must(os.ReadFile(path)))
+		fs, _, _ := strings.Cut(bug, "-")
+		if got := names(list.Label(fs, f)); !slices.Equal(got, []string{bug}) {
+			t.Errorf("%s matches %q", strings.TrimSpace(line), got)
+		}
+		covered[path], covered[bug] = true, true
+	}
+	wanted := must(filepath.Glob(workloads + "found/*.pcw"))
+	for _, bug := range list.Bugs {
+		wanted = append(wanted, bug.Name)
+	}
+	for _, name := range wanted {
+		if !covered[name] {
+			t.Errorf("testdata/examples.txt has no line for %s", name)
+		}
+	}
+}
+
+func TestNearMissesAreUnlisted(t *testing.T) {
+	const replaced, xattr = "broken-rename: a name that a rename replaced is gone", "x: an extended attribute is older"
+	list := must(Load())
+	for why, c := range map[string]struct{ fs, symptom, options, operations string }{
+		"another file system": {"xfs", replaced, "", "creat a;creat b;rename a b;fsync b"},
+		"another symptom":     {"btrfs", "hang: x", "", "creat a;creat b;rename a b;fsync b"},
+		"nothing is replaced": {"btrfs", replaced, "", "creat a;creat b;unlink b;rename a b;fsync b"},
+		"it takes an ioctl":   {"btrfs", replaced, "", "creat a;creat b;rename a b;snapshot . S;fsync b"},
+		"no option":           {"xfs", xattr, "", "creat a;setxattr a user.a " + strings.Repeat("v", 999)},
+		"a small value":       {"xfs", xattr, "wsync", "creat a;setxattr a user.a v"},
+		"no workload":         {"ext4", "unmountable: x", "fast_commit", "frobnicate"},
+	} {
+		if got := names(list.Label(c.fs, finding(c.symptom, c.options, c.operations))); got != nil {
+			t.Errorf("%s: matches %q", why, got)
+		}
+	}
+}
+
+func TestTraitsFollowNames(t *testing.T) {
+	list := must(Load())
+	for _, c := range []struct {
+		operations, trait string
+		has               bool
+	}{
+		{"mkdir A;creat A/f;rename A B;creat g;rename g B/f", "replace", true},
+		{"mkdir A;creat A/f;rename A B;mkdir A;creat g;rename g A/f", "replace", false},
+		{"creat a;creat b;exchange a b", "replace", false},
+		{"mkdir A;creat A/f;rename A/f A/g", "move", false},
+		{"open @f a;creat b;rename b a;fsync @f", "fsync-unlinked", true},
+		{"open @f a;link a b;unlink a;fsync @f", "fsync-unlinked", false},
+		{"open @f a;creat b;exchange a b;unlink b;swrite @f 0 1", "fsync-unlinked", true},
+		{"tmpfile @f .;fsync @f", "fsync-unlinked", false},
+	} {
+		traits := traitsOf(list.operations("btrfs", strings.ReplaceAll(c.operations, ";", "\n")))
+		if traits == nil || slices.Contains(traits, c.trait) != c.has {
+			t.Errorf("%s has %q, and for %s should give %t", c.operations, traits, c.trait, c.has)
+		}
+	}
+}
+
+func TestAFormIgnoresNamesAndNumbers(t *testing.T) {
+	list := must(Load())
+	form := func(operations string) Form { return list.Label("btrfs", finding("hang: x", "", operations)).Form }
+	first := form("mkdir A;open @f A/foo;write @f 0 4k;rename A/foo foo")
+	if want := "mkdir n1; open @h1 n1/n2; write @h1; rename n1/n2 n3"; first.Text != want {
+		t.Errorf("got %q, want %q", first.Text, want)
+	}
+	if other := form("mkdir B;open @g B/x;write @g 8k 1;rename B/x y"); other != first {
+		t.Errorf("%v differs from %v", other, first)
+	}
+	if other := form("mkdir A;open @f A/foo;write @f 0 4k;rename A/foo A/bar"); other.ID == first.ID {
+		t.Errorf("%v has the ID of %v", other, first)
+	}
+}
+
+func TestAListedFormWins(t *testing.T) {
+	const general = "[[bug]]\nname = 'general'\nfs = 'xfs'\nsymptoms = ['hang']\n"
+	f := finding("hang: x", "", "creat a")
+	id := must(parse(general)).Label("xfs", f).Form.ID
+	list := must(parse(general + "[[bug]]\nname = 'labelled'\nfs = 'xfs'\nforms = ['" + id + "']"))
+	if got := names(list.Label("xfs", f)); !slices.Equal(got, []string{"labelled"}) {
+		t.Errorf("matches %q", got)
+	}
+}
+
+func TestAMistypedKeyIsRefused(t *testing.T) {
+	if _, err := parse("[[bug]]\nneed = ['link']"); err == nil || !strings.Contains(err.Error(), "need") {
+		t.Errorf("got %v", err)
+	}
+}

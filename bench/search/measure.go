@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/powercut/powercut/bench/internal/results"
+	"github.com/powercut/powercut/specs"
+)
+
+// warmBudget bounds, in core-seconds, a campaign that only fills the cache. It may have to fetch the kernel.
+const warmBudget = 600
+
+func progress(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
+}
+
+// measure runs all that the folder lacks. A campaign that fails does not stop the others.
+func measure(ctx context.Context, o options) error {
+	digests, err := installBinaries(ctx, o)
+	if err != nil {
+		return err
+	}
+	have, err := results.Load(o.out)
+	if err != nil {
+		return err
+	}
+	jobs, err := remaining(plan(o, digests), have)
+	if err != nil {
+		return fmt.Errorf("%s/%w", o.out, err)
+	}
+	warmUps, err := warmUpsFor(jobs, o.warmVariants)
+	if err != nil {
+		return err
+	}
+	if err := each(ctx, o.jobs, warmUps, func(w warmUp) error { return w.run(ctx, o) }); err != nil {
+		return err
+	}
+	return each(ctx, o.jobs, jobs, func(j job) (err error) {
+		for _, s := range j {
+			err = errors.Join(err, measureOne(ctx, o, s))
+		}
+		return err
+	})
+}
+
+// each calls do for all items in their order, some at once, and joins the errors.
+func each[T any](ctx context.Context, atOnce int, items []T, do func(T) error) error {
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	var mu sync.Mutex
+	var all error
+	for _, item := range items {
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				err := do(item)
+				mu.Lock()
+				defer mu.Unlock()
+				all = errors.Join(all, err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // no function returns an error to it
+	if ctx.Err() != nil {
+		return errors.New("interrupted; the same command goes on")
+	}
+	return all
+}
+
+// measureOne keeps the result of a campaign that fails too, but nothing of one that is interrupted.
+func measureOne(ctx context.Context, o options, s results.Setting) error {
+	progress("%s starts", s.Name())
+	take := search
+	if s.Corpus > 0 {
+		take = pace
+	}
+	r, err := take(ctx, o, s)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		r.Failure = err.Error()
+		err = fmt.Errorf("%s: %w", s.Name(), err)
+		progress("%v", err)
+	}
+	return errors.Join(err, r.Save(o.out))
+}
+
+// search runs a campaign with no seed workloads for its budget.
+func search(ctx context.Context, o options, s results.Setting) (results.Result, error) {
+	c := campaign{Setting: s, name: s.Name(), budget: s.Budget, sampleEvery: 10 * time.Second}
+	if s.Arm == results.Unguided {
+		c.flags = []string{"--feedback", "off"}
+	}
+	return c.watch(ctx, o)
+}
+
+// A warmUp is a campaign of one workload. It leaves a binary's saved guest and a base image in the cache.
+type warmUp struct {
+	results.Setting
+	variant specs.Options
+	number  int // of the variant; 0 is the spec's own options
+}
+
+// warmUpsFor lists those of each binary and file system that the jobs use. Every binary gets the same variants.
+func warmUpsFor(jobs []job, withVariants bool) (all []warmUp, err error) {
+	set, err := specs.Load()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range slices.Concat(jobs...) {
+		if slices.ContainsFunc(all, func(w warmUp) bool { return w.Binary == s.Binary && w.FS == s.FS }) {
+			continue
+		}
+		spec, err := set.Get(s.FS)
+		if err != nil {
+			return nil, err
+		}
+		variants := []specs.Options{{}}
+		if withVariants && s.Corpus == 0 {
+			variants = append(variants, spec.Generation().Variants...)
+		}
+		for i, variant := range variants {
+			all = append(all, warmUp{s, variant, i})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b warmUp) int { return a.number - b.number })
+	return all, nil
+}
+
+// run fails only for the spec's own options, since a kernel or the baseline may lack a variant.
+func (w warmUp) run(ctx context.Context, o options) error {
+	name := fmt.Sprintf("warm-%s-%s-%d", w.FS, w.Binary, w.number)
+	progress("%s %s", name, strings.TrimSpace(w.variant.Mkfs+" "+w.variant.Mount))
+	c := campaign{
+		Setting: w.Setting, name: name, budget: warmBudget, sampleEvery: pollEvery,
+		flags:  []string{"--mkfs-opts", w.variant.Mkfs, "--mount-opts", w.variant.Mount},
+		corpus: []string{"creat foo\nsync\n"},
+		enough: func(s results.Sample) bool { return s.Done > 0 },
+	}
+	_, err := c.watch(ctx, o)
+	if err != nil && w.number > 0 {
+		progress("%s: %v", name, err)
+		return nil
+	}
+	return err
+}

@@ -27,12 +27,10 @@ const (
 type campaign struct {
 	results.Setting
 	name        string
-	budget      float64 // core-seconds
 	flags       []string
-	corpus      []string      // the texts of workloads to run first, with the spec's own options
 	sampleEvery time.Duration // how often status is asked while no finding comes
-	// enough, if not nil, can end the campaign before its budget does.
-	enough func(results.Sample) bool
+	// only, if not empty, is the text of a workload. The campaign runs that first, and ends once it is done.
+	only string
 }
 
 // watch runs the campaign, and notes what it reports. The result has what there is, also after an error.
@@ -60,26 +58,22 @@ func (c campaign) watch(ctx context.Context, o options) (results.Result, error) 
 	return r, nil
 }
 
-// prepare empties the campaign's home, writes its corpus there, and returns the arguments of powercut.
-func (c campaign) prepare(home string) ([]string, error) {
-	corpus := filepath.Join(home, "corpus")
-	if err := errors.Join(os.RemoveAll(home), os.MkdirAll(corpus, 0o777)); err != nil {
+// prepare empties the campaign's home, and returns the arguments of powercut.
+func (c campaign) prepare(home string) (_ []string, err error) {
+	if err := errors.Join(os.RemoveAll(home), os.MkdirAll(home, 0o777)); err != nil {
 		return nil, err
-	}
-	for i, text := range c.corpus {
-		if err := os.WriteFile(filepath.Join(corpus, fmt.Sprintf("%06d.pcw", i)), []byte(text), 0o666); err != nil {
-			return nil, err
-		}
 	}
 	args := []string{"fuzz", "--fs", c.FS, "--dir", filepath.Join(home, "dir"), "--seed", strconv.Itoa(c.Seed),
 		"--jobs", "1", "--accel", c.Accel}
 	if c.Kernel != "" {
 		args = append(args, "--kernel", c.Kernel)
 	}
-	if len(c.corpus) > 0 {
-		args = append(args, "--corpus", corpus, "--vary", "off")
+	if c.only != "" {
+		path := filepath.Join(home, "only.pcw")
+		args = append(args, "--corpus", path)
+		err = os.WriteFile(path, []byte(c.only), 0o666)
 	}
-	return append(args, c.flags...), nil
+	return append(args, c.flags...), err
 }
 
 // A watcher follows a running campaign from outside its process tree, so that nothing it does is charged.
@@ -100,17 +94,17 @@ func (w *watcher) follow(ctx context.Context, r *results.Result) error {
 		select {
 		case <-ticker.C:
 		case <-w.process.Ended():
-			_ = w.sample(ctx, w.process.Read(), r)                       // it may have ended before it had a status
-			return fmt.Errorf("fuzz ended early (%v)", w.process.Stop()) //nolint:errorlint // it may be nil
+			_ = w.sample(ctx, w.process.Read(), r) // it may have ended before it had a status
+			return errors.Join(errors.New("fuzz ended early"), w.process.Stop())
 		}
 		reading := w.process.Read()
-		spent := reading.Charge(w.stretch) >= w.budget
+		spent := reading.Charge(w.stretch) >= w.Budget
 		if !spent && !w.due(time.Now()) {
 			continue
 		}
 		// A campaign that is starting has no status, so only the last one must come.
 		err := w.sample(ctx, reading, r)
-		if spent || err == nil && w.enough != nil && w.enough(r.Last()) {
+		if spent || err == nil && w.only != "" && r.Last().Done > 0 {
 			return err
 		}
 	}
@@ -134,7 +128,7 @@ func (w *watcher) sample(ctx context.Context, reading meter.Reading, r *results.
 	asked := time.Now()
 	// The exit code is 1 where there are findings, so the output decides.
 	output, runErr := exec.CommandContext(ctx, w.binary, "status", "--json", w.dir).Output()
-	if err := addStatus(r, output, reading, min(reading.Charge(w.stretch), w.budget)); err != nil {
+	if err := addStatus(r, output, reading, min(reading.Charge(w.stretch), w.Budget)); err != nil {
 		return fmt.Errorf("status: %w", errors.Join(runErr, err))
 	}
 	w.asked = asked

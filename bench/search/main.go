@@ -29,7 +29,7 @@ type options struct {
 	systems           []string
 	seeds             []int
 	minutes, stretch  float64
-	jobs, pace        int
+	jobs              int
 	warmVariants      bool
 	tables, heldOut   bool
 }
@@ -79,10 +79,9 @@ func parseFlags(args []string) (o options, err error) {
 	arms := f.String("arms", "baseline,current,unguided", "the arms; unguided is current with --feedback off")
 	systems := f.String("fs", "btrfs,ext4,xfs,f2fs", "the file systems")
 	seeds := f.String("seeds", "1,2,3", "the seeds")
-	f.Float64Var(&o.minutes, "minutes", 5, "core-minutes for each campaign; with 0 only the pace is measured")
+	f.Float64Var(&o.minutes, "minutes", 5, "core-minutes for each campaign")
 	f.Float64Var(&o.stretch, "stretch", 2, "a campaign may take this many times its budget in wall time")
 	f.IntVar(&o.jobs, "jobs", runtime.GOMAXPROCS(0), "campaigns at once")
-	f.IntVar(&o.pace, "pace", 60, "workloads with which to measure the pace at equal lengths, or 0")
 	f.BoolVar(&o.warmVariants, "warm-variants", true, "make the base image of each variant beforehand")
 	f.BoolVar(&o.tables, "tables", false, "run nothing, and print the tables of the folder")
 	f.BoolVar(&o.heldOut, "held-out", false, "also print the bugs that are held out of tuning")
@@ -92,8 +91,8 @@ func parseFlags(args []string) (o options, err error) {
 	switch {
 	case f.NArg() > 0:
 		return o, fmt.Errorf("this command takes only flags, but got %q", f.Arg(0))
-	case o.jobs < 1 || o.stretch < 1 || o.minutes < 0 || o.pace < 0:
-		return o, errors.New("-jobs and -stretch must be 1 or more, and -minutes and -pace 0 or more")
+	case o.jobs < 1 || o.stretch < 1 || o.minutes <= 0:
+		return o, errors.New("-jobs and -stretch must be 1 or more, and -minutes more than 0")
 	}
 	o.systems = items(*systems)
 	for _, arm := range items(*arms) {
@@ -123,6 +122,5 @@ func items(list string) (all []string) {
 }
 
 func (o options) selects(r results.Result) bool {
-	return slices.Contains(o.arms, r.Arm) && slices.Contains(o.systems, r.FS) &&
-		(r.Pace != nil || slices.Contains(o.seeds, r.Seed))
+	return slices.Contains(o.arms, r.Arm) && slices.Contains(o.systems, r.FS) && slices.Contains(o.seeds, r.Seed)
 }

@@ -16,8 +16,12 @@ import (
 	"github.com/powercut/powercut/specs"
 )
 
-// warmBudget bounds, in core-seconds, a campaign that only fills the cache. It may have to fetch the kernel.
-const warmBudget = 600
+const (
+	// warmBudget bounds, in core-seconds, a campaign that only fills the cache. It may have to fetch the kernel.
+	warmBudget = 600
+	// sampleEvery is longer than nearly every workload of the baseline's, and shorter than its triage of a finding.
+	sampleEvery = 5 * time.Second
+)
 
 func progress(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, time.Now().Format(time.TimeOnly), fmt.Sprintf(format, args...))
@@ -33,23 +37,18 @@ func measure(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	jobs, err := remaining(plan(o, digests), have)
+	left, err := remaining(plan(o, digests), have)
 	if err != nil {
 		return fmt.Errorf("%s/%w", o.out, err)
 	}
-	warmUps, err := warmUpsFor(jobs, o.warmVariants)
+	warmUps, err := warmUpsFor(left, o.warmVariants)
 	if err != nil {
 		return err
 	}
 	if err := each(ctx, o.jobs, warmUps, func(w warmUp) error { return w.run(ctx, o) }); err != nil {
 		return err
 	}
-	return each(ctx, o.jobs, jobs, func(j job) (err error) {
-		for _, s := range j {
-			err = errors.Join(err, measureOne(ctx, o, s))
-		}
-		return err
-	})
+	return each(ctx, o.jobs, left, func(s results.Setting) error { return search(ctx, o, s) })
 }
 
 // each calls do for all items in their order, some at once, and joins the errors.
@@ -76,14 +75,15 @@ func each[T any](ctx context.Context, atOnce int, items []T, do func(T) error) e
 	return all
 }
 
-// measureOne keeps the result of a campaign that fails too, but nothing of one that is interrupted.
-func measureOne(ctx context.Context, o options, s results.Setting) error {
+// search runs a campaign with no seed workloads for its budget.
+// It keeps the result of one that fails too, but nothing of one that is interrupted.
+func search(ctx context.Context, o options, s results.Setting) error {
 	progress("%s starts", s.Name())
-	take := search
-	if s.Corpus > 0 {
-		take = pace
+	c := campaign{Setting: s, name: s.Name(), sampleEvery: sampleEvery}
+	if s.Arm == results.Unguided {
+		c.flags = []string{"--feedback", "off"}
 	}
-	r, err := take(ctx, o, s)
+	r, err := c.watch(ctx, o)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -95,15 +95,6 @@ func measureOne(ctx context.Context, o options, s results.Setting) error {
 	return errors.Join(err, r.Save(o.out))
 }
 
-// search runs a campaign with no seed workloads for its budget.
-func search(ctx context.Context, o options, s results.Setting) (results.Result, error) {
-	c := campaign{Setting: s, name: s.Name(), budget: s.Budget, sampleEvery: 10 * time.Second}
-	if s.Arm == results.Unguided {
-		c.flags = []string{"--feedback", "off"}
-	}
-	return c.watch(ctx, o)
-}
-
 // A warmUp is a campaign of one workload. It leaves a binary's saved guest and a base image in the cache.
 type warmUp struct {
 	results.Setting
@@ -111,13 +102,13 @@ type warmUp struct {
 	number  int // of the variant; 0 is the spec's own options
 }
 
-// warmUpsFor lists those of each binary and file system that the jobs use. Every binary gets the same variants.
-func warmUpsFor(jobs []job, withVariants bool) (all []warmUp, err error) {
+// warmUpsFor lists those of each binary and file system that some campaigns use. Every binary gets the same variants.
+func warmUpsFor(planned []results.Setting, withVariants bool) (all []warmUp, err error) {
 	set, err := specs.Load()
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range slices.Concat(jobs...) {
+	for _, s := range planned {
 		if slices.ContainsFunc(all, func(w warmUp) bool { return w.Binary == s.Binary && w.FS == s.FS }) {
 			continue
 		}
@@ -126,7 +117,7 @@ func warmUpsFor(jobs []job, withVariants bool) (all []warmUp, err error) {
 			return nil, err
 		}
 		variants := []specs.Options{{}}
-		if withVariants && s.Corpus == 0 {
+		if withVariants {
 			variants = append(variants, spec.Generation().Variants...)
 		}
 		for i, variant := range variants {
@@ -141,11 +132,11 @@ func warmUpsFor(jobs []job, withVariants bool) (all []warmUp, err error) {
 func (w warmUp) run(ctx context.Context, o options) error {
 	name := fmt.Sprintf("warm-%s-%s-%d", w.FS, w.Binary, w.number)
 	progress("%s %s", name, strings.TrimSpace(w.variant.Mkfs+" "+w.variant.Mount))
+	w.Budget = warmBudget
 	c := campaign{
-		Setting: w.Setting, name: name, budget: warmBudget, sampleEvery: pollEvery,
-		flags:  []string{"--mkfs-opts", w.variant.Mkfs, "--mount-opts", w.variant.Mount},
-		corpus: []string{"creat foo\nsync\n"},
-		enough: func(s results.Sample) bool { return s.Done > 0 },
+		Setting: w.Setting, name: name, sampleEvery: 2 * pollEvery,
+		flags: []string{"--mkfs-opts", w.variant.Mkfs, "--mount-opts", w.variant.Mount, "--vary", "off"},
+		only:  "creat foo\nsync\n",
 	}
 	_, err := c.watch(ctx, o)
 	if err != nil && w.number > 0 {

@@ -13,7 +13,6 @@ import (
 // A figure that the results do not give is NaN.
 type report struct {
 	campaigns []scored
-	paces     []results.Result
 	bugs      []known.Bug
 	heldOut   bool // the bugs that are held out are shown
 
@@ -63,10 +62,6 @@ func newReport(all []results.Result, list *known.List, heldOut bool) *report {
 	r := &report{bugs: list.Bugs, heldOut: heldOut}
 	systems, perSeed := map[string]bool{}, map[int]int{}
 	for _, result := range all {
-		if result.Pace != nil {
-			r.paces = append(r.paces, result)
-			continue
-		}
 		r.campaigns = append(r.campaigns, score(result, list))
 		systems[result.FS] = true
 		perSeed[result.Seed]++
@@ -155,12 +150,7 @@ func sum(campaigns []scored, value func(scored) float64) (total float64) {
 
 // sumOfField adds up a field of each campaign's last status.
 func sumOfField(campaigns []scored, field string) float64 {
-	return sum(campaigns, func(c scored) float64 {
-		if value, ok := number(c.Result, field); ok {
-			return value
-		}
-		return math.NaN()
-	})
+	return sum(campaigns, func(c scored) float64 { return number(c.Result, field) })
 }
 
 func median(values []float64) float64 {
@@ -169,25 +159,4 @@ func median(values []float64) float64 {
 	}
 	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// A rate is the workloads and operations that were judged in some core-seconds.
-type rate struct{ seconds, workloads, operations float64 }
-
-func (r *report) campaignRate(arm results.Arm, fs string) rate {
-	campaigns := r.of(arm, fs, r.whole...)
-	return rate{
-		seconds:    sum(campaigns, func(c scored) float64 { return c.Last().Seconds }),
-		workloads:  sum(campaigns, func(c scored) float64 { return float64(c.Last().Workloads) }),
-		operations: sum(campaigns, func(c scored) float64 { return float64(c.Last().Operations) }),
-	}
-}
-
-func (r *report) paceRate(arm results.Arm, fs string) rate {
-	for _, p := range r.paces {
-		if p.Arm == arm && p.FS == fs {
-			return rate{p.Pace.Seconds, float64(p.Pace.Workloads), float64(p.Pace.Operations)}
-		}
-	}
-	return rate{}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,11 +23,13 @@ func must[T any](value T, err error) T {
 
 var digests = map[results.Arm]string{results.Baseline: "old", results.Current: "new", results.Unguided: "new"}
 
-func planned(flags string) []job { return plan(must(parseFlags(strings.Fields(flags))), digests) }
+func planned(flags string) []results.Setting {
+	return plan(must(parseFlags(strings.Fields(flags))), digests)
+}
 
-func namesOf(jobs []job) string {
+func namesOf(jobs []results.Setting) string {
 	var names []string
-	for _, s := range slices.Concat(jobs...) {
+	for _, s := range jobs {
 		names = append(names, s.Name())
 	}
 	return strings.Join(names, " ")
@@ -37,7 +38,6 @@ func namesOf(jobs []job) string {
 func TestThePlanGoesSeedBySeedAndArmsTakeTurns(t *testing.T) {
 	got := namesOf(planned("-fs xfs,ext4 -seeds 1,2 -arms baseline,current"))
 	want := "seed1-xfs-baseline seed1-xfs-current seed1-ext4-current seed1-ext4-baseline " +
-		"pace-xfs-baseline pace-xfs-current pace-ext4-baseline pace-ext4-current " +
 		"seed2-xfs-current seed2-xfs-baseline seed2-ext4-baseline seed2-ext4-current"
 	if got != want {
 		t.Errorf("got %s", got)
@@ -53,9 +53,9 @@ func TestBadFlagsAreRefused(t *testing.T) {
 }
 
 func TestOnlyFinishedCampaignsOfTheSameSettingAreKept(t *testing.T) {
-	const flags = "-fs xfs -seeds 1 -pace 0 "
+	const flags = "-fs xfs -seeds 1 "
 	jobs, out := planned(flags), t.TempDir()
-	for _, r := range []results.Result{{Setting: jobs[0][0]}, {Setting: jobs[1][0], Failure: "ended early"}} {
+	for _, r := range []results.Result{{Setting: jobs[0]}, {Setting: jobs[1], Failure: "ended early"}} {
 		if err := r.Save(out); err != nil {
 			t.Fatal(err)
 		}
@@ -88,7 +88,7 @@ func TestAFindingKeepsItsFirstTime(t *testing.T) {
 		{Example: example("short", false)},
 		{Example: example("short", false), Others: []campaigns.Example{example("other", false)}},
 	} {
-		output := must(json.Marshal(campaigns.Status{Done: 5, Workloads: 4, Recoveries: 3, Alarms: 2,
+		output := must(json.Marshal(campaigns.Status{Done: 5, Workloads: 4, Recoveries: 3,
 			Findings: []campaigns.Group{group}, Operations: []campaigns.Operation{{Tried: 10}, {Tried: 20}}}))
 		if err := addStatus(&r, output, meter.Reading{}, float64(i)); err != nil {
 			t.Fatal(err)
@@ -99,34 +99,27 @@ func TestAFindingKeepsItsFirstTime(t *testing.T) {
 	if got := fmt.Sprint(r.Sightings); got != want {
 		t.Errorf("got %s", got)
 	}
-	last := results.Sample{Seconds: 3, Done: 5, Workloads: 4, Recoveries: 3, Alarms: 2, Operations: 30}
+	last := results.Sample{Seconds: 3, Done: 5, Workloads: 4, Recoveries: 3, Operations: 30}
 	if err := addStatus(&r, nil, meter.Reading{}, 4); err == nil || r.Last() != last {
 		t.Errorf("after no output: got %v and %+v", err, r.Last())
 	}
 }
 
-func TestAPaceLeavesOutTheStartAndWhatFollowsItsCorpus(t *testing.T) {
-	at := func(cpu float64, done, alarms int) results.Sample {
-		return results.Sample{Reading: meter.Reading{CPU: cpu}, Done: done, Workloads: done, Operations: 10 * done,
-			Alarms: alarms}
+func TestTriageIsLeftOutOfThePace(t *testing.T) {
+	var r results.Result
+	// Two workloads a second, but for the start and for a triage from the 18th second to the 33rd.
+	for _, at := range [][2]int{{1, 0}, {6, 4}, {11, 14}, {16, 24}, {21, 28}, {26, 28}, {31, 28}, {36, 34},
+		{37, 34}, {41, 44}, {46, 54}} {
+		r.Samples = append(r.Samples, results.Sample{Reading: meter.Reading{Wall: float64(at[0])},
+			Seconds: float64(at[0]), Done: at[1], Workloads: at[1], Operations: 10 * at[1]})
 	}
-	var p results.Pace
-	addStretch(&p, []results.Sample{at(1, 0, 0), at(5, 1, 0), at(6, 1, 0), at(7, 3, 0), at(9, 3, 0), at(20, 4, 1)}, 9)
-	addStretch(&p, []results.Sample{at(5, 1, 0), at(6, 2, 0), at(30, 3, 0)}, 2)
-	addStretch(&p, []results.Sample{at(5, 1, 1)}, 2)
-	if p.Seconds != 3 || p.Workloads != 3 || p.Operations != 30 {
-		t.Errorf("got %+v", p)
+	if got, want := searchRate(r), (rate{20, 40, 400}); got != want {
+		t.Errorf("by the samples: got %v, want %v", got, want)
 	}
-}
-
-func TestTheCurrentPaceSkipsWhatAlarmedTheBaseline(t *testing.T) {
-	have := []results.Result{
-		{Setting: results.Setting{Arm: results.Baseline, FS: "xfs"}, Pace: &results.Pace{Alarming: []int{1}}},
-		{Setting: results.Setting{Arm: results.Baseline, FS: "ext4"}, Pace: &results.Pace{Alarming: []int{2}}},
-	}
-	got := paceCorpus(results.Setting{Arm: results.Current, FS: "xfs", Corpus: 3}, have)
-	if !slices.Equal(got, []int{0, 2}) {
-		t.Errorf("got %v", got)
+	times := campaigns.Times{Screen: 3, Deep: 1, Triage: 4}
+	r.Status = must(json.Marshal(campaigns.Status{Effort: campaigns.Effort{Time: times}}))
+	if got, want := searchRate(r), (rate{23, 54, 540}); got != want {
+		t.Errorf("by the status: got %v, want %v", got, want)
 	}
 }
 
@@ -171,7 +164,7 @@ func TestTables(t *testing.T) {
 	for heldOut, wanted := range map[bool][]string{
 		false: {
 			"Seeds [1 2 3], of which [1 2] are whole",
-			"| btrfs | current | 800 | 6.2 | 4.00 | 4.00 | 25.0 | 2.50 |",
+			"| btrfs | current | 200 | 6.2 | 4.00 | 4.00 | 25.0 | 2.50 |",
 			"| baseline | 1, 0 | 0.5 | 1.00 | 1 | 1.00 |",
 			"| current | 2, 1 | 1.5 | 3.00 | 1 | 0.25 |",
 			"| btrfs-both-names | 60, -, ? | 10, 30, 1 | -, -, ? | 0.25 |",

@@ -2,7 +2,10 @@ package main
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/powercut/powercut/bench/internal/meter"
 	"github.com/powercut/powercut/bench/internal/results"
@@ -13,7 +16,6 @@ type status struct {
 	Done       int `json:"done"`
 	Workloads  int `json:"workloads"`
 	Recoveries int `json:"recoveries"`
-	Alarms     int `json:"alarms"`
 	Findings   []struct {
 		results.Finding
 		Others []results.Finding `json:"others"`
@@ -31,7 +33,7 @@ func addStatus(r *results.Result, output []byte, reading meter.Reading, seconds 
 		return err
 	}
 	sample := results.Sample{Reading: reading, Seconds: seconds,
-		Done: s.Done, Workloads: s.Workloads, Recoveries: s.Recoveries, Alarms: s.Alarms}
+		Done: s.Done, Workloads: s.Workloads, Recoveries: s.Recoveries}
 	for _, op := range s.Operations {
 		sample.Operations += op.Tried
 	}
@@ -46,12 +48,19 @@ func addStatus(r *results.Result, output []byte, reading meter.Reading, seconds 
 	return nil
 }
 
-// number returns a field of a result's last status, if it is there and is a number.
-func number(r results.Result, field string) (value float64, ok bool) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(r.Status, &fields) != nil {
-		return 0, false
+// number returns a number in a result's last status, or NaN if there is none. A dot leads into an object.
+func number(r results.Result, field string) float64 {
+	value := r.Status
+	for name := range strings.SplitSeq(field, ".") {
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(value, &fields) != nil {
+			return math.NaN()
+		}
+		value = fields[name]
 	}
-	err := json.Unmarshal(fields[field], &value)
-	return value, err == nil
+	n, err := strconv.ParseFloat(string(value), 64)
+	if err != nil {
+		return math.NaN()
+	}
+	return n
 }

@@ -36,12 +36,8 @@ func (r *report) print(w io.Writer) {
 		fmt.Fprintf(w, "%s core-seconds a campaign, with --accel %s. Seeds %v, of which %v are whole and count.\n\n",
 			results.Figure(first.Budget, 0), first.Accel, r.seeds, r.whole)
 	}
-	var paced []string
-	for _, p := range r.paces {
-		paced = append(paced, p.FS)
-	}
-	rateTable("Pace on one corpus, without triage", slices.Compact(paced), r.paceRate).Print(w)
-	rateTable("Pace of whole campaigns", r.systems, r.campaignRate).Print(w)
+	r.rateTable("Pace of whole campaigns", wholeRate).Print(w)
+	r.rateTable("Pace without triage", searchRate).Print(w)
 	selections := r.selections()
 	for _, s := range selections {
 		r.countTable(s).Print(w)
@@ -55,19 +51,23 @@ func (r *report) print(w io.Writer) {
 	r.printDoubtful(w)
 }
 
-func rateTable(title string, systems []string, rateOf func(results.Arm, string) rate) *results.Table {
-	t := &results.Table{Title: title, Columns: []string{"file system", "arm", "workloads", "mean operations",
+func (r *report) rateTable(title string, rateOf func(results.Result) rate) *results.Table {
+	t := &results.Table{Title: title, Columns: []string{"file system", "arm", "core-seconds", "mean operations",
 		"workloads a core-second", "ratio", "operations a core-second", "ratio"}}
-	for _, fs := range systems {
-		base := rateOf(results.Baseline, fs)
-		for _, arm := range allArms {
-			r := rateOf(arm, fs)
-			if r.seconds > 0 {
-				workloads, operations := r.workloads/r.seconds, r.operations/r.seconds
-				t.Add(fs, string(arm), results.Figure(r.workloads, 0), results.Figure(r.operations/r.workloads, 1),
-					results.Figure(workloads, 2), results.Figure(workloads/(base.workloads/base.seconds), 2),
-					results.Figure(operations, 1), results.Figure(operations/(base.operations/base.seconds), 2))
-			}
+	total := func(arm results.Arm, fs string) (all rate) {
+		for _, c := range r.of(arm, fs, r.whole...) {
+			all = all.plus(rateOf(c.Result))
+		}
+		return all
+	}
+	for _, fs := range r.systems {
+		base := total(results.Baseline, fs)
+		for _, arm := range r.arms {
+			own := total(arm, fs)
+			workloads, operations := own.workloads/own.seconds, own.operations/own.seconds
+			t.Add(fs, string(arm), results.Figure(own.seconds, 0), results.Figure(own.operations/own.workloads, 1),
+				results.Figure(workloads, 2), results.Figure(workloads/(base.workloads/base.seconds), 2),
+				results.Figure(operations, 1), results.Figure(operations/(base.operations/base.seconds), 2))
 		}
 	}
 	return t
@@ -147,7 +147,8 @@ func (r *report) guidanceTable(s selection) *results.Table {
 }
 
 func (r *report) campaignTable() *results.Table {
-	fields := []string{"workloads", "recoveries", "alarms", "failures", "coverage", "recovery_coverage"}
+	fields := []string{"workloads", "recoveries", "alarms", "failures", "coverage", "recovery_coverage",
+		"time.screen", "time.deep", "time.triage", "checks.agreed", "checks.missed"}
 	t := &results.Table{Title: "Each campaign",
 		Columns: slices.Concat([]string{"campaign", "CPU seconds", "wall seconds", "peak RSS in MB"}, fields)}
 	for _, c := range r.campaigns {
@@ -155,7 +156,7 @@ func (r *report) campaignTable() *results.Table {
 		row := []string{c.Name(), results.Figure(last.CPU, 0), results.Figure(last.Wall, 0),
 			results.Figure(float64(last.PeakRSS)/1e6, 0)}
 		for _, field := range fields {
-			row = append(row, results.Figure(sumOfField([]scored{c}, field), 0))
+			row = append(row, results.Figure(number(c.Result, field), 0))
 		}
 		t.Add(row...)
 	}
@@ -165,11 +166,6 @@ func (r *report) campaignTable() *results.Table {
 // noteTable has whatever makes a figure less than it seems.
 func (r *report) noteTable() *results.Table {
 	t := &results.Table{Title: "Notes", Columns: []string{"campaign", "note"}}
-	for _, p := range r.paces {
-		if p.Failure != "" {
-			t.Add(p.Name(), "FAILED, and counts as far as it got: "+p.Failure)
-		}
-	}
 	for _, c := range r.campaigns {
 		if c.Failure != "" {
 			t.Add(c.Name(), "FAILED, and counts as far as it got: "+c.Failure)

@@ -22,27 +22,21 @@ const (
 
 // Setting is all that a result depends on, besides chance and the machine.
 type Setting struct {
-	Arm    Arm    `json:"arm"`
-	FS     string `json:"fs"`
-	Seed   int    `json:"seed"`
-	Binary string `json:"binary"` // the start of its SHA-256
-	Kernel string `json:"kernel"` // as --kernel takes it
-	Accel  string `json:"accel"`
-	// Budget is a campaign's core-seconds. It is 0 for a Pace.
-	Budget float64 `json:"budget,omitempty"`
-	// Corpus is the number of workloads that a Pace is offered. It is 0 for a campaign.
-	Corpus int `json:"corpus,omitempty"`
+	Arm    Arm     `json:"arm"`
+	FS     string  `json:"fs"`
+	Seed   int     `json:"seed"`
+	Binary string  `json:"binary"` // the start of its SHA-256
+	Kernel string  `json:"kernel"` // as --kernel takes it
+	Accel  string  `json:"accel"`
+	Budget float64 `json:"budget"` // core-seconds
 }
 
-// Name is that of the result's file, its campaign's folder and its log.
+// Name is that of the result's file and of its campaign's folder.
 func (s Setting) Name() string {
-	if s.Corpus > 0 {
-		return fmt.Sprintf("pace-%s-%s", s.FS, s.Arm)
-	}
 	return fmt.Sprintf("seed%d-%s-%s", s.Seed, s.FS, s.Arm)
 }
 
-// Result is one campaign, or one Pace.
+// Result is one campaign.
 type Result struct {
 	Setting
 	// Failure, if not empty, says why the campaign ended before its budget did.
@@ -51,7 +45,6 @@ type Result struct {
 	Samples   []Sample   `json:"samples,omitempty"`
 	// Status is the last output of status --json within the budget.
 	Status json.RawMessage `json:"status,omitempty"`
-	Pace   *Pace           `json:"pace,omitempty"`
 }
 
 // Finding has the fields of a finding in status --json that tell one bug from another.
@@ -79,16 +72,6 @@ type Sample struct {
 	Workloads  int     `json:"workloads"`
 	Operations int     `json:"operations"`
 	Recoveries int     `json:"recoveries"`
-	Alarms     int     `json:"alarms"`
-}
-
-// Pace is what a binary spent on workloads that have no finding, with its start and triage left out.
-type Pace struct {
-	Seconds    float64 `json:"core_seconds"`
-	Workloads  int     `json:"workloads"`
-	Operations int     `json:"operations"`
-	// Alarming has the numbers of the corpus's workloads that had a finding.
-	Alarming []int `json:"alarming"`
 }
 
 // Last returns the last sample, or the zero one.

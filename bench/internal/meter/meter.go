@@ -76,11 +76,16 @@ func (p *Process) Stop() error {
 func (p *Process) Read() Reading {
 	p.last.Wall = time.Since(p.began).Seconds()
 	// A child that is reaped during the walk is missed once, so the time could seem to go back.
-	p.last.CPU = max(p.last.CPU, float64(treeTicks(p.pid, childrenByParent(), readStat))/ticksASecond)
+	p.last.CPU = max(p.last.CPU, TreeCPU(p.pid))
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid)) // empty once it has ended
 	p.last.RSS = memoryField(string(status), "VmRSS")
 	p.last.PeakRSS = max(p.last.PeakRSS, p.last.RSS, memoryField(string(status), "VmHWM"))
 	return p.last
+}
+
+// TreeCPU returns the seconds of CPU time that a process and its descendants have used, be they live or reaped.
+func TreeCPU(pid int) float64 {
+	return float64(treeTicks(pid, childrenByParent(), readStat)) / ticksASecond
 }
 
 // A stat is a process's parent, and the ticks that it and the children which it has reaped have used.

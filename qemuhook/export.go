@@ -2,6 +2,7 @@ package qemuhook
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -65,6 +66,13 @@ func (e *Export) Reads() []int64 {
 	return reads
 }
 
+// Failure returns the first error in reading an image. The guest has seen it as an error of its disk.
+func (e *Export) Failure() error {
+	e.disk.mu.Lock()
+	defer e.disk.mu.Unlock()
+	return e.disk.failure
+}
+
 // Writes returns the number of writes and discards since Load.
 func (e *Export) Writes() int {
 	e.disk.mu.Lock()
@@ -109,6 +117,8 @@ type scratchDisk struct {
 	seen   map[int64]bool
 
 	ignoresDiscards bool
+	refuser         *refuser // or nil
+	failure         error
 }
 
 func (d *scratchDisk) Size() int64 { return d.size }
@@ -119,7 +129,16 @@ func (d *scratchDisk) Flush() error { return nil }
 func (d *scratchDisk) ReadAt(p []byte, off int64) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return len(p), d.read(p, off)
+	if d.refuser != nil && d.refuser.refuses(extent{off, off + int64(len(p))}) {
+		return 0, errRefused
+	}
+	if err := d.read(p, off); err != nil {
+		return 0, err
+	}
+	if d.refuser != nil {
+		d.refuser.served(p, off, d.size)
+	}
+	return len(p), nil
 }
 
 func (d *scratchDisk) read(p []byte, off int64) error {
@@ -130,7 +149,9 @@ func (d *scratchDisk) read(p []byte, off int64) error {
 		}
 	}
 	if _, err := d.now.ReadAt(p, off); err != nil {
-		return fmt.Errorf("reading the image at offset %d: %w", off, err)
+		err = fmt.Errorf("reading the image at offset %d: %w", off, err)
+		d.failure = cmp.Or(d.failure, err)
+		return err
 	}
 	return nil
 }
@@ -155,6 +176,9 @@ func (d *scratchDisk) Discard(off, length int64) error {
 func (d *scratchDisk) store(p []byte, at, length int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.refuser != nil {
+		d.refuser.written()
+	}
 	run := blockRun{first: at / blockSize}
 	for off, end := at, at+length; off < end; {
 		n := min(end-off, blockSize-off%blockSize)

@@ -58,7 +58,7 @@ const (
 
 // serveNBD exports dev, under any name, to the client on conn until it leaves, and closes conn.
 // It returns nil if the client said goodbye or hung up between two messages. When dev fails, the
-// client gets EIO and is served on, and the first such failure is part of the result.
+// client gets EIO and is served on, and the first such failure, other than errRefused, is part of the result.
 func serveNBD(conn net.Conn, dev device) error {
 	s := &nbdServer{dev: dev, wire: nbdWire{conn: conn}}
 	s.in = bufio.NewReaderSize(&s.wire, nbdBufferSize)
@@ -193,7 +193,7 @@ func (s *nbdServer) answer(req nbdRequest) error {
 	reply := s.wire.out[start:]
 	if errno == nbdOK {
 		if err := s.execute(req, payload, reply[nbdReplySize:]); err != nil {
-			if s.devErr == nil {
+			if s.devErr == nil && !errors.Is(err, errRefused) {
 				s.devErr = fmt.Errorf("command %d for %d bytes at %d: %w", req.command, req.length, req.offset, err)
 			}
 			errno = nbdEIO

@@ -44,6 +44,8 @@ type document struct {
 	ForgetDevice *controlTable `toml:"forget_device"`
 	Root         *rootTable    `toml:"root"`
 
+	ReadAhead *readAheadTable `toml:"read_ahead"`
+
 	tables
 }
 
@@ -190,6 +192,9 @@ func (d *document) checkPatterns() error {
 	}
 	for _, state := range d.States {
 		patterns = append(patterns, state.Lines)
+	}
+	if d.ReadAhead != nil {
+		patterns = append(patterns, d.ReadAhead.Needed)
 	}
 	commands := []*commandTable{d.Check, d.Repair}
 	if d.Mkfs != nil {

@@ -58,6 +58,8 @@ type Profile struct {
 	PlainData bool
 	// Errors match the kernel log lines in which this file system reports damage, unless Harmless matches too.
 	Errors, Harmless []*regexp.Regexp
+	// ReadAhead is nil unless a mount makes reads that the disk may refuse.
+	ReadAhead *ReadAhead
 
 	Promises   map[Rule]Promise
 	States     []State

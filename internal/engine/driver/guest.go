@@ -38,6 +38,8 @@ type Guest struct {
 
 	log    logrus.FieldLogger
 	phases map[protocol.Action]time.Duration // the time of its requests so far
+	// refusals is nil unless the disk refuses read-ahead during Mount.
+	refusals *refusals
 }
 
 // Call is that of the machine, with a *verifier.Stopped for a kernel that stops.
@@ -48,6 +50,7 @@ func (g *Guest) Call(ctx context.Context, request protocol.Request) (protocol.Re
 	for _, line := range reply.Log {
 		g.log.Debug("kernel: ", line)
 	}
+	g.noteNeededReads(reply.Log)
 	if stopped, ok := errors.AsType[*protocol.Stopped](err); ok {
 		err = &verifier.Stopped{Hung: stopped.Hung, During: string(stopped.During)}
 	}
@@ -129,7 +132,9 @@ func (g *Guest) attempt(ctx context.Context, request protocol.Request) (*tree.Fa
 func (g *Guest) Mount(ctx context.Context, options string) (*tree.Fault, error) {
 	request := g.mountRequest(protocol.Exported, options, RecoveryClock)
 	request.Recovers = true
+	stopRefusing := g.refuseReadAhead()
 	fault, err := g.attempt(ctx, request)
+	stopRefusing()
 	resumes := slices.ContainsFunc(g.Profile.Background, func(work specs.Background) bool { return work.Resumes })
 	if fault != nil || err != nil || !resumes {
 		return fault, err

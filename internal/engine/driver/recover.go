@@ -33,9 +33,19 @@ func (look Inspection) Within(plan verifier.Plan, memo *verifier.Memo) verifier.
 // unrepeated has the kernel's failures that only the first try showed.
 func (gs *Guests) Recover(ctx context.Context, state io.ReaderAt,
 	plan verifier.Plan) (outcome *verifier.Outcome, unrepeated []Repeated, err error) {
+	return gs.recoverBy(ctx, plan, func(ctx context.Context, lend Lender, plan verifier.Plan) (*verifier.Outcome, error) {
+		return gs.RecoverOn(ctx, lend, state, plan)
+	})
+}
+
+// A try takes some state through a plan once.
+type try func(context.Context, Lender, verifier.Plan) (*verifier.Outcome, error)
+
+func (gs *Guests) recoverBy(ctx context.Context, plan verifier.Plan,
+	once try) (outcome *verifier.Outcome, unrepeated []Repeated, err error) {
 	checked, err := gs.checkFailures(ctx, plan.Profile,
 		func(ctx context.Context, lend Lender) (_ []verifier.Finding, err error) {
-			outcome, err = gs.RecoverOn(ctx, lend, state, failOnSlowCheck(plan))
+			outcome, err = once(ctx, lend, failOnSlowCheck(plan))
 			if err != nil {
 				return nil, err
 			}
@@ -44,7 +54,7 @@ func (gs *Guests) Recover(ctx context.Context, state io.ReaderAt,
 	if errors.Is(err, errSlowCheck) {
 		gs.Log().Warn("the check has timed out; trying again in a fresh guest")
 		plan.Memo = nil
-		outcome, err = gs.RecoverOn(ctx, gs.Lender(plan.Profile, pool.Fresh), state, plan)
+		outcome, err = once(ctx, gs.Lender(plan.Profile, pool.Fresh), plan)
 	}
 	return outcome, checked.unrepeated, err
 }

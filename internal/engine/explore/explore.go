@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/engine/record"
@@ -49,11 +50,22 @@ func (s Subject) place(f verifier.Finding, r *Recovery, state statex.State) Find
 // Explore decides the crash states of a recording, the likeliest first, as far as the effort goes.
 // With an error, the result still has the findings up to there.
 func Explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effort) (Exploration, error) {
-	return explore(ctx, guests, s, effort, func(x *explorer) (statex.Progress, error) {
-		limits := statex.Limits{Lose: effort.Lose, Budget: effort.Budget, NoPrune: s.Target.NoPrune,
-			Workers: max(effort.Workers, 1)}
+	limits := statex.Limits{Lose: effort.Lose, Budget: effort.Budget, NoPrune: s.Target.NoPrune,
+		Workers: max(effort.Workers, 1)}
+	refusing := s.Target.Profile.ReadAhead != nil && !s.Target.NoPrune
+	search := func(x *explorer) (statex.Progress, error) {
+		x.refusing = refusing
 		return statex.Explore(ctx, x.Space, limits, x)
-	})
+	}
+	first, err := explore(ctx, guests, s, effort, search)
+	if !errors.Is(err, errRefusalsMatter) {
+		return first, err
+	}
+	guests.Log().Warnf("%v; starting again with no refusals", err)
+	refusing = false
+	second, err := explore(ctx, guests, s, effort, search)
+	second.Recoveries += first.Recoveries
+	return second, err
 }
 
 // Only judges just the disk as it is at some positions, with no write lost. All other states stay undecided.
@@ -87,8 +99,13 @@ type explorer struct {
 	subject Subject
 	guests  *driver.Guests
 	effort  Effort
-	// recoverAt is for Visit, which is given no context.
-	recoverAt func(state statex.State, pos int) (*Recovery, statex.Reads, error)
+	// These two are for Visit, which is given no context.
+	recoverAt    func(state statex.State, pos int) (*Recovery, statex.Reads, error)
+	recoverFully func(r *Recovery, state statex.State) (*Recovery, error)
+
+	refusing  bool         // read-ahead
+	misjudged atomic.Int32 // recoveries that were refused a needed read
+	unrefused map[inspectedDisk]*Recovery
 
 	mu    sync.Mutex
 	memos map[int]*verifier.Memo // for each input of an inspection
@@ -109,10 +126,13 @@ type repeat struct {
 func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effort,
 	search func(*explorer) (statex.Progress, error)) (Exploration, error) {
 	x := &explorer{subject: s, guests: guests, effort: effort, memos: map[int]*verifier.Memo{},
-		repeats: map[repeat]*Recovery{},
+		repeats: map[repeat]*Recovery{}, unrefused: map[inspectedDisk]*Recovery{},
 		auditor: auditor{random: rand.New(rand.NewPCG(effort.Seed, 0)), want: effort.Audit}}
 	x.recoverAt = func(state statex.State, pos int) (*Recovery, statex.Reads, error) {
 		return x.recover(ctx, state, pos)
+	}
+	x.recoverFully = func(r *Recovery, state statex.State) (*Recovery, error) {
+		return x.withoutRefusals(ctx, r, state)
 	}
 	x.Recording, x.States, x.Decided = s.Recording, new(big.Int), new(big.Int)
 	space, err := statex.NewSpace(s.Recording.Log, statex.Model{}, s.Target.Base)
@@ -130,7 +150,7 @@ func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effor
 
 // conclude completes the numbers, and keeps the gravest findings and the one that is sought.
 func (x *explorer) conclude() {
-	x.Recoveries += len(x.repeats)
+	x.Recoveries += len(x.repeats) + len(x.unrefused) + int(x.misjudged.Load())
 	if x.Unsure != nil {
 		x.Decided, x.Exhaustive = new(big.Int).Sub(x.Decided, x.Unsure), false
 	}
@@ -165,18 +185,14 @@ func (x *explorer) Recover(ctx context.Context, state statex.State) (*Recovery, 
 
 func (x *explorer) recover(ctx context.Context, state statex.State, pos int) (*Recovery, statex.Reads, error) {
 	plan, input := x.subject.plan(pos, x.memo)
-	outcome, unrepeated, err := x.guests.Recover(ctx, state, plan)
+	got, err := x.recoverForClass(ctx, state, plan)
 	if err != nil {
 		return nil, statex.Reads{}, err
 	}
 	x.guests.Log().Debugf("recovered the state at log position %d, lost %v: %d findings, recalled %t",
-		state.Position(), state.Lost(), len(outcome.Findings), outcome.Recalled)
-	for _, f := range unrepeated {
-		outcome.Findings = append(outcome.Findings, f.Finding)
-	}
-	reads := outcome.Reads
-	outcome.Reads.Used = nil // statex keeps the few that matter
-	r := &Recovery{Outcome: outcome, state: state, inspectedAt: pos, input: input}
+		state.Position(), state.Lost(), len(got.Findings), got.Recalled)
+	reads := got.Reads
+	r := newRecovery(got, state, pos, input)
 	if _, last := x.subject.Judge.Inspection(len(x.Recording.Log)); last != 0 {
 		r.read = slices.Compact(slices.Sorted(slices.Values(reads.Used)))
 	}
@@ -206,7 +222,9 @@ func (x *explorer) Visit(class *statex.Class, r *Recovery, so statex.Progress) b
 			x.err = err
 			return false
 		}
-		x.judge(inspected, state)
+		if x.judge(inspected, state); x.err != nil {
+			return false
+		}
 		strayed = strayed || inspected.strayed
 	}
 	if strayed {
@@ -259,23 +277,35 @@ func (x *explorer) writesTo(block int64) bool {
 	})
 }
 
-// judge keeps of each symptom the finding with the most bytes missing, and of those the first.
+// keeps picks of each symptom the finding with the most bytes missing, and of those the first.
 // States come likeliest first, so that is also the simplest.
+func (x *explorer) keeps(f verifier.Finding) bool {
+	known := Index(x.Findings, f)
+	return Index(x.subject.Known, f) < 0 && (known < 0 || f.Missing > x.Findings[known].Missing)
+}
+
+// judge adds the findings of a state. Each comes from a recovery in which no read was refused.
 func (x *explorer) judge(r *Recovery, state statex.State) {
 	findings, err := x.subject.Judge.Judge(r, state)
+	if err == nil && r.refused && slices.ContainsFunc(findings, x.keeps) {
+		if r, err = x.recoverFully(r, state); err != nil {
+			x.err = err
+			return
+		}
+		findings, err = x.subject.Judge.Judge(r, state)
+	}
 	if err != nil {
 		x.err = err
 	} else if len(findings) == 0 && len(state.Lost()) == 0 {
 		x.clean = append(x.clean, state)
 	}
 	for _, f := range findings {
-		if Index(x.subject.Known, f) >= 0 {
+		if !x.keeps(f) {
 			continue
 		}
-		known := Index(x.Findings, f)
-		if known < 0 {
+		if known := Index(x.Findings, f); known < 0 {
 			x.Findings = append(x.Findings, x.subject.place(f, r, state))
-		} else if f.Missing > x.Findings[known].Missing {
+		} else {
 			x.Findings[known] = x.subject.place(f, r, state)
 		}
 	}

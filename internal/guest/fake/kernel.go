@@ -53,6 +53,10 @@ type Kernel struct {
 	Name string // its identity, for caches
 	Bugs []Bug
 	Trap Trap // may be nil
+	// ReadsAhead makes each mount read both places of the table, of which it needs one.
+	ReadsAhead bool
+	// OnRefusal, if not empty, is logged by a mount that fails because a read-ahead has.
+	OnRefusal string
 
 	mu         sync.Mutex
 	requests   map[protocol.Action]int

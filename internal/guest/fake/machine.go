@@ -35,6 +35,7 @@ type Machine struct {
 	recovering         bool
 	hits               []coverage.Hit
 	ended              bool
+	refusing           *refusing // or nil
 }
 
 // Has says whether a file system is mounted that has a name.
@@ -53,7 +54,9 @@ func (m *Machine) Call(ctx context.Context, request protocol.Request) (protocol.
 		m.recovering = mount.Recovers
 	}
 	m.cover(string(request.Action()))
+	logged := len(m.log)
 	reply, err := m.failOrAnswer(ctx, request)
+	reply.Log = m.log[logged:]
 	m.ended = err != nil
 	return reply, err
 }
@@ -147,6 +150,9 @@ func (m *Machine) mount(r protocol.Mount) *tree.Fault {
 	d := m.exported
 	if r.Disk == protocol.Recorded {
 		d = m.recorded
+	}
+	if fault := m.readAhead(d); fault != nil {
+		return fault
 	}
 	fs, err := load(d)
 	if err != nil {

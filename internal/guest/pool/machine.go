@@ -9,6 +9,7 @@ import (
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/host/baseimage"
+	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/statex"
 )
 
@@ -28,6 +29,8 @@ type Machine interface {
 	Load(image io.ReaderAt)
 	// IgnoreDiscards makes a discard leave the blocks as they are, until the next Load.
 	IgnoreDiscards()
+	// RefuseReadAhead makes the exported disk fail such reads, until stop is called.
+	RefuseReadAhead(qemuhook.ReadAhead) (stop func() (refused int))
 	// Reads returns the blocks of that image that were read since the last call.
 	Reads() []int64
 	// Writes counts the writes since Load, and After returns the disk after the first n.

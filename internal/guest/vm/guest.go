@@ -37,7 +37,7 @@ func start(config Config, ram string, state *os.File, more ...string) (*Guest, e
 	g := &Guest{Export: qemuhook.NewExport(config.DiskSize), process: p, wire: protocol.NewWire(p.agent),
 		timeout: config.Timeout, served: make(chan error, 1)}
 	go func() {
-		// If the export fails, QEMU stops the guest, and whoever waits for it finds out.
+		// If the export fails, whoever waits for the guest finds out.
 		g.served <- g.Export.Serve(p.export)
 	}()
 	return g, nil
@@ -72,6 +72,9 @@ func (g *Guest) Call(ctx context.Context, request protocol.Request) (protocol.Re
 	reply, err := g.wire.Call(request)
 	if stop() && err == nil {
 		err = os.ErrDeadlineExceeded // the port is past its deadline, though the reply just made it
+	}
+	if failure := g.exportFailure(err == nil); failure != nil {
+		return protocol.Reply{}, failure
 	}
 	if err != nil {
 		return reply, g.diagnose(ctx, request.Action(), err)

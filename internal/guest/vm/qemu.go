@@ -86,10 +86,15 @@ func (c Config) args() []string {
 	args = append(args, qemuhook.RecorderArgs(string(protocol.Recorded), c.DiskSize)...)
 	args = append(args, qemuhook.ExportArgs(string(protocol.Exported), exportFD)...)
 	for _, disk := range []protocol.Disk{protocol.Recorded, protocol.Exported} {
-		// A write error of the host's must stop the guest, or it would be blamed on the file system.
+		// An error of the host's must stop the guest, or it would be blamed on the file system.
+		// The exported disk fails some reads on purpose, so exportFailure tells of its real ones.
+		onReadError := "stop"
+		if disk == protocol.Exported {
+			onReadError = "report"
+		}
 		args = append(args, "-device", fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s,"+
-			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=stop",
-			disk))
+			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=%[2]s",
+			disk, onReadError))
 	}
 	if c.ShareHost {
 		args = append(args, "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",

@@ -62,7 +62,7 @@ func (s *Set) chainOf(f *folder, beside, heirs []*folder) ([]*folder, error) {
 func (s *Spec) parse() (err error) {
 	s.doc, s.ioctls = &document{}, &syzlang.Description{}
 	for _, f := range s.chain {
-		if s.ioctls, err = s.ioctls.Extend(f.file(ioctlsFile), f.texts[ioctlsFile]); err != nil {
+		if s.ioctls, err = f.describe(s.ioctls); err != nil {
 			return err
 		}
 		lacked := s.lackedVerbs()

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/powercut/powercut/internal/base/textfile"
+	"github.com/powercut/powercut/specs/syzlang"
 )
 
 const (
@@ -26,9 +27,11 @@ type folder struct {
 	root fs.FS
 	dir  string // as messages call it
 	abs  string // empty for a built-in one
-	// texts has spec.toml, ioctls.txt, kernel.config and the scripts, by their paths in the folder.
+	// texts has spec.toml, the descriptions, kernel.config and the scripts, by their paths in the folder.
 	texts   map[string]string
 	extends string
+	imports []syzlang.Import
+	unread  []syzlang.Skipped // what looks like half of an import
 }
 
 func (f *folder) name() string { return strings.ToLower(filepath.Base(f.place())) }
@@ -68,7 +71,13 @@ func (f *folder) sub(name string) *folder {
 
 func (f *folder) read() error {
 	f.texts = map[string]string{}
+	if err := f.readImports(); err != nil {
+		return err
+	}
 	for _, name := range []string{specFile, ioctlsFile, kernelFile} {
+		if _, imported := f.texts[name]; imported {
+			continue
+		}
 		text, err := readText(f.root, name)
 		if err == nil {
 			f.texts[name] = text
@@ -124,15 +133,17 @@ func isScript(root fs.FS, name string) bool {
 	return strings.HasPrefix(text, "#!")
 }
 
-func readText(folder fs.FS, name string) (string, error) {
+func readText(folder fs.FS, name string) (string, error) { return readUpTo(folder, name, maxFileSize) }
+
+func readUpTo(folder fs.FS, name string, limit int64) (string, error) {
 	info, err := fs.Stat(folder, name)
 	switch {
 	case err != nil:
 		return "", err
 	case !info.Mode().IsRegular():
 		return "", errors.New("not a regular file")
-	case info.Size() > maxFileSize:
-		return "", fmt.Errorf("the file is larger than the limit of %d KiB", maxFileSize>>10)
+	case info.Size() > limit:
+		return "", fmt.Errorf("the file is larger than the limit of %d KiB", limit>>10)
 	}
 	text, err := fs.ReadFile(folder, name)
 	if err != nil {

@@ -54,7 +54,7 @@ func (s *Spec) Generation() Generation {
 		if t.Weight != nil {
 			weight = *t.Weight
 		}
-		if s.doc.lacks(call.Name) {
+		if s.doc.lacks(call.Name) || s.doc.unvetted(call) {
 			weight = 0
 		}
 		var after []string
@@ -90,7 +90,7 @@ func (d *document) ioctl(name string) ioctlTable {
 func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) error {
 	for _, name := range append([]string{t.Name}, t.After...) {
 		if ioctls.Call(name) == nil {
-			return fmt.Errorf("%s does not describe the ioctl %q", ioctlsFile, name)
+			return undescribed(ioctls, name)
 		}
 	}
 	fields := ioctls.Call(t.Name).Fields()
@@ -123,7 +123,7 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 // descriptor finds the descriptor field of a name.
 func descriptor(fields []syzlang.Field, name string) (offset int, ok bool) {
 	for _, f := range fields {
-		if _, isFile := f.Type.(*syzlang.File); isFile && f.Name == name {
+		if _, isFile := f.Type.(*syzlang.File); isFile && f.Name == name && f.HasPlace() {
 			return f.Offset, true
 		}
 	}

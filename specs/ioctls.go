@@ -96,6 +96,9 @@ func (s *Spec) buildIoctl(args []workload.Word) (workload.Op, error) {
 }
 
 func (s *Spec) unknownIoctl(name string) error {
+	if err := s.WhySkipped(name); err != nil {
+		return err
+	}
 	if err := s.lacks(name, func(other *Spec) bool { return other.ioctls.Call(name) != nil }); err != nil {
 		return err
 	}

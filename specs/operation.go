@@ -88,7 +88,7 @@ func (o *operationTable) validate(earlier []operationTable, ioctls *syzlang.Desc
 	}
 	decl := ioctls.Call(o.Call[0])
 	if decl == nil {
-		return fmt.Errorf("%s: %s does not describe the ioctl %q", o.Name, ioctlsFile, o.Call[0])
+		return fmt.Errorf("%s: %w", o.Name, undescribed(ioctls, o.Call[0]))
 	}
 	// Try the call bare and with each switch. "1" does for a path, a name and a number.
 	trial := slices.Repeat([]workload.Word{"1"}, len(o.Args))

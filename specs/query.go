@@ -49,7 +49,7 @@ type queryTable struct {
 func (t *queryTable) call(ioctls *syzlang.Description) (*Query, error) {
 	decl := ioctls.Call(t.Ioctl)
 	if decl == nil {
-		return nil, fmt.Errorf("%s does not describe the ioctl %q", ioctlsFile, t.Ioctl)
+		return nil, undescribed(ioctls, t.Ioctl)
 	}
 	var words []workload.Word
 	for _, word := range t.With {
@@ -94,7 +94,7 @@ func fieldAt(fields []syzlang.Field, path string) (syzlang.Field, bool) {
 	name, rest, nested := strings.Cut(path, ".")
 	wanted := func(f syzlang.Field) bool { return f.Name == name || name == "" && len(fields) == 1 }
 	i := slices.IndexFunc(fields, wanted)
-	if i < 0 {
+	if i < 0 || !fields[i].HasPlace() {
 		return syzlang.Field{}, false
 	}
 	if !nested {

@@ -33,7 +33,7 @@ func (t stateTable) field(call *syzlang.Call) (syzlang.Field, bool) {
 func answerSize(call *syzlang.Call) int {
 	if call.Arg != nil {
 		if pointer, ok := call.Arg.Type.(*syzlang.Pointer); ok && pointer.Output {
-			return pointer.Elem.Size()
+			return max(pointer.Elem.Size(), call.MinSize())
 		}
 	}
 	return 0
@@ -50,7 +50,7 @@ func (t stateTable) validate(earlier []stateTable, ioctls *syzlang.Description) 
 	case t.With != nil || t.If != nil || t.Run != nil || t.Lines != "":
 		return fmt.Errorf("the state %q: with, if, run and lines go with file_system = true", t.Name)
 	case call == nil:
-		return fmt.Errorf("%s does not describe the ioctl %q", ioctlsFile, t.Ioctl)
+		return undescribed(ioctls, t.Ioctl)
 	case answerSize(call) == 0 || answerSize(call) > maxAnswer:
 		return fmt.Errorf("%s cannot read a state: its argument must be a ptr[out] to less than 16 KiB", t.Ioctl)
 	}

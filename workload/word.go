@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -72,6 +73,29 @@ func (w Word) Number() (uint64, error) {
 	}
 	return n << shift, nil
 }
+
+// Bytes reads the word as binary data: two hexadecimal digits for each byte, between backquotes. Any other word
+// stands for its own bytes, except a hexadecimal number, which was more likely meant as binary data.
+func (w Word) Bytes() ([]byte, error) {
+	const form = "write two hexadecimal digits for each byte, between backquotes, as in `00ff`"
+	if digits, ok := strings.CutPrefix(strings.ToLower(string(w)), "0x"); ok && digits != "" &&
+		strings.Trim(digits, "0123456789abcdef") == "" {
+		return nil, fmt.Errorf("%s is a number; for binary data, %s", w.brief(), form)
+	}
+	digits, isLiteral := strings.CutPrefix(string(w), "`")
+	if !isLiteral {
+		return []byte(w), nil
+	}
+	digits, closed := strings.CutSuffix(digits, "`")
+	data, err := hex.DecodeString(digits)
+	if err != nil || !closed {
+		return nil, fmt.Errorf("%s is not binary data; %s", w.brief(), form)
+	}
+	return data, nil
+}
+
+// BytesWord is the inverse of Word.Bytes.
+func BytesWord(data []byte) Word { return Word("`" + hex.EncodeToString(data) + "`") }
 
 func (w Word) numberUpTo(limit uint64) (uint64, error) {
 	n, err := w.Number()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -79,7 +81,24 @@ func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, e
 			config.Seeds = append(config.Seeds, campaign.Seed{Workload: it.Workload, Variant: o.variantOf(it.Header)})
 		}
 	}
+	o.noteImports(stderr)
 	return campaign.NewFuzzer(config)
+}
+
+// noteImports says what the campaign leaves out of the descriptions that were written for syzkaller.
+func (o *fuzzOptions) noteImports(stderr io.Writer) {
+	left := 0
+	for _, name := range o.spec.Unvetted() {
+		if !slices.ContainsFunc(o.only, func(word string) bool { return strings.EqualFold(strings.TrimSpace(word), name) }) {
+			left++
+			continue
+		}
+		fmt.Fprintf(stderr, "note: %s has no [[ioctl]] table, so a finding may be only what the call is meant to do\n", name)
+	}
+	if skipped := len(o.spec.Skipped()); skipped+left > 0 {
+		fmt.Fprintf(stderr, "note: of the spec's descriptions, %s skipped, and %s left out for lack of an [[ioctl]] table; "+
+			"powercut spec check lists them\n", report.Plural(skipped, "item"), report.Plural(left, "ioctl"))
+	}
 }
 
 // variantOf returns the options that a seed's header asks for. A flag that is given replaces the line of its kind.

@@ -185,6 +185,9 @@ func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(specc
 	}
 	rules := report.Plural(len(t.Profile.Promises), "rule")
 	tell(speccheck.Step{Name: "validate", Status: speccheck.OK, Detail: t.Profile.Name + " is held to " + rules})
+	for _, step := range speccheck.SkippedSteps(t.spec.Skipped()) {
+		tell(step)
+	}
 	c, err := t.prepare(ctx, stderr)
 	if err != nil {
 		return failed("kernel", err)

@@ -3,7 +3,6 @@ package syzlang
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -18,51 +17,80 @@ var errTooLarge = errors.New("the argument is larger than the limit of 1 MiB")
 
 func scalar(size int) extent { return extent{size: size, align: size} }
 
-// intSize is 0 if name is not an integer type.
-func intSize(name string) int {
-	switch name {
-	case "int8":
-		return 1
-	case "int16":
-		return 2
-	case "int32":
-		return 4
-	case "int64", "intptr":
-		return 8
-	}
-	return 0
+// isReserved holds for the built-in types that no declaration can hide.
+func isReserved(name string) bool {
+	return slices.Contains([]string{"int8", "int16", "int32", "int64", "intptr", "const", "flags", "len", "bytesize",
+		"fd", "string", "filename", "array", "ptr", "ptr64"}, name)
 }
 
-func (r *resolver) typ(e expr) (Type, error) {
-	if e.upper != "" {
-		return nil, fmt.Errorf("unsupported construct: the bit field or range %s:%s", e.head, e.upper)
+func (r *resolver) typ(e expr) (t Type, err error) {
+	e = r.withoutOpt(e)
+	d, build := r.find(e), r.builder(e.head)
+	hides := d != nil && d.origin == e.origin && !isReserved(e.head)
+	switch {
+	case e.parts != nil && (hides || intSizes[e.head] == 0):
+		err = fmt.Errorf("unsupported construct: the bit field or range %s:%s", e.head, e.parts[0].head)
+	case build != nil && !hides:
+		t, err = build(e)
+	case d != nil:
+		t, err = r.named(d, e.args)
+	case e.origin == imported:
+		err = fmt.Errorf("no file here declares the type %s; add the one that does, with its .const file", e.head)
+	default:
+		err = fmt.Errorf("unknown or unsupported type %s", e.head)
 	}
-	if build := r.builder(e.head); build != nil {
-		return build(e)
+	if err != nil {
+		return nil, e.locate(err)
 	}
-	t, err := r.named(e.head)
-	if err == nil && e.args != nil {
-		return nil, fmt.Errorf("unsupported construct: arguments to %s", e.head)
+	return t, nil
+}
+
+// withoutOpt drops a last argument "opt", which lets syzkaller pass no value. powercut always passes one.
+func (r *resolver) withoutOpt(e expr) expr {
+	last := len(e.args) - 1
+	if last < 0 || e.args[last].head != "opt" {
+		return e
 	}
-	return t, err
+	_, isConstant := r.constantsOf(e.source).find("opt")
+	_, isLen := units[e.head]
+	if isLen && last == 0 || isConstant || r.find(e.args[last]) != nil || r.set(e.args[last]) != nil {
+		return e
+	}
+	if e.args = e.args[:last]; last == 0 {
+		e.args = nil
+	}
+	return e
 }
 
 // builder is nil if name is not a built-in type.
 func (r *resolver) builder(name string) func(expr) (Type, error) {
-	if intSize(name) > 0 {
+	if intSizes[name] > 0 {
 		return r.integer
 	}
+	if _, isLen := units[name]; isLen {
+		return r.length
+	}
 	switch name {
-	case "const", "flags", "len", "bytesize":
-		return r.derived
+	case "const":
+		return r.constant
+	case "flags":
+		return r.flags
+	case "proc":
+		return r.perProcess
+	case "fmt":
+		return r.formatted
 	case "fd":
-		return descriptor
-	case "string", "filename":
+		return withoutArguments(&File{scalar(fdSize), "fd"})
+	case "void":
+		return withoutArguments(&Void{extent{align: 1}})
+	case "string", "stringnoz", "filename":
 		return r.text
 	case "array":
 		return r.array
 	case "ptr", "ptr64":
 		return r.pointer
+	case "vma", "vma64", "glob", "text", "compressed_image":
+		return func(expr) (Type, error) { return nil, fmt.Errorf("unsupported type %s", name) }
 	}
 	return nil
 }
@@ -71,73 +99,13 @@ func misuse(form string) error {
 	return fmt.Errorf("unsupported construct: the form is %s", form)
 }
 
-func (e expr) plain() bool { return e.args == nil && e.upper == "" }
-
-func descriptor(e expr) (Type, error) {
-	if e.args != nil {
-		return nil, misuse("fd")
-	}
-	return &File{scalar(fdSize), "fd"}, nil
-}
-
-func (r *resolver) integer(e expr) (Type, error) {
-	size := intSize(e.head)
-	t := &Int{extent: scalar(size), Step: 1, Max: math.MaxUint64 >> (64 - 8*size)}
-	if e.args == nil {
+func withoutArguments(t Type) func(expr) (Type, error) {
+	return func(e expr) (Type, error) {
+		if e.args != nil {
+			return nil, misuse(e.head)
+		}
 		return t, nil
 	}
-	if len(e.args) > 2 || e.args[0].upper == "" {
-		return nil, misuse(e.head + " or " + e.head + "[MIN:MAX] or " + e.head + "[MIN:MAX, STEP]")
-	}
-	var err error
-	if len(e.args) == 2 {
-		if t.Step, err = r.value(e.args[1]); err != nil {
-			return nil, err
-		}
-		if t.Step == 0 {
-			return nil, errors.New("the step of a range cannot be 0")
-		}
-	}
-	if t.Min, err = r.value(expr{head: e.args[0].head}); err != nil {
-		return nil, err
-	}
-	if t.Max, err = r.value(expr{head: e.args[0].upper}); err != nil {
-		return nil, err
-	}
-	if t.Min > t.Max || !fits(t.Max, size) {
-		return nil, fmt.Errorf("%d:%d is not a range of unsigned %s", t.Min, t.Max, e.head)
-	}
-	return t, nil
-}
-
-// fits reports whether value, as unsigned or as negative, can be held in size bytes.
-func fits(value uint64, size int) bool {
-	return value>>(8*size) == 0 || int64(value)>>(8*size-1) == -1
-}
-
-// derived builds the integers that take their value from their first argument.
-func (r *resolver) derived(e expr) (Type, error) {
-	size := pointerSize
-	if len(e.args) == 2 && e.args[1].plain() {
-		size = intSize(e.args[1].head)
-	} else if len(e.args) != 1 {
-		size = 0
-	}
-	if size == 0 || !e.args[0].plain() {
-		return nil, misuse(e.head + "[X, intN]")
-	}
-	switch e.head {
-	case "const":
-		value, err := r.value(e.args[0])
-		if err == nil && !fits(value, size) {
-			err = fmt.Errorf("%s does not fit in %d bits", e.args[0].head, 8*size)
-		}
-		return &Const{scalar(size), value}, err
-	case "flags":
-		values, err := r.flagValues(e.args[0].head)
-		return &Flags{scalar(size), values}, err
-	}
-	return &Len{scalar(size), e.args[0].head, e.head == "bytesize"}, nil
 }
 
 func (r *resolver) count(e expr) (int, error) {
@@ -149,7 +117,10 @@ func (r *resolver) count(e expr) (int, error) {
 }
 
 func (r *resolver) text(e expr) (Type, error) {
-	t := &String{extent: extent{align: 1, varies: true}, Filename: e.head == "filename"}
+	t := &String{extent: extent{align: 1, varies: true}, Filename: e.head == "filename", terminator: 1}
+	if e.head == "stringnoz" {
+		t.Binary, t.terminator = true, 0
+	}
 	if e.args == nil {
 		return t, nil
 	}
@@ -157,20 +128,26 @@ func (r *resolver) text(e expr) (Type, error) {
 		return nil, misuse("filename, string, string[TEXT] or string[TEXT, SIZE]")
 	}
 	var err error
-	t.Filename = e.args[0].head == "filename"
-	if !t.Filename {
-		t.Values, err = r.texts(e.args[0].head)
+	if t.Filename = e.args[0].head == "filename"; !t.Filename {
+		var binary bool
+		if t.Values, binary, err = r.texts(e.args[0]); err != nil {
+			return nil, err
+		}
+		t.Binary = t.Binary || binary
 	}
-	if err == nil && len(e.args) == 2 {
+	differs := func(value string) bool { return len(value) != len(t.Values[0]) }
+	switch {
+	case len(e.args) == 2:
 		t.varies = false
-		t.size, err = r.count(e.args[1])
-	}
-	if err != nil {
-		return nil, err
+		if t.size, err = r.count(e.args[1]); err != nil {
+			return nil, err
+		}
+	case (e.origin == imported || t.Binary) && t.Values != nil && !slices.ContainsFunc(t.Values, differs):
+		t.varies, t.size, t.sizedByValues = false, len(t.Values[0])+t.terminator, true
 	}
 	for _, value := range t.Values {
-		if !t.varies && len(value) >= t.size {
-			return nil, fmt.Errorf("%q and its NUL do not fit in %d bytes", value, t.size)
+		if !t.varies && len(value)+t.terminator > t.size {
+			return nil, fmt.Errorf("%.40q takes %d bytes, more than %d", value, len(value)+t.terminator, t.size)
 		}
 	}
 	return t, nil
@@ -187,32 +164,48 @@ func (r *resolver) element(e expr) (Type, error) {
 
 func (r *resolver) array(e expr) (Type, error) {
 	if len(e.args) < 1 || len(e.args) > 2 {
-		return nil, misuse("array[TYPE] or array[TYPE, COUNT]")
+		return nil, misuse("array[TYPE], array[TYPE, COUNT] or array[TYPE, MIN:MAX]")
 	}
 	elem, err := r.element(e.args[0])
 	if err != nil {
 		return nil, err
 	}
-	if elem.shape().varies {
-		return nil, errors.New("unsupported construct: an array whose elements vary in size")
+	t := &Array{extent: extent{align: elem.shape().align, varies: true}, Elem: elem}
+	if len(e.args) == 1 {
+		return t, nil
 	}
-	t := &Array{extent: extent{align: elem.shape().align, varies: len(e.args) == 1}, Elem: elem}
-	if !t.varies {
-		if t.Count, err = r.count(e.args[1]); err != nil {
-			return nil, err
-		}
+	low, high, err := r.span(e.args[1])
+	switch {
+	case err != nil:
+		return nil, err
+	case high == 0 && e.origin == imported:
+		return &Void{extent{align: t.align}}, nil
+	case high == 0 || low > high || low > maxSize:
+		return nil, fmt.Errorf("the size %s is not from 1 to %d", e.args[1].head, maxSize)
+	case low == high:
+		t.Count, t.varies = int(low), elem.shape().varies
 	}
-	t.size = t.Count * elem.Size()
+	t.Min, t.size = int(low), int(low)*elem.Size()
 	if t.size > maxSize {
 		return nil, errTooLarge
 	}
 	return t, nil
 }
 
+func isDirection(e expr) bool {
+	return e.plain() && slices.Contains([]string{"in", "out", "inout"}, e.head)
+}
+
 func (r *resolver) pointer(e expr) (Type, error) {
-	if len(e.args) != 2 || !e.args[0].plain() || !slices.Contains([]string{"in", "out", "inout"}, e.args[0].head) {
+	if len(e.args) != 2 || !isDirection(e.args[0]) {
 		return nil, misuse("ptr[DIRECTION, TYPE], with in, out or inout")
 	}
 	elem, err := r.element(e.args[1])
+	// No layout depends on the length of what is pointed to, so a workload may give another.
+	if text, ok := elem.(*String); ok && text.sizedByValues {
+		free := *text
+		free.size, free.varies = 0, true
+		elem = &free
+	}
 	return &Pointer{scalar(pointerSize), elem, e.args[0].head == "out"}, err
 }

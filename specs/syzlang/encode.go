@@ -1,7 +1,9 @@
 package syzlang
 
 import (
+	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,23 +25,30 @@ func (c *Call) Encode(fields []workload.Word) (*workload.Call, error) {
 	} else {
 		err = e.argument(*c.Arg, root)
 	}
+	if err == nil && len(e.call.Buffers) > 0 {
+		err = e.reserve(place{}, c.MinSize())
+	}
 	if err != nil {
 		return nil, err
 	}
 	return e.call, nil
 }
 
+// maxValues bounds the work on one call, since values that take no room do not count towards maxSize.
+const maxValues = 4 * maxSize
+
 type encoder struct {
 	call      *workload.Call
-	constants map[string]uint64
+	constants constants
 	total     int // bytes in all buffers
+	values    int
+
+	outer   []*Struct         // around the value that is being encoded
+	lengths [][]pendingLength // for each of outer
 }
 
 // place is where a value goes.
-type place struct{ buffer, offset int }
-
-// measure is how much a value, or what it points to, came to.
-type measure struct{ bytes, elements int }
+type place struct{ buffer, offset, bit int }
 
 func (e *encoder) argument(arg Field, root *values) (err error) {
 	pointer, isPointer := arg.Type.(*Pointer)
@@ -88,7 +97,13 @@ func (e *encoder) reserve(at place, size int) error {
 }
 
 func (e *encoder) value(f Field, at place, v *values) (measure, error) {
-	whole := measure{f.Type.Size(), f.Type.Size()}
+	if e.values++; e.values > maxValues {
+		return measure{}, errTooLarge
+	}
+	whole := sized(f.Type.Size())
+	if err := e.reserve(at, bytesFor(at.bit+f.Type.shape().width())); err != nil {
+		return measure{}, err
+	}
 	switch t := f.Type.(type) {
 	case *Struct:
 		return e.compound(t, at, v)
@@ -102,11 +117,25 @@ func (e *encoder) value(f Field, at place, v *values) (measure, error) {
 		e.call.Pointers = append(e.call.Pointers,
 			workload.Pointer{Buffer: at.buffer, Offset: at.offset, To: len(e.call.Buffers)})
 		return e.buffer(Field{Name: f.Name, Type: t.Elem}, v)
-	default:
-		n, err := e.number(t, v)
-		e.put(at, t.Size(), n)
+	case *Formatted:
+		n, err := e.number(t.Number, v)
+		copy(e.memory(at), fmt.Sprintf(t.format, n))
 		return whole, err
+	case *Void:
+		if v != nil {
+			return whole, fmt.Errorf("%s takes no value", v.name)
+		}
+		return whole, nil
+	case *Len:
+		if v == nil {
+			level, path, _ := t.target(e.outer) // checked with the call
+			e.lengths[level] = append(e.lengths[level], pendingLength{f.Name, t, at, path})
+			return whole, nil
+		}
 	}
+	n, err := e.number(f.Type, v)
+	e.put(at, f.Type.shape(), n)
+	return whole, err
 }
 
 func (e *encoder) number(t Type, v *values) (uint64, error) {
@@ -116,12 +145,19 @@ func (e *encoder) number(t Type, v *values) (uint64, error) {
 		}
 		return c.Value, nil
 	}
-	return v.number(e.constants, t.Size())
+	return v.number(e.constants, t.shape().width())
 }
 
-func (e *encoder) put(at place, size int, n uint64) {
-	for i := range size {
-		e.call.Buffers[at.buffer][at.offset+i] = byte(n >> (8 * i))
+func (e *encoder) memory(at place) []byte { return e.call.Buffers[at.buffer][at.offset:] }
+
+// put stores a number in memory that is still zero.
+func (e *encoder) put(at place, shape extent, n uint64) {
+	if shape.bigEndian {
+		n = bits.ReverseBytes64(n) >> (64 - shape.width())
+	}
+	memory := e.memory(at)
+	for i := 0; i < shape.width() && n>>i != 0; i++ {
+		memory[(at.bit+i)/8] |= byte(n>>i&1) << ((at.bit + i) % 8)
 	}
 }
 
@@ -142,36 +178,61 @@ func (e *encoder) file(name string, at place, v *values) error {
 }
 
 func (e *encoder) text(t *String, at place, v *values) (measure, error) {
-	if err := v.leaf(); err != nil {
-		return measure{}, err
-	}
+	err := v.leaf()
 	text := ""
 	switch {
-	case v != nil && strings.Contains(v.text, "\x00"):
-		return measure{}, fmt.Errorf("%s holds a NUL byte", v.name)
-	case v != nil && !t.varies && len(v.text) >= t.size:
-		return measure{}, fmt.Errorf("%s is %d bytes long; the limit is %d", v.name, len(v.text), t.size-1)
-	case v != nil:
-		text = v.text
-	case len(t.Values) > 0:
+	case err != nil:
+	case v == nil && len(t.Values) > 0:
 		text = t.Values[0]
+	case v == nil:
+	case t.Binary:
+		text, err = v.bytes()
+	case strings.Contains(v.text, "\x00"):
+		err = fmt.Errorf("%s holds a NUL byte", v.name)
+	default:
+		text = v.text
 	}
-	size := max(t.size, len(text)+1)
+	if err != nil {
+		return measure{}, err
+	}
+	if limit := t.size - t.terminator; v != nil && !t.varies && len(text) > limit {
+		return measure{}, fmt.Errorf("%s is %d bytes long; the limit is %d", v.name, len(text), limit)
+	}
+	return e.data(at, text, max(t.size, len(text)+t.terminator))
+}
+
+// data stores bytes, and zeros after them up to size.
+func (e *encoder) data(at place, data string, size int) (measure, error) {
 	if err := e.reserve(at, size); err != nil {
 		return measure{}, err
 	}
-	copy(e.call.Buffers[at.buffer][at.offset:], text)
-	return measure{size, size}, nil
+	copy(e.memory(at), data)
+	return sized(size), nil
+}
+
+// byteArray encodes an array of bytes that v gives as a whole.
+func (e *encoder) byteArray(t *Array, at place, v *values) (measure, error) {
+	data, err := v.bytes()
+	if err != nil {
+		return measure{}, err
+	}
+	if t.Count > 0 && len(data) > t.Count {
+		return measure{}, fmt.Errorf("%s is %d bytes long; the limit is %d", v.name, len(data), t.Count)
+	}
+	return e.data(at, data, max(t.Min, len(data)))
 }
 
 func (e *encoder) array(name string, t *Array, at place, v *values) (measure, error) {
 	if v != nil && v.hasText {
+		switch t.Elem.(type) {
+		case *Int, *Flags:
+			if t.Elem.Size() == 1 {
+				return e.byteArray(t, at, v)
+			}
+		}
 		return measure{}, fmt.Errorf("%s is an array; set its elements, as in %s.0=", v.name, v.name)
 	}
-	count, limit := t.Count, t.Count
-	if t.varies {
-		limit = maxSize / t.Elem.Size()
-	}
+	count, limit := t.Min, cmp.Or(t.Count, maxSize/max(t.Elem.Size(), 1))
 	for _, index := range v.childNames() {
 		i, err := strconv.Atoi(index)
 		if err != nil || i < 0 || i >= limit || strconv.Itoa(i) != index {
@@ -179,17 +240,20 @@ func (e *encoder) array(name string, t *Array, at place, v *values) (measure, er
 		}
 		count = max(count, i+1)
 	}
-	size := count * t.Elem.Size()
-	if err := e.reserve(at, size); err != nil {
-		return measure{}, err
-	}
+	size := 0
 	for i := range count {
-		slot := place{at.buffer, at.offset + i*t.Elem.Size()}
-		if _, err := e.value(Field{Name: name, Type: t.Elem}, slot, v.child(strconv.Itoa(i))); err != nil {
+		slot := place{buffer: at.buffer, offset: at.offset + size}
+		m, err := e.value(Field{Name: name, Type: t.Elem}, slot, v.child(strconv.Itoa(i)))
+		if err != nil {
 			return measure{}, err
 		}
+		if t.Elem.shape().varies {
+			size += m.bytes
+		} else {
+			size += t.Elem.Size()
+		}
 	}
-	return measure{size, count}, nil
+	return measure{bytes: size, elements: count}, e.reserve(at, size)
 }
 
 func (e *encoder) compound(t *Struct, at place, v *values) (measure, error) {
@@ -197,33 +261,55 @@ func (e *encoder) compound(t *Struct, at place, v *values) (measure, error) {
 	if err != nil {
 		return measure{}, err
 	}
-	size, measures := t.size, map[string]measure{}
+	level := len(e.outer)
+	e.outer, e.lengths = append(e.outer, t), append(e.lengths, nil)
+	measures := map[string]measure{}
+	end := 0 // in bits
 	for _, f := range fields {
-		m, err := e.value(f, place{at.buffer, at.offset + f.Offset}, v.child(f.Name))
+		given := v.child(f.Name)
+		if _, isText := f.Type.(*String); t.Union && !isText && given != nil && given.text == "" && given.children == nil {
+			given = nil // "member=" only picks the member
+		}
+		start := f.room.start(end)
+		m, err := e.value(f, place{at.buffer, at.offset + start/8, start % 8}, given)
 		if err != nil {
 			return measure{}, err
 		}
+		m.offset = start / 8
 		measures[f.Name] = m
-		if f.Type.shape().varies {
-			size = max(size, f.Offset+m.bytes)
+		if end = start + f.room.width(); f.room.varies {
+			end = start + 8*m.bytes
 		}
 	}
-	measures[parent] = measure{size, size}
-	for _, f := range fields {
-		l, isLen := f.Type.(*Len)
-		if !isLen || v.child(f.Name) != nil {
-			continue
+	whole := sized(roundUp(max(t.size, bytesFor(end)), max(t.padTo, 1)))
+	whole.fields = measures
+	for _, l := range e.lengths[level] {
+		if err := e.putLength(l, whole); err != nil {
+			return measure{}, err
 		}
-		n := measures[l.Of].elements
-		if l.Bytes {
-			n = measures[l.Of].bytes
-		}
-		if !fits(uint64(n), l.size) {
-			return measure{}, fmt.Errorf("the length of %s, %d, does not fit in %s", l.Of, n, f.Name)
-		}
-		e.put(place{at.buffer, at.offset + f.Offset}, l.size, uint64(n))
 	}
-	return measures[parent], nil
+	e.outer, e.lengths = e.outer[:level], e.lengths[:level]
+	return whole, e.reserve(at, whole.bytes)
+}
+
+// pendingLength is a Len whose value is known once the struct is complete from which path starts.
+type pendingLength struct {
+	name string
+	typ  *Len
+	at   place
+	path []string
+}
+
+func (e *encoder) putLength(l pendingLength, m measure) error {
+	for _, name := range l.path {
+		m = m.fields[name] // empty for a member of a union that was not picked
+	}
+	n := m.in(l.typ.unit)
+	if !fits(uint64(n), l.typ.width()) {
+		return fmt.Errorf("the length of %s, %d, does not fit in %s", l.typ.Of, n, l.name)
+	}
+	e.put(l.at, l.typ.extent, uint64(n))
+	return nil
 }
 
 // chosenFields is all of a struct's fields, or the one of a union that v sets: by default its first.

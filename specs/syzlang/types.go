@@ -1,15 +1,19 @@
-// Package syzlang reads the subset of syzkaller's description language that
-// ioctls need, and lays out a call's argument for a 64-bit little-endian kernel.
-// docs/specs.md lists the subset.
+// Package syzlang reads syzkaller's description language, and lays out an ioctl's argument for a 64-bit
+// little-endian kernel. docs/descriptions.md is the reference.
 package syzlang
 
-import "strings"
+import (
+	"cmp"
+	"math"
+	"strings"
+)
 
 // Description is what some files declare. Nothing in it changes.
 type Description struct {
 	Includes  []string   // the C headers that declare what the file describes
 	Constants []Constant // in the order of the file
 	Calls     []*Call    // in the order of the file
+	Skipped   []Skipped
 
 	scope
 }
@@ -36,8 +40,31 @@ type Call struct {
 	On      string // the resource of the descriptor that it is issued on
 	Request uint32
 	Arg     *Field // nil if it takes none
+	// Imported says that it is from a file that was written for syzkaller.
+	Imported bool
 
-	constants map[string]uint64
+	constants constants
+}
+
+// MinSize is the least memory that the argument points to. syzkaller's files may leave out the end of a
+// struct, so an imported call gets the size that its request states, which the kernel reads or writes.
+func (c *Call) MinSize() int {
+	const sizeShift, sizeMask = 16, 1<<14 - 1 // as in _IOC_SIZE
+	if !c.Imported {
+		return 0
+	}
+	return int(c.Request >> sizeShift & sizeMask)
+}
+
+// TakesUnion reports whether a workload sets only one of Fields.
+func (c *Call) TakesUnion() bool {
+	if c.Arg != nil {
+		if pointer, ok := c.Arg.Type.(*Pointer); ok {
+			s, ok := pointer.Elem.(*Struct)
+			return ok && s.Union
+		}
+	}
+	return false
 }
 
 // Fields lists what a workload sets by name: the fields of the struct that the
@@ -59,7 +86,17 @@ func (c *Call) Fields() []Field {
 type Field struct {
 	Name   string
 	Type   Type
-	Offset int
+	Offset int  // if HasPlace
+	Output bool // the kernel only writes it
+
+	room  extent // what it takes in its struct, which may be more than Type does
+	moves bool   // it follows a field that varies in size
+}
+
+// HasPlace reports whether the field is always whole bytes at Offset, with the lowest first.
+func (f Field) HasPlace() bool {
+	shape := f.Type.shape()
+	return !f.moves && shape.bits == 0 && !shape.bigEndian
 }
 
 // IsPath reports whether the field points to a filename.
@@ -71,7 +108,7 @@ func (f Field) IsPath() bool {
 	return false
 }
 
-// Type is one of *Int, *Const, *Flags, *Len, *File, *String, *Array, *Pointer and *Struct.
+// Type is one of *Int, *Const, *Flags, *Len, *Formatted, *File, *String, *Array, *Pointer, *Struct and *Void.
 // No type contains itself, so a walk ends.
 type Type interface {
 	// Size is in bytes, without any part whose length varies.
@@ -82,8 +119,13 @@ type Type interface {
 // extent is the room that a type takes.
 type extent struct {
 	size, align int
-	varies      bool // it ends in a string or array of no fixed length
+	varies      bool // it holds a string, an array or a union of no fixed length
+	bits        int  // of a bit field, and otherwise 0
+	bigEndian   bool
 }
+
+// width is in bits.
+func (e extent) width() int { return cmp.Or(e.bits, 8*e.size) }
 
 // Size implements Type.
 func (e extent) Size() int     { return e.size }
@@ -92,7 +134,7 @@ func (e extent) shape() extent { return e }
 // Int is a number. All but its size only guides a generator; a workload may give any value that fits.
 type Int struct {
 	extent
-	Min, Max uint64
+	Min, Max uint64 // Min is the greater if the range starts below 0
 	Step     uint64 // at least 1: the usual values are Min, Min+Step and so on
 	Resource string // empty unless it is declared as one
 }
@@ -109,14 +151,23 @@ type Flags struct {
 	Values []Constant
 }
 
-// Len is the length of the field Of in the same struct, or of what that points
-// to: in elements for an array unless Bytes is set, and otherwise in bytes.
-// Of is "parent" for the struct itself.
+// Len is the length of the field Of, or of what that points to. Of is a field of the same struct, "parent" for
+// that struct or the name of one around it, and may go on to inner fields, as in "a:b".
 type Len struct {
 	extent
-	Of    string
-	Bytes bool
+	Of   string
+	unit unit
 }
+
+// Formatted is a number that is passed as digits.
+type Formatted struct {
+	extent
+	Number Type // *Int, *Const or *Flags
+	format string
+}
+
+// Void takes no room.
+type Void struct{ extent }
 
 // File is a descriptor, which a workload gives as a path or a handle.
 type File struct {
@@ -124,11 +175,16 @@ type File struct {
 	Resource string // "fd", or a resource declared on it
 }
 
-// String is text that ends in a NUL. A Size of 0 means that it is as long as its text.
+// String is text or binary data. A Size of 0 means that it is as long as its text.
 type String struct {
 	extent
 	Values   []string // the usual texts, of which the first is the default
 	Filename bool
+	// Binary says that it may hold any bytes, which a workload can give in hexadecimal.
+	Binary bool
+
+	terminator    int  // the number of NULs that end it
+	sizedByValues bool // no size is given, but all of Values have the same
 }
 
 // Array is Count elements, or as many as the workload gives if Count is 0.
@@ -136,6 +192,13 @@ type Array struct {
 	extent
 	Elem  Type
 	Count int
+	Min   int // the fewest elements
+}
+
+// HoldsBytes reports whether the elements are bytes that may have any value.
+func (t *Array) HoldsBytes() bool {
+	n, ok := t.Elem.(*Int)
+	return ok && n.size == 1 && n.Min == 0 && n.Max == math.MaxUint8
 }
 
 // Pointer is the address of an Elem.
@@ -151,4 +214,7 @@ type Struct struct {
 	Name   string
 	Union  bool
 	Fields []Field
+
+	template bool // it is an instance of one
+	padTo    int  // if not 0, a size that varies is rounded up to a multiple of this
 }

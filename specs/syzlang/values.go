@@ -78,16 +78,28 @@ func (v *values) leaf() error {
 	return nil
 }
 
+// bytes reads binary data, or text that stands for its own bytes.
+func (v *values) bytes() (string, error) {
+	if err := v.leaf(); err != nil {
+		return "", err
+	}
+	data, err := workload.Word(v.text).Bytes()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", v.name, err)
+	}
+	return string(data), nil
+}
+
 // number reads numbers and constants joined by "|". It is 0 for a nil v.
-func (v *values) number(constants map[string]uint64, size int) (uint64, error) {
+func (v *values) number(constants constants, bits int) (uint64, error) {
 	if err := v.leaf(); v == nil || err != nil {
 		return 0, err
 	}
 	var sum uint64
 	for term := range strings.SplitSeq(v.text, "|") {
-		n, ok := constants[term]
+		n, ok := constants.find(term)
 		if !ok {
-			if namePattern.MatchString(term) {
+			if isName(term) {
 				return 0, fmt.Errorf("%s: unknown constant %.60q", v.name, term)
 			}
 			digits, negative := strings.CutPrefix(term, "-")
@@ -101,8 +113,8 @@ func (v *values) number(constants map[string]uint64, size int) (uint64, error) {
 		}
 		sum |= n
 	}
-	if !fits(sum, size) {
-		return 0, fmt.Errorf("%s: %.40q does not fit in %d bits", v.name, v.text, 8*size)
+	if !fits(sum, bits) {
+		return 0, fmt.Errorf("%s: %.40q does not fit in %d bits", v.name, v.text, bits)
 	}
 	return sum, nil
 }

@@ -152,7 +152,13 @@ func (t *callTrial) steps(names, never []string) (steps []Step) {
 		steps = append(steps, Step{Status: Note, Detail: "not tried, since no generated workload has them with these options: " + strings.Join(untried, ", ")})
 	}
 	summary := Step{Status: OK, Detail: fmt.Sprintf("%d of %d ioctls and commands work", working, len(names))}
-	if never = slices.DeleteFunc(never, func(name string) bool { return t.worked[name] }); len(never) > 0 {
+	unvetted := t.Spec.Unvetted()
+	if len(unvetted) > 0 {
+		steps = append(steps, Step{Status: Note, Detail: "not tried, and generated only where --ops names them, " +
+			"until spec.toml has an [[ioctl]] table for each: " + strings.Join(unvetted, ", ")})
+	}
+	never = slices.DeleteFunc(never, func(name string) bool { return t.worked[name] || slices.Contains(unvetted, name) })
+	if len(never) > 0 {
 		summary.Detail += "; not tried, as lacking or of weight 0: " + strings.Join(never, ", ")
 	}
 	if len(names) == 0 {

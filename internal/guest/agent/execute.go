@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -227,6 +226,11 @@ func (a *agent) dropCaches() error {
 
 // call issues an ioctl, with descriptors and addresses put into its argument.
 func (x *execution) call(c *workload.Call) error {
+	memory, err := newIoctlMemory(c.Buffers)
+	if err != nil {
+		return errors.New("mapping the argument of an ioctl: " + err.Error()) // not an errno of the operation
+	}
+	defer memory.Close()
 	value := uintptr(c.Value)
 	for _, file := range c.Files {
 		fd, err := x.openWidest(file.Path, file.Handle, 0)
@@ -235,16 +239,15 @@ func (x *execution) call(c *workload.Call) error {
 		}
 		x.arguments = append(x.arguments, fd)
 		value = uintptr(fd)
-		if len(c.Buffers) > 0 {
-			field := c.Buffers[file.Buffer][file.Offset:][:file.Size]
+		if len(memory.buffers) > 0 {
+			field := memory.buffers[file.Buffer][file.Offset:][:file.Size]
 			copy(field, binary.LittleEndian.AppendUint64(nil, uint64(fd)))
 		}
 	}
 	for _, p := range c.Pointers {
-		address := uintptr(unsafe.Pointer(unsafe.SliceData(c.Buffers[p.To])))
-		binary.LittleEndian.PutUint64(c.Buffers[p.Buffer][p.Offset:], uint64(address))
+		address := uintptr(unsafe.Pointer(unsafe.SliceData(memory.buffers[p.To])))
+		binary.LittleEndian.PutUint64(memory.buffers[p.Buffer][p.Offset:], uint64(address))
 	}
-	defer runtime.KeepAlive(c)
 	open := x.openWidest
 	if c.ReadOnly {
 		open = x.open
@@ -253,8 +256,8 @@ func (x *execution) call(c *workload.Call) error {
 	if err != nil {
 		return err
 	}
-	if len(c.Buffers) > 0 {
-		return ioctl(fd, c.Request, unsafe.Pointer(unsafe.SliceData(c.Buffers[0])))
+	if len(memory.buffers) > 0 {
+		return ioctl(fd, c.Request, unsafe.Pointer(unsafe.SliceData(memory.buffers[0])))
 	}
 	return unix.IoctlSetInt(fd, uint(c.Request), int(value))
 }

@@ -28,9 +28,9 @@ type rangeField struct{ name, resource string }
 // choose sets the fields that the call lacks, and adds the operations that its files need.
 func (a *arguments) choose() bool {
 	a.files = []workload.Word{a.call.on}
-	for _, f := range a.call.Fields() {
-		if p, ok := a.call.Arg.Type.(*syzlang.Pointer); (!ok || !p.Output) && a.call.value(f.Name) == "" {
-			a.walk(f.Name, f.Type)
+	if arg := a.call.Arg; arg != nil {
+		if p, ok := arg.Type.(*syzlang.Pointer); !ok || !p.Output {
+			a.members("", a.call.Fields(), a.call.TakesUnion())
 		}
 	}
 	if slices.Contains(a.files, "") {
@@ -74,11 +74,16 @@ func (a *arguments) walk(name string, t syzlang.Type) {
 		a.files = append(a.files, file)
 		a.set(name, string(file))
 	case *syzlang.String:
-		if len(t.Values) > 0 {
-			a.set(name, pick(a.random, t.Values...))
-		} else {
+		switch {
+		case len(t.Values) == 0:
 			a.set(name, string(a.newDirectoryName(".")))
+		case t.Binary:
+			a.set(name, string(workload.BytesWord([]byte(pick(a.random, t.Values...)))))
+		default:
+			a.set(name, pick(a.random, t.Values...))
 		}
+	case *syzlang.Formatted:
+		a.walk(name, t.Number)
 	case *syzlang.Pointer:
 		switch whole := a.call.Makes != "" && isPath(a.call.Ioctl, name); {
 		case whole && name == a.call.Copies:
@@ -91,23 +96,55 @@ func (a *arguments) walk(name string, t syzlang.Type) {
 	case *syzlang.Array:
 		a.array(name, t)
 	case *syzlang.Struct:
-		fields := t.Fields
-		if t.Union {
-			fields = []syzlang.Field{pick(a.random, fields...)}
+		a.members(name+".", t.Fields, t.Union)
+	}
+}
+
+// members sets the fields of a struct, or one of a union. It leaves those that are set, or that the kernel writes.
+func (a *arguments) members(prefix string, fields []syzlang.Field, union bool) {
+	if union {
+		fields = []syzlang.Field{pick(a.random, fields...)}
+	}
+	for _, f := range fields {
+		before := len(a.call.fields) + len(a.ranges)
+		if a.call.value(prefix+f.Name) != "" {
+			continue
 		}
-		for _, f := range fields {
-			a.walk(name+"."+f.Name, f.Type)
+		if !f.Output {
+			a.walk(prefix+f.Name, f.Type)
+		}
+		if union && len(a.call.fields)+len(a.ranges) == before {
+			a.set(prefix+f.Name, "") // this only picks the member
 		}
 	}
 }
 
+// bytes sets an array to binary data. One of fixed length is often reserved, so half of those stay zero.
+func (a *arguments) bytes(name string, t *syzlang.Array) {
+	if t.Count > 0 && a.chance(50) {
+		return
+	}
+	data := make([]byte, min(t.Count, maxElements))
+	if t.Count == 0 {
+		data = make([]byte, max(t.Min, pick(a.random, 1, 2, 16, 64)))
+	}
+	for i := range data {
+		data[i] = byte(a.random.Uint32())
+	}
+	a.set(name, string(workload.BytesWord(data)))
+}
+
 func (a *arguments) array(name string, t *syzlang.Array) {
+	if t.HoldsBytes() {
+		a.bytes(name, t)
+		return
+	}
 	count := t.Count
-	if n, ok := t.Elem.(*syzlang.Int); ok && n.Min == 0 {
+	if n, ok := t.Elem.(*syzlang.Int); ok && n.Min == 0 || a.call.Imported {
 		count = min(count, maxElements)
 	}
 	if count == 0 {
-		count = pick(a.random, 1, 1, 1, 2)
+		count = max(t.Min, pick(a.random, 1, 1, 1, 2))
 	}
 	for i := range count {
 		a.walk(name+"."+strconv.Itoa(i), t.Elem)

@@ -92,6 +92,9 @@ func (g *Generator) meaning(word string) ([]string, error) {
 			return []string{name}, nil
 		}
 	}
+	if err := g.spec.WhySkipped(word); err != nil {
+		return nil, err
+	}
 	slices.Sort(known)
 	known = slices.Concat(known, g.spec.Ioctls().ShortNames(), words("ioctl"), sortedKeys(g.calls))
 	return nil, fmt.Errorf("unknown operation %.60q; there are %s", word, strings.Join(known, ", "))

@@ -71,7 +71,7 @@ func steps() []func(*workload.Op) {
 
 func plainVerb(op *workload.Op) { op.Verb = cmp.Or(op.Effect().Simpler, op.Verb) }
 
-// plainerCalls drops one field, one switch of a short name, or one flag.
+// plainerCalls drops one field, one switch of a short name, one flag, or the second half of binary data.
 func plainerCalls(op workload.Op, ioctls workload.Ioctls) (forms []workload.Op) {
 	words := op.Call.Words()
 	offer := func(i int, instead ...workload.Word) {
@@ -88,6 +88,9 @@ func plainerCalls(op workload.Op, ioctls workload.Ioctls) (forms []workload.Op) 
 	for i := first; i < len(words); i++ {
 		offer(i)
 		name, value, _ := strings.Cut(string(words[i]), "=")
+		if data, _ := workload.Word(value).Bytes(); strings.HasPrefix(value, "`") && len(data) > 1 {
+			offer(i, workload.Word(name+"=")+workload.BytesWord(data[:len(data)/2]))
+		}
 		if flags := strings.Split(value, "|"); len(flags) > 1 {
 			for j := range flags {
 				offer(i, workload.Word(name+"="+strings.Join(slices.Concat(flags[:j], flags[j+1:]), "|")))

@@ -139,7 +139,7 @@ var verbTable = []verbRow{
 	{verb: Thaw, effect: Effect{Mount: Thaws, Role: Setup}},
 	{verb: Dropcaches, example: "dropcaches", effect: Effect{Mount: DropsCaches}},
 	{verb: Settle, effect: Effect{Mount: AwaitsBackground}},
-	{verb: Remount, effect: Effect{Mount: Remounts, Persists: PersistsAll, Role: Basic}},
+	{verb: Remount, effect: Effect{Mount: Remounts, Persists: PersistsAll, Simpler: Sync, Role: Basic}},
 
 	{verb: Open, args: args(handleArg, pathArg("P")), effect: Effect{
 		Path: OpenedOrCreated, Makes: RegularFile, Handle: OpensHandle, Role: Setup}},

@@ -26,7 +26,7 @@ func (c *Campaign) addSuspects(t *transaction, p Plan, o work.Outcome) {
 	for n, cause := range o.Causes() {
 		s, f := suspect{Input: o.Input, alarm: alarm{Cause: cause, Own: p.Seed}}, o.Verdict.Findings[n]
 		if n < len(o.Clues) {
-			s.Hint = o.Clues[n].Hint
+			s.Site = o.Clues[n].Site
 		}
 		screened := p.Job.Task == work.Screen && f.Dir != ""
 		isEffect := len(paths) > 0 && (f.Path == "" || slices.Contains(paths, f.Path) || paths[0] == "")

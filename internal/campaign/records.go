@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/powercut/powercut/internal/campaign/work"
-	"github.com/powercut/powercut/internal/engine/screen"
 )
 
 // Example is a finding that has a folder.
@@ -78,8 +77,8 @@ type alarm struct {
 	// Unchecked says that another spec may have given Kept, so it counts only if it shows again.
 	Unchecked bool `json:"unchecked,omitempty"`
 	// Steady says that two recordings have shown it.
-	Steady bool        `json:"steady,omitempty"`
-	Hint   screen.Hint `json:"hint,omitzero"`
+	Steady bool      `json:"steady,omitempty"`
+	Site   work.Site `json:"site,omitzero"`
 	// Own says that the workload is one of the user's, and Sampled that it is among the few which are minimised
 	// although they have the pattern of a group. Group is the ID of the one that has it in its count.
 	Own      bool           `json:"own,omitempty"`

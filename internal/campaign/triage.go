@@ -11,7 +11,7 @@ import (
 // and always kept. Any other is steered away from the causes of the groups, and kept only if it adds to them.
 func (c *Campaign) triageJob(s suspect) work.Job {
 	job := work.Job{Task: work.Triage, Name: work.MinimisedName, Input: s.Input, Sought: s.Symptom,
-		Proven: s.Kept != nil || s.Steady, Hint: s.Hint, Progress: s.Progress}
+		Proven: s.Kept != nil || s.Steady, Site: s.Site, Progress: s.Progress}
 	for _, g := range c.groups {
 		for _, cause := range g.Causes {
 			if cause.Title == s.Title && !g.Withdrawn && !g.Whole && !s.Own {

@@ -2,6 +2,7 @@ package work
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/explore"
@@ -13,7 +14,32 @@ import (
 // Clue is what triage wants to know of a finding beyond its symptom.
 type Clue struct {
 	Steps pattern.Steps
-	Hint  screen.Hint
+	Site  Site
+}
+
+// Site says where a finding has shown. The zero Site says nothing.
+type Site struct {
+	screen.Hint
+	Path string `json:"path,omitempty"`
+	// Started counts the operations of the input's text that had started at the cut. 0 stands for all.
+	Started int `json:"started,omitempty"`
+}
+
+func siteOf(f explore.Finding, result *engine.Result) Site {
+	site := Site{Hint: screen.HintOf(f, result.Workload.Ops), Path: f.Path}
+	if site.Last = true; f.State != nil {
+		site.Started = max(f.Moment.Started, 1)
+	}
+	return site
+}
+
+// cut returns an input without the operations that follow the cut. Its text has one operation on each line.
+func (s Site) cut(in Input) Input {
+	lines := slices.Collect(strings.Lines(in.Text))
+	if s.Started > 0 && s.Started < len(lines) {
+		in.Text = strings.Join(lines[:s.Started], "")
+	}
+	return in
 }
 
 // cluesOf has one for each finding of a result, whose workload follows the operations of a base image.
@@ -21,7 +47,7 @@ func (x *execution) cluesOf(p *prepared, base string, result *engine.Result) (cl
 	for _, f := range result.Findings {
 		ops := slices.Concat(x.opsOf(base), upToCut(result, f))
 		steps := pattern.Follow(ops, f.Path).Steps(p.namer.Name)
-		clues = append(clues, Clue{steps, screen.HintOf(f, result.Workload.Ops)})
+		clues = append(clues, Clue{steps, siteOf(f, result)})
 	}
 	return clues
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/powercut/powercut/internal/engine/screen"
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/specs"
@@ -65,8 +64,7 @@ type Job struct {
 	Budget int
 	// Proven says that the symptom was confirmed in some recording, so it is worth many more to see it again.
 	Proven bool
-	// Hint, unless it is zero, says in which states the symptom has shown.
-	Hint screen.Hint
+	Site   Site
 	// A Triage goes on from Progress, if that is not nil. It starts no step after Slice, and gives up the one under
 	// way at Limit. Either may be 0 for no end. It keeps no finding whose cause repeats one of Grouped.
 	Progress     *Progress

@@ -8,6 +8,7 @@ import (
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/internal/engine/screen"
+	"github.com/powercut/powercut/internal/source/pattern"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -19,36 +20,53 @@ type start struct {
 
 // starts lists them with the simplest input and the cheapest way first.
 func (t *triage) starts() (all []start) {
-	inputs := []Input{t.job.Input}
-	if t.job.Base != "" {
-		inputs = []Input{t.flatten(t.job.Input), t.job.Input}
-	}
-	if t.job.Task == Triage && !t.Misled {
-		promised := Way{screen.Hint{Cut: screen.Promised, Full: t.job.Hint.Full}}
-		ways := slices.Compact([]Way{promised, {t.job.Hint}})
-		ways = slices.DeleteFunc(ways, Way.deep)
-		alone := Input{Variant: t.job.Variant, Text: t.job.Text}
-		for _, in := range slices.Compact(append([]Input{alone}, inputs...)) {
-			for _, way := range ways {
+	if t.screens() {
+		for _, in := range t.cutInputs() {
+			for _, way := range t.job.Site.ways() {
 				all = append(all, start{in, way})
 			}
 		}
 	}
-	for _, in := range inputs {
-		all = append(all, start{Input: in})
+	return slices.Compact(append(all, start{Input: t.flatten(t.job.Input)}, start{Input: t.job.Input}))
+}
+
+// screens says whether the screen may be used, and knows where to look.
+func (t *triage) screens() bool { return t.job.Task == Triage && !t.Misled && t.job.Site != Site{} }
+
+// ways returns that of a site, after the cheapest of all.
+func (s Site) ways() []Way {
+	promised := s.Hint
+	promised.Cut = screen.Promised
+	return slices.Compact([]Way{{promised}, {s.Hint}})
+}
+
+// cutInputs returns forms of the job's input that end at the cut. The last is the one that has shown the symptom.
+func (t *triage) cutInputs() (inputs []Input) {
+	in := t.job.Site.cut(t.job.Input)
+	w, err := t.parse(in.Text)
+	if err != nil {
+		return nil
 	}
-	return all
+	all := slices.Concat(t.opsOf(in.Base), w.Ops)
+	forms := [][]workload.Op{pattern.Follow(all, t.job.Site.Path).Related(false), all}
+	if in.Base != "" && t.canRun(w.Ops, pattern.Unknown(all)) {
+		forms = slices.Insert(forms, 0, w.Ops)
+	}
+	for _, ops := range forms {
+		inputs = append(inputs, Input{Variant: in.Variant, Text: textOf(ops)})
+	}
+	return slices.Compact(append(inputs, in))
 }
 
 // locate records each start in turn until one shows the symptom, and makes that the smallest input.
+// What a few rounds have not shown is a race. Only the input as it has shown that is recorded further.
 func (t *triage) locate(ctx context.Context) (found bool, err error) {
-	screened := t.job.Task == Triage && !t.Misled && t.job.Hint != screen.Hint{}
+	starts := t.starts()
 	for round := 1; round <= t.recordings(); round++ {
-		for _, s := range t.starts() {
-			// What the deep check has not shown by then is a race, for which the hint is as good and costs less.
-			if round > fewRecordings && screened && s.Hint != t.job.Hint {
-				continue
-			}
+		if round == fewRecordings && t.screens() {
+			starts = []start{{t.job.Site.cut(t.job.Input), Way{t.job.Site.Hint}}}
+		}
+		for _, s := range starts {
 			if found, err = t.shows(ctx, s.Input, s.Way, round); err != nil {
 				return false, err
 			}
@@ -63,22 +81,30 @@ func (t *triage) locate(ctx context.Context) (found bool, err error) {
 // begin takes a start that has shown the symptom, or a better form of it, as the smallest input.
 func (t *triage) begin(ctx context.Context, s start) error {
 	s, err := t.leaveBase(ctx, s)
-	if err != nil {
-		return err
+	if err == nil && s.deep() && t.job.Task == Triage && !t.Misled {
+		s, err = t.cheapen(ctx, s)
 	}
-	if f, ok := t.findingOf(s); ok && s.deep() && t.job.Task == Triage && !t.Misled {
-		cheap := Way{screen.HintOf(f, t.latest.result.Workload.Ops)}
-		t.recorded = false // a pause here would lose the hint
-		shown, err := t.shows(ctx, s.Input, cheap, 1)
-		if err != nil {
-			return err
-		}
-		if shown {
-			s.Way = cheap
+	if err == nil {
+		t.Smallest, t.Way, t.Rate = s.Input, s.Way, t.Tried[trialOf(s.Input, s.Way)]
+	}
+	return err
+}
+
+// cheapen returns a start for the screen, if that sees what the deep check has just found.
+func (t *triage) cheapen(ctx context.Context, s start) (start, error) {
+	f, ok := t.findingOf(s)
+	if !ok {
+		return s, nil
+	}
+	site := siteOf(f, t.latest.result)
+	in := site.cut(Input{Variant: s.Variant, Base: s.Base, Text: t.latest.result.Workload.String()})
+	for _, way := range site.ways() {
+		t.recorded = false // a pause here would lose the site
+		if shown, err := t.shows(ctx, in, way, 1); err != nil || shown {
+			return start{in, way}, err
 		}
 	}
-	t.Smallest, t.Way, t.Rate = s.Input, s.Way, t.Tried[trialOf(s.Input, s.Way)]
-	return nil
+	return s, nil
 }
 
 // findingOf returns the sought finding, if the latest recording is that of a start.

@@ -122,18 +122,49 @@ func (t *triage) ablate(ctx context.Context, steps pattern.Steps) error {
 	return err
 }
 
-// focus drops what follows the cut and, if it can, what has nothing to do with the finding's inodes.
+// focus drops what follows the cut and what has nothing to do with the finding's inodes.
+// It then tries to do without each class of operations that few bugs need.
 func (t *triage) focus(ctx context.Context) error {
 	ops, trace, err := t.trace(ctx)
 	if err != nil {
 		return err
 	}
 	for _, fewer := range [][]workload.Op{trace.Related(false), trace.Related(true), ops} {
-		if shown, err := t.adoptOps(ctx, fewer); err != nil || shown {
+		shown, err := t.adoptOps(ctx, fewer)
+		if err != nil {
 			return err
+		}
+		if shown {
+			ops = fewer
+			break
+		}
+	}
+	for _, class := range pattern.Classes() {
+		fewer := class.Drop(ops)
+		// The minimiser is as quick with one or two.
+		if len(fewer) > len(ops)-3 {
+			continue
+		}
+		shown, err := t.adoptOps(ctx, fewer)
+		if err != nil {
+			return err
+		}
+		if shown {
+			ops = fewer
 		}
 	}
 	return nil
+}
+
+// canRun says whether some operations make each name that they use, but for those that may be unknown.
+// A user's image may have any name.
+func (t *triage) canRun(ops []workload.Op, unknown map[workload.Path]bool) bool {
+	for path := range pattern.Unknown(ops) {
+		if !unknown[path] && t.Recipe.Image == "" {
+			return false
+		}
+	}
+	return true
 }
 
 // removeOperations runs the minimiser. A candidate that lacks the making of a name which it uses costs no recording.
@@ -145,10 +176,8 @@ func (t *triage) removeOperations(ctx context.Context) error {
 	base := t.opsOf(t.Smallest.Base)
 	unknown := pattern.Unknown(slices.Concat(base, w.Ops))
 	shows := func(ctx context.Context, candidate *workload.Workload) (bool, error) {
-		for path := range pattern.Unknown(slices.Concat(base, candidate.Ops)) {
-			if !unknown[path] && t.Recipe.Image == "" {
-				return false, nil
-			}
+		if !t.canRun(slices.Concat(base, candidate.Ops), unknown) {
+			return false, nil
 		}
 		return t.adoptOps(ctx, candidate.Ops)
 	}

@@ -137,7 +137,7 @@ func (x *execution) search(ctx context.Context, p *prepared, in Input, way Way,
 func (x *execution) effort() engine.Effort {
 	effort := x.setup.Effort
 	effort.Confirm, effort.Budget = 0, max(effort.Budget, x.job.Budget)
-	if x.job.Hint.Cut == screen.Lossy {
+	if x.job.Site.Cut == screen.Lossy {
 		effort.Budget = max(effort.Budget, lossyBudget)
 	}
 	return effort

@@ -72,7 +72,7 @@ func (x *execution) screen(ctx context.Context, p *prepared, in Input) error {
 	if x.conclude(p, in, result); err != nil {
 		return err
 	}
-	return x.keepFirstNew(ctx, p, in, result)
+	return x.keepFirstNew(ctx, p, result)
 }
 
 // verify has the full oracle judge the suspects of a screen.
@@ -98,14 +98,15 @@ func (x *execution) conclude(p *prepared, in Input, result *engine.Result) {
 
 // keepFirstNew confirms and keeps the finding of a Screen that will go to triage, unless a second recording shows it
 // too. If it is a race, no later recording may.
-func (x *execution) keepFirstNew(ctx context.Context, p *prepared, in Input, result *engine.Result) error {
+func (x *execution) keepFirstNew(ctx context.Context, p *prepared, result *engine.Result) error {
 	i := slices.IndexFunc(x.outcome.Causes(), x.job.isNew)
 	if i < 0 {
 		return nil
 	}
 	sought, effort := symptomOf(result.Findings[i]), x.effort()
 	effort.Seek = sought.Title
-	again, err := x.search(ctx, p, in, Way{x.outcome.Clues[i].Hint}, effort)
+	site := x.outcome.Clues[i].Site
+	again, err := x.search(ctx, p, site.cut(x.outcome.Input), Way{site.Hint}, effort)
 	if err != nil && !usage.Is(err) {
 		return err
 	}

@@ -23,6 +23,8 @@ type Subject struct {
 	Judge     Judge
 	// Known has the findings of another recording, whose symptoms are not reported again.
 	Known []Finding
+	// From is the index of the first operation whose crash states count.
+	From int
 }
 
 // plan returns how the state at a position is recovered.
@@ -139,7 +141,7 @@ func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effor
 	if err != nil {
 		return x.Exploration, err
 	}
-	x.Space = space.After(s.Recording.Spans[0].Start)
+	x.Space = space.After(s.Recording.Spans[s.From].Start)
 	x.Progress, err = search(x)
 	x.conclude()
 	if err = errors.Join(err, x.err); err == nil {

@@ -99,7 +99,7 @@ func (x *screening) choices() []choice {
 	}
 	offer(Hint{Cut: Unmounted}, x.Space.InOrder(len(x.Recording.Log)))
 	for _, pos := range x.promises() {
-		offer(Hint{Promised, true}, x.Space.InOrder(pos))
+		offer(Hint{Cut: Promised, Full: true}, x.Space.InOrder(pos))
 	}
 	if !x.Target.Profile.OnlySynced {
 		x.offerCrashes(offer)
@@ -115,7 +115,7 @@ func (x *screening) offerCrashes(offer func(Hint, statex.State)) {
 			continue
 		}
 		offer(Hint{Cut: Flushing}, state)
-		offer(Hint{Flushing, true}, state)
+		offer(Hint{Cut: Flushing, Full: true}, state)
 		if unflushed := x.Space.Unflushed(pos); len(unflushed) > 1 && x.mayLose() {
 			for _, lost := range unflushed[:len(unflushed)-1] {
 				offer(Hint{Cut: Lossy}, x.Space.Losing(pos, func(entry int) bool { return entry == lost }))

@@ -56,7 +56,7 @@ func (r recovered) standsFor(state statex.State) bool {
 func Screen(ctx context.Context, guests *driver.Guests, s Subject, effort explore.Effort,
 	experience *Experience) (explore.Exploration, error) {
 	return pick(ctx, guests, s, effort, func(x *screening) error {
-		if err := x.tryPromises(ctx, false); err != nil {
+		if err := x.tryPromises(ctx, x.promises(), false); err != nil {
 			return err
 		}
 		return x.tryOthers(ctx, experience)
@@ -98,8 +98,8 @@ func (s Subject) promises() (positions []int) {
 
 // tryPromises takes each promise with all writes on the disk, and with none that is unflushed.
 // The last comes first, since it covers the most.
-func (x *screening) tryPromises(ctx context.Context, full bool) error {
-	for _, pos := range slices.Backward(x.promises()) {
+func (x *screening) tryPromises(ctx context.Context, positions []int, full bool) error {
+	for _, pos := range slices.Backward(positions) {
 		states := []statex.State{x.Space.InOrder(pos)}
 		if unflushed := x.Space.Unflushed(pos); len(unflushed) > 0 && x.mayLose() {
 			if x.effort.Lose != statex.AnyLoss {

@@ -15,6 +15,9 @@ type Hint struct {
 	Cut Cut `json:"cut"`
 	// Full says that mounting and walking may not be enough: it takes the write probe, the checker or a second mount.
 	Full bool `json:"full,omitempty"`
+	// Last narrows Seek to the last promise, or to the states from the last operation on.
+	// It is for a workload that ends with the operation of the finding's cut.
+	Last bool `json:"last,omitempty"`
 }
 
 // HintOf returns that of a finding in a workload with some operations.
@@ -51,9 +54,16 @@ func Seek(ctx context.Context, guests *driver.Guests, s Subject, effort explore.
 			return err
 		})
 	case hint.Cut == Promised || s.Target.Profile.OnlySynced:
-		return pick(ctx, guests, s, effort, func(x *screening) error { return x.tryPromises(ctx, hint.Full) })
+		positions := s.promises()
+		if hint.Last {
+			positions = positions[max(len(positions)-1, 0):]
+		}
+		return pick(ctx, guests, s, effort, func(x *screening) error { return x.tryPromises(ctx, positions, hint.Full) })
 	}
 	subject := s.forExplore()
+	if hint.Last {
+		subject.From = len(s.Ops) - 1
+	}
 	if !hint.Full {
 		subject = subject.Brief()
 	}

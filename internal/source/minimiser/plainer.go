@@ -39,7 +39,11 @@ func plainerForms(ops []workload.Op, ioctls workload.Ioctls) iter.Seq[[]workload
 
 func plainerOps(op workload.Op, ioctls workload.Ioctls) (forms []workload.Op) {
 	if op.Call != nil {
-		return plainerCalls(op, ioctls)
+		// A bug often needs such a call only for the commit that it makes.
+		if op.Call.Syncs || op.Call.Durable {
+			forms = append(forms, workload.Op{Verb: workload.Sync})
+		}
+		return append(forms, plainerCalls(op, ioctls)...)
 	}
 	if op.Verb == workload.Write && op.Path != "" {
 		forms = append(forms, workload.Op{Verb: workload.Creat, Path: op.Path, MayFail: op.MayFail})

@@ -26,6 +26,8 @@ type use struct {
 	others     []*inode
 	// dirs are the directories on the way to them.
 	dirs []*inode
+	// creates says that it has made a name which was missing.
+	creates bool
 }
 
 func (u use) inodes() (all []*inode) {
@@ -104,7 +106,7 @@ func (ns *namespace) apply(op workload.Op) (u use) {
 		dir := ns.existing(op.Path, &u)
 		u.file, u.dirs = newInode(), append(u.dirs, dir)
 	case e.Path == workload.OpenedOrCreated || e.Path == workload.Created && !e.Moves():
-		u.file, _ = ns.open(op.Path, &u)
+		u.file, u.creates = ns.open(op.Path, &u)
 	default:
 		u.file = ns.existing(op.Path, &u)
 	}
@@ -135,7 +137,7 @@ func (ns *namespace) changeNames(op workload.Op, u *use) {
 	}
 	switch e.Dest {
 	case workload.OpenedOrCreated:
-		u.dest, _ = ns.open(op.Dest, u)
+		u.dest, u.creates = ns.open(op.Dest, u)
 	case workload.GetsSource:
 		u.dest = ns.set(op.Dest, u.file, u)
 	}

@@ -6,7 +6,7 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
 .NOTPARALLEL:
-.PHONY: build setup demo matrix test cover lint dist known-bugs bench bench-search sweep programs kernel zfs conformance clean
+.PHONY: build setup demo matrix test cover lint dist known-bugs bench bench-search bench-peer sweep programs kernel zfs conformance clean
 
 # The program is also every guest's /init, so a smaller one boots sooner.
 build:
@@ -52,6 +52,10 @@ bench: setup
 # SEARCH has further flags, as in: make bench-search SEARCH="-fs btrfs -minutes 1"
 bench-search: setup
 	$(GO) run ./bench/search -held-out $(SEARCH)
+
+# XFSTESTS is the folder of xfstests, and PEER has further flags.
+bench-peer: setup
+	$(GO) run ./bench/peer -xfstests "$(XFSTESTS)" $(PEER)
 
 sweep: setup
 	$(GO) run ./bench/sweep

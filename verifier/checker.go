@@ -18,9 +18,9 @@ const CannotRun = 127
 // prompt matches a question that a checker has answered for itself.
 var prompt = regexp.MustCompile(`\s{2,}[\w ]+\? (no|yes)\s*$`)
 
-// readChecker returns the finding for a checker's answer, if that tells of damage.
+// ReadChecker returns the finding for a checker's answer, if that tells of damage.
 // exit is the exit code, or minus the signal that ended the checker.
-func readChecker(command specs.Command, exit int, output string) (f Finding, damaged bool, err error) {
+func ReadChecker(command specs.Command, exit int, output string) (f Finding, damaged bool, err error) {
 	program, output := command.Args[0], strings.TrimSpace(output)
 	// A checker that crashes has met something on the disk that it did not expect, so that is a finding.
 	// One that is killed, or cannot run on this CPU, says nothing about the disk.

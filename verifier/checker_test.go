@@ -31,7 +31,7 @@ func TestReadCheckerOnRealOutput(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		finding, damaged, err := readChecker(command, exit, f.text)
+		finding, damaged, err := ReadChecker(command, exit, f.text)
 		switch {
 		case err != nil && damaged:
 			t.Errorf("got both damage and the error %v", err)
@@ -53,7 +53,7 @@ func TestReadCheckerOnRealOutput(t *testing.T) {
 func TestReadCheckerTellsToolFailureFromDamage(t *testing.T) {
 	command, f := checkerNamed(t, "ext4-links.a")
 	for _, exit := range []int{16, 127, -int(syscall.SIGKILL), -int(syscall.SIGILL)} {
-		_, damaged, err := readChecker(command, exit, f.text)
+		_, damaged, err := ReadChecker(command, exit, f.text)
 		if damaged || err == nil || !strings.Contains(err.Error(), "e2fsck could not") || !strings.Contains(err.Error(), "Pass 1") {
 			t.Errorf("exit %d: damaged is %t and the error %v, want an error with the program and its output", exit, damaged, err)
 		}
@@ -63,7 +63,7 @@ func TestReadCheckerTellsToolFailureFromDamage(t *testing.T) {
 func TestReadCheckerReportsACrashWithoutAComplaint(t *testing.T) {
 	for _, name := range []string{"ext4-clean", "btrfs-clean", "xfs-clean"} {
 		command, f := checkerNamed(t, name)
-		finding, damaged, err := readChecker(command, -int(syscall.SIGSEGV), f.text)
+		finding, damaged, err := ReadChecker(command, -int(syscall.SIGSEGV), f.text)
 		if want := command.Args[0] + " exits with -11"; err != nil || !damaged || finding.Title() != want {
 			t.Errorf("%s: got %q, %t, %v; want %q, since every line is noise", name, finding.Title(), damaged, err, want)
 		}
@@ -72,7 +72,7 @@ func TestReadCheckerReportsACrashWithoutAComplaint(t *testing.T) {
 
 func TestReadCheckerBelievesDamageOverExitCode(t *testing.T) {
 	command, f := checkerNamed(t, "f2fs-links.a")
-	finding, damaged, err := readChecker(command, 0, f.text)
+	finding, damaged, err := ReadChecker(command, 0, f.text)
 	if err != nil || !damaged || finding.Title() != f.titles[0] {
 		t.Errorf("got %q, %t, %v; want %q", finding.Title(), damaged, err, f.titles[0])
 	}
@@ -91,7 +91,7 @@ func TestReadCheckerExcusesOnlyWhatTheSpecLists(t *testing.T) {
 		{1, "", true},
 		{-int(syscall.SIGSEGV), counts, true},
 	} {
-		if _, damaged, err := readChecker(command, c.exit, c.output+f.text); err != nil || damaged != c.damaged {
+		if _, damaged, err := ReadChecker(command, c.exit, c.output+f.text); err != nil || damaged != c.damaged {
 			t.Errorf("exit %d after %q: damaged is %t, with the error %v", c.exit, c.output, damaged, err)
 		}
 	}
@@ -120,7 +120,7 @@ func TestAStaleSuperblockVoidsTheCheckOnlyWhereXFSCanGrow(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, damaged, err := readChecker(profile.Check, 1, c.output); err != nil || damaged != c.damaged {
+		if _, damaged, err := ReadChecker(profile.Check, 1, c.output); err != nil || damaged != c.damaged {
 			t.Errorf("%q after mkfs %q: damaged is %t, with the error %v", c.output, c.mkfs, damaged, err)
 		}
 	}

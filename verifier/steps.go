@@ -131,7 +131,7 @@ func (s *stepRunner) runChecker(ctx context.Context, command specs.Command) (boo
 	if err != nil {
 		return false, err
 	}
-	f, damaged, err := readChecker(command, exit, output)
+	f, damaged, err := ReadChecker(command, exit, output)
 	if damaged {
 		s.findings = append(s.findings, f)
 	}

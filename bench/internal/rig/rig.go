@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 
+	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/guest/agent"
 	"github.com/powercut/powercut/internal/host/accel"
@@ -69,6 +70,17 @@ func (r *Rig) Open(ctx context.Context, fs string, options specs.Options,
 	}
 	change(&config)
 	return engine.Open(ctx, r.cache, config)
+}
+
+// OpenRunner starts a guest for the jobs of a campaign, with the defaults but for what change does to them.
+func (r *Rig) OpenRunner(ctx context.Context, runner *work.Runner, change func(*engine.Config)) (err error) {
+	config := engine.Defaults()
+	config.Kernel, config.Accel = r.Kernel, r.Accel
+	if config.Profile, err = runner.Spec.Profile(specs.Options{}); err != nil {
+		return err
+	}
+	change(&config)
+	return runner.Open(ctx, r.cache, config)
 }
 
 // Random returns the random workloads of count seeds, of 6 to 12 operations each.

@@ -30,26 +30,27 @@ type choice struct {
 	states []statex.State
 }
 
-// tryOthers goes through the choices, the most promising first, and tries each with the chance that experience gives it.
-func (x *screening) tryOthers(ctx context.Context, experience *Experience) error {
-	choices := x.choices()
-	for tried := 0; tried < mostOthers && len(choices) > 0 && !x.over(); {
-		best, chance := experience.best(choices)
-		c := &choices[best]
-		if x.random.Float64() >= chance {
-			// One draw decides for a kind, or a long workload would get it whatever the chance.
-			hint := c.Hint
-			choices = slices.DeleteFunc(choices, func(other choice) bool { return other.Hint == hint })
-			continue
+// tryWorthwhile tries those of some choices that are worth their cost, the most promising first.
+func (x *screening) tryWorthwhile(ctx context.Context, experience *Experience, choices []choice) error {
+	for x.others < mostOthers && !x.over() {
+		best, worthwhile := experience.best(choices)
+		if !worthwhile {
+			break
 		}
-		before := len(x.known)
+		c, before := &choices[best], len(x.known)
 		shows, err := x.tryChoice(ctx, c)
 		if err != nil {
 			return err
 		}
 		if len(x.known) > before {
-			tried++
+			if c.Cut == Promised { // what the walk shows would have been seen anyway
+				shows = slices.ContainsFunc(x.known[before].Findings, needsFull)
+			}
+			x.others++
 			experience.add(c.traits, shows)
+			if !shows {
+				x.spent += c.cost()
+			}
 		}
 		if len(c.states) == 0 {
 			choices = slices.Delete(choices, best, best+1)
@@ -75,8 +76,18 @@ func (x *screening) tryChoice(ctx context.Context, c *choice) (shows bool, err e
 	return false, nil
 }
 
-// choices lists all that the screen may try.
-func (x *screening) choices() []choice {
+// checks lists the promises, as choices for a recovery with all steps.
+func (x *screening) checks() (choices []choice) {
+	hint := Hint{Cut: Promised, Full: true}
+	for _, pos := range slices.Backward(x.promises()) {
+		traits := traitsOf(x.Target, x.Ops, hint, during(x.Recording, pos))
+		choices = append(choices, choice{hint, traits, []statex.State{x.Space.InOrder(pos)}})
+	}
+	return choices
+}
+
+// otherCuts lists all else that the screen may try.
+func (x *screening) otherCuts() []choice {
 	// A write of many blocks has a state for each, and most of those differ only in file data.
 	const mostStates = 24
 	type place struct {
@@ -98,9 +109,6 @@ func (x *screening) choices() []choice {
 		}
 	}
 	offer(Hint{Cut: Unmounted}, x.Space.InOrder(len(x.Recording.Log)))
-	for _, pos := range x.promises() {
-		offer(Hint{Cut: Promised, Full: true}, x.Space.InOrder(pos))
-	}
 	if !x.Target.Profile.OnlySynced {
 		x.offerCrashes(offer)
 	}

@@ -3,6 +3,7 @@ package screen
 import (
 	"fmt"
 	"hash/fnv"
+	"math"
 	"slices"
 	"sync"
 
@@ -12,10 +13,14 @@ import (
 )
 
 // Experience counts how often each kind of recovery has been tried in each kind of place, and has shown something
-// that the promises had not. Its zero value has none, and tries everything. It is safe for concurrent use.
+// that the promises had not. A recovery is worth the chance that it shows something, by its most promising trait.
+// It is tried if that pays for its cost at a price, which follows the spending so as to hold that at the allowance.
+//
+// The zero value has no experience. It is safe for concurrent use.
 type Experience struct {
 	mu     sync.Mutex
 	counts map[trait]count
+	markup float64 // the logarithm of the price over firstPrice
 }
 
 type count struct{ tried, shown int }
@@ -36,13 +41,24 @@ const (
 )
 
 const (
-	// freeTries is how often a trait is tried for sure. After n tries in vain, its chance is about freeTries in n.
-	freeTries = 6
-	// leastChance keeps every kind of recovery in use.
-	leastChance = 0.05
+	// allowance is what a workload may spend in vain, on average. The unit of cost is a brief recovery.
+	allowance = 1.25
+	// firstPrice buys any recovery that has a trait which has not been tried.
+	firstPrice = 0.3
 	// shownWeight is how many tries in vain one that shows something makes up for.
-	shownWeight = 8
+	shownWeight = 16
 )
+
+// cost is what a recovery adds to a screening. That of a promise takes the place of a brief one.
+func (h Hint) cost() float64 {
+	switch {
+	case !h.Full:
+		return 1
+	case h.Cut == Promised:
+		return 2
+	}
+	return 3
+}
 
 // traitsOf returns those of a recovery whose cut lies in the operation with an index, or after the last.
 func traitsOf(t *target.Target, ops []workload.Op, hint Hint, index int) []trait {
@@ -69,19 +85,29 @@ func kindOf(op workload.Op) string {
 	return fmt.Sprint(op.Call.Request, op.Call.Program[:min(len(op.Call.Program), 2)])
 }
 
-// best returns the index of the choice with the most promising trait, and the chance that it deserves.
-func (e *Experience) best(choices []choice) (best int, chance float64) {
+// best returns the index of the choice that is worth most for its cost, and says whether that is enough.
+func (e *Experience) best(choices []choice) (best int, worthwhile bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	var most float64
 	for i, c := range choices {
 		for _, t := range c.traits {
 			n := e.counts[t]
-			if worth := freeTries * float64(1+shownWeight*n.shown) / float64(1+n.tried); worth > chance {
-				best, chance = i, worth
+			if worth := float64(1+shownWeight*n.shown) / float64(1+n.tried) / c.cost(); worth > most {
+				best, most = i, worth
 			}
 		}
 	}
-	return best, max(chance, leastChance)
+	return best, most >= firstPrice*math.Exp(e.markup)
+}
+
+// reprice takes in what a workload has spent. The price stays low enough for what has never been tried to be tried
+// briefly, and high enough to recover soon after a run of workloads that had nothing to try.
+func (e *Experience) reprice(spent float64) {
+	const step, lowest, highest = 0.05, -12, 1
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.markup = min(max(e.markup+step*(spent-allowance), lowest), highest)
 }
 
 func (e *Experience) add(traits []trait, shows bool) {

@@ -37,6 +37,8 @@ type screening struct {
 	known    []recovered
 	unstable []verifier.Finding // what the clean unmount has changed
 	tainted  bool
+	others   int     // recoveries beyond the brief ones of the promises
+	spent    float64 // the cost of those that have shown nothing
 }
 
 // A recovered is a state with its recovery.
@@ -56,10 +58,15 @@ func (r recovered) standsFor(state statex.State) bool {
 func Screen(ctx context.Context, guests *driver.Guests, s Subject, effort explore.Effort,
 	experience *Experience) (explore.Exploration, error) {
 	return pick(ctx, guests, s, effort, func(x *screening) error {
-		if err := x.tryPromises(ctx, x.promises(), false); err != nil {
+		defer func() { experience.reprice(x.spent) }()
+		// A recovery with all steps spares the brief one of its state, so those come first.
+		if err := x.tryWorthwhile(ctx, experience, x.checks()); err != nil || x.over() {
 			return err
 		}
-		return x.tryOthers(ctx, experience)
+		if err := x.tryPromises(ctx, x.promises(), false); err != nil || x.over() {
+			return err
+		}
+		return x.tryWorthwhile(ctx, experience, x.otherCuts())
 	})
 }
 

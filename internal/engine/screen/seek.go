@@ -25,8 +25,7 @@ func HintOf(f explore.Finding, ops []workload.Op) Hint {
 	if f.State == nil {
 		return Hint{Cut: Unmounted}
 	}
-	ownWords := []verifier.Kind{verifier.Checker, verifier.KernelReport, verifier.Hang}
-	h := Hint{Cut: Inside, Full: f.Phase != verifier.AtRecovery || slices.Contains(ownWords, f.Kind())}
+	h := Hint{Cut: Inside, Full: needsFull(f.Finding)}
 	pos, done := f.State.Position(), f.Moment.Done
 	_, torn := f.State.Torn()
 	switch {
@@ -38,6 +37,12 @@ func HintOf(f explore.Finding, ops []workload.Op) Hint {
 		h.Cut = Flushing
 	}
 	return h
+}
+
+// needsFull says whether a finding may come from a step that a brief recovery lacks.
+func needsFull(f verifier.Finding) bool {
+	ofAnyStep := []verifier.Kind{verifier.Checker, verifier.KernelReport, verifier.Hang}
+	return f.Phase != verifier.AtRecovery || slices.Contains(ofAnyStep, f.Kind())
 }
 
 func promises(op workload.Op) bool {

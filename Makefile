@@ -6,7 +6,7 @@ RELEASE = powercut-$(VERSION)-linux-amd64
 
 # The order of prerequisites matters here: setup installs the compiler that build needs.
 .NOTPARALLEL:
-.PHONY: build setup demo matrix test cover lint dist known-bugs bench bench-search bench-groups bench-peer sweep programs kernel zfs conformance clean
+.PHONY: build setup demo matrix test cover lint dist known-bugs bench bench-search bench-groups bench-peer bench-screen sweep programs kernel zfs conformance clean
 
 # The program is also every guest's /init, so a smaller one boots sooner.
 build:
@@ -59,6 +59,9 @@ bench-peer: setup
 
 bench-groups: setup
 	$(GO) run ./bench/groups -held-out workloads/found
+
+bench-screen: setup
+	$(GO) run ./bench/screen
 
 sweep: setup
 	$(GO) run ./bench/sweep

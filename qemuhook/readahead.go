@@ -8,7 +8,7 @@ import (
 
 // ReadAhead describes reads that a kernel makes in case it needs them, and makes again if they fail and it does.
 // No flag marks them, so they are known by their place and order. Within one area of the disk, a request for new
-// sectors is needed, and the requests for new sectors that follow it closely are read-ahead:
+// sectors is needed, and the requests that follow it closely and in ascending order are read-ahead:
 //
 //	area:     header ... n a a a a a a a ... n a a a a a a a
 //	                     |-- Window ---|     |-- Window ---|
@@ -25,8 +25,8 @@ type ReadAhead struct {
 // errRefused fails a read on purpose. It is no failure of the disk.
 var errRefused = errors.New("the read-ahead is refused")
 
-// RefuseReadAhead fails such reads with EIO, so that they do not count among Reads. It refuses no sector twice, and
-// nothing once the guest has read the header and then written. stop ends it, and returns how many reads it refused.
+// RefuseReadAhead fails such reads with EIO, so that they do not count among Reads. It refuses nothing once the
+// guest has read the header and then written. stop ends it, and returns how many reads it refused.
 func (e *Export) RefuseReadAhead(rule ReadAhead) (stop func() (refused int)) {
 	d, r := &e.disk, &refuser{ReadAhead: rule, asked: map[int64]bool{}}
 	d.mu.Lock()
@@ -46,6 +46,7 @@ type refuser struct {
 	found   bool // the header
 	area    extent
 	window  extent
+	next    int64          // where the window's read-ahead goes on; past the window once it is over
 	asked   map[int64]bool // sectors of the area
 	refused int
 }
@@ -57,11 +58,7 @@ func (e extent) contains(other extent) bool { return e.start <= other.start && o
 
 // refuses is told of each read before it is served.
 func (r *refuser) refuses(read extent) bool {
-	if !r.area.contains(read) || !r.noteAsked(read) {
-		return false
-	}
-	if !r.window.contains(read) {
-		r.window = extent{read.start, read.start + r.Window}
+	if !r.area.contains(read) || !r.isAhead(read) {
 		return false
 	}
 	for block := read.start / blockSize; block*blockSize < read.end; block++ {
@@ -70,6 +67,22 @@ func (r *refuser) refuses(read extent) bool {
 			return true
 		}
 	}
+	return false
+}
+
+// isAhead tells read-ahead from a needed read, and moves the window on.
+func (r *refuser) isAhead(read extent) bool {
+	first, inWindow := r.noteAsked(read), r.window.contains(read)
+	switch {
+	case first && !inWindow:
+		r.window, r.next = extent{read.start, read.start + r.Window}, read.end
+		return false
+	case first || inWindow && read.start >= r.next:
+		// Where two windows overlap, the second asks again for what has failed in the first.
+		r.next = max(r.next, read.end)
+		return true
+	}
+	r.next = r.window.end
 	return false
 }
 

@@ -54,18 +54,20 @@ func (s Subject) place(f verifier.Finding, r *Recovery, state statex.State) Find
 func Explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effort) (Exploration, error) {
 	limits := statex.Limits{Lose: effort.Lose, Budget: effort.Budget, NoPrune: s.Target.NoPrune,
 		Workers: max(effort.Workers, 1)}
-	refusing := s.Target.Profile.ReadAhead != nil && !s.Target.NoPrune
-	search := func(x *explorer) (statex.Progress, error) {
-		x.refusing = refusing
-		return statex.Explore(ctx, x.Space, limits, x)
-	}
-	first, err := explore(ctx, guests, s, effort, search)
+	first, err := explore(ctx, guests, s, effort, func(x *explorer) (statex.Progress, error) {
+		x.refusing = true
+		progress, err := statex.Explore(ctx, x.Space, limits, x)
+		if err == nil && x.err == nil && x.refusalsMatter {
+			err = errRefusalsMatter
+		}
+		return progress, err
+	})
 	if !errors.Is(err, errRefusalsMatter) {
 		return first, err
 	}
-	guests.Log().Warnf("%v; starting again with no refusals", err)
-	refusing = false
-	second, err := explore(ctx, guests, s, effort, search)
+	second, err := explore(ctx, guests, s, effort, func(x *explorer) (statex.Progress, error) {
+		return statex.Explore(ctx, x.Space, limits, x)
+	})
 	second.Recoveries += first.Recoveries
 	return second, err
 }
@@ -105,9 +107,11 @@ type explorer struct {
 	recoverAt    func(state statex.State, pos int) (*Recovery, statex.Reads, error)
 	recoverFully func(r *Recovery, state statex.State) (*Recovery, error)
 
-	refusing  bool         // read-ahead
-	misjudged atomic.Int32 // recoveries that were refused a needed read
-	unrefused map[inspectedDisk]*Recovery
+	refusing       bool         // the caller wants read-ahead refused
+	distrusted     atomic.Bool  // refusals do not work on this disk
+	misjudged      atomic.Int32 // recoveries that were refused a needed read
+	refusalsMatter bool         // they have changed a recovery, and so its class cannot be trusted
+	unrefused      map[inspectedDisk]*Recovery
 
 	mu    sync.Mutex
 	memos map[int]*verifier.Memo // for each input of an inspection
@@ -195,6 +199,10 @@ func (x *explorer) recover(ctx context.Context, state statex.State, pos int) (*R
 		state.Position(), state.Lost(), len(got.Findings), got.Recalled)
 	reads := got.Reads
 	r := newRecovery(got, state, pos, input)
+	if got.Refused {
+		again, _ := x.subject.plan(pos, nil)
+		r.refused = &again
+	}
 	if _, last := x.subject.Judge.Inspection(len(x.Recording.Log)); last != 0 {
 		r.read = slices.Compact(slices.Sorted(slices.Values(reads.Used)))
 	}
@@ -224,7 +232,7 @@ func (x *explorer) Visit(class *statex.Class, r *Recovery, so statex.Progress) b
 			x.err = err
 			return false
 		}
-		if x.judge(inspected, state); x.err != nil {
+		if x.judge(inspected, state); x.err != nil || x.refusalsMatter {
 			return false
 		}
 		strayed = strayed || inspected.strayed
@@ -289,7 +297,7 @@ func (x *explorer) keeps(f verifier.Finding) bool {
 // judge adds the findings of a state. Each comes from a recovery in which no read was refused.
 func (x *explorer) judge(r *Recovery, state statex.State) {
 	findings, err := x.subject.Judge.Judge(r, state)
-	if err == nil && r.refused && slices.ContainsFunc(findings, x.keeps) {
+	if err == nil && r.refused != nil && slices.ContainsFunc(findings, x.keeps) {
 		if r, err = x.recoverFully(r, state); err != nil {
 			x.err = err
 			return

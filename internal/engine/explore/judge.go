@@ -28,10 +28,11 @@ type Recovery struct {
 	state statex.State
 
 	counted            bool
-	refused            bool    // some of its read-ahead was
 	inspectedAt, input int     // the position whose inspection it had, and the input of that
 	read               []int64 // sorted; kept only if inspections differ in their input
 	strayed            bool    // it was made for other input, and read a block in which the states of its class differ
+	// refused is nil unless some of its read-ahead was. It is then the plan, less the memo, for recovering it again.
+	refused *verifier.Plan
 }
 
 // newRecovery counts the kernel's failures that did not repeat among the findings.
@@ -40,7 +41,7 @@ func newRecovery(got driver.Recovered, state statex.State, inspectedAt, input in
 		got.Findings = append(got.Findings, f.Finding)
 	}
 	got.Reads.Used = nil // statex keeps the few that matter
-	return &Recovery{Outcome: got.Outcome, state: state, refused: got.Refused, inspectedAt: inspectedAt, input: input}
+	return &Recovery{Outcome: got.Outcome, state: state, inspectedAt: inspectedAt, input: input}
 }
 
 // ViewsOf returns the trees for a state that r stands for.

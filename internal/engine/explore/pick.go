@@ -43,11 +43,13 @@ func (s Subject) Brief() Subject {
 }
 
 // Recover recovers a state, with all steps if full is set, and otherwise as Subject.Brief does.
+// A brief recovery is refused its read-ahead, so that it stands for more states.
 func (p *Picker) Recover(ctx context.Context, state statex.State, full bool) (*Recovery, statex.Reads, error) {
 	p.x.subject.Target = p.brief
 	if full {
 		p.x.subject.Target = p.full
 	}
+	p.x.refusing = !full
 	p.recoveries++
 	return p.x.Recover(ctx, state)
 }

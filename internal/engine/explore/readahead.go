@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/powercut/powercut/internal/engine/driver"
@@ -30,25 +29,25 @@ type inspectedDisk struct {
 // recoverForClass recovers a state, and refuses its read-ahead if that is allowed and has worked so far.
 func (x *explorer) recoverForClass(ctx context.Context, state statex.State,
 	plan verifier.Plan) (got driver.Recovered, err error) {
-	if !x.refusing || x.misjudged.Load() >= mostMisjudged {
+	if !x.refusing || plan.Profile.ReadAhead == nil || x.subject.Target.NoPrune || x.distrusted.Load() {
 		got.Outcome, got.Unrepeated, err = x.guests.Recover(ctx, state, plan)
 		return got, err
 	}
 	got, err = x.guests.RecoverRefusing(ctx, state, plan)
 	if got.Misjudged && x.misjudged.Add(1) == mostMisjudged {
+		x.distrusted.Store(true)
 		x.guests.Log().Warn("the kernel needs reads that the spec's [read_ahead] describes, so no more are refused")
 	}
 	return got, err
 }
 
 // withoutRefusals returns the own recovery of a state that r stands for, with nothing refused or taken from memory.
-// If that differs from r, the error is errRefusalsMatter.
+// If that differs from r, it ends the refusals and sets refusalsMatter.
 func (x *explorer) withoutRefusals(ctx context.Context, r *Recovery, state statex.State) (*Recovery, error) {
 	disk := inspectedDisk{state.Key(), r.input}
 	plain := x.unrefused[disk]
 	if plain == nil {
-		plan, _ := x.subject.plan(r.inspectedAt, nil)
-		outcome, unrepeated, err := x.guests.Recover(ctx, state, plan)
+		outcome, unrepeated, err := x.guests.Recover(ctx, state, *r.refused)
 		if err != nil {
 			return nil, err
 		}
@@ -58,8 +57,10 @@ func (x *explorer) withoutRefusals(ctx context.Context, r *Recovery, state state
 	given, givenErr := r.summary(state)
 	actual, err := plain.summary(state)
 	if err = errors.Join(givenErr, err); err == nil && !slices.Equal(given, actual) {
-		err = fmt.Errorf("%w: the state at log position %d that lacks %v recovers to %q, and with refusals to %q",
-			errRefusalsMatter, state.Position(), state.Lost(), actual, given)
+		x.guests.Log().Warnf("the state at log position %d that lacks %v recovers to %q, but to %q when its "+
+			"read-ahead is refused, so no more is", state.Position(), state.Lost(), actual, given)
+		x.refusalsMatter = true
+		x.distrusted.Store(true)
 	}
 	return plain, err
 }

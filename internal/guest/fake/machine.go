@@ -35,7 +35,7 @@ type Machine struct {
 	recovering         bool
 	hits               []coverage.Hit
 	ended              bool
-	refusing           *refusing // or nil
+	refusing           refusing
 }
 
 // Has says whether a file system is mounted that has a name.

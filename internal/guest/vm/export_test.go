@@ -1,0 +1,24 @@
+package vm
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/powercut/powercut/qemuhook"
+)
+
+// QEMU would answer every read with EIO from then on.
+func TestEndOfTheExportIsTheHostsFailure(t *testing.T) {
+	g := &Guest{Export: qemuhook.NewExport(4096), served: make(chan error, 1)}
+	if err := g.exportFailure(true); err != nil {
+		t.Fatal(err)
+	}
+	g.served <- io.ErrUnexpectedEOF
+	if err := g.exportFailure(false); err != nil {
+		t.Errorf("a QEMU that has ended, as after a panic, gives %v", err)
+	}
+	if err := g.exportFailure(true); err == nil || !strings.Contains(err.Error(), "unexpected EOF") || len(g.served) != 1 {
+		t.Errorf("a QEMU that is alive gives %v", err)
+	}
+}

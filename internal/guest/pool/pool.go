@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/sirupsen/logrus"
@@ -69,29 +70,57 @@ func (p *Pool) Lend(ctx context.Context, from Origin, work func(*Loan) error) (e
 }
 
 func (p *Pool) try(ctx context.Context, from Origin, work func(*Loan) error) error {
-	generation, loan := p.Generation(), p.take()
-	if loan != nil && (from != Reused || loan.generation != generation) {
-		loan.Close()
-		loan = nil
+	loan, err := p.borrow(ctx, from)
+	if err != nil {
+		return err
 	}
-	if loan == nil {
-		machine, err := p.Start(ctx, from)
-		if err != nil {
-			return err
-		}
-		loan = &Loan{Machine: machine, generation: generation}
-	}
-	err := work(loan)
+	err = work(loan)
 	loan.count++
 	if err != nil || loan.Tainted || loan.count == mostLoans {
 		loan.Close()
 		return err
 	}
 	loan.Load(nil) // lets go of the state and of the writes to it
+	if !p.keep(loan, from) {
+		loan.Close()
+	}
+	return nil
+}
+
+// borrow starts a machine beside the idle ones if none of them will do. They are not closed to make room,
+// since QEMU takes as long to translate the kernel again as to run several workloads.
+func (p *Pool) borrow(ctx context.Context, from Origin) (*Loan, error) {
+	generation := p.Generation()
+	for from == Reused {
+		loan := p.take()
+		if loan == nil {
+			break
+		}
+		if loan.generation == generation {
+			return loan, nil
+		}
+		loan.Close()
+	}
+	machine, err := p.Start(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	return &Loan{Machine: machine, generation: generation}, nil
+}
+
+// keep makes a machine idle, unless it was started beside others and the pool has no room for it.
+func (p *Pool) keep(loan *Loan, from Origin) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle = append(p.idle, loan)
-	return nil
+	switch lent := len(p.tokens); {
+	case from == Reused:
+		p.idle = append(p.idle, loan)
+	case len(p.idle)+lent <= p.Size():
+		p.idle = slices.Insert(p.idle, 0, loan)
+	default:
+		return false
+	}
+	return true
 }
 
 // take returns the idle machine that was used last, whose code QEMU has translated most of, or nil.

@@ -66,6 +66,30 @@ func TestWhenAMachineIsUsedAgain(t *testing.T) {
 	}
 }
 
+func TestAFreshMachineDoesNotDisplaceTheUsedOne(t *testing.T) {
+	for size := 1; size <= 2; size++ {
+		k := &fake.Kernel{}
+		p := newPool(k, size)
+		var lent []*pool.Loan
+		for _, from := range []pool.Origin{pool.Reused, pool.Fresh, pool.Booted, pool.Fresh, pool.Reused} {
+			err := p.Lend(t.Context(), from, func(loan *pool.Loan) error {
+				lent = append(lent, loan)
+				return nil
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		if lent[0] != lent[4] {
+			t.Errorf("a pool of %d does not lend its first machine again", size)
+		}
+		if started, running := k.Started(); len(started) != 4 || running != size {
+			t.Errorf("a pool of %d started %v, of which %d run", size, started, running)
+		}
+		p.Close()
+	}
+}
+
 func TestPoolLendsNoMoreThanItsSize(t *testing.T) {
 	k := &fake.Kernel{}
 	p := newPool(k, 2)

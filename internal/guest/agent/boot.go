@@ -125,16 +125,27 @@ func findDisks() (map[protocol.Disk]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		disks[protocol.Disk(serial)] = "/dev/" + filepath.Base(dir)
-		// A block that is read ahead counts as one that recovery depends on, and so causes needless recoveries.
-		if err := os.WriteFile(dir+"/queue/read_ahead_kb", []byte("0"), 0); err != nil {
-			return nil, err
-		}
-		if err := os.WriteFile(dir+"/queue/scheduler", []byte("none"), 0); err != nil {
+		disk := protocol.Disk(serial)
+		disks[disk] = "/dev/" + filepath.Base(dir)
+		if err := setUpQueue(dir+"/queue/", disk); err != nil {
 			return nil, err
 		}
 	}
 	return disks, nil
+}
+
+// setUpQueue writes a disk's settings in sysfs.
+func setUpQueue(dir string, disk protocol.Disk) error {
+	set := func(name, value string) error { return os.WriteFile(dir+name, []byte(value), 0) }
+	// Throttling of writeback times each request. A kernel may be built without it.
+	_ = set("wbt_lat_usec", "0")
+	// A block that is read ahead counts as one that recovery depends on, and so causes needless recoveries.
+	err := errors.Join(set("read_ahead_kb", "0"), set("scheduler", "none"))
+	if disk == protocol.Exported {
+		// This disk has nothing to do for a flush, so the block layer need not send any.
+		err = errors.Join(err, set("write_cache", "write through"))
+	}
+	return err
 }
 
 func openPort() (int, error) {

@@ -68,8 +68,10 @@ const (
 func (c Config) args() []string {
 	// A plain CPU: the kernel would use a newer one's string instructions, which QEMU emulates by the byte.
 	cpu := "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand"
+	// The thread that emulates the CPU takes a device's requests itself, which spares it waking QEMU's main thread.
+	notify := ",ioeventfd=off"
 	if c.Accel == accel.KVM {
-		cpu = "host"
+		cpu, notify = "host", ""
 	}
 	depth := "virtio_blk.queue_depth=1 "
 	if c.Overlap {
@@ -81,7 +83,7 @@ func (c Config) args() []string {
 		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", depth + commandLine,
 		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-qmp", "chardev:monitor",
 		"-chardev", fmt.Sprintf("socket,id=agent,fd=%d", agentFD),
-		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent",
+		"-device", "virtio-serial-pci,max_ports=2" + notify, "-device", "virtserialport,chardev=agent",
 	}
 	args = append(args, qemuhook.RecorderArgs(string(protocol.Recorded), c.DiskSize)...)
 	args = append(args, qemuhook.ExportArgs(string(protocol.Exported), exportFD)...)
@@ -94,7 +96,7 @@ func (c Config) args() []string {
 		}
 		args = append(args, "-device", fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s,"+
 			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=%[2]s",
-			disk, onReadError))
+			disk, onReadError)+notify)
 	}
 	if c.ShareHost {
 		args = append(args, "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",

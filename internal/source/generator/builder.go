@@ -7,8 +7,11 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// proposals bounds the search for one operation.
-const proposals = 50
+// These bound the search for one operation. An ioctl is dear to propose, and one that is refused is often the only one.
+const (
+	proposals      = 50
+	ioctlProposals = 8
+)
 
 // A builder is a draft for one file system. Its model holds only the expected fsTree.
 type builder struct {
@@ -34,7 +37,7 @@ func (b *builder) may(verb workload.Verb) bool {
 // add appends op if the model expects it to succeed.
 func (b *builder) add(op workload.Op) bool {
 	next := b.tree().clone()
-	if !b.from.apply(next, op) {
+	if !b.from.follow(next, op) {
 		return false
 	}
 	b.model, b.ops = model{next}, append(b.ops, op)
@@ -54,20 +57,31 @@ func (b *builder) attempt(step func() bool) bool {
 	return false
 }
 
-// populate often starts with a small tree that is on disk, since most bugs damage something old.
+// populate mostly starts with a small tree that is on disk, since most bugs damage something old.
 func (b *builder) populate() {
-	if b.options.Ops < 5 || b.chance(35) {
+	room := b.options.Ops / 5
+	if room == 0 || b.chance(15) {
 		return
 	}
-	for range min(pick(b.random, 0, 1, 1, 1, 2), b.options.Ops/5) {
+	for range min(pick(b.random, 0, 1, 1, 2, 2, 3), room) {
 		b.addFirstOf(workload.Mkdir)
 	}
-	for range 1 + b.random.IntN(min(3, b.options.Ops/5)) {
+	for range 1 + b.random.IntN(min(3, room)) {
 		b.addFirstOf(pick(b.random, workload.Write, workload.Write, workload.Creat), workload.Write, workload.Creat)
 	}
-	if b.chance(70) {
+	// These are cheap, and give later operations more kinds of thing to meet.
+	for range b.random.IntN(1 + min(3, room)) {
+		if b.chance(50) {
+			b.change()
+		} else {
+			b.addFirstOf(pick(b.random, workload.Link, workload.Link, workload.Link, workload.Symlink,
+				workload.Mkfifo, workload.Setxattr, workload.Clone, workload.Falloc))
+		}
+	}
+	if b.chance(85) {
 		b.addFirstOf(workload.Sync)
 	}
+	b.tree().features = nil
 }
 
 func (b *builder) addFirstOf(verbs ...workload.Verb) {
@@ -82,29 +96,63 @@ func (b *builder) addFirstOf(verbs ...workload.Verb) {
 
 // fill adds operations up to the length, the last of them for persistence.
 func (b *builder) fill() {
+	for b.remaining() > 0 {
+		if b.options.Ops >= Long && b.chance(20) {
+			b.focus = b.newFocus()
+			b.addBulk()
+		}
+		if b.from.guide == nil {
+			b.stretch()
+		} else {
+			b.bestStretch()
+		}
+	}
+}
+
+// stretch adds operations up to and including the next promise.
+func (b *builder) stretch() {
 	for b.remaining() > 1 {
 		b.step()
+		if last := b.ops[len(b.ops)-1]; promises(last) || last.Verb == workload.Thaw {
+			return
+		}
 	}
 	b.persist()
 }
 
 // step adds an operation, after those that it needs.
 func (b *builder) step() {
-	syncNow := b.focus.eager && len(b.ops) > 0 && b.ops[len(b.ops)-1].Modifies() && b.chance(60)
-	if !syncNow && !b.wantsPersistence() || b.remaining() == 2 && b.chance(75) {
-		if len(b.focus.actions) > 0 && b.chance(b.focus.actionPercent) && b.retry(b.anyAction) {
-			return
-		}
-		if b.chance(b.focus.ioctlPercent) && b.retry(b.anyIoctl) || len(b.focus.verbs) > 0 && b.retry(b.anyVerb) {
-			return
-		}
+	if b.wantsPromise() || !b.change() {
+		b.persist()
 	}
-	b.persist()
+}
+
+// wantsPromise says whether the next operation is to be for persistence.
+func (b *builder) wantsPromise() bool {
+	changes := b.tree().changes
+	switch {
+	case len(changes) == 0 || b.remaining() == 2 && b.chance(75):
+		return false
+	case changes[len(changes)-1].persists:
+		return b.chance(10)
+	case b.focus.eager:
+		return b.chance(60)
+	}
+	return b.chance(40)
+}
+
+// change adds an operation of the focus, after those that it needs, if it finds one.
+func (b *builder) change() bool {
+	return len(b.focus.actions) > 0 && b.chance(b.focus.actionPercent) && b.retry(b.anyAction) ||
+		b.chance(b.focus.ioctlPercent) && b.attempts(ioctlProposals, b.anyIoctl) ||
+		len(b.focus.verbs) > 0 && b.retry(b.anyVerb)
 }
 
 // retry attempts step until it succeeds, or seems unable to.
-func (b *builder) retry(step func() bool) bool {
-	for range proposals {
+func (b *builder) retry(step func() bool) bool { return b.attempts(proposals, step) }
+
+func (b *builder) attempts(n int, step func() bool) bool {
+	for range n {
 		if b.attempt(step) {
 			return true
 		}
@@ -131,6 +179,10 @@ func (b *builder) anyVerb() bool { return b.addVerb(pickWeighted(b.random, b.foc
 func (b *builder) persist() {
 	verbs := slices.DeleteFunc(b.persistences(), func(w weighted[workload.Verb]) bool { return !b.may(w.value) })
 	for i, w := range verbs {
+		// A sync gives later changes something durable to damage. At the end it would hide what an fsync forgot.
+		if w.value == workload.Sync && b.remaining() > 2 {
+			verbs[i].weight = 8
+		}
 		if b.from.uses[string(w.value)] == wanted {
 			verbs[i].weight *= 20
 		}
@@ -167,12 +219,11 @@ func (b *builder) bias(op *workload.Op) {
 	w := b.tree()
 	switch op.Verb {
 	case workload.Fsync, workload.Fdatasync:
-		h := b.openHandle()
-		switch last := b.recent(); {
-		case h != "" && b.chance(30), h != "" && !w.named(w.handles[h]) && b.chance(60):
+		switch h := b.openHandle(); {
+		case h != "" && b.chance(20), h != "" && !w.named(w.handles[h]) && b.chance(50):
 			op.Path, op.Handle = "", h
-		case last.Dest != "" && b.chance(30):
-			op.Path, op.Handle = parent(pick(b.random, last.Dest, last.Dest, last.Path)), ""
+		case b.chance(70):
+			b.aim(op)
 		}
 	case workload.Mkdir:
 		if b.chance(25) {
@@ -194,6 +245,28 @@ func (b *builder) bias(op *workload.Op) {
 		if b.focus.large && b.chance(50) {
 			op.Offset, op.Length = op.Offset*largeScale, op.Length*largeScale
 		}
+	}
+}
+
+// aim points a promise at an inode that one of the latest changes has concerned, if there is one.
+func (b *builder) aim(op *workload.Op) {
+	w := b.tree()
+	var ids []inodeID
+	for _, c := range w.changes[max(len(w.changes)-3, 0):] {
+		if !c.persists {
+			ids = append(ids, c.inode, c.inode, c.inode, c.other, c.other, c.dir, c.destDir)
+		}
+	}
+	ids = slices.DeleteFunc(ids, func(id inodeID) bool {
+		return !w.is(id, anyFile) || !w.named(id) && w.handleOf(id) == ""
+	})
+	if len(ids) == 0 {
+		return
+	}
+	id := pick(b.random, ids...)
+	op.Path, op.Handle = pick(b.random, w.namesOf(id)...), ""
+	if op.Path == "" {
+		op.Handle = w.handleOf(id)
 	}
 }
 

@@ -126,7 +126,8 @@ func (w *fsTree) applyCall(c call, op workload.Op) bool {
 	return true
 }
 
-func (w *fsTree) applyToEntry(c call, dir workload.Path) (entry workload.Path, ok bool) {
+// entry returns the name that c makes or removes if it is issued on dir.
+func (c call) entry(dir workload.Path) (workload.Path, bool) {
 	name := c.value(filenameField(c.Ioctl))
 	if isPath(c.Ioctl, filenameField(c.Ioctl)) {
 		dir, name = parent(workload.Path(name)), path.Base(name)
@@ -134,8 +135,14 @@ func (w *fsTree) applyToEntry(c call, dir workload.Path) (entry workload.Path, o
 	if dir == "" || slices.Contains([]string{"", ".", ".."}, name) || strings.Contains(name, "/") {
 		return "", false
 	}
-	entry = child(dir, workload.Path(name))
+	return child(dir, workload.Path(name)), true
+}
+
+func (w *fsTree) applyToEntry(c call, dir workload.Path) (entry workload.Path, ok bool) {
+	entry, ok = c.entry(dir)
 	switch {
+	case !ok:
+		return "", false
 	case c.Removes != "":
 		return entry, w.removeVolume(entry, c.Removes)
 	case c.Copies == "":

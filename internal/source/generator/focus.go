@@ -50,7 +50,7 @@ func (b *builder) newFocus() focus {
 	case total == 0:
 		f.ioctlPercent = 70
 	default:
-		f.ioctlPercent = pick(b.random, 0, 0, 20, 45, 70, 90)
+		f.ioctlPercent = pick(b.random, 0, 0, 15, 30, 55, 85)
 	}
 	for _, name := range sortedKeys(b.from.actions) {
 		if a := b.from.actions[name]; b.from.uses[name] == wanted {

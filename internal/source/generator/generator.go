@@ -4,6 +4,8 @@
 // An operation is proposed at random, tried on a model of the tree and kept if
 // it is expected to succeed. A Generator works for one file system and knows its
 // ioctls; the function Generate makes workloads that run on any.
+//
+// A Guide counts the features of what has been generated, and steers a Generator to those that it has seen least.
 package generator
 
 import (
@@ -16,7 +18,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// A Generator never changes, and is safe for concurrent use. Every operation of
+// A Generator never changes, and is safe for concurrent use unless it is guided. Every operation of
 // the workloads that it returns has "?", and Ops[i] is on line i+1.
 type Generator struct {
 	spec    *specs.Spec
@@ -27,6 +29,9 @@ type Generator struct {
 	changes []weighted[workload.Verb]
 	// uses holds the operations that may be generated, as Name spells them.
 	uses map[string]use
+	// options stands for the mkfs and mount options in a feature.
+	options uint64
+	guide   *Guide // nil unless it is guided
 }
 
 // New returns a generator of the operations that only lists: built-in verbs,
@@ -37,6 +42,7 @@ type Generator struct {
 // directories, handles, earlier ioctls, and a persistence operation to end with.
 func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, error) {
 	g := &Generator{spec: spec, profile: profile, calls: map[string]specs.Ioctl{}, actions: map[string]specs.Action{}}
+	g.options = hash(fmt.Sprint(profile.Mkfs.Args, profile.MountOptions))
 	g.changes = slices.DeleteFunc(changes(0), func(w weighted[workload.Verb]) bool { return g.shadows(w.value) })
 	for _, a := range spec.Generation().Actions {
 		g.actions[a.Name] = a
@@ -91,6 +97,8 @@ func (g *Generator) treeAfter(base []workload.Op) *fsTree {
 		}
 	}
 	clear(w.handles)
+	w.commit()
+	w.thin()
 	return w
 }
 

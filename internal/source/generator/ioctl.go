@@ -32,12 +32,22 @@ func (b *builder) addCall(c call) bool {
 	if err != nil {
 		return false // a field can refuse a name that the tree offers, such as one that is too long
 	}
-	// A call that sets up the whole file system, such as one that enables quotas, is useless a second time.
-	again := c.On == rootDir && (len(c.After) > 0 || b.from.isPrerequisite(c.Name)) &&
-		slices.ContainsFunc(b.ops, func(earlier workload.Op) bool {
-			return earlier.Call != nil && earlier.Call.Text == op.Call.Text
-		})
-	return (!again || b.chance(1)) && b.avoidsLocks(op) && b.add(op)
+	return (!b.isDone(c, op) || b.chance(1)) && b.avoidsLocks(op) && b.add(op)
+}
+
+// isDone reports whether op would set up the whole file system a second time, as by enabling quotas again.
+// That is useless, unless a call that must come after it, and so may undo it, has just been issued.
+func (b *builder) isDone(c call, op workload.Op) bool {
+	if c.On != rootDir || len(c.After) == 0 && !b.from.isPrerequisite(c.Name) {
+		return false
+	}
+	issued := b.tree().issued
+	if n := len(issued); n > 0 && slices.Contains(b.from.calls[issued[n-1].name].After, c.Name) && b.chance(20) {
+		return false
+	}
+	return slices.ContainsFunc(b.ops, func(earlier workload.Op) bool {
+		return earlier.Call != nil && earlier.Call.Text == op.Call.Text
+	})
 }
 
 func (g *Generator) isPrerequisite(name string) bool {

@@ -1,6 +1,7 @@
 package generator
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 
@@ -8,13 +9,13 @@ import (
 )
 
 const (
-	maxMutant = 40
+	maxMutant = 50
 	// mutationTries bounds the search for a mutant that differs from its seed and parses.
 	mutationTries = 20
 )
 
 // Mutate returns a variation of seed, which follows base as in Generate. It has
-// at most 40 operations and ends with one for persistence. other, which may be
+// at most 50 operations and ends with one for persistence. other, which may be
 // nil, is a second workload to splice from. About half of the mutants
 // change only the seed's end.
 //
@@ -22,15 +23,32 @@ const (
 // is dropped. The others stay even if g would not generate them.
 func (g *Generator) Mutate(random *rand.Rand, base []workload.Op, seed, other *workload.Workload) *workload.Workload {
 	start, text := g.treeAfter(base), optionalText(seed.Ops)
+	var best *workload.Workload
+	var features []feature
+	most, drawn := -1.0, 0
 	for range mutationTries {
 		b := g.newBuilder(random, start, maxMutant)
 		b.mutate(seed.Ops[:min(len(seed.Ops), maxMutant-1)], other)
 		// Parse refuses a splice that writes more than a workload may.
-		if w, err := g.parse(b.ops); err == nil && w.String() != text {
+		w, err := g.parse(b.ops)
+		if err != nil || w.String() == text {
+			continue
+		}
+		if g.guide == nil {
 			return w
 		}
+		if worth := g.guide.worth(w.Ops, b.tree().features); worth > most {
+			best, features, most = w, b.tree().features, worth
+		}
+		if drawn++; drawn == mutants {
+			break
+		}
 	}
-	return g.Generate(random, base, 1+len(seed.Ops)%defaultOps)
+	if best == nil {
+		return g.Generate(random, base, 1+len(seed.Ops)%defaultOps)
+	}
+	g.guide.add(features)
+	return best
 }
 
 func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
@@ -110,6 +128,9 @@ func (b *builder) addVariant(old workload.Op) bool {
 	case workload.Thaw:
 		return false
 	}
+	if b.chance(30) {
+		return b.addAlike(old)
+	}
 	op, ok := b.propose(old.Verb)
 	if !ok {
 		return false
@@ -125,6 +146,34 @@ func (b *builder) addVariant(old workload.Op) bool {
 	}
 	op.MayFail = old.MayFail
 	return op.String() != old.String() && b.avoidsLocks(op) && b.add(op)
+}
+
+// addAlike adds an operation on the files of old, with another verb that does the same sort of thing.
+func (b *builder) addAlike(old workload.Op) bool {
+	alike := slices.DeleteFunc(slices.Concat(b.from.changes, b.persistences()), func(w weighted[workload.Verb]) bool {
+		return w.value == old.Verb || sortOf(workload.Op{Verb: w.value}) != sortOf(old)
+	})
+	if len(alike) == 0 || old.Effect().Handle != workload.KeepsHandle {
+		return false
+	}
+	op, ok := b.propose(pick(b.random, alike...).value)
+	if op.Path == "" || old.Path == "" {
+		return false
+	}
+	op.Path = old.Path
+	if op.Dest != "" {
+		op.Dest = cmp.Or(old.Dest, op.Dest)
+	}
+	return ok && b.addAllowed(op)
+}
+
+// sortOf tells apart the operations that give an inode a name, make one, remove a name, change data,
+// change attributes, and promise.
+func sortOf(op workload.Op) uint64 {
+	e := op.Effect()
+	return bits(e.Dest == workload.GetsSource, e.Makes != 0 && e.Data == workload.KeepsData && !e.Moves(),
+		e.Path == workload.Removed && !e.Moves(), e.Data != workload.KeepsData,
+		e.Attribute != workload.KeepsAttributes, persists(op))
 }
 
 // persists reports whether op is a persistence operation and nothing else.

@@ -37,6 +37,9 @@ type inode struct {
 	volume   inodeID // that it was made in
 	resource string  // set if it is itself a volume
 	locked   bool    // an ioctl may have made it refuse changes
+
+	durability durability
+	past       uint64 // the what of its last change that was no plain write
 }
 
 // An fsTree is one possible state of the file system, with the handles open on it.
@@ -46,18 +49,23 @@ type fsTree struct {
 	handles map[workload.Handle]inodeID
 	issued  []issue            // shared between trees, like xattrs
 	saved   map[string]*fsTree // by actions; shared too
+
+	changes  []change  // the latest since the last commit; shared too
+	features []feature // that the operations have completed; shared too
+
+	hidden []workload.Path // names that exist, but are too many to choose from; shared too
 }
 
 func newTree() *fsTree {
 	w := &fsTree{inodes: []inode{none: {}}, names: map[workload.Path]inodeID{}, handles: map[workload.Handle]inodeID{}}
-	w.names["."] = w.add(inode{kind: directory})
+	w.names["."] = w.add(inode{kind: directory, durability: committed})
 	return w
 }
 
 func (w *fsTree) clone() *fsTree {
 	return &fsTree{
 		inodes: slices.Clone(w.inodes), names: maps.Clone(w.names), handles: maps.Clone(w.handles),
-		issued: w.issued, saved: w.saved,
+		issued: w.issued, saved: w.saved, changes: w.changes, features: w.features, hidden: w.hidden,
 	}
 }
 
@@ -191,6 +199,21 @@ func (w *fsTree) removable(p workload.Path, asDirectory bool) bool {
 }
 
 func (w *fsTree) named(id inodeID) bool { return w.pathOf(id) != "" }
+
+// namesOf lists the names of an inode, in order.
+func (w *fsTree) namesOf(id inodeID) []workload.Path {
+	return slices.DeleteFunc(sortedKeys(w.names), func(p workload.Path) bool { return w.names[p] != id })
+}
+
+// handleOf gives a handle that is open on an inode, or "".
+func (w *fsTree) handleOf(id inodeID) workload.Handle {
+	for _, h := range sortedKeys(w.handles) {
+		if w.handles[h] == id {
+			return h
+		}
+	}
+	return ""
+}
 
 func (w *fsTree) link(id inodeID, to workload.Path) bool {
 	n := &w.inodes[id]

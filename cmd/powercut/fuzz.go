@@ -32,8 +32,8 @@ func newFuzzCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fuzz --fs NAME --dir CAMPAIGN --for 8h",
 		Short: "Run a campaign of generated workloads; the same command resumes it",
-		Long: `Generate and mutate workloads, ioctls included, guided by the file system's coverage. Each finding is
-confirmed, minimised and grouped with others of its cause. All is kept in --dir as it happens.
+		Long: `Generate and mutate workloads, ioctls included, guided by what has been tried and covered. Each finding
+is confirmed, minimised and grouped with others of its cause. All is kept in --dir as it happens.
 
 Exit codes, also after Ctrl-C: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,
 		Example: `  powercut fuzz --fs btrfs --dir night --for 8h
@@ -52,7 +52,7 @@ Exit codes, also after Ctrl-C: 0 nothing found, 1 findings, 2 bad usage or input
 		"generate only these operations, a `LIST`; ioctl stands for all ioctls, and -X leaves X out")
 	f.StringArrayVar(&o.corpus, "corpus", nil, "first run the .pcw files in `DIR`, and add them to the corpus")
 	f.StringVar(&o.vary, "vary", "on", "on, or off: do not vary the mkfs and mount options")
-	f.StringVar(&o.feedback, "feedback", "on", "on, or off: measure coverage, but only generate afresh")
+	f.StringVar(&o.feedback, "feedback", "on", "on, or off: measure coverage, but draw each workload without regard to the others")
 	f.IntVar(&o.sample, "sample", 1, "give the deep check to this `PERCENT` of the workloads that pass the screen")
 	return cmd
 }

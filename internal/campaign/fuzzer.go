@@ -1,11 +1,9 @@
 package campaign
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/report"
@@ -23,7 +21,7 @@ type Fuzzing struct {
 	Seed   uint64
 	// Seeds run first.
 	Seeds []Seed
-	// Vary tries the options that the spec lists. Feedback mutates what covered something new.
+	// Vary tries the options that the spec lists. Without Feedback, no workload depends on an earlier one.
 	Vary, Feedback bool
 }
 
@@ -34,71 +32,98 @@ type Seed struct {
 }
 
 // A Fuzzer is the Source that generates and mutates workloads.
-// The workload for a number depends only on the seed and the outcomes so far.
+// Its workloads depend only on the seed, on their numbers and, with feedback, on the outcomes so far.
 type Fuzzer struct {
 	Fuzzing
-	variants   []work.Variant // the first is the user's options alone
+	// generators has one for each variant that has come up. It is nil if nothing can be generated for that.
 	generators map[work.Variant]*generator.Generator
-	// The new coverage that each kind of workload has lately brought.
-	fresh, descended float64
+	guide      *generator.Guide // nil without feedback
+	origins    schedule[origin]
+	variants   schedule[work.Variant] // those for fresh workloads
+
+	aged, left, parent sharedDisk
+	neighbours         neighbours
+	seeded             bool // the user has given seeds
 }
 
+// origin says how a workload comes about.
+type origin string
+
 const (
-	// burst is how many workloads in a row come from one choice. They share a variant and a
-	// parent, and so the cached valid states of its prefixes and the checker's remembered answers.
-	burst = 4
+	fresh     origin = "fresh"
+	long      origin = "long"
+	aged      origin = "aged"      // it starts from a disk that generator.Age has prepared
+	mutant    origin = "mutant"    // of an entry of the corpus
+	following origin = "following" // it starts from the disk that an entry leaves
+	neighbour origin = "neighbour" // a mutant of a group's minimal workload
+)
 
-	// The share of bursts that descend from the corpus lies between these.
-	leastDescended, mostDescended = 0.25, 0.75
-	// onDiskShare is the share of those that start from an entry's disk. A fresh workload mostly uses one
-	// feature, so this is how features are combined: a balance on a disk with quotas and snapshots, say.
-	onDiskShare = 0.6
-	// memory is about how many workloads of a kind its yield is averaged over.
-	memory = 20
-
-	shortest, longest = 6, 24
-	longestBase       = 80
+// The lengths of workloads. An operation costs little beside a workload's mounts, so they are not very short.
+const (
+	shortest, longest = 12, 40
+	longestLong       = 200
 )
 
 // NewFuzzer checks the list of operations.
 func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
-	f := &Fuzzer{Fuzzing: config, generators: map[work.Variant]*generator.Generator{}}
+	f := &Fuzzer{Fuzzing: config, generators: map[work.Variant]*generator.Generator{}, seeded: len(config.Seeds) > 0}
+	if config.Feedback {
+		f.guide = new(generator.Guide)
+	}
+	for _, seed := range config.Seeds {
+		if _, err := config.Spec.Profile(seed.Variant.Options(config.Recipe)); err != nil {
+			return nil, fmt.Errorf("%s: %w", seed.Name, err)
+		}
+	}
+	f.origins.add(fresh, 0, 1)
+	f.origins.add(long, 0, 4)
+	f.origins.add(aged, 0, 6)
+	f.origins.add(mutant, 0, 1)
+	f.origins.add(following, 0, 1)
+	f.origins.add(neighbour, 0, 0.5)
+	return f, f.addVariants()
+}
+
+func (f *Fuzzer) addVariants() error {
 	variants := []work.Variant{{}}
-	for _, o := range config.Spec.Generation().Variants {
-		if config.Vary && (o.Mkfs == "" || config.Recipe.Image == "") {
+	for _, o := range f.Spec.Generation().Variants {
+		if f.Vary && (o.Mkfs == "" || f.Recipe.Image == "") {
 			variants = append(variants, work.Variant{Mkfs: o.Mkfs, Mount: o.Mount})
 		}
 	}
 	var first error
 	for _, v := range variants {
-		profile, err := config.Spec.Profile(v.Options(config.Recipe))
+		profile, err := f.Spec.Profile(v.Options(f.Recipe))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		// The operations that a user asks for may be those of one variant.
-		if g, err := generator.New(config.Spec, profile, config.Only); err == nil {
-			f.variants, f.generators[v] = append(f.variants, v), g
+		if _, err := generator.New(f.Spec, profile, f.Only); err == nil {
+			f.variants.add(v, 1, 1)
 		} else if first == nil {
 			first = err
 		}
 	}
-	if len(f.variants) == 0 {
-		return nil, fmt.Errorf("--ops: %w", first)
+	if len(f.variants.arms) == 0 {
+		return fmt.Errorf("--ops: %w", first)
 	}
-	// A seed's options pass to its descendants, but not to fresh workloads.
-	for _, seed := range config.Seeds {
-		if f.generators[seed.Variant] != nil {
-			continue
-		}
-		profile, err := config.Spec.Profile(seed.Variant.Options(config.Recipe))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", seed.Name, err)
-		}
-		if g, err := generator.New(config.Spec, profile, config.Only); err == nil {
-			f.generators[seed.Variant] = g
+	// The user's own options get a third of the time.
+	f.variants.arms[0].share = max(float64(len(f.variants.arms)-1)/2, 1)
+	return nil
+}
+
+// generator returns nil if nothing can be generated with the options, which may be those of a seed or an older spec.
+func (f *Fuzzer) generator(v work.Variant) *generator.Generator {
+	if g, ok := f.generators[v]; ok {
+		return g
+	}
+	f.generators[v] = nil
+	if profile, err := f.Spec.Profile(v.Options(f.Recipe)); err == nil {
+		if g, err := generator.New(f.Spec, profile, f.Only); err == nil {
+			f.generators[v] = g.Guided(f.guide)
 		}
 	}
-	return f, nil
+	return f.generators[v]
 }
 
 // Plan implements Source.
@@ -111,100 +136,141 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 		plan.Job.Input = work.Input{Variant: seed.Variant, Text: seed.String()}
 		return plan, true
 	}
-	shared := rand.New(rand.NewPCG(f.Seed, 1<<63|uint64(number/burst)))
 	random := rand.New(rand.NewPCG(f.Seed, uint64(number)))
-	draw, onDisk := shared.Float64(), shared.Float64() < onDiskShare
-	if f.Feedback && draw < f.share() && len(corpus) > 0 {
-		in, ok := f.descend(random, parentOf(shared, corpus), parentOf(random, corpus), onDisk)
-		if ok {
-			plan.Job.Input, plan.Descends = in, true
-			return plan, true
-		}
+	f.setShares(number, corpus)
+	plan.origin = f.origins.next()
+	in, ok := f.input(random, plan.origin, corpus)
+	if !ok {
+		plan.origin = fresh
+		in, _ = f.input(random, fresh, nil) // which cannot fail
 	}
-	// The user's own options get a third of the time.
-	v := f.variants[0]
-	if shared.IntN(3) > 0 {
-		v = f.variants[shared.IntN(len(f.variants))]
-	}
-	plan.Job.Input = work.Input{Variant: v, Text: f.generators[v].Generate(random, nil, length(random)).String()}
+	plan.Job.Input = in
 	return plan, true
 }
 
-// length makes short workloads the likelier, since they cost less.
+// setShares gives each origin its share of the time, before any results.
+func (f *Fuzzer) setShares(number int64, corpus []Entry) {
+	deep := deepShare(number)
+	shares := map[origin]float64{long: deep / 2, aged: deep / 2}
+	if f.Feedback && len(corpus) > 0 {
+		shares[mutant], shares[following] = 0.08, 0.08
+		if f.seeded {
+			shares[mutant] = 0.3
+		}
+	}
+	if f.Feedback && f.neighbours.any() {
+		shares[neighbour] = 0.1
+	}
+	shares[fresh] = (1 - deep) * (1 - shares[mutant] - shares[following] - shares[neighbour])
+	for _, a := range f.origins.arms {
+		a.share = shares[a.choice]
+	}
+}
+
+// deepShare is that of long workloads and aged disks. It starts small, since short workloads find most
+// for their cost while their features are new, and tends to a half.
+func deepShare(number int64) float64 {
+	const start, least, most, halfWay = 50, 0.08, 0.5, 10_000
+	if number < start {
+		return 0
+	}
+	return least + (most-least)*float64(number)/float64(number+halfWay)
+}
+
+// input fails if the spec or the list of operations does not allow the parent that it has drawn.
+func (f *Fuzzer) input(random *rand.Rand, from origin, corpus []Entry) (work.Input, bool) {
+	switch from {
+	case mutant:
+		return f.mutateEntry(random, corpus)
+	case neighbour:
+		return f.mutate(random, f.neighbours.next(), "")
+	case following:
+		return f.follow(random, corpus)
+	case aged:
+		return f.onAgedDisk(random)
+	}
+	ops := length(random)
+	if from == long {
+		ops = longLength(random)
+	}
+	v := f.variants.next()
+	return work.Input{Variant: v, Text: f.generator(v).Generate(random, nil, ops).String()}, true
+}
+
+// length makes the shorter workloads the likelier, since their findings are quicker to minimise.
 func length(random *rand.Rand) int {
 	return shortest + min(random.IntN(longest-shortest+1), random.IntN(longest-shortest+1))
 }
 
-// share returns the part of the workloads that descend from the corpus. It follows how much new coverage each
-// kind has lately brought. Early on, fresh workloads bring much more. When neither brings any, it is a half.
-func (f *Fuzzer) share() float64 {
-	const trickle = 0.05
-	fresh, descended := f.fresh+trickle, f.descended+trickle
-	return min(max(descended*descended/(descended*descended+fresh*fresh), leastDescended), mostDescended)
+func longLength(random *rand.Rand) int {
+	return generator.Long + min(random.IntN(longestLong-generator.Long), random.IntN(longestLong-generator.Long))
 }
 
-// parentOf favours the entries that brought many points, and the later ones, whose points were the harder to reach.
-// It draws indexes up to maxCorpus until one exists, so an entry added during a burst seldom changes the choice.
-func parentOf(random *rand.Rand, corpus []Entry) Entry {
-	draw := func() int {
-		for {
-			if i := random.IntN(max(maxCorpus, len(corpus))); i < len(corpus) {
-				return i
-			}
-		}
-	}
-	merit := func(i int) float64 { return float64(i+1) * math.Sqrt(float64(corpus[i].Points+1)) }
-	byMerit := func(a, b int) int { return cmp.Compare(merit(a), merit(b)) }
-	return corpus[slices.MaxFunc([]int{draw(), draw(), draw()}, byMerit)]
+// parse returns nil for no text, and for one that the spec does not allow.
+func (f *Fuzzer) parse(text string) *workload.Workload {
+	w, _ := workload.Parse("", []byte(text), f.Spec.Ioctls())
+	return w
 }
 
-// descend mutates parent, or makes it the base image of a new workload or of a mutant of other.
-// It fails if the spec no longer allows the entry.
-func (f *Fuzzer) descend(random *rand.Rand, parent, other Entry, onDisk bool) (work.Input, bool) {
-	parse := func(text string) *workload.Workload {
-		w, _ := workload.Parse("", []byte(text), f.Spec.Ioctls()) // nil for no text
-		return w
+func (f *Fuzzer) opsOf(text string) []workload.Op {
+	if w := f.parse(text); w != nil {
+		return w.Ops
 	}
-	in, g, seed := parent.Input, f.generators[parent.Variant], parse(parent.Text)
-	if g == nil || seed == nil {
-		return in, false
-	}
-	var base []workload.Op
-	if w := parse(in.Base); w != nil {
-		base = w.Ops
-	}
-	if !onDisk || len(base)+len(seed.Ops) > longestBase {
-		in.Text = g.Mutate(random, base, seed, parse(other.Text)).String()
-		return in, true
-	}
-	if base != nil {
-		base = work.Unmounted(base).Ops
-	}
-	base = append(base, seed.Ops...)
-	in.Base = (&workload.Workload{Ops: base}).String()
-	if lent := parse(other.Text); lent != nil && random.IntN(2) == 0 {
-		in.Text = g.Mutate(random, base, lent, nil).String()
-	} else {
-		in.Text = g.Generate(random, base, length(random)).String()
-	}
-	return in, true
+	return nil
 }
 
-// Done notes the yield, and gives up a variant that does not work.
+// Done learns from an outcome, and gives up a variant or a disk that does not work.
 func (f *Fuzzer) Done(p Plan, o work.Outcome) error {
-	yield := &f.fresh
-	if p.Descends {
-		yield = &f.descended
+	if f.Feedback && !p.Seed {
+		f.learn(p, o)
 	}
-	// The square root keeps one lucky workload from outweighing many.
-	*yield += (math.Sqrt(float64(len(o.Hits))) - *yield) / memory
+	if o.Trouble == work.Failed || o.Input.Base != p.Job.Base {
+		f.aged.giveUp(p.Job.Base)
+		f.left.giveUp(p.Job.Base)
+		f.parent.giveUp(p.Job.Base)
+	}
 	if o.Trouble != work.Unusable {
 		return nil
 	}
-	delete(f.generators, p.Job.Variant)
-	f.variants = slices.DeleteFunc(f.variants, func(v work.Variant) bool { return v == p.Job.Variant })
-	if len(f.variants) == 0 {
+	f.generators[p.Job.Variant] = nil
+	f.variants.remove(p.Job.Variant)
+	if len(f.variants.arms) == 0 {
 		return usage.Errorf("no options are left under which the operations can run: %s", o.Error)
 	}
 	return nil
+}
+
+func (f *Fuzzer) learn(p Plan, o work.Outcome) {
+	r := result{runs: 1, seconds: p.Took.Seconds(), news: newsOf(o)}
+	wasted := o.Trouble != "" || o.Checked == work.Explained || o.Checked == work.Cleared
+	if wasted {
+		r.wasted = 1
+	}
+	f.origins.learn(p.origin, r)
+	if p.origin == fresh {
+		f.variants.learn(p.Job.Variant, r)
+	}
+	// What is new today is known tomorrow.
+	if g := f.generator(p.Job.Variant); g != nil && (wasted || len(o.Symptoms()) > 0) {
+		g.Avoid(f.opsOf(o.Input.Base), f.opsOf(o.Input.Text))
+	}
+}
+
+// newsOf rates what an outcome has brought: code that had not run, above all in a recovery, and a finding that no
+// group explains. The logarithm keeps one lucky workload from outweighing many.
+func newsOf(o work.Outcome) float64 {
+	const ofRecovery, ofFinding = 4, 4
+	points := 0.0
+	for _, hit := range o.Hits {
+		if hit.Recovery {
+			points += ofRecovery
+		} else {
+			points++
+		}
+	}
+	news := math.Log2(1 + points)
+	if o.Checked == work.Upheld || o.Checked == work.Missed {
+		news += ofFinding
+	}
+	return news
 }

@@ -1,11 +1,15 @@
 package campaign
 
 import (
+	"math"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/guest/coverage"
+	"github.com/powercut/powercut/internal/source/generator"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
@@ -21,69 +25,175 @@ func newFuzzer(t *testing.T, config Fuzzing) *Fuzzer {
 	return f
 }
 
-// inputs plans workloads as if every tenth joined the corpus.
-func inputs(f *Fuzzer) (all []work.Input) {
+// plans plans workloads from a number on, as if every tenth joined the corpus. outcome may be nil.
+func plans(t *testing.T, f *Fuzzer, from, count int64, outcome func(Plan) work.Outcome) (all []Plan) {
+	t.Helper()
 	var corpus []Entry
-	for n := range int64(200) {
-		plan, _ := f.Plan(n, corpus)
-		if all = append(all, plan.Job.Input); n%10 == 0 {
+	for n := range count {
+		plan, _ := f.Plan(from+n, corpus)
+		if all = append(all, plan); n%10 == 0 {
 			corpus = append(corpus, Entry{Input: plan.Job.Input})
+		}
+		if outcome != nil {
+			o := outcome(plan)
+			o.Input, plan.Took = plan.Job.Input, time.Second
+			check(t, f.Done(plan, o))
 		}
 	}
 	return all
 }
 
+func countOf(all []Plan, has func(Plan) bool) int {
+	return len(slices.DeleteFunc(slices.Clone(all), func(p Plan) bool { return !has(p) }))
+}
+
+func from(o origin) func(Plan) bool { return func(p Plan) bool { return p.origin == o } }
+
+func sameInput(a, b Plan) bool { return a.Job.Input == b.Job.Input }
+
+const overnight = 100_000
+
 func TestASeedRepeatsItsChoices(t *testing.T) {
 	config := Fuzzing{Seed: 1, Vary: true, Feedback: true}
 	f := newFuzzer(t, config)
-	first, again := inputs(f), inputs(newFuzzer(t, config))
+	first, again := plans(t, f, overnight, 40, nil), plans(t, newFuzzer(t, config), overnight, 40, nil)
 	config.Seed++
-	other := inputs(newFuzzer(t, config))
-	var bases, varied, long int
-	for i, in := range first {
-		if in != again[i] || in == other[i] {
+	other := plans(t, newFuzzer(t, config), overnight, 40, nil)
+	for i, p := range first {
+		if !sameInput(p, again[i]) || sameInput(p, other[i]) {
 			t.Fatalf("workload %d does not follow from the seed", i)
 		}
-		for _, text := range []string{in.Base + "sync", in.Text} {
+		for _, text := range []string{p.Job.Base + "sync", p.Job.Text} {
 			_, err := workload.Parse("w", []byte(text), f.Spec.Ioctls())
 			check(t, err)
 		}
-		bases, varied, long = bases+min(len(in.Base), 1), varied+min(len(in.Variant.Mount), 1), long+strings.Count(in.Text, "\n")/16
 	}
-	if bases == 0 || varied == 0 || long == 0 {
-		t.Errorf("%d have a base image, %d other options, and %d reach 16 operations", bases, varied, long)
+	for _, o := range []origin{fresh, long, aged, mutant, following} {
+		if countOf(first, from(o)) == 0 {
+			t.Errorf("no workload is %s", o)
+		}
 	}
 }
 
-func TestWithoutFeedbackOrVariants(t *testing.T) {
-	for _, in := range inputs(newFuzzer(t, Fuzzing{})) {
-		if in.Base != "" || in.Variant != (work.Variant{}) {
-			t.Fatalf("got %+v", in)
+func TestWithoutFeedbackOutcomesChangeNothing(t *testing.T) {
+	eventful := func(Plan) work.Outcome {
+		return work.Outcome{Checked: work.Explained, Hits: make([]coverage.Hit, 9)}
+	}
+	told := newFuzzer(t, Fuzzing{Vary: true})
+	told.Learn([]Group{{ID: 1, Example: Example{Workload: "creat foo\nsync\n"}}})
+	all := plans(t, told, overnight, 60, eventful)
+	if !slices.EqualFunc(all, plans(t, newFuzzer(t, Fuzzing{Vary: true}), overnight, 60, nil), sameInput) {
+		t.Error("the workloads differ")
+	}
+	if countOf(all, from(fresh))+countOf(all, from(long))+countOf(all, from(aged)) != len(all) {
+		t.Error("some workloads descend from others")
+	}
+}
+
+func TestWithoutVariants(t *testing.T) {
+	for _, p := range plans(t, newFuzzer(t, Fuzzing{}), overnight, 60, nil) {
+		if p.Job.Variant != (work.Variant{}) {
+			t.Fatalf("got %+v", p.Job.Input)
 		}
+	}
+}
+
+func TestEachVariantHasAnEarlyTurn(t *testing.T) {
+	f := newFuzzer(t, Fuzzing{Vary: true})
+	all := plans(t, f, 0, 2*int64(len(f.variants.arms)), nil)
+	for _, a := range f.variants.arms {
+		if countOf(all, func(p Plan) bool { return p.Job.Variant == a.choice }) == 0 {
+			t.Errorf("%+v has had none", a.choice)
+		}
+	}
+}
+
+func TestDepthGetsAGrowingShare(t *testing.T) {
+	deep := func(number int64) (workloads, disks int) {
+		bases := map[string]bool{}
+		for _, p := range plans(t, newFuzzer(t, Fuzzing{}), number, 200, nil) {
+			if p.Job.Base != "" {
+				bases[p.Job.Base] = true
+			}
+			if p.Job.Base != "" || strings.Count(p.Job.Text, "\n") >= generator.Long {
+				workloads++
+			}
+		}
+		return workloads, len(bases)
+	}
+	early, _ := deep(0)
+	late, disks := deep(overnight)
+	if early == 0 || late < 4*early || disks == 0 || disks > 2 {
+		t.Errorf("of 200 workloads, %d are deep at first, and %d later, on %d disks", early, late, disks)
 	}
 }
 
 func TestAVariantThatDoesNotWorkIsGivenUp(t *testing.T) {
 	f := newFuzzer(t, Fuzzing{Vary: true, Feedback: true})
-	bad := f.variants[1]
+	bad := f.variants.arms[1].choice
 	check(t, f.Done(Plan{Job: work.Job{Input: work.Input{Variant: bad}}}, work.Outcome{Trouble: work.Unusable}))
-	for n := range int64(100) {
+	for n := range int64(50) {
 		if plan, _ := f.Plan(n, []Entry{{Input: work.Input{Variant: bad, Text: "sync\n"}}}); plan.Job.Variant == bad {
 			t.Fatalf("workload %d still has %v", n, bad)
 		}
 	}
 }
 
-func TestMutationGetsItsShareByItsYield(t *testing.T) {
-	for descends, want := range map[bool]float64{false: leastDescended, true: mostDescended} {
-		f := newFuzzer(t, Fuzzing{Feedback: true})
-		for range memory {
-			check(t, f.Done(Plan{Descends: descends}, work.Outcome{Hits: make([]coverage.Hit, 9)}))
-			check(t, f.Done(Plan{Descends: !descends}, work.Outcome{}))
+func TestADiskThatCannotBeMadeIsGivenUp(t *testing.T) {
+	f, bases := newFuzzer(t, Fuzzing{}), map[string]bool{}
+	for n := range int64(100) {
+		plan, _ := f.Plan(overnight+n, nil)
+		if plan.Job.Base != "" && bases[plan.Job.Base] {
+			t.Fatalf("workload %d has a base that has failed", n)
 		}
-		if got := f.share(); got != want {
-			t.Errorf("the share is %v, want %v", got, want)
+		bases[plan.Job.Base] = true
+		// A runner makes such a base the start of the workload.
+		check(t, f.Done(plan, work.Outcome{Input: work.Input{Text: plan.Job.Base + plan.Job.Text}}))
+	}
+}
+
+func TestTimeGoesWhereTheNewsIs(t *testing.T) {
+	share := func(cost float64, r result) float64 {
+		var s schedule[bool]
+		s.add(false, 3, 1)
+		s.add(true, 1, cost)
+		var spent, all float64
+		for range 2000 {
+			choice, got := s.next(), result{runs: 1, seconds: 1, news: 1}
+			if choice {
+				got, spent = r, spent+r.seconds
+			}
+			all += got.seconds
+			s.learn(choice, got)
 		}
+		return spent / all
+	}
+	usual := share(1, result{runs: 1, seconds: 1, news: 1})
+	slow := share(1, result{runs: 1, seconds: 20, news: 20})
+	rich := share(1, result{runs: 1, seconds: 1, news: 9})
+	wasted := share(1, result{runs: 1, seconds: 1, news: 1, wasted: 1})
+	if math.Abs(usual-0.25) > 0.02 || math.Abs(slow-0.25) > 0.05 || rich < 0.5 || wasted > 0.12 || wasted < 0.05 {
+		t.Errorf("an arm with a quarter gets %.2f; if slow %.2f, if rich %.2f, if wasted %.2f", usual, slow, rich, wasted)
+	}
+}
+
+func TestAGroupIsMutatedALittle(t *testing.T) {
+	f := newFuzzer(t, Fuzzing{Feedback: true, Only: []string{"creat", "fsync"}})
+	groups := []Group{
+		{ID: 1, Example: Example{Workload: "creat foo\nlink foo bar\nfsync foo\n", MountOpts: "nodatacow"}},
+		{ID: 2, Example: Example{Workload: "creat foo\nsync\n", Whole: true}},
+	}
+	mutants := 0
+	for n := range int64(150) {
+		f.Learn(groups)
+		if plan, _ := f.Plan(n, nil); plan.origin == neighbour {
+			if mutants++; plan.Job.Variant.Mount != "nodatacow" {
+				t.Fatalf("got %+v", plan.Job.Input)
+			}
+		}
+	}
+	if mutants != mutantsOfGroup {
+		t.Errorf("%d mutants", mutants)
 	}
 }
 
@@ -96,14 +206,15 @@ func TestASeedsOptionsPassToItsDescendantsOnly(t *testing.T) {
 	seed, _ := f.Plan(0, nil)
 	for n := range int64(40) {
 		plan, _ := f.Plan(n+1, []Entry{{Input: seed.Job.Input}})
-		if plan.Descends != (plan.Job.Variant == compressed) {
+		descends := plan.origin == mutant || plan.origin == following
+		if descends != (plan.Job.Variant == compressed) {
 			t.Fatalf("got %+v", plan)
 		}
-		if plan.Descends {
+		if descends {
 			descendants++
 		}
 	}
-	if seed.Job.Variant != compressed || descendants == 0 {
+	if seed.Job.Variant != compressed || descendants < 10 {
 		t.Errorf("the seed has %+v, and %d descendants", seed.Job.Variant, descendants)
 	}
 }

@@ -22,13 +22,19 @@ type Source interface {
 	Done(Plan, work.Outcome) error
 }
 
+// A Learner is a Source that is shown the groups before each call of Plan.
+type Learner interface{ Learn([]Group) }
+
 // Plan is a workload that is to be run.
 type Plan struct {
-	Number   int64
-	Job      work.Job
-	Seed     bool // it joins the corpus whatever it covers
-	Descends bool // from the corpus
-	Repeat   bool // it equals an earlier one, so it is only counted
+	Number int64
+	Job    work.Job
+	Seed   bool // it joins the corpus whatever it covers
+	Repeat bool // it equals an earlier one, so it is only counted
+	// Took is how long the job took. It is set for Done.
+	Took time.Duration
+
+	origin origin // of a Fuzzer's workload
 }
 
 // Options say how a campaign runs this time.
@@ -208,6 +214,9 @@ func (r *run) plan() (plan Plan, ok bool) {
 	if len(r.again) > 0 {
 		number, r.again = r.again[0], r.again[1:]
 	}
+	if learner, ok := r.source.(Learner); ok {
+		learner.Learn(r.groups)
+	}
 	plan, ok = r.source.Plan(number, r.corpus)
 	for plan.Seed && r.seeds[seedDigest(plan.Job.Input)] {
 		plan, ok = r.source.Plan(number, r.corpus)
@@ -250,7 +259,7 @@ func (r *run) record(f finished) error {
 	if f.plan.Job.Task.Seeks() {
 		return r.recordTriage(f)
 	}
-	f.outcome.Hits = r.uncredited(f.outcome.Hits)
+	f.outcome.Hits, f.plan.Took = r.uncredited(f.outcome.Hits), f.took
 	if err := r.source.Done(f.plan, f.outcome); err != nil {
 		return err
 	}

@@ -112,7 +112,7 @@ func (t *triage) ablate(ctx context.Context, steps pattern.Steps) error {
 	if err != nil {
 		return err
 	}
-	p, err := t.targets.get(ctx, t.Smallest.Variant, t.prepare)
+	p, err := t.varied(ctx, t.Smallest.Variant)
 	if err != nil {
 		return err
 	}

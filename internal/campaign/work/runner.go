@@ -174,29 +174,6 @@ func (x *execution) parse(text string) (*workload.Workload, error) {
 	return w, nil
 }
 
-// on calls use with the target that an input starts from.
-func (x *execution) on(ctx context.Context, in Input, use func(*prepared) error) error {
-	p, err := x.targets.get(ctx, in.Variant, x.prepare)
-	if err != nil {
-		return err
-	}
-	if in.Base == "" {
-		return use(p)
-	}
-	base, err := x.parse(in.Base)
-	if err != nil {
-		return err
-	}
-	t, err := p.target.AfterOps(ctx, x.setup.Pool, base.Ops)
-	if err != nil {
-		return err
-	}
-	recipe := p.out.Recipe
-	recipe.BaseOps = in.Base
-	derived := x.newPrepared(t, recipe, p.namer)
-	return errors.Join(use(derived), x.release(derived))
-}
-
 // run calls engine.Run on the workload of an input, and adds its coverage and its counts to the outcome.
 func (x *execution) run(ctx context.Context, p *prepared, in Input, effort engine.Effort) (*engine.Result, error) {
 	return x.through(in, func(w *workload.Workload) (*engine.Result, error) {

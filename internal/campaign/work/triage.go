@@ -147,7 +147,7 @@ func (t *triage) repeatsKnown(ctx context.Context) (bool, error) {
 	if len(t.job.Grouped) == 0 {
 		return false, nil
 	}
-	p, err := t.targets.get(ctx, t.Smallest.Variant, t.prepare)
+	p, err := t.varied(ctx, t.Smallest.Variant)
 	if err == nil {
 		err = t.show(ctx)
 	}

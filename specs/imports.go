@@ -41,8 +41,8 @@ func (f *folder) readImports() error {
 				return fileError(f.file(part), err)
 			}
 			if total += len(f.texts[part]); total > maxImportSize {
-				return fileError(f.dir, fmt.Errorf("its descriptions and .const files are larger than the limit of %d MiB",
-					maxImportSize>>20))
+				return fileError(f.dir,
+					fmt.Errorf("its descriptions and .const files are larger than the limit of %d MiB", maxImportSize>>20))
 			}
 		}
 		f.imports = append(f.imports, syzlang.Import{
@@ -114,5 +114,5 @@ func undescribed(ioctls *syzlang.Description, name string) error {
 	if err := ioctls.WhySkipped(name); err != nil {
 		return err
 	}
-	return fmt.Errorf("%s does not describe the ioctl %q", ioctlsFile, name)
+	return fmt.Errorf("%s does not describe the ioctl %q, nor does a NAME.txt that has a .const file", ioctlsFile, name)
 }

@@ -89,14 +89,16 @@ func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, e
 func (o *fuzzOptions) noteImports(stderr io.Writer) {
 	left := 0
 	for _, name := range o.spec.Unvetted() {
-		if !slices.ContainsFunc(o.only, func(word string) bool { return strings.EqualFold(strings.TrimSpace(word), name) }) {
+		names := func(word string) bool { return strings.EqualFold(strings.TrimSpace(word), name) }
+		if !slices.ContainsFunc(o.only, names) {
 			left++
 			continue
 		}
-		fmt.Fprintf(stderr, "note: %s has no [[ioctl]] table, so a finding may be only what the call is meant to do\n", name)
+		fmt.Fprintf(stderr, "note: %s has no [[ioctl]] table, so a finding may be only what the call is meant to do\n",
+			name)
 	}
 	if skipped := len(o.spec.Skipped()); skipped+left > 0 {
-		fmt.Fprintf(stderr, "note: of the spec's descriptions, %s skipped, and %s left out for lack of an [[ioctl]] table; "+
+		fmt.Fprintf(stderr, "note: the spec's descriptions have %s skipped and %s left out for lack of a table; "+
 			"powercut spec check lists them\n", report.Plural(skipped, "item"), report.Plural(left, "ioctl"))
 	}
 }

@@ -267,7 +267,8 @@ func (e *encoder) compound(t *Struct, at place, v *values) (measure, error) {
 	end := 0 // in bits
 	for _, f := range fields {
 		given := v.child(f.Name)
-		if _, isText := f.Type.(*String); t.Union && !isText && given != nil && given.text == "" && given.children == nil {
+		_, isText := f.Type.(*String)
+		if t.Union && !isText && given != nil && given.text == "" && given.children == nil {
 			given = nil // "member=" only picks the member
 		}
 		start := f.room.start(end)

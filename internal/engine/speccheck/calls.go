@@ -129,6 +129,9 @@ func (t *callTrial) run(ctx context.Context, s *engine.Setup, g *generator.Gener
 // steps fails a call that the kernel does not know or cannot read, and a command that never worked. Any
 // other error may be due to the arguments that chance gave it, or to the kernel's configuration.
 func (t *callTrial) steps(names, never []string) (steps []Step) {
+	unvetted := t.Spec.Unvetted()
+	isUnvetted := func(name string) bool { return slices.Contains(unvetted, name) }
+	names, never = slices.DeleteFunc(names, isUnvetted), slices.DeleteFunc(never, isUnvetted)
 	var untried []string
 	working := 0
 	for _, name := range names {
@@ -149,20 +152,22 @@ func (t *callTrial) steps(names, never []string) (steps []Step) {
 		}
 	}
 	if len(untried) > 0 {
-		steps = append(steps, Step{Status: Note, Detail: "not tried, since no generated workload has them with these options: " + strings.Join(untried, ", ")})
+		steps = append(steps, Step{Status: Note,
+			Detail: "not tried, since no generated workload has them with these options: " + strings.Join(untried, ", ")})
 	}
 	summary := Step{Status: OK, Detail: fmt.Sprintf("%d of %d ioctls and commands work", working, len(names))}
-	unvetted := t.Spec.Unvetted()
 	if len(unvetted) > 0 {
 		steps = append(steps, Step{Status: Note, Detail: "not tried, and generated only where --ops names them, " +
 			"until spec.toml has an [[ioctl]] table for each: " + strings.Join(unvetted, ", ")})
 	}
-	never = slices.DeleteFunc(never, func(name string) bool { return t.worked[name] || slices.Contains(unvetted, name) })
-	if len(never) > 0 {
+	if never = slices.DeleteFunc(never, func(name string) bool { return t.worked[name] }); len(never) > 0 {
 		summary.Detail += "; not tried, as lacking or of weight 0: " + strings.Join(never, ", ")
 	}
 	if len(names) == 0 {
 		summary.Detail = "the spec has none"
+		if len(unvetted) > 0 {
+			summary.Detail += " to try"
+		}
 	}
 	if slices.ContainsFunc(steps, func(s Step) bool { return s.Status == Failed }) {
 		summary.Status = Note

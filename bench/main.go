@@ -25,15 +25,15 @@ import (
 func main() {
 	rig.Main(func(ctx context.Context, r *rig.Rig) error {
 		systems := flag.String("fs", "btrfs,ext4,xfs,f2fs", "the file systems")
-		only := flag.String("tables", "defaults,pruning,start,jobs,scaling,prefixes", "the tables to print")
+		only := flag.String("tables", "defaults,pruning,start,jobs,scaling,prefixes,commits", "the tables to print")
 		flag.Parse()
 		b := bench{r, strings.Split(*systems, ",")}
 		fmt.Printf("Linux %s, %s, %d cores\n", r.Kernel.Release, r.Accel, runtime.GOMAXPROCS(0))
 		for _, table := range []struct {
 			name    string
 			measure func(context.Context) error
-		}{{"start", b.start}, {"defaults", b.defaults}, {"pruning", b.pruning}, {"jobs", b.jobs}, {"scaling",
-			b.scaling}, {"prefixes", b.prefixes}} {
+		}{{"start", b.start}, {"defaults", b.defaults}, {"pruning", b.pruning}, {"jobs", b.jobs},
+			{"scaling", b.scaling}, {"prefixes", b.prefixes}, {"commits", b.commits}} {
 			if slices.Contains(strings.Split(*only, ","), table.name) {
 				if err := table.measure(ctx); err != nil {
 					return fmt.Errorf("%s: %w", table.name, err)
@@ -54,6 +54,7 @@ type sample struct {
 	results []*engine.Result
 	stats   pool.Stats
 	took    time.Duration
+	cpu     time.Duration // with that of the guests
 	peakMB  int
 }
 
@@ -70,7 +71,7 @@ func (b bench) measure(ctx context.Context, fs string, items []engine.Item,
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		return s, err
 	}
-	began := time.Now()
+	began, cpuBefore := time.Now(), cpuTime()
 	setup, err := b.Open(ctx, fs, specs.Options{}, func(c *engine.Config) {
 		c.Histories = history.Rerun{}
 		change(c)
@@ -78,7 +79,6 @@ func (b bench) measure(ctx context.Context, fs string, items []engine.Item,
 	if err != nil {
 		return s, err
 	}
-	defer setup.Close()
 	var mu sync.Mutex
 	err = engine.RunAll(ctx, setup, items, rig.Each(func(_ context.Context, it engine.Item) error {
 		mu.Lock()
@@ -87,6 +87,8 @@ func (b bench) measure(ctx context.Context, fs string, items []engine.Item,
 		return it.Err
 	}))
 	s.took, s.stats = time.Since(began), setup.Pool.Meter.Stats()
+	setup.Close()
+	s.cpu = cpuTime() - cpuBefore
 	var peakErr error
 	s.peakMB, peakErr = peakMB()
 	return s, errors.Join(err, peakErr)

@@ -139,13 +139,14 @@ func setUpQueue(dir string, disk protocol.Disk) error {
 	set := func(name, value string) error { return os.WriteFile(dir+name, []byte(value), 0) }
 	// Throttling of writeback times each request. A kernel may be built without it.
 	_ = set("wbt_lat_usec", "0")
-	// A block that is read ahead counts as one that recovery depends on, and so causes needless recoveries.
-	err := errors.Join(set("read_ahead_kb", "0"), set("scheduler", "none"))
+	err := set("scheduler", "none")
 	if disk == protocol.Exported {
 		// This disk has nothing to do for a flush, so the block layer need not send any.
 		err = errors.Join(err, set("write_cache", "write through"))
 	}
-	return err
+	// A block that is read ahead counts as one that recovery depends on, and so causes needless recoveries.
+	// This comes last, since Linux 6.12 turns read-ahead on again whenever a limit of the queue changes.
+	return errors.Join(err, set("read_ahead_kb", "0"))
 }
 
 func openPort() (int, error) {

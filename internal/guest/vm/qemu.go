@@ -54,6 +54,7 @@ const commandLine = "console=ttyS0 loglevel=5 log_buf_len=1M panic=-1 oops=panic
 	"nokaslr norandmaps mitigations=off init_on_alloc=0 hardened_usercopy=off randomize_kstack_offset=off " +
 	"audit=0 lsm=capability cgroup_disable=memory,io transparent_hugepage=never nowatchdog cryptomgr.notests " +
 	"rcupdate.rcu_expedited=1 tsc=reliable no_timer_check psi=0 " +
+	"initcall_blacklist=trace_eval_init,jent_mod_init " + // names for trace events, and entropy from timing
 	"GOMAXPROCS=1 GODEBUG=asyncpreemptoff=1 -- " + protocol.Argument
 
 // The descriptors that QEMU inherits.

@@ -37,13 +37,6 @@ func TestIdentityCoversWhatASavedGuestDependsOn(t *testing.T) {
 	}
 }
 
-func TestCommaInThePathOfMemoryIsEscaped(t *testing.T) {
-	got := fileBackend("/a,b/memory", "on")
-	if want := "memory-backend-file,share=on,mem-path=/a,,b/memory"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
 func TestTailKeepsTheEnd(t *testing.T) {
 	var console tail
 	for _, text := range []string{"first", strings.Repeat(".", tailSize), "last"} {

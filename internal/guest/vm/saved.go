@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,16 +72,20 @@ func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
 	return g, nil
 }
 
-func fileBackend(path, share string) string {
-	return fmt.Sprintf("memory-backend-file,share=%s,mem-path=%s", share, strings.ReplaceAll(path, ",", ",,"))
+// fileBackend has QEMU open the file through this process's descriptor, so the file needs no name.
+func fileBackend(f *os.File, share string) string {
+	return fmt.Sprintf("memory-backend-file,share=%s,mem-path=/proc/%d/fd/%d", share, os.Getpid(), f.Fd())
 }
 
 // Save boots a guest and saves it in an empty folder.
 func Save(ctx context.Context, config Config, dir string) error {
-	memory := filepath.Join(dir, memoryFile)
-	if err := reserve(memory); err != nil {
-		return err
+	// With a file on a disk for its memory, the boot would spend a sixth of its time in the host's file system.
+	fd, err := unix.MemfdCreate("guest", unix.MFD_CLOEXEC)
+	if err != nil {
+		return fmt.Errorf("making the guest's memory: %w", err)
 	}
+	memory := os.NewFile(uintptr(fd), "the guest's memory")
+	defer memory.Close()
 	g, err := boot(ctx, config, fileBackend(memory, "on"))
 	if err != nil {
 		return err
@@ -92,6 +97,9 @@ func Save(ctx context.Context, config Config, dir string) error {
 	state, err := g.saveDevices(ctx)
 	if err != nil {
 		return err
+	}
+	if err := writeSparse(filepath.Join(dir, memoryFile), memory); err != nil {
+		return fmt.Errorf("saving a guest needs up to %d MiB: %w", memoryMiB, err)
 	}
 	return os.WriteFile(filepath.Join(dir, stateFile), state, 0o644)
 }
@@ -124,18 +132,30 @@ func (g *Guest) saveDevices(ctx context.Context) ([]byte, error) {
 	return state.Bytes(), nil
 }
 
-// reserve checks that the disk has room for the guest's memory. Without that, QEMU would die of SIGBUS.
-func reserve(path string) error {
+// writeSparse copies all that it reads to a new file, with holes for long runs of zeros.
+func writeSparse(path string, from io.Reader) (err error) {
 	f, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	err = unix.Fallocate(int(f.Fd()), 0, 0, memoryMiB<<20)
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-		return fmt.Errorf("saving a guest needs %d MiB for %s: %w", memoryMiB, path, err)
+	defer func() { err = errors.Join(err, f.Close()) }()
+	const chunkSize = 256 << 10
+	chunk, zeros := make([]byte, chunkSize), make([]byte, chunkSize)
+	for size := int64(0); ; {
+		n, err := from.Read(chunk)
+		if !bytes.Equal(chunk[:n], zeros[:n]) {
+			if _, err := f.WriteAt(chunk[:n], size); err != nil {
+				return err
+			}
+		}
+		size += int64(n)
+		if errors.Is(err, io.EOF) {
+			return f.Truncate(size)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return f.Truncate(0)
 }
 
 // Restore starts a guest from one that Save left in dir. Its kernel is as clean as after a boot.
@@ -149,8 +169,7 @@ func Restore(ctx context.Context, config Config, dir string) (*Guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	memoryPath := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), memory.Fd())
-	g, err := start(config, fileBackend(memoryPath, "off"), theirs, "-incoming", "defer")
+	g, err := start(config, fileBackend(memory, "off"), theirs, "-incoming", "defer")
 	theirs.Close()
 	if err != nil {
 		ours.Close()

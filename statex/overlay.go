@@ -15,6 +15,12 @@ func (o Overlay) ReadAt(p []byte, off int64) (int, error) {
 
 // readThrough reads from below, but for the blocks of the given size that above has.
 func readThrough(below io.ReaderAt, p []byte, off, size int64, above func(number int64) []byte) (int, error) {
+	// Most reads of a journal are of one block, and a read from below costs system calls.
+	if within := off % size; within+int64(len(p)) <= size {
+		if data := above(off / size); int64(len(data)) == size {
+			return copy(p, data[within:]), nil
+		}
+	}
 	if below == nil {
 		clear(p)
 	} else if n, err := below.ReadAt(p, off); n < len(p) {

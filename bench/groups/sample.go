@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,8 +43,7 @@ type sampler struct {
 const (
 	// triesAMutant bounds the mutants that are made for each that is wanted. Many lose the bug.
 	triesAMutant = 4
-	// mutations is how often a mutant is mutated, so that it is about as long as a generated workload.
-	mutations = 3
+	mutations    = 2
 )
 
 func bugOf(it engine.Item) string { return strings.TrimSuffix(filepath.Base(it.Name), ".pcw") }
@@ -132,8 +132,29 @@ func (s *sampler) sampleBug(ctx context.Context, fs string, it engine.Item) erro
 	return nil
 }
 
+// relative returns other operations that do much the same as op, so that a mutant may reach its bug in another way.
+func relative(random *rand.Rand, all []workload.Op, op workload.Op) []workload.Op {
+	path := cmp.Or(all[random.IntN(len(all))].Path, ".")
+	forms := [][]workload.Op{{op}}
+	switch op.Verb {
+	case workload.Creat:
+		forms = [][]workload.Op{{{Verb: workload.Append, Path: op.Path, Length: 100}},
+			{{Verb: workload.Creat, Path: "early"}, {Verb: workload.Rename, Path: "early", Dest: op.Path}}}
+	case workload.Rename:
+		forms = [][]workload.Op{{{Verb: workload.Link, Path: op.Path, Dest: "via"}, {Verb: workload.Unlink, Path: op.Path},
+			{Verb: workload.Rename, Path: "via", Dest: op.Dest}}}
+	case workload.Sync, workload.Fsync:
+		forms = [][]workload.Op{{{Verb: workload.Fsync, Path: path}}, {{Verb: workload.Fdatasync, Path: path}}}
+	}
+	return forms[random.IntN(len(forms))]
+}
+
+// mutate replaces one operation with a relative, and then mutates as a campaign does.
 func mutate(g *generator.Generator, w *workload.Workload, seed uint64) *workload.Workload {
 	random := rand.New(rand.NewPCG(seed, 0))
+	w = &workload.Workload{Ops: slices.Clone(w.Ops)}
+	i := random.IntN(len(w.Ops))
+	w.Ops = slices.Replace(w.Ops, i, i+1, relative(random, w.Ops, w.Ops[i])...)
 	for range mutations {
 		w = g.Mutate(random, nil, w, nil)
 	}

@@ -34,7 +34,7 @@ type ledger struct {
 // It is the larger, the likelier the suspect is a new bug, and at most 1.
 func (l *ledger) share(s suspect) float64 {
 	share := [...]float64{
-		work.Unlike: 1, work.HasIngredients: 0.6, work.HasCore: 0.25, work.HasPattern: 0.1,
+		work.Unlike: 1, work.HasIngredients: 0.5, work.HasCore: 0.15, work.HasPattern: 0.1,
 	}[s.likeness]
 	if s.Own {
 		share = 1

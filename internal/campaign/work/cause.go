@@ -39,7 +39,7 @@ func (o Outcome) Causes() (causes []Cause) {
 	for i, symptom := range o.Symptoms() {
 		c := NewCause(symptom, o.Input.Variant, slices.Concat(o.Operations, o.Others))
 		if i < len(o.Clues) {
-			c.Pattern = &Pattern{Steps: o.Clues[i].Steps, Options: c.Options}
+			c.Pattern = &Pattern{Steps: o.Clues[i].Steps, Options: c.Options, FileTitle: o.Clues[i].FileTitle}
 		}
 		causes = append(causes, c)
 	}

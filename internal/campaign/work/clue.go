@@ -8,13 +8,16 @@ import (
 	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/internal/engine/screen"
 	"github.com/powercut/powercut/internal/source/pattern"
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
 )
 
 // Clue is what triage wants to know of a finding beyond its symptom.
 type Clue struct {
-	Steps pattern.Steps
-	Site  Site
+	Steps     pattern.Steps
+	FileTitle string // see Pattern
+	Site      Site
 }
 
 // Site says where a finding has shown. The zero Site says nothing.
@@ -47,9 +50,17 @@ func (x *execution) cluesOf(p *prepared, base string, result *engine.Result) (cl
 	for _, f := range result.Findings {
 		ops := slices.Concat(x.opsOf(base), upToCut(result, f))
 		steps := pattern.Follow(ops, f.Path).Steps(p.namer.Name)
-		clues = append(clues, Clue{steps, siteOf(f, result)})
+		clues = append(clues, Clue{steps, fileTitle(f.Symptom), siteOf(f, result)})
 	}
 	return clues
+}
+
+func fileTitle(s verifier.Symptom) string {
+	if kind := tree.Type(s.Subject); kind != tree.Symlink && kind != tree.Special {
+		return ""
+	}
+	s.Subject = string(tree.File)
+	return s.Title()
 }
 
 // opsOf returns the operations that make a base image, with the remount that stands for their end.

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/powercut/powercut/internal/source/pattern"
@@ -12,6 +13,8 @@ import (
 type Pattern struct {
 	Steps   pattern.Steps `json:"steps"`
 	Options string        `json:"options,omitempty"` // of the variant
+	// FileTitle is the title that a regular file would give, if the finding's names another type of file.
+	FileTitle string `json:"file_title,omitempty"`
 }
 
 // Likeness says how much of a known cause a finding has. Each value includes those before it.
@@ -57,12 +60,10 @@ func (c Cause) core() pattern.Steps {
 			return true
 		case c.quoted() || e.Role != workload.Ingredient || e.Mount != workload.KeepsMount || s.On == pattern.Other:
 			return false
-		case c.Kind == verifier.WrongAttribute:
-			return true
-		case c.Kind == verifier.LostData || c.Kind == verifier.ForeignData:
-			return e.Attribute == workload.KeepsAttributes
+		case c.aboutNames():
+			return e.Attribute == workload.KeepsAttributes && e.Data == workload.KeepsData
 		}
-		return e.Attribute == workload.KeepsAttributes && e.Data == workload.KeepsData
+		return e.Attribute == workload.KeepsAttributes || c.Kind == verifier.WrongAttribute
 	})
 }
 
@@ -70,34 +71,46 @@ func isIoctl(s pattern.Step) bool { return s.Ioctl != "" }
 
 // samePatternAs is SameAs for two causes that have a pattern.
 func (c Cause) samePatternAs(other Cause) bool {
+	core, otherCore := c.core(), other.core()
 	switch {
 	case c.Title == other.Title && c.namesPlace():
 		return true
 	case c.Pattern.Options != other.Pattern.Options:
 		return false
+	case c.Title != other.Title && c.quoted() && other.quoted():
+		return len(c.Ingredients) > 0 && slices.Equal(c.Ingredients, other.Ingredients)
+	case c.fileTitle() != other.fileTitle():
+		return false
 	case c.Title != other.Title:
-		return c.sameDamageAs(other)
+		core, otherCore = core.Only(keepsType), otherCore.Only(keepsType)
 	}
-	core, otherCore := c.core(), other.core()
-	ioctls, otherIoctls := core.Only(isIoctl), otherCore.Only(isIoctl)
 	switch {
-	case len(ioctls) > 0 && len(otherIoctls) > 0:
+	case len(core) == 0 && len(otherCore) == 0:
+		return c.quoted() || c.Pattern.Steps.Only(keepsType).SameSet(other.Pattern.Steps.Only(keepsType))
+	case len(core) == 0 || len(otherCore) == 0 || !bothOrNeither(core, otherCore, isIoctl):
+		return false
+	case c.aboutNames() && !bothOrNeither(core, otherCore, replaces):
+		return false
+	case c.aboutNames() || slices.ContainsFunc(core, isIoctl):
+		// A title about names says much, and so does an ioctl. Further steps are then only another way to get there.
 		return core.Among(otherCore) || otherCore.Among(core)
-	case len(core) > 0 || len(otherCore) > 0 || c.quoted():
-		return core.SameSet(otherCore)
 	}
-	return c.Pattern.Steps.SameSet(other.Pattern.Steps)
+	return core.SameSet(otherCore)
 }
 
-// sameDamageAs says whether two titles are likely to be symptoms of one bug. The oracle's titles
-// often differ only in the type of the file, so the steps that make a special file do not count.
-func (c Cause) sameDamageAs(other Cause) bool {
-	if c.quoted() && other.quoted() {
-		return len(c.Ingredients) > 0 && slices.Equal(c.Ingredients, other.Ingredients)
-	}
-	counts := func(s pattern.Step) bool { return s.Effect().Simpler != workload.Creat }
-	steps, otherSteps := c.Pattern.Steps.Only(counts), other.Pattern.Steps.Only(counts)
-	return c.Kind == other.Kind && c.Level == other.Level && slices.Equal(steps, otherSteps)
+func (c Cause) fileTitle() string { return cmp.Or(c.Pattern.FileTitle, c.Title) }
+
+func (c Cause) aboutNames() bool {
+	return c.Kind == verifier.LostName || c.Kind == verifier.NameComeBack || c.Kind == verifier.BrokenRename
+}
+
+// keepsType is false for a step that only makes a file of a special type.
+func keepsType(s pattern.Step) bool { return s.Effect().Simpler != workload.Creat }
+
+func replaces(s pattern.Step) bool { return s.Replaces }
+
+func bothOrNeither(a, b pattern.Steps, has func(pattern.Step) bool) bool {
+	return slices.ContainsFunc(a, has) == slices.ContainsFunc(b, has)
 }
 
 // mostForms is how many causes with one title a group needs, after which no other is worth a folder.

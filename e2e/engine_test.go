@@ -24,7 +24,7 @@ import (
 	"github.com/powercut/powercut/verifier"
 )
 
-// openExt4 opens the engine in this process, with uname in its guests. It returns the kernel's release too.
+// openExt4 opens the engine in this process, with uname and head in its guests. It returns the kernel's release too.
 func openExt4(t *testing.T, kernelName, mountOptions string) (*engine.Setup, string) {
 	t.Helper()
 	c, err := cache.Open()
@@ -40,13 +40,30 @@ func openExt4(t *testing.T, kernelName, mountOptions string) (*engine.Setup, str
 	check(t, err)
 	config.Accel, _, err = accel.Choose("auto")
 	check(t, err)
-	root, err := engine.BuildRoot(t.Context(), c, config, "uname")
+	root, err := engine.BuildRoot(t.Context(), c, config, "uname", "head")
 	check(t, err)
 	config.Root = &root
 	setup, err := engine.Open(t.Context(), c, config)
 	check(t, err)
 	t.Cleanup(setup.Close)
 	return setup, config.Kernel.Release
+}
+
+// Each block that is read ahead can double the recoveries.
+func TestTheGuestDoesNotReadAhead(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"", "newest"} {
+		s, release := openExt4(t, name, "")
+		lend := driver.ForSetUp(s.Pool).Lender(s.Target.Profile, pool.Reused)
+		check(t, lend(t.Context(), func(g *driver.Guest) error {
+			g.Load(s.Target.Base)
+			_, _, err := g.Run(t.Context(), specs.Command{Args: []string{"head", "-c", "1", "{device}"}})
+			if reads := g.Reads(); !slices.Equal(reads, []int64{0}) {
+				t.Errorf("on %s, one byte reads the blocks %v", release, reads)
+			}
+			return err
+		}))
+	}
 }
 
 func TestTwoKernelsInOneProcess(t *testing.T) {

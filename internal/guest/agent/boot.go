@@ -143,6 +143,8 @@ func setUpQueue(dir string, disk protocol.Disk) error {
 	if disk == protocol.Exported {
 		// This disk has nothing to do for a flush, so the block layer need not send any.
 		err = errors.Join(err, set("write_cache", "write through"))
+		// A checker's own request to read ahead is cut to this size, and it reads the rest by the block.
+		err = errors.Join(err, set("max_sectors_kb", "4096"))
 	}
 	// A block that is read ahead counts as one that recovery depends on, and so causes needless recoveries.
 	// This comes last, since Linux 6.12 turns read-ahead on again whenever a limit of the queue changes.

@@ -43,7 +43,9 @@ func TestAppPassesASafeRenameOfBytesThatDifferEachTime(t *testing.T) {
 	wantText(t, c.stdout.String(), "clean;", "of 2 runs")
 }
 
+// Each example runs on btrfs, and an unsafe and a safe one on ext4 too. make conformance runs all on both.
 func TestAppGivesEachExampleItsVerdict(t *testing.T) {
+	onBoth := []string{"small-overwrite", "safe-save-small"}
 	var cases map[string]struct{ Verdict, Setup, Program string }
 	_, err := toml.DecodeFile("../examples/shell.toml", &cases)
 	check(t, err)
@@ -54,8 +56,12 @@ func TestAppGivesEachExampleItsVerdict(t *testing.T) {
 			if c.Verdict == "finding" {
 				code = 1
 			}
-			call := underApp(t, "--fs", "ext4,btrfs", "--confirm", "0", "--setup", c.Setup, "--", "sh", "-c",
-				c.Program).expect(t, code)
+			args := []string{"--confirm", "0", "--setup", c.Setup, "--", "sh", "-c", c.Program}
+			if !slices.Contains(onBoth, name) && os.Getenv("POWERCUT_CONFORMANCE") != "all" {
+				wantText(t, underApp(t, args...).expect(t, code).stdout.String(), c.Verdict)
+				return
+			}
+			call := underApp(t, append([]string{"--fs", "ext4,btrfs"}, args...)...).expect(t, code)
 			_, table, _ := strings.Cut(call.stdout.String(), "gravest finding")
 			if strings.Count(table, c.Verdict) < 2 {
 				t.Errorf("want %q on both:\n%s", c.Verdict, &call.stdout)

@@ -11,6 +11,7 @@ import (
 
 // The cleaner drops a subvolume only after the last operation has returned.
 func TestThePowerIsCutInBackgroundWork(t *testing.T) {
+	t.Parallel()
 	v := run(t, 0, written(t, "subvol S;write S/foo 0 4k;sync;subvol-delete S"), "--fs", "btrfs", "--keep", "all")
 	states, err := filepath.Glob(filepath.Join(v.StatesDir, "state-*", "crash.qcow2"))
 	check(t, err)
@@ -31,6 +32,7 @@ func TestThePowerIsCutInBackgroundWork(t *testing.T) {
 }
 
 func TestStatesOfTheFileSystem(t *testing.T) {
+	t.Parallel()
 	run(t, 0, shipped(t, "ioctls/btrfs-states"), "--fs", "btrfs")
 
 	planted := filepath.Join(t.TempDir(), "planted")

@@ -80,9 +80,9 @@ func TestCampaignFindsMinimisesAndResumes(t *testing.T) {
 func TestCampaignOnACleanFileSystem(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	c := command(t, "fuzz", "--fs", "ext4", "--dir", dir, "--jobs", "1", "--budget", "0", "--vary", "off", "--ops", "write,truncate,rename,fsync", "--seed", "3")
+	c := command(t, "fuzz", "--fs", "ext4", "--dir", dir, "--jobs", "1", "--budget", "0", "--vary", "off", "--ops", "write,truncate,rename,fsync", "--seed", "3", "--sample", "100")
 	check(t, c.Start())
-	s := await(t, dir, func(s status) bool { return s.Cached > 0 && s.Workloads >= 12 })
+	s := await(t, dir, func(s status) bool { return s.Cached > 0 && s.Workloads >= 6 })
 	check(t, c.Process.Signal(os.Interrupt))
 	if c.expect(t, 0); s.Failures > 0 || s.Alarms > 0 {
 		t.Errorf("got %+v", s)

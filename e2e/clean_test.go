@@ -10,7 +10,7 @@ func TestBenchmarksAreCleanAndPruningHolds(t *testing.T) {
 	t.Parallel()
 	for _, fs := range []string{"ext4", "btrfs", "xfs", "f2fs"} {
 		t.Run(fs, func(t *testing.T) {
-			c := command(t, "run", shipped(t, "bench-mid"), "--fs", fs, "--json", "--budget", "5", "--audit", "4").expect(t, 0)
+			c := command(t, "run", shipped(t, "bench-mid"), "--fs", fs, "--json", "--budget", "5", "--audit", "4", "--jobs", "2").expect(t, 0)
 			all := c.verdicts(t)
 			for _, v := range all {
 				if v.FS != fs || v.Kernel == "" || v.Writes == 0 || v.Flushes == 0 || v.Recoveries < 3 || v.Decided > v.States || v.Exhaustive != (v.Decided == v.States) {
@@ -37,7 +37,7 @@ func TestLegalStatesAreNoFindings(t *testing.T) {
 		"btrfs": {"xfstests-generic-335", "xfstests-btrfs-341", "xfstests-btrfs-085"},
 		"f2fs":  {"xfstests-generic-056"},
 	} {
-		args := []string{"run", "--fs", fs, "--budget", "2"}
+		args := []string{"run", "--fs", fs, "--budget", "2", "--jobs", "1"}
 		for _, name := range names {
 			args = append(args, shipped(t, name))
 		}

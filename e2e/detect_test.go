@@ -9,7 +9,7 @@ import (
 func TestMissingBarriersAreReported(t *testing.T) {
 	t.Parallel()
 	w := shipped(t, "bench-small")
-	v := run(t, 1, w, "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--confirm", "2")
+	v := run(t, 1, w, "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--budget", "15", "--confirm", "2", "--jobs", "2")
 	f := v.find(t, "lost-name")
 	if f.Reproduced != 2 || f.Reruns != 2 || f.Flaky {
 		t.Errorf("not confirmed: %+v", f)

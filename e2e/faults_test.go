@@ -122,7 +122,7 @@ func TestOrdinaryUserKilledAndTwiceAtOnce(t *testing.T) {
 	check(t, os.Chmod(home, 0o777))
 	check(t, os.WriteFile(filepath.Join(home, "w.pcw"), []byte("write a 0 4k\nfsync a\n"), 0o644))
 	start := func() *invocation {
-		c := command(t, "run", "w.pcw", "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--confirm", "1", "--jobs", "1", "--json")
+		c := command(t, "run", "w.pcw", "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--budget", "10", "--confirm", "1", "--jobs", "1", "--json")
 		c.Dir, c.Env = home, append(os.Environ(), "HOME="+home, "XDG_CACHE_HOME=", "POWERCUT_CACHE=", "PATH=/usr/local/bin:/usr/bin:/bin", "TMPDIR="+home)
 		if os.Geteuid() == 0 {
 			const nobody = 65534

@@ -112,10 +112,12 @@ func (c *invocation) verdicts(t *testing.T) []verdict {
 	return all
 }
 
-// run returns the verdict on one workload.
+// run returns the verdict on one workload. It uses one guest unless flags say otherwise: the tests run
+// in parallel anyway, and each further guest has to translate the kernel again.
 func run(t *testing.T, code int, workload string, flags ...string) verdict {
 	t.Helper()
-	all := command(t, append([]string{"run", workload, "--json", "--out", t.TempDir()}, flags...)...).expect(t, code).verdicts(t)
+	args := []string{"run", workload, "--json", "--jobs", "1", "--out", t.TempDir()}
+	all := command(t, append(args, flags...)...).expect(t, code).verdicts(t)
 	if len(all) != 1 {
 		t.Fatalf("got %d verdicts on one workload", len(all))
 	}

@@ -86,7 +86,7 @@ powercut-kernel/arch/x86/boot/bzImage: | build
 # bcachefs is in only if POWERCUT_BCACHEFS_IMAGE is the absolute path of a fresh image.
 conformance: setup powercut-zfs/kernel powercut-kernel/arch/x86/boot/bzImage
 	POWERCUT_CONFORMANCE=all POWERCUT_ZFS=$(CURDIR)/powercut-zfs POWERCUT_KCOV_KERNEL=$(CURDIR)/powercut-kernel \
-		$(GO) test -count=1 -timeout 1h -v -run TestConformance ./e2e
+		$(GO) test -count=1 -timeout 1h -v -run 'TestConformance|TestAppGivesEachExample' ./e2e
 
 clean:
 	rm -rf bin dist

@@ -51,7 +51,7 @@ func measure(ctx context.Context, o options, fs string) (tally, error) {
 	if err != nil {
 		return tally{}, err
 	}
-	defer os.RemoveAll(disks)
+	defer func() { _ = os.RemoveAll(disks) }()
 	args, err := prepare(ctx, c, o, fs, disks)
 	if err != nil {
 		return tally{}, err

@@ -21,7 +21,7 @@ func installBinaries(ctx context.Context, o options) (map[results.Arm]string, er
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 	digests := map[results.Arm]string{}
 	for _, arm := range o.arms {
 		path := o.current

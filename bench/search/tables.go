@@ -139,7 +139,8 @@ func (r *report) guidanceTable(s selection) *results.Table {
 		for _, field := range []string{"recovery_coverage", "coverage"} {
 			guided := sumOfField(r.of(results.Current, "", seed), field)
 			unguided := sumOfField(r.of(results.Unguided, "", seed), field)
-			row = append(row, results.Figure(guided, 0), results.Figure(unguided, 0), results.Figure(guided/unguided, 2))
+			row = append(row, results.Figure(guided, 0), results.Figure(unguided, 0),
+				results.Figure(guided/unguided, 2))
 		}
 		t.Add(row...)
 	}

@@ -61,6 +61,19 @@ func TestEachExampleMatchesItsBugAlone(t *testing.T) {
 	}
 }
 
+func TestOtherWaysToABugMatchIt(t *testing.T) {
+	list := must(Load())
+	for symptom, operations := range map[string]string{
+		"lost-name: named before": "mkdir A;mkdir B;sync;open @f A;rename B A;fsync @f",
+		"name-come-back:":         "subvol A;open @g A/baz;fsync .;unlink A/baz;fsync @g",
+	} {
+		got := names(list.Label("btrfs", finding(symptom, "", operations)))
+		if !slices.Equal(got, []string{"btrfs-fsync-unlinked"}) {
+			t.Errorf("%s matches %q", operations, got)
+		}
+	}
+}
+
 func TestNearMissesAreUnlisted(t *testing.T) {
 	const replaced, xattr = "broken-rename: a name that a rename replaced is gone", "x: an extended attribute is older"
 	list := must(Load())

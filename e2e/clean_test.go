@@ -41,6 +41,8 @@ func TestLegalStatesAreNoFindings(t *testing.T) {
 		for _, name := range names {
 			args = append(args, shipped(t, name))
 		}
+		// On F2FS the punch allocates a block past the end, and SEEK_DATA finds that.
+		args = append(args, written(t, "write a 12k 4k;falloc a punch 12k 6k;fsync a"))
 		command(t, args...).expect(t, 0)
 	}
 }

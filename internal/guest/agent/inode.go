@@ -199,7 +199,8 @@ func (r *reader) contents(n *tree.Inode, fd int, part tree.Range) error {
 	whole := 0
 	for off, end := part.Start&^(tree.BlockSize-1), min(part.End, n.Size); off < end && part.Start < part.End; {
 		data, err := unix.Seek(fd, off, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
+		// A driver may also point at a block that it has allocated past the end.
+		if errors.Is(err, unix.ENXIO) || err == nil && data >= n.Size {
 			return nil
 		}
 		hole := data

@@ -32,8 +32,7 @@ func (r run) repeated(count int) string {
 	return fmt.Sprintf("? repeat %d %s %s\n", count, r.verb, r.args)
 }
 
-// namings returns the ways to add many names to a directory. Links are the cheapest to walk,
-// and small files fill the most nodes where they are stored inline.
+// namings returns the ways to add many names to a directory.
 func namings(dir, file workload.Path, stem string) []run {
 	name := workload.FileWord(child(dir, workload.Path(stem+"%d")), "")
 	return []run{
@@ -62,8 +61,8 @@ func (b *builder) pickRun(runs []run) (run, bool) {
 	return pick(b.random, runs...), len(runs) > 0
 }
 
-// Age returns the text of a base that leaves a disk as long use does: a directory with hundreds of names, a file
-// with many extents, and many commits behind it. A third of the disks are also nearly full.
+// Age returns the text of a base that leaves a disk as long use does: a directory with many names, files with many
+// extents or attributes, and many commits behind it. A third of the disks are also nearly full.
 // Most workloads then work on that directory and that file, since these have the usual names.
 func (g *Generator) Age(random *rand.Rand) string {
 	b := g.newBuilder(random, newTree(), maxOps)
@@ -75,7 +74,17 @@ func (g *Generator) Age(random *rand.Rand) string {
 	text += b.making(file)
 	// Trees split at sizes that only the file system knows, so the counts vary widely.
 	if r, ok := b.pickRun(namings(dir, file, strings.Repeat("n", longName))[:4]); ok {
-		text += r.repeated(20 + random.IntN(240))
+		// To walk a link costs a lookup, but any other name has an inode to read.
+		most := 70
+		if r.verb == workload.Link {
+			most = 240
+		}
+		text += r.repeated(20 + random.IntN(most))
+	}
+	// Where attributes share a tree with the files, each of these fills a leaf, and is cheap to walk.
+	if b.may(workload.Setxattr) && b.chance(50) {
+		text += b.making("bar") + run{workload.Setxattr, "bar user.%d " + strings.Repeat("v", 2500)}.repeated(
+			20+random.IntN(160))
 	}
 	if r, ok := b.pickRun(growings(file)[:2]); ok {
 		text += r.repeated(4 + random.IntN(120))

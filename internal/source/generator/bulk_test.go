@@ -16,7 +16,7 @@ func TestAgedDisksAndLongWorkloadsKeepToTheList(t *testing.T) {
 			random := seeded(seed)
 			text := g.Age(random)
 			base, err := workload.Parse("base", []byte(text), ioctls)
-			if err != nil || len(text) > 4<<10 {
+			if err != nil || len(text) > 8<<10 {
 				t.Fatalf("%v\n%s", err, text)
 			}
 			w := g.Generate(random, base.Ops, generator.Long)

@@ -129,7 +129,8 @@ func (unreadableImage) ReadAt([]byte, int64) (int, error) { return 0, errUnreada
 func TestRefusalIsNoFailure(t *testing.T) {
 	read := func(e *Export, block int64) (nbdErrno, error) {
 		s := &nbdServer{dev: &e.disk, wire: nbdWire{conn: &net.UnixConn{}}}
-		err := s.answer(nbdRequest{command: nbdCmdRead, offset: uint64(journalStart + block*blockSize), length: blockSize})
+		offset := uint64(journalStart + block*blockSize)
+		err := s.answer(nbdRequest{command: nbdCmdRead, offset: offset, length: blockSize})
 		return nbdErrno(binary.BigEndian.Uint32(s.wire.out[4:])), errors.Join(err, s.devErr)
 	}
 	j := newJournalReader(blockSize, journalBlocks)

@@ -7,7 +7,8 @@ import (
 )
 
 func TestReadAheadTable(t *testing.T) {
-	good := readAheadTable{KiB: 128, Header: "C03b 3998\t04", SizeAt: []uint16{12, 508}, Needed: "failed", Source: "jread"}
+	good := readAheadTable{KiB: 128, Header: "C03b 3998\t04", SizeAt: []uint16{12, 508},
+		Needed: "failed", Source: "jread"}
 	r, err := good.resolve()
 	if err != nil || r.Window != 128<<10 || !bytes.Equal(r.Header, []byte{0xc0, 0x3b, 0x39, 0x98, 4}) {
 		t.Fatalf("got %+v, %v", r, err)

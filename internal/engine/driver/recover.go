@@ -33,9 +33,10 @@ func (look Inspection) Within(plan verifier.Plan, memo *verifier.Memo) verifier.
 // unrepeated has the kernel's failures that only the first try showed.
 func (gs *Guests) Recover(ctx context.Context, state io.ReaderAt,
 	plan verifier.Plan) (outcome *verifier.Outcome, unrepeated []Repeated, err error) {
-	return gs.recoverBy(ctx, plan, func(ctx context.Context, lend Lender, plan verifier.Plan) (*verifier.Outcome, error) {
+	once := func(ctx context.Context, lend Lender, plan verifier.Plan) (*verifier.Outcome, error) {
 		return gs.RecoverOn(ctx, lend, state, plan)
-	})
+	}
+	return gs.recoverBy(ctx, plan, once)
 }
 
 // A try takes some state through a plan once.

@@ -18,7 +18,8 @@ func TestEndOfTheExportIsTheHostsFailure(t *testing.T) {
 	if err := g.exportFailure(false); err != nil {
 		t.Errorf("a QEMU that has ended, as after a panic, gives %v", err)
 	}
-	if err := g.exportFailure(true); err == nil || !strings.Contains(err.Error(), "unexpected EOF") || len(g.served) != 1 {
+	err := g.exportFailure(true)
+	if err == nil || !strings.Contains(err.Error(), "unexpected EOF") || len(g.served) != 1 {
 		t.Errorf("a QEMU that is alive gives %v", err)
 	}
 }

@@ -75,6 +75,23 @@ func TestASeedRepeatsItsChoices(t *testing.T) {
 	}
 }
 
+func TestEverySpecGetsWorkloadsThatParse(t *testing.T) {
+	set, err := specs.Load()
+	check(t, err)
+	for _, name := range set.Names() {
+		spec, err := set.Get(name)
+		check(t, err)
+		f, err := NewFuzzer(Fuzzing{Spec: spec, Vary: true, Feedback: true})
+		check(t, err)
+		known := func(Plan) work.Outcome { return work.Outcome{Checked: work.Explained} }
+		for _, p := range plans(t, f, overnight, 15, known) {
+			if f.parse(p.Job.Text) == nil || f.parse(p.Job.Base+"sync") == nil {
+				t.Fatalf("%s: got %+v", name, p.Job.Input)
+			}
+		}
+	}
+}
+
 func TestWithoutFeedbackOutcomesChangeNothing(t *testing.T) {
 	eventful := func(Plan) work.Outcome {
 		return work.Outcome{Checked: work.Explained, Hits: make([]coverage.Hit, 9)}
@@ -173,7 +190,7 @@ func TestTimeGoesWhereTheNewsIs(t *testing.T) {
 	rich := share(1, result{runs: 1, seconds: 1, news: 9})
 	wasted := share(1, result{runs: 1, seconds: 1, news: 1, wasted: 1})
 	if math.Abs(usual-0.25) > 0.02 || math.Abs(slow-0.25) > 0.05 || rich < 0.5 || wasted > 0.12 || wasted < 0.05 {
-		t.Errorf("an arm with a quarter gets %.2f; if slow %.2f, if rich %.2f, if wasted %.2f", usual, slow, rich, wasted)
+		t.Errorf("a quarter gets %.2f; if slow %.2f, if rich %.2f, if wasted %.2f", usual, slow, rich, wasted)
 	}
 }
 

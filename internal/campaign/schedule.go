@@ -45,14 +45,6 @@ func (s *schedule[T]) remove(choice T) {
 	s.arms = slices.DeleteFunc(s.arms, func(a *arm[T]) bool { return a.choice == choice })
 }
 
-// arm returns nil if there is none for the choice.
-func (s *schedule[T]) arm(choice T) *arm[T] {
-	if i := slices.IndexFunc(s.arms, func(a *arm[T]) bool { return a.choice == choice }); i >= 0 {
-		return s.arms[i]
-	}
-	return nil
-}
-
 func (s *schedule[T]) total() (sum result) {
 	for _, a := range s.arms {
 		sum = sum.plus(a.result, 1)

@@ -77,7 +77,7 @@ func (g *Generator) Age(random *rand.Rand) string {
 		// To walk a link costs a lookup, but any other name has an inode to read.
 		most := 70
 		if r.verb == workload.Link {
-			most = 240
+			most = 380
 		}
 		text += r.repeated(20 + random.IntN(most))
 	}

@@ -56,7 +56,8 @@ func TestWhatFollowsAnAgedDiskSucceeds(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d of %d; %d of the disks' names are removed", succeeded, total, removed); 10*succeeded < 9*total || removed < 20 {
+	t.Logf("%d of %d; %d of the disks' names are removed", succeeded, total, removed)
+	if 10*succeeded < 9*total || removed < 20 {
 		t.Error("want 90% to succeed, and many removals")
 	}
 }

@@ -44,11 +44,12 @@ func (g *Generator) follow(w *fsTree, op workload.Op) bool {
 	}
 	// What op has created has an inode only by now.
 	c.inode = cmp.Or(c.inode, w.subject(op))
-	if e.Data == workload.Copies {
+	switch {
+	case e.Data == workload.Copies:
 		c.other = w.names[op.Dest]
-	} else if e.MakesUnnamed() {
+	case e.MakesUnnamed():
 		c.inode = w.handles[op.Handle]
-	} else if e.FromSpec && c.path != "" {
+	case e.FromSpec && c.path != "":
 		c.inode = cmp.Or(w.names[c.path], c.inode)
 	}
 	var found []feature
@@ -104,8 +105,8 @@ func (g *Generator) describe(w *fsTree, op workload.Op) change {
 		c.family = c.what
 		detail = g.describeCall(w, op, &c)
 	}
-	n := w.inodes[c.inode]
-	c.how = mix(c.what, detail, uint64(n.kind), hash(n.resource), uint64(n.durability), uint64(min(w.links(c.inode), 2)))
+	n, links := w.inodes[c.inode], min(w.links(c.inode), 2)
+	c.how = mix(c.what, detail, uint64(n.kind), hash(n.resource), uint64(n.durability), uint64(links))
 	return c
 }
 

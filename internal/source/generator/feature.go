@@ -85,7 +85,8 @@ func (g *Generator) featuresOfPromise(to []feature, w *fsTree, op workload.Op) [
 			to = append(to, feature{pair, share * ofPair}, feature{mix(pair, b.how, c.what), share * ofFine})
 			if j > 0 {
 				a := near[j-1]
-				to = append(to, feature{mix(pair, a.family, a.relation, a.meets(b.change)), share * a.weight * ofTriple})
+				triple := mix(pair, a.family, a.relation, a.meets(b.change))
+				to = append(to, feature{triple, share * a.weight * ofTriple})
 			}
 		}
 	}

@@ -54,7 +54,8 @@ func TestAGuideLeavesAKnownBugButNotItsVerbs(t *testing.T) {
 		g, random := g.Guided(new(generator.Guide)), seeded(1)
 		for range 400 {
 			ops := g.Generate(random, nil, 12).Ops
-			renames, truncations = renames+countVerb(ops, workload.Rename), truncations+countVerb(ops, workload.Truncate)
+			renames += countVerb(ops, workload.Rename)
+			truncations += countVerb(ops, workload.Truncate)
 			if !shows(ops) {
 				continue
 			}

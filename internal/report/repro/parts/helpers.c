@@ -494,11 +494,13 @@ static int read_one(const char *path, const struct stat *st, int type, struct FT
 		err(1, "%s", path);
 	if (S_ISREG(st->st_mode)) {
 		int fd = open_to_check(path);
+		off_t off = 0;
 
-		for (off_t off = 0; (off = lseek(fd, off, SEEK_DATA)) >= 0; off += n)
+		/* A file system may point to a block that it keeps past the end. */
+		for (; (off = lseek(fd, off, SEEK_DATA)) >= 0 && off < st->st_size; off += n)
 			if ((n = pread(fd, buffer, sizeof(buffer), off)) <= 0)
 				err(1, "%s", path);
-		if (errno != ENXIO)
+		if (off < 0 && errno != ENXIO)
 			err(1, "%s", path);
 		close(fd);
 	}

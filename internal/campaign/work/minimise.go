@@ -42,7 +42,9 @@ func (t *triage) adopt(ctx context.Context, in Input) (bool, error) {
 	if t.Rate.Racy() {
 		limit = raceTime
 	}
-	if t.Spent+time.Since(t.began) > limit {
+	tried := t.Tried[trialOf(in, t.Way)]
+	answered := tried.Shown > 0 || tried.Recordings >= t.Rate.tries()
+	if !answered && t.Spent+time.Since(t.began) > limit {
 		return false, errOutOfTime
 	}
 	shown, err := t.shows(ctx, in, t.Way, t.Rate.tries())

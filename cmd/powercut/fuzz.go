@@ -13,10 +13,14 @@ import (
 	"github.com/powercut/powercut/internal/campaign"
 	"github.com/powercut/powercut/internal/campaign/work"
 	"github.com/powercut/powercut/internal/engine"
+	"github.com/powercut/powercut/internal/engine/history"
 	"github.com/powercut/powercut/internal/report"
 	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/workload"
 )
+
+// fuzzPrefixCache is less than prefixCache, since few of a fuzzer's workloads are rerun.
+const fuzzPrefixCache = 24 << 20
 
 type fuzzOptions struct {
 	campaignOptions
@@ -65,6 +69,7 @@ func (o *fuzzOptions) read(args []string, stderr io.Writer) (*campaign.Fuzzer, e
 	if o.sample < 0 || o.sample > 100 {
 		return nil, fmt.Errorf("--sample takes a percentage from 0 to 100, not %d", o.sample)
 	}
+	o.Histories = history.NewPrefixes(fuzzPrefixCache)
 	if o.dir == "" {
 		return nil, errors.New("--dir is missing: name a folder for the campaign")
 	}

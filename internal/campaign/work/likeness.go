@@ -86,7 +86,8 @@ func (c Cause) samePatternAs(other Cause) bool {
 	}
 	switch {
 	case len(core) == 0 && len(otherCore) == 0:
-		return c.quoted() || c.Pattern.Steps.Only(keepsType).SameSet(other.Pattern.Steps.Only(keepsType))
+		counts := func(s pattern.Step) bool { return keepsType(s) && (!c.aboutNames() || !s.Effect().WritesPattern()) }
+		return c.quoted() || c.Pattern.Steps.Only(counts).SameSet(other.Pattern.Steps.Only(counts))
 	case len(core) == 0 || len(otherCore) == 0 || !bothOrNeither(core, otherCore, isIoctl):
 		return false
 	case c.aboutNames() && !bothOrNeither(core, otherCore, replaces):

@@ -60,6 +60,7 @@ func TestSameAs(t *testing.T) {
 		// Another way to make the file system write is no other bug.
 		{verifier.LostName, "creat a;sync;rename a b;fsync .", "creat a;fsync a;rename a b;truncate b 1;fsync b", true},
 		{verifier.LostName, "creat a;link a b;fsync a", "creat a;link a b;creat c;rename c d;fsync d", true},
+		{verifier.LostName, "swrite a 0 1", "creat a;fsync a", true},
 		{verifier.LostData, "swrite a 0 1", "write a 0 1;fsync a", true},
 		{verifier.KernelReport, "creat a;link a b", "sync|creat a;unlink a", true},
 		{verifier.LostName, "creat a;sync;rename a b;fsync .", "creat a;sync;rename a b;link b c;fsync .", true},

@@ -20,7 +20,7 @@ func main() {
 	rig.Main(func(ctx context.Context, r *rig.Rig) error {
 		names := flag.String("fs", "btrfs,ext4,xfs,f2fs", "the file systems")
 		mutants := flag.Int("mutants", 3, "how many to triage for each workload")
-		heldOut := flag.Bool("held-out", false, "also take the bugs that are kept out of all tuning, and show them apart")
+		heldOut := flag.Bool("held-out", false, "also take the bugs that are kept out of all tuning")
 		store := flag.String("samples", "", "keep the samples in this `FILE`, and take none again that it has")
 		flag.Parse()
 		list, err := known.Load()

@@ -141,8 +141,8 @@ func relative(random *rand.Rand, all []workload.Op, op workload.Op) []workload.O
 		forms = [][]workload.Op{{{Verb: workload.Append, Path: op.Path, Length: 100}},
 			{{Verb: workload.Creat, Path: "early"}, {Verb: workload.Rename, Path: "early", Dest: op.Path}}}
 	case workload.Rename:
-		forms = [][]workload.Op{{{Verb: workload.Link, Path: op.Path, Dest: "via"}, {Verb: workload.Unlink, Path: op.Path},
-			{Verb: workload.Rename, Path: "via", Dest: op.Dest}}}
+		forms = [][]workload.Op{{{Verb: workload.Link, Path: op.Path, Dest: "via"},
+			{Verb: workload.Unlink, Path: op.Path}, {Verb: workload.Rename, Path: "via", Dest: op.Dest}}}
 	case workload.Sync, workload.Fsync:
 		forms = [][]workload.Op{{{Verb: workload.Fsync, Path: path}}, {{Verb: workload.Fdatasync, Path: path}}}
 	}

@@ -84,7 +84,7 @@ func withoutPatterns(samples []sample) []sample {
 }
 
 func printTable(w io.Writer, samples []sample) {
-	fmt.Fprintln(w, "| bugs | compared by | workloads | splits | merged bugs | hidden workloads | mutants known at once |")
+	fmt.Fprintln(w, "| bugs | compared by | workloads | splits | merged bugs | hidden | mutants known at once |")
 	fmt.Fprintln(w, "| --- | --- | --- | --- | --- | --- | --- |")
 	row := func(heldOut bool, by string, samples []sample) {
 		label := map[bool]string{true: " held out"}[heldOut]

@@ -95,8 +95,10 @@ func (s *simulation) run(t *testing.T, dir string, limit time.Duration) (took ti
 
 func TestTriageLeavesTheSearchHalfOfTheTime(t *testing.T) {
 	for name, bug := range map[string]func(int64) simulatedBug{
-		"ever new titles": func(n int64) simulatedBug { return simulatedBug{title: fmt.Sprint(n), takes: 8 * time.Second} },
-		"one long race":   func(int64) simulatedBug { return simulatedBug{title: "race", takes: 15 * time.Minute} },
+		"ever new titles": func(n int64) simulatedBug {
+			return simulatedBug{title: fmt.Sprint(n), takes: 8 * time.Second}
+		},
+		"one long race": func(int64) simulatedBug { return simulatedBug{title: "race", takes: 15 * time.Minute} },
 	} {
 		s := &simulation{workloads: 1e6, screen: time.Second, bug: bug}
 		_, status := s.run(t, t.TempDir(), 2*time.Minute)

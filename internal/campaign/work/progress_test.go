@@ -61,7 +61,8 @@ func TestTriageInSlicesComesToTheSameEnd(t *testing.T) {
 		outcome = do(t, r, job)
 	}
 	if kept(t, outcome, r.Incoming); outcome.Input != whole.Input || outcome.Rate != whole.Rate || slices < 4 {
-		t.Errorf("%d slices give %+v at %+v, and one %+v at %+v", slices, outcome.Input, outcome.Rate, whole.Input, whole.Rate)
+		t.Errorf("%d slices give %+v at %+v, and one %+v at %+v",
+			slices, outcome.Input, outcome.Rate, whole.Input, whole.Rate)
 	}
 }
 
@@ -113,7 +114,7 @@ func TestScreenKeepsAFindingThatTheNextRecordingLacks(t *testing.T) {
 	r := openRunner(t, k)
 	// The screen records once, and the full oracle once. Each records again in a booted guest, the first time only.
 	warnings := 3
-	atEachRecording(k, func(m *fake.Machine) fake.Failure {
+	atEachRecording(k, func(*fake.Machine) fake.Failure {
 		if warnings--; warnings >= 0 {
 			return fake.Warns
 		}

@@ -63,7 +63,9 @@ func Seek(ctx context.Context, guests *driver.Guests, s Subject, effort explore.
 		if hint.Last {
 			positions = positions[max(len(positions)-1, 0):]
 		}
-		return pick(ctx, guests, s, effort, func(x *screening) error { return x.tryPromises(ctx, positions, hint.Full) })
+		return pick(ctx, guests, s, effort, func(x *screening) error {
+			return x.tryPromises(ctx, positions, hint.Full)
+		})
 	}
 	subject := s.forExplore()
 	if hint.Last {

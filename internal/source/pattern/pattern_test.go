@@ -39,7 +39,8 @@ func TestSteps(t *testing.T) {
 		{"open @f a;link a b;unlink a;fsync @f", "b", "link self;unlink self;fsync self"},
 		{"tmpfile @f .;write @f 0 1;linkfd @f a", "a", "tmpfile self;write self;linkfd self"},
 		{"write a 0 4k;write a 4k 4k;clone a 0 b 0 4k;? unlink c", "b", "write other;clone self into"},
-		{"creat a;creat b;exchange a b;unlink b;swrite c 0 1", "c", "exchange other replaces;unlink other;write self;fsync self"},
+		{"creat a;creat b;exchange a b;unlink b;swrite c 0 1", "c",
+			"exchange other replaces;unlink other;write self;fsync self"},
 		{"rename made-by-an-ioctl b;fsync b", "made-by-an-ioctl", "rename self;fsync self"},
 		{"dswrite a 0 4k", "", "dwrite;fsync"},
 	} {

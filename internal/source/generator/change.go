@@ -22,6 +22,7 @@ type change struct {
 	dir, destDir inodeID
 	path, dest   workload.Path // only if it changed that name
 	persists     bool
+	fromSpec     bool
 	// weight is its part in that of a feature. Names and data interact with each other more than attributes do.
 	weight float64
 }
@@ -84,7 +85,7 @@ func (w *fsTree) commit() {
 // describe returns the change that op would be in w.
 func (g *Generator) describe(w *fsTree, op workload.Op) change {
 	e := op.Effect()
-	c := change{inode: w.subject(op), other: w.names[op.Dest], persists: promises(op)}
+	c := change{inode: w.subject(op), other: w.names[op.Dest], persists: promises(op), fromSpec: e.FromSpec}
 	c.what = hash(string(op.Verb) + string(op.Falloc))
 	c.family = hash(string(cmp.Or(e.Simpler, e.CountsAs, op.Verb)))
 	if e.MakesUnnamed() {
@@ -96,7 +97,9 @@ func (g *Generator) describe(w *fsTree, op workload.Op) change {
 		c.dest, c.destDir = op.Dest, w.names[parent(op.Dest)]
 	}
 	c.weight = 1
-	if e.Attribute != workload.KeepsAttributes || op.Call != nil && op.Call.Changes == workload.ChangesNothing {
+	// An ioctl on a regular file may move its data, even if the tree stays as it is.
+	setsUp := op.Call != nil && op.Call.Changes == workload.ChangesNothing && w.inodes[c.inode].kind != regular
+	if e.Attribute != workload.KeepsAttributes || setsUp {
 		c.weight = ofAttribute
 	}
 	detail := w.detail(op, c)

@@ -17,7 +17,8 @@ type feature struct {
 
 // The weights of features. There are fewer of the plain kinds, so a bug is likelier to lie in any one of them.
 const (
-	ofKind   = 4.0 // an operation, whatever it meets
+	ofCall   = 16.0 // an ioctl, whatever it meets; each has code of its own that few programs run
+	ofVerb   = 4.0
 	ofSingle = 2.0 // one change and a promise
 	ofPair   = 1.0
 	ofFine   = 0.3 // any of those, with more of its circumstances
@@ -33,8 +34,12 @@ const (
 
 // featuresOfChange appends those that need no promise, since the power can fail inside the operation.
 func (g *Generator) featuresOfChange(to []feature, w *fsTree, c change) []feature {
+	weight := ofVerb
+	if c.fromSpec {
+		weight = ofCall
+	}
 	return append(to,
-		feature{mix(c.what), ofKind},
+		feature{mix(c.what), weight},
 		feature{mix(c.what, g.options), ofPair},
 		feature{mix(c.how), ofPair},
 		feature{mix(c.what, w.inodes[c.inode].past, 0), ofFine})

@@ -86,7 +86,7 @@ func (b *builder) theme() []string {
 func (b *builder) ioctlWeights() (weights []weighted[specs.Ioctl]) {
 	for _, name := range sortedKeys(b.from.calls) {
 		if decl := b.from.calls[name]; b.from.uses[name] == wanted {
-			weights = append(weights, weighted[specs.Ioctl]{decl, max(decl.Weight, 1)})
+			weights = append(weights, weighted[specs.Ioctl]{decl, b.from.guide.adjust(name, max(decl.Weight, 1))})
 		}
 	}
 	if len(weights) == 0 {

@@ -91,6 +91,15 @@ func (u *Guide) forget() {
 	}
 }
 
+// adjust divides the weight of an ioctl by how often it has been tried, so that a rare one has an early turn.
+// Without a guide, it returns the weight as it is.
+func (u *Guide) adjust(name string, weight int) int {
+	if u == nil {
+		return weight
+	}
+	return 1 + weight*math.MaxUint16/(1+int(u.counts[mix(hash(name))%slots].tried))
+}
+
 // worth estimates what some operations, which have the features, would find for their cost.
 func (u *Guide) worth(ops []workload.Op, features []feature) float64 {
 	var news, risk, cost float64

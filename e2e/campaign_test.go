@@ -57,6 +57,7 @@ func TestCampaignFindsMinimisesAndResumes(t *testing.T) {
 	wantText(t, command(t, args...).expect(t, 2).stderr.String(), "another process")
 	check(t, first.Process.Kill())
 	first.expect(t, -1)
+	killed := await(t, dir, anyStatus)
 
 	g := before.Findings[0]
 	if !before.Running || before.Coverage == 0 || before.Corpus == 0 || before.Signal != "function tracer" || g.Operations > 3 || g.Reproduced != 2 {
@@ -69,7 +70,7 @@ func TestCampaignFindsMinimisesAndResumes(t *testing.T) {
 	check(t, os.WriteFile(known, []byte(g.Title+"\r\n"), 0o644))
 	second := command(t, append(args, "--known", known)...)
 	check(t, second.Start())
-	after := await(t, dir, func(s status) bool { return s.Workloads > before.Workloads && len(s.Known) > 0 })
+	after := await(t, dir, func(s status) bool { return s.Workloads > killed.Workloads && len(s.Known) > 0 })
 	check(t, second.Process.Signal(os.Interrupt))
 	_ = second.Wait() // whether it has found more by then is open
 	if wantText(t, second.stdout.String(), "not running", " known"); after.Known[0].Title != g.Title || after.Coverage < before.Coverage {

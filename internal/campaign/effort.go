@@ -94,7 +94,7 @@ func (e Effort) Rows() (rows []Row) {
 	if n == (Checks{Direct: n.Direct}) {
 		return rows
 	}
-	add("screen", "%s had only the screen; %d of them were only counted, for a group or a full queue",
+	add("screen", "%s had only the screen; the suspects of %d were only counted, for a group or a full queue",
 		report.Plural(int(n.Passed+n.Explained), "workload"), n.Explained)
 	add("", "the full oracle upheld %d and cleared %d of its other suspects", n.Upheld, n.Cleared)
 	add("", "it missed a finding in %d of %s that it had passed",

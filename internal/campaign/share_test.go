@@ -160,7 +160,7 @@ func TestStatusSaysHowWorkloadsWereChecked(t *testing.T) {
 	})
 	want := []Row{
 		{"spent", "66% on the screen, 22% on the deep check, 12% on triage"},
-		{"screen", "3 workloads had only the screen; 1 of them were only counted, for a group or a full queue"},
+		{"screen", "3 workloads had only the screen; the suspects of 1 were only counted, for a group or a full queue"},
 		{"", "the full oracle upheld 0 and cleared 1 of its other suspects"},
 		{"", "it missed a finding in 1 of 2 sampled workloads that it had passed"},
 		{"", "missed in 1: subtle"},

@@ -26,7 +26,7 @@ type Check string
 // The checks.
 const (
 	Passed    Check = "passed"    // the screen suspects nothing
-	Explained Check = "explained" // none of its suspects is new, so the full oracle has not seen them: they are no findings
+	Explained Check = "explained" // none of its suspects is new, so the full oracle has not seen them
 	Cleared   Check = "cleared"   // the full oracle finds nothing in a new suspect
 	Upheld    Check = "upheld"    // it does
 	Agreed    Check = "agreed"    // neither the screen nor the deep check finds anything in a sampled workload

@@ -82,8 +82,8 @@ func setUp(k *Kept) []row {
 		rows = append(rows, row{"image", "base.qcow2, which powercut did not make"})
 	}
 	if k.Flags.BaseOps != "" {
-		operations := Plural(strings.Count(k.Flags.BaseOps, "\n"), "operation")
-		rows = append(rows, row{"then", operations + " (base_ops in finding.json), which give base.qcow2"})
+		lines := Plural(strings.Count(k.Flags.BaseOps, "\n"), "line")
+		rows = append(rows, row{"then", lines + " of operations (base_ops in finding.json), which give base.qcow2"})
 	}
 	rows = append(rows, row{"mount", k.Mount})
 	if k.Flags.FsckFirst {

@@ -72,14 +72,15 @@ func (g *Generator) Age(random *rand.Rand) string {
 	}
 	file := child(dir, "foo")
 	text += b.making(file)
-	// Trees split at sizes that only the file system knows, so the counts vary widely.
+	// Trees split at sizes that only the file system knows, so the counts vary widely. Few are large.
 	if r, ok := b.pickRun(namings(dir, file, strings.Repeat("n", longName))[:4]); ok {
 		// To walk a link costs a lookup, but any other name has an inode to read.
-		most := 70
+		most := 200.0
 		if r.verb == workload.Link {
-			most = 380
+			most = 700
 		}
-		text += r.repeated(20 + random.IntN(most))
+		size := random.Float64()
+		text += r.repeated(20 + int(most*size*size))
 	}
 	// Where attributes share a tree with the files, each of these fills a leaf, and is cheap to walk.
 	if b.may(workload.Setxattr) && b.chance(50) {

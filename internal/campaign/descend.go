@@ -109,6 +109,10 @@ func (f *Fuzzer) onDisk(random *rand.Rand, disk sharedDisk, length int) (work.In
 // mutantsOfGroup is how often a group's minimal workload is mutated. Bugs cluster, but most mutants show the same one.
 const mutantsOfGroup = 16
 
+// firstNeighbour is the workload from which that is done. Many mutants show their group's bug under another title,
+// and a young campaign needs its triage for other bugs.
+const firstNeighbour = 1000
+
 // neighbours hands out the minimal workloads of groups, each a number of times, the latest first.
 type neighbours struct {
 	seen    map[int]bool // by the group's ID

@@ -158,7 +158,7 @@ func (f *Fuzzer) setShares(number int64, corpus []Entry) {
 			shares[mutant] = 0.3
 		}
 	}
-	if f.Feedback && f.neighbours.any() {
+	if f.Feedback && f.neighbours.any() && number >= firstNeighbour {
 		shares[neighbour] = 0.1
 	}
 	shares[fresh] = (1 - deep) * (1 - shares[mutant] - shares[following] - shares[neighbour])

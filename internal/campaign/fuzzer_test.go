@@ -203,8 +203,8 @@ func TestAGroupIsMutatedALittle(t *testing.T) {
 	mutants := 0
 	for n := range int64(150) {
 		f.Learn(groups)
-		if plan, _ := f.Plan(n, nil); plan.origin == neighbour {
-			if mutants++; plan.Job.Variant.Mount != "nodatacow" {
+		if plan, _ := f.Plan(firstNeighbour-20+n, nil); plan.origin == neighbour {
+			if mutants++; plan.Job.Variant.Mount != "nodatacow" || n < 20 {
 				t.Fatalf("got %+v", plan.Job.Input)
 			}
 		}

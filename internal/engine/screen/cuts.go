@@ -20,115 +20,154 @@ const (
 	Unmounted Cut = "unmounted" // no crash: the workload has ended with a clean unmount
 )
 
-// mostOthers bounds the recoveries of one workload beyond those of its promises.
-const mostOthers = 6
+// mostTries bounds the recoveries of one workload from one account, the free ones included.
+const mostTries = 6
 
 // A choice is the states of one kind that lie within one operation or ending. One recovery tries one of them.
 type choice struct {
 	Hint
-	traits []trait
-	states []statex.State
+	traits  []trait
+	states  []statex.State
+	offered int // states, of which those are a sample
 }
 
-// tryWorthwhile tries those of some choices that are worth their cost, the most promising first.
-func (x *screening) tryWorthwhile(ctx context.Context, experience *Experience, choices []choice) error {
-	for x.others < mostOthers && !x.over() {
-		best, worthwhile := experience.best(choices)
-		if !worthwhile {
+// tryWorthwhile tries those of some choices that are worth the price of an account, the most promising first.
+func (x *screening) tryWorthwhile(ctx context.Context, experience *Experience, from account, choices []choice) error {
+	choices = x.unknown(choices)
+	offered, bought := len(choices), 0
+	defer func() { experience.settle(from, offered, bought) }()
+	for range mostTries {
+		best, worth, price := experience.best(from, choices)
+		// What has often shown something is free, until this workload is a suspect.
+		free := worth > untried && !x.suspected
+		if x.over() || !free && (worth < price || bought == from.most()) {
 			break
 		}
-		c, before := &choices[best], len(x.known)
-		shows, err := x.tryChoice(ctx, c)
+		shows, err := x.tryChoice(ctx, &choices[best])
 		if err != nil {
 			return err
 		}
-		if len(x.known) > before {
-			if c.Cut == Promised { // what the walk shows would have been seen anyway
-				shows = slices.ContainsFunc(x.known[before].Findings, needsFull)
-			}
-			x.others++
-			experience.add(c.traits, shows)
-			if !shows {
-				x.spent += c.cost()
-			}
+		experience.add(choices[best].traits, shows)
+		if !free {
+			bought++
 		}
-		if len(c.states) == 0 {
-			choices = slices.Delete(choices, best, best+1)
-		}
+		choices = x.unknown(choices)
 	}
 	return nil
 }
 
-// tryChoice takes states out of a choice at random, until one is unlike all that have been recovered, and tries that.
+// unknown drops the states that a recovery so far stands for, and the choices that have no other.
+func (x *screening) unknown(choices []choice) []choice {
+	for i := range choices {
+		c := &choices[i]
+		c.states = slices.DeleteFunc(c.states, func(state statex.State) bool {
+			_, known := x.recall(state, c.Full)
+			return known && c.Cut != Unmounted
+		})
+	}
+	return slices.DeleteFunc(choices, func(c choice) bool { return len(c.states) == 0 })
+}
+
+// tryChoice takes one state out of a choice at random, and says whether it shows what no other recovery would have.
 func (x *screening) tryChoice(ctx context.Context, c *choice) (shows bool, err error) {
+	i := x.random.IntN(len(c.states))
+	state := c.states[i]
+	c.states = slices.Delete(c.states, i, i+1)
 	if c.Cut == Unmounted {
-		c.states = nil
-		return x.tryUnmounted(ctx, c.Full)
+		return x.tryUnmounted(ctx, false)
 	}
-	for len(c.states) > 0 {
-		i := x.random.IntN(len(c.states))
-		state := c.states[i]
-		c.states = slices.Delete(c.states, i, i+1)
-		if _, known := x.recall(state, c.Full); !known {
-			return x.try(ctx, state, c.Full)
-		}
+	shows, err = x.try(ctx, state, c.Full)
+	if err == nil && c.Full {
+		shows = slices.ContainsFunc(x.known[len(x.known)-1].Findings, needsFull)
 	}
-	return false, nil
+	return shows, err
 }
 
-// checks lists the promises, as choices for a recovery with all steps.
-func (x *screening) checks() (choices []choice) {
-	hint := Hint{Cut: Promised, Full: true}
+// fullChoices lists the cuts for a recovery with all steps: the promises, the last first, and the flushes.
+func (x *screening) fullChoices() []choice {
+	menu := x.newMenu()
 	for _, pos := range slices.Backward(x.promises()) {
-		traits := traitsOf(x.Target, x.Ops, hint, during(x.Recording, pos))
-		choices = append(choices, choice{hint, traits, []statex.State{x.Space.InOrder(pos)}})
+		menu.offer(Hint{Cut: Promised, Full: true}, x.Space.InOrder(pos))
 	}
-	return choices
-}
-
-// otherCuts lists all else that the screen may try.
-func (x *screening) otherCuts() []choice {
-	// A write of many blocks has a state for each, and most of those differ only in file data.
-	const mostStates = 24
-	type place struct {
-		Hint
-		during int
-	}
-	var choices []choice
-	indexes, offered := map[place]int{}, map[place]int{}
-	offer := func(hint Hint, state statex.State) {
-		at := place{hint, during(x.Recording, state.Position())}
-		if offered[at]++; offered[at] == 1 {
-			indexes[at] = len(choices)
-			choices = append(choices, choice{Hint: hint, traits: traitsOf(x.Target, x.Ops, hint, at.during)})
-		}
-		if c := &choices[indexes[at]]; len(c.states) < mostStates {
-			c.states = append(c.states, state)
-		} else if i := x.random.IntN(offered[at]); i < mostStates {
-			c.states[i] = state
+	// The last flush of an operation that promises something leaves the disk as that promise does.
+	for _, pos := range x.flushes() {
+		state, promises := x.Space.InOrder(pos), x.promises()
+		if next, _ := slices.BinarySearch(promises, pos); next == len(promises) ||
+			x.Space.InOrder(promises[next]).Key() != state.Key() {
+			menu.offer(Hint{Cut: Flushing, Full: true}, state)
 		}
 	}
-	offer(Hint{Cut: Unmounted}, x.Space.InOrder(len(x.Recording.Log)))
-	if !x.Target.Profile.OnlySynced {
-		x.offerCrashes(offer)
-	}
-	return choices
+	return menu.choices
 }
 
-func (x *screening) offerCrashes(offer func(Hint, statex.State)) {
+// briefChoices lists the cuts for a brief recovery.
+func (x *screening) briefChoices() []choice {
+	menu := x.newMenu()
+	menu.offer(Hint{Cut: Unmounted}, x.Space.InOrder(len(x.Recording.Log)))
+	for _, pos := range x.promises() {
+		menu.offer(Hint{Cut: Promised}, x.Space.InOrder(pos))
+	}
+	if x.Target.Profile.OnlySynced {
+		return menu.choices
+	}
 	for state := range x.Space.Enumerate(0) {
-		pos := state.Position()
-		if _, torn := state.Torn(); torn || writesBeforeFlush(x.Recording, pos) {
-			offer(Hint{Cut: Inside}, state)
-			continue
+		if _, torn := state.Torn(); torn || writesBeforeFlush(x.Recording, state.Position()) {
+			menu.offer(Hint{Cut: Inside}, state)
 		}
-		offer(Hint{Cut: Flushing}, state)
-		offer(Hint{Cut: Flushing, Full: true}, state)
+	}
+	for _, pos := range x.flushes() {
+		menu.offer(Hint{Cut: Flushing}, x.Space.InOrder(pos))
 		if unflushed := x.Space.Unflushed(pos); len(unflushed) > 1 && x.mayLose() {
 			for _, lost := range unflushed[:len(unflushed)-1] {
-				offer(Hint{Cut: Lossy}, x.Space.Losing(pos, func(entry int) bool { return entry == lost }))
+				menu.offer(Hint{Cut: Lossy}, x.Space.Losing(pos, func(entry int) bool { return entry == lost }))
 			}
 		}
+	}
+	return menu.choices
+}
+
+// flushes returns the positions that follow the last write before each flush, if such cuts can be judged.
+func (x *screening) flushes() (positions []int) {
+	if x.Target.Profile.OnlySynced {
+		return nil
+	}
+	r := x.Recording
+	for pos := r.Spans[0].Start; pos < len(r.Log); pos++ {
+		if r.Log[pos].Kind == statex.Write && !writesBeforeFlush(r, pos+1) {
+			positions = append(positions, pos+1)
+		}
+	}
+	return positions
+}
+
+// A menu sorts states into choices.
+type menu struct {
+	*screening
+	choices []choice
+	indexes map[place]int
+}
+
+type place struct {
+	Hint
+	during int
+}
+
+func (x *screening) newMenu() *menu { return &menu{screening: x, indexes: map[place]int{}} }
+
+// offer keeps an even sample of each choice's states. A write of many blocks has a state for each,
+// and most of those differ only in file data.
+func (m *menu) offer(hint Hint, state statex.State) {
+	const mostStates = 16
+	at := place{hint, during(m.Recording, state.Position())}
+	if _, ok := m.indexes[at]; !ok {
+		m.indexes[at] = len(m.choices)
+		m.choices = append(m.choices, choice{Hint: hint, traits: traitsOf(m.Target, m.Ops, hint, at.during)})
+	}
+	c := &m.choices[m.indexes[at]]
+	if c.offered++; len(c.states) < mostStates {
+		c.states = append(c.states, state)
+	} else if i := m.random.IntN(c.offered); i < mostStates {
+		c.states[i] = state
 	}
 }
 

@@ -14,13 +14,13 @@ import (
 
 // Experience counts how often each kind of recovery has been tried in each kind of place, and has shown something
 // that the promises had not. A recovery is worth the chance that it shows something, by its most promising trait.
-// It is tried if that pays for its cost at a price, which follows the spending so as to hold that at the allowance.
+// It is tried if that reaches its account's price, which follows the spending so as to hold that at the allowance.
 //
 // The zero value has no experience. It is safe for concurrent use.
 type Experience struct {
 	mu     sync.Mutex
 	counts map[trait]count
-	markup float64 // the logarithm of the price over firstPrice
+	markup [2]float64 // for each account, the logarithm of its price over firstPrice
 }
 
 type count struct{ tried, shown int }
@@ -41,23 +41,37 @@ const (
 )
 
 const (
-	// allowance is what a workload may spend in vain, on average. The unit of cost is a brief recovery.
-	allowance = 1.25
-	// firstPrice buys any recovery that has a trait which has not been tried.
-	firstPrice = 0.3
+	// untried is the worth of a trait that has had no try. Only one that has shown something has more.
+	untried = 1
+	// firstPrice buys a recovery that has a trait with no more than one try.
+	firstPrice = 0.4
 	// shownWeight is how many tries in vain one that shows something makes up for.
 	shownWeight = 16
 )
 
-// cost is what a recovery adds to a screening. That of a promise takes the place of a brief one.
-func (h Hint) cost() float64 {
-	switch {
-	case !h.Full:
+// An account pays for one class of recoveries.
+type account int
+
+const (
+	checks account = iota // with all steps, each as dear as three or four brief ones
+	cuts                  // brief ones
+)
+
+// most bounds the recoveries that one workload buys.
+func (a account) most() int {
+	if a == checks {
 		return 1
-	case h.Cut == Promised:
-		return 2
 	}
-	return 3
+	return 4
+}
+
+// allowance is how many a workload with some choices may buy, on average.
+// Where recovery depends on more writes, there are more choices.
+func (a account) allowance(choices int) float64 {
+	if a == checks {
+		return 0.2
+	}
+	return min(float64(choices)/6, 2)
 }
 
 // traitsOf returns those of a recovery whose cut lies in the operation with an index, or after the last.
@@ -85,29 +99,28 @@ func kindOf(op workload.Op) string {
 	return fmt.Sprint(op.Call.Request, op.Call.Program[:min(len(op.Call.Program), 2)])
 }
 
-// best returns the index of the choice that is worth most for its cost, and says whether that is enough.
-func (e *Experience) best(choices []choice) (best int, worthwhile bool) {
+// best returns the index of the choice that is worth most, and what one costs. With no choice, the worth is 0.
+func (e *Experience) best(from account, choices []choice) (best int, most, price float64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	var most float64
 	for i, c := range choices {
 		for _, t := range c.traits {
 			n := e.counts[t]
-			if worth := float64(1+shownWeight*n.shown) / float64(1+n.tried) / c.cost(); worth > most {
+			if worth := float64(1+shownWeight*n.shown) / float64(1+n.tried); worth > most {
 				best, most = i, worth
 			}
 		}
 	}
-	return best, most >= firstPrice*math.Exp(e.markup)
+	return best, most, firstPrice * math.Exp(e.markup[from])
 }
 
-// reprice takes in what a workload has spent. The price stays low enough for what has never been tried to be tried
-// briefly, and high enough to recover soon after a run of workloads that had nothing to try.
-func (e *Experience) reprice(spent float64) {
-	const step, lowest, highest = 0.05, -12, 1
+// settle takes in what a workload has spent. The price stays low enough to buy what has never been tried,
+// and high enough to recover soon after a run of workloads that had nothing to try.
+func (e *Experience) settle(from account, choices, bought int) {
+	const step, lowest, highest = 0.1, -12, 0.8
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.markup = min(max(e.markup+step*(spent-allowance), lowest), highest)
+	e.markup[from] = min(max(e.markup[from]+step*(float64(bought)-from.allowance(choices)), lowest), highest)
 }
 
 func (e *Experience) add(traits []trait, shows bool) {

@@ -1,7 +1,8 @@
 // Package screen chooses the few crash states of a recording that are likeliest to show a bug.
 //
-// It always takes the cut after each operation that promises something. Other cuts, and the checker, it tries as far
-// as its Experience says that they are worth it. Most recoveries only mount and walk.
+// It always takes the cut after each operation that makes a promise about one inode, as fsync does, and after the last
+// promise. Other cuts, and the checker, it tries as far as its Experience says that they are worth it.
+// Most recoveries only mount and walk.
 package screen
 
 import (
@@ -34,18 +35,17 @@ type screening struct {
 	effort explore.Effort
 	random *rand.Rand
 
-	known    []recovered
-	unstable []verifier.Finding // what the clean unmount has changed
-	tainted  bool
-	others   int     // recoveries beyond the brief ones of the promises
-	spent    float64 // the cost of those that have shown nothing
+	written            map[int64]bool // the blocks that the recording writes to
+	known              []recovered
+	unstable           []verifier.Finding // what the clean unmount has changed
+	tainted, suspected bool
 }
 
 // A recovered is a state with its recovery.
 type recovered struct {
 	*explore.Recovery
 	state statex.State
-	used  []int64
+	used  []int64 // only those that the recording writes to
 	full  bool
 }
 
@@ -58,15 +58,14 @@ func (r recovered) standsFor(state statex.State) bool {
 func Screen(ctx context.Context, guests *driver.Guests, s Subject, effort explore.Effort,
 	experience *Experience) (explore.Exploration, error) {
 	return pick(ctx, guests, s, effort, func(x *screening) error {
-		defer func() { experience.reprice(x.spent) }()
-		// A recovery with all steps spares the brief one of its state, so those come first.
-		if err := x.tryWorthwhile(ctx, experience, x.checks()); err != nil || x.over() {
+		// A recovery with all steps spares the brief one of its state, so that comes first.
+		if err := x.tryWorthwhile(ctx, experience, checks, x.fullChoices()); err != nil || x.over() {
 			return err
 		}
-		if err := x.tryPromises(ctx, x.promises(), false); err != nil || x.over() {
+		if err := x.tryPromises(ctx, x.essentialPromises(), false); err != nil || x.over() {
 			return err
 		}
-		return x.tryWorthwhile(ctx, experience, x.otherCuts())
+		return x.tryWorthwhile(ctx, experience, cuts, x.briefChoices())
 	})
 }
 
@@ -79,7 +78,12 @@ func pick(ctx context.Context, guests *driver.Guests, s Subject, effort explore.
 	choose func(*screening) error) (explore.Exploration, error) {
 	x := &screening{Subject: s, effort: effort, random: rand.New(rand.NewPCG(effort.Seed, s.digest()))}
 	exploration, err := explore.Pick(ctx, guests, s.forExplore(), effort, func(p *explore.Picker) error {
-		x.Picker = p
+		x.Picker, x.written = p, map[int64]bool{}
+		for _, e := range s.Recording.Log {
+			for block := range blocksOf(e) {
+				x.written[block] = true
+			}
+		}
 		return choose(x)
 	})
 	for _, f := range x.unstable {
@@ -91,37 +95,6 @@ func pick(ctx context.Context, guests *driver.Guests, s Subject, effort explore.
 
 // over says whether to stop. A kernel that has complained costs a new guest, and so would each further state.
 func (x *screening) over() bool { return x.tainted || x.Stopped() }
-
-// promises returns the positions at which an operation has just returned with a promise that can be judged.
-func (s Subject) promises() (positions []int) {
-	for i, step := range s.Watched.Steps {
-		scope := step.Promise.Scope
-		if scope == validfinder.Everything || scope != validfinder.Nothing && !s.Target.Profile.OnlySynced {
-			positions = append(positions, s.Recording.Returned(i+1))
-		}
-	}
-	return positions
-}
-
-// tryPromises takes each promise with all writes on the disk, and with none that is unflushed.
-// The last comes first, since it covers the most.
-func (x *screening) tryPromises(ctx context.Context, positions []int, full bool) error {
-	for _, pos := range slices.Backward(positions) {
-		states := []statex.State{x.Space.InOrder(pos)}
-		if unflushed := x.Space.Unflushed(pos); len(unflushed) > 0 && x.mayLose() {
-			if x.effort.Lose != statex.AnyLoss {
-				unflushed = unflushed[max(len(unflushed)-x.effort.Lose, 0):]
-			}
-			states = append(states, x.Space.Losing(pos, func(entry int) bool { return entry >= unflushed[0] }))
-		}
-		for _, state := range states {
-			if _, err := x.try(ctx, state, full); err != nil || x.over() {
-				return err
-			}
-		}
-	}
-	return nil
-}
 
 func (x *screening) mayLose() bool { return x.effort.Lose != 0 && !x.Target.Profile.OnlySynced }
 
@@ -144,7 +117,8 @@ func (x *screening) recover(ctx context.Context, state statex.State, full bool) 
 	if err != nil {
 		return recovered{}, err
 	}
-	r := recovered{recovery, state, reads.Used, full}
+	used := slices.DeleteFunc(reads.Used, func(block int64) bool { return !x.written[block] })
+	r := recovered{recovery, state, used, full}
 	x.known, x.tainted = append(x.known, r), x.tainted || r.Tainted
 	return r, nil
 }
@@ -156,33 +130,9 @@ func (x *screening) try(ctx context.Context, state statex.State, full bool) (sho
 		return false, err
 	}
 	shows = x.Judge(r.Recovery, state)
-	return x.tryOverwrites(r, state.Position()) || shows, nil
-}
-
-// tryOverwrites judges the later states in which file data has been overwritten in place, but no
-// metadata has landed. They recover as r did, so they cost no recovery.
-func (x *screening) tryOverwrites(r recovered, from int) (shows bool) {
-	if len(r.Reads.Data) == 0 || !x.mayLose() {
-		return false
-	}
-	used := func(entry int) bool { return overlaps(x.Recording.Log[entry], r.used) }
-	for pos := from; pos < len(x.Recording.Log); {
-		pos = x.Recording.NextFlush(pos + 1)
-		state := x.Space.Losing(pos, used)
-		if !r.standsFor(state) || x.effort.Lose != statex.AnyLoss && len(state.Lost()) > x.effort.Lose {
-			break
-		}
-		if slices.ContainsFunc(r.Reads.Data, func(block int64) bool { return !state.Agrees(r.state, block) }) {
-			shows = x.Judge(r.Recovery, state) || shows
-		}
-	}
-	return shows
-}
-
-func overlaps(e statex.Entry, blocks []int64) bool {
-	return slices.ContainsFunc(blocks, func(block int64) bool {
-		return e.Offset < (block+1)*statex.BlockSize && block*statex.BlockSize < e.Offset+e.Length
-	})
+	shows = x.tryOverwrites(r, state.Position()) || shows
+	x.suspected = x.suspected || shows
+	return shows, nil
 }
 
 // tryUnmounted compares the disk that the recording's clean unmount has left with the last tree before it.
@@ -196,5 +146,7 @@ func (x *screening) tryUnmounted(ctx context.Context, full bool) (shows bool, er
 	if len(views) > 0 {
 		x.unstable = verifier.JudgeRerun(nil, x.Watched.AfterUnmount(views[len(views)-1].Tree), x.Ops)
 	}
-	return x.Judge(r.Recovery, state) || len(x.unstable) > 0, err
+	shows = x.Judge(r.Recovery, state) || len(x.unstable) > 0
+	x.suspected = x.suspected || shows
+	return shows, err
 }

@@ -43,8 +43,8 @@ const (
 const (
 	// untried is the worth of a trait that has had no try. Only one that has shown something has more.
 	untried = 1
-	// firstPrice buys a recovery that has a trait with no more than one try.
-	firstPrice = 0.4
+	// firstPrice buys a recovery that has an untried trait.
+	firstPrice = 0.6
 	// shownWeight is how many tries in vain one that shows something makes up for.
 	shownWeight = 16
 )
@@ -114,10 +114,10 @@ func (e *Experience) best(from account, choices []choice) (best int, most, price
 	return best, most, firstPrice * math.Exp(e.markup[from])
 }
 
-// settle takes in what a workload has spent. The price stays low enough to buy what has never been tried,
-// and high enough to recover soon after a run of workloads that had nothing to try.
+// settle takes in what a workload has spent. The price is bounded, so that it soon recovers
+// after a run of workloads that had nothing to try.
 func (e *Experience) settle(from account, choices, bought int) {
-	const step, lowest, highest = 0.1, -12, 0.8
+	const step, lowest, highest = 0.1, -12, 1.2
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.markup[from] = min(max(e.markup[from]+step*(float64(bought)-from.allowance(choices)), lowest), highest)

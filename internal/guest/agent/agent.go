@@ -44,9 +44,10 @@ type agent struct {
 	unsent        []string                  // lines of that, for the next reply
 	patterns      map[string]*regexp.Regexp // compiled, by their text
 
-	mounted   *protocol.Mount // the last Mount
-	attached  bool            // it has not been unmounted since
-	rootMount int             // the kernel's number for it
+	mounted   *protocol.Mount   // the last Mount
+	attached  bool              // it has not been unmounted since
+	rootMount int               // the kernel's number for it
+	global    map[string]string // its states as they were read last
 	handles   map[workload.Handle]int
 	frozen    bool
 	buffer    []byte    // page-aligned, for O_DIRECT

@@ -18,6 +18,7 @@ func (a *agent) readGlobal() (map[string]string, error) {
 			return nil, err
 		}
 	}
+	a.global = items
 	return items, nil
 }
 
@@ -49,8 +50,9 @@ func (a *agent) readGlobalState(s specs.GlobalState, items map[string]string) er
 	return nil
 }
 
-// observeGlobal adds the root, with the states of the whole file system, to what was seen of an
-// operation that named the root or can have changed them. An ioctl needs none: a walk follows it.
+// observeGlobal adds the root, with the states of the whole file system, to what was seen of an operation that named
+// the root or can have changed them. They may take a program to read, so any other operation gets those that were read
+// last. So does an ioctl, since a walk follows it.
 func (a *agent) observeGlobal(op *workload.Op, result *validfinder.Result) error {
 	if len(a.mounted.Global) == 0 || result.Inodes == nil {
 		return nil
@@ -59,18 +61,20 @@ func (a *agent) observeGlobal(op *workload.Op, result *validfinder.Result) error
 	if err != nil {
 		return refused("lookup", ".", err)
 	}
-	root := result.Inodes[id]
-	if root == nil {
-		// A rename or an rmdir can move or remove a directory that the file system lists, such as a subvolume.
-		if e := op.Effect(); !e.Moves() && !e.OnDirectory {
-			return nil
-		}
+	// A rename or an rmdir can move or remove a directory that the file system lists, such as a subvolume.
+	root, mayChange := result.Inodes[id], op.Effect().Moves() || op.Effect().OnDirectory
+	switch {
+	case root == nil && !mayChange:
+		return nil
+	case root == nil:
 		r := a.reader()
-		root, err = r.inode("/", result.Read)
-		if err != nil {
+		if root, err = r.inode("/", result.Read); err != nil {
 			return err
 		}
 		result.Inodes[id] = root
+	case !mayChange && a.global != nil:
+		root.Global = a.global
+		return nil
 	}
 	root.Global, err = a.readGlobal()
 	return err

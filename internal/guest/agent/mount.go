@@ -45,7 +45,7 @@ func (a *agent) mount(r *protocol.Mount) error {
 	if err != nil {
 		return err
 	}
-	a.mounted, a.attached = r, true
+	a.mounted, a.attached, a.global = r, true, nil
 	return a.enter()
 }
 

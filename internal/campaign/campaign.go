@@ -127,6 +127,12 @@ func (c *Campaign) load(t *transaction) {
 			c.save(t, g)
 		}
 	}
+	for i := range c.suspects {
+		if s := &c.suspects[i]; s.Known != c.known.matches(s.Cause) {
+			s.Known = !s.Known
+			t.saveSuspect(*s)
+		}
+	}
 }
 
 // save stores a group that has changed.

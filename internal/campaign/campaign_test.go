@@ -248,6 +248,18 @@ func TestAFailedTriageClearsNothing(t *testing.T) {
 	}
 }
 
+func TestAKnownBugThatAwaitsTriageChangesNoExitCode(t *testing.T) {
+	dir, bugs := t.TempDir(), []plantedBug{{title: "gone", verbs: "link"}}
+	for _, line := range []string{"gone <- link", "gone <- rename", "gone"} {
+		known, err := parseKnown("known", []byte(line))
+		check(t, err)
+		s, err := conduct(t, dir, &model{bugs: bugs, failing: work.Triage}, list{"link"}, 1, known)
+		if check(t, err); len(s.Suspects) != 1 || s.Found() != strings.Contains(line, "rename") {
+			t.Errorf("with %q:\n%s", line, s.Text())
+		}
+	}
+}
+
 // A suite is a list whose every workload matters.
 type suite struct{ list }
 

@@ -32,7 +32,7 @@ type Seed struct {
 }
 
 // A Fuzzer is the Source that generates and mutates workloads.
-// Its workloads depend only on the seed, on their numbers and, with feedback, on the outcomes so far.
+// In one run, its workloads depend only on the seed, on their numbers and, with feedback, on the outcomes so far.
 type Fuzzer struct {
 	Fuzzing
 	// generators has one for each variant that has come up. It is nil if nothing can be generated for that.

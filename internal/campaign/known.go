@@ -77,9 +77,13 @@ func (k Known) covers(g Group) bool {
 		if c.Pattern != nil && i > 0 && slices.ContainsFunc(causes[1:i], explains) {
 			continue
 		}
-		title := oneLine(report.Printable(c.Title))
-		matches := func(line knownLine) bool { return line.matches(title, c) }
-		covered[c.Title] = covered[c.Title] || slices.ContainsFunc(k, matches)
+		covered[c.Title] = covered[c.Title] || k.matches(c)
 	}
 	return !slices.ContainsFunc(causes, func(c work.Cause) bool { return !covered[c.Title] })
+}
+
+// matches says whether some line matches a cause.
+func (k Known) matches(c work.Cause) bool {
+	title := oneLine(report.Printable(c.Title))
+	return slices.ContainsFunc(k, func(line knownLine) bool { return line.matches(title, c) })
 }

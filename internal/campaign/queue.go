@@ -36,7 +36,8 @@ func (c *Campaign) addSuspects(t *transaction, p Plan, o work.Outcome) {
 			counted[i] = true
 			c.addExplained(t, s, i)
 		case i >= 0 || isEffect && !screened:
-		case !c.hasRoom(s):
+		// The queue or the groups may have changed since the job was planned, but the full oracle has not seen it.
+		case !c.hasRoom(s), o.Checked == work.Explained:
 			c.counters[unsorted]++
 		default:
 			if f.Dir != "" && work.Stands(f) {
@@ -139,7 +140,7 @@ func (s suspect) rivals(other suspect) bool {
 	return s.Title == other.Title && s.unreproduced == other.unreproduced && s.counted == other.counted
 }
 
-// hasRoom is always true for the user's own workloads, of which there are only so many.
+// hasRoom sets no limit by title on the user's own workloads, of which there are only so many.
 func (c *Campaign) hasRoom(s suspect) bool {
 	rivals := 0
 	for _, other := range c.suspects {
@@ -151,6 +152,7 @@ func (c *Campaign) hasRoom(s suspect) bool {
 }
 
 func (c *Campaign) insert(t *transaction, s suspect) {
+	s.Known = c.known.matches(s.Cause)
 	s.id = t.exec("INSERT INTO suspects (mkfs, mount, base, text, cause, counted, unreproduced)"+
 		" VALUES (?, ?, ?, ?, ?, ?, ?)",
 		s.Variant.Mkfs, s.Variant.Mount, s.Base, s.Text, asJSON[alarm]{&s.alarm}, s.counted, s.unreproduced)

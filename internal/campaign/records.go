@@ -76,6 +76,8 @@ type alarm struct {
 	Kept *Example `json:"kept,omitempty"`
 	// Unchecked says that another spec may have given Kept, so it counts only if it shows again.
 	Unchecked bool `json:"unchecked,omitempty"`
+	// Known says that a line of the file of known bugs matches it.
+	Known bool `json:"known,omitempty"`
 	// Steady says that two recordings have shown it.
 	Steady bool      `json:"steady,omitempty"`
 	Site   work.Site `json:"site,omitzero"`

@@ -87,6 +87,9 @@ type finished struct {
 	took    time.Duration
 }
 
+// deadlines has the context for each kind of job.
+type deadlines struct{ search, triage, recheck context.Context }
+
 // Run goes on until the source has no more, the time is up or ctx ends, of which only the last is an error.
 func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executor, options Options) error {
 	c.began = time.Now().Add(-time.Duration(c.counters[seconds] * float64(time.Second)))
@@ -94,17 +97,19 @@ func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executo
 		again: slices.Sorted(maps.Keys(c.failed)), finished: make(chan finished), busy: map[string]bool{},
 		rechecks: c.unchecked(), ledger: ledger{repeats: map[string]int{}}}
 	c.compareSuspects()
-	triage, cancel := context.WithCancel(ctx)
+	all, cancel := context.WithCancel(ctx)
 	defer cancel()
-	screen := triage
+	until := deadlines{all, all, all}
 	if options.For > 0 {
-		var cancelTriage, cancelScreen context.CancelFunc
-		triage, cancelTriage = context.WithTimeout(triage, options.For+overrun+time.Second)
-		defer cancelTriage()
-		screen, cancelScreen = context.WithTimeout(triage, options.For)
-		defer cancelScreen()
+		var endSearch, endTriage, endRechecks context.CancelFunc
+		until.search, endSearch = context.WithTimeout(all, options.For)
+		defer endSearch()
+		until.triage, endTriage = context.WithTimeout(all, options.For+overrun+time.Second)
+		defer endTriage()
+		until.recheck, endRechecks = context.WithTimeout(all, options.For+recheckOverrun)
+		defer endRechecks()
 	}
-	err := r.loop(screen, triage)
+	err := r.loop(until)
 	// What these jobs have kept is adopted at the next start.
 	cancel()
 	for ; r.underWay > 0; r.underWay-- {
@@ -119,13 +124,13 @@ func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executo
 	return cmp.Or(err, ctx.Err())
 }
 
-func (r *run) loop(screen, triage context.Context) error {
+func (r *run) loop(until deadlines) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	err := r.tick(true)
 	for ticks := 0; err == nil; {
-		err = r.fill(screen, triage)
-		if err != nil || r.underWay == 0 && (screen.Err() != nil || r.exhausted) {
+		err = r.fill(until)
+		if err != nil || r.underWay == 0 && (until.search.Err() != nil || r.exhausted) {
 			break
 		}
 		select {
@@ -166,23 +171,23 @@ func (r *run) tick(sample bool) error {
 }
 
 // fill starts jobs until the slots are taken. Unchecked groups come first, and then triage, as far as its share goes.
-func (r *run) fill(screen, triage context.Context) error {
-	for r.underWay < r.Slots() && screen.Err() == nil {
+func (r *run) fill(until deadlines) error {
+	for r.underWay < r.Slots() && until.search.Err() == nil {
 		if len(r.rechecks) > 0 {
 			i := r.rechecks[0]
 			r.rechecks = r.rechecks[1:]
-			r.start(triage, finished{plan: Plan{Job: r.recheckJob(r.groups[i])}, group: i})
+			r.start(until.recheck, finished{plan: Plan{Job: r.recheckJob(r.groups[i])}, group: i})
 			continue
 		}
 		if i := r.ledger.next(r.suspects, r.busy); i >= 0 && r.mayTriage(r.suspects[i]) {
 			r.suspects[i].underWay, r.busy[r.suspects[i].Title] = true, true
 			job := r.triageJob(r.suspects[i])
 			job.Slice = slice
-			if end, ok := screen.Deadline(); ok {
+			if end, ok := until.search.Deadline(); ok {
 				left := max(time.Until(end), time.Nanosecond)
 				job.Slice, job.Limit = min(slice, left), left+overrun
 			}
-			r.start(triage, finished{plan: Plan{Job: job}, suspect: r.suspects[i]})
+			r.start(until.triage, finished{plan: Plan{Job: job}, suspect: r.suspects[i]})
 			continue
 		}
 		if r.exhausted {
@@ -195,7 +200,7 @@ func (r *run) fill(screen, triage context.Context) error {
 				return err
 			}
 		} else if ok {
-			r.start(screen, finished{plan: plan})
+			r.start(until.search, finished{plan: plan})
 		}
 	}
 	return nil
@@ -235,7 +240,7 @@ func (r *run) plan() (plan Plan, ok bool) {
 // depthOf spreads the sample evenly. The user's own workloads are few, and are all worth the deep check.
 func (o Options) depthOf(plan Plan) work.Depth {
 	switch {
-	case plan.Seed:
+	case plan.Seed, o.Sample == 100:
 		return work.Deep
 	case (plan.Number+1)*int64(o.Sample)/100 > plan.Number*int64(o.Sample)/100:
 		return work.Sampled
@@ -250,7 +255,7 @@ func (r *run) start(ctx context.Context, f finished) {
 		f.outcome, f.err = r.executor.Do(ctx, f.plan.Job)
 		ended := errors.Is(f.err, ctx.Err()) || errors.Is(f.err, context.Cause(ctx))
 		f.stopped = ctx.Err() != nil && ended && !work.DiskFull(f.err)
-		f.took = time.Since(began)
+		f.took = cmp.Or(f.outcome.Took, time.Since(began))
 		r.finished <- f
 	}()
 }

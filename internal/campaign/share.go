@@ -14,6 +14,8 @@ const (
 	slice = 10 * time.Second
 	// overrun is how long a job of triage has to finish a step, once the campaign's time is up.
 	overrun = 3 * time.Second
+	// recheckOverrun is that of a recheck, which stores no progress and would otherwise start anew each time.
+	recheckOverrun = 5 * time.Minute
 
 	// A suspect's share is halved by halvingRepeats triages of its title in a row
 	// that have made no group, and again once its own triage has taken halvingTime.

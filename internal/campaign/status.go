@@ -55,6 +55,7 @@ type Status struct {
 type Suspect struct {
 	work.Symptom
 	Unreproduced bool   `json:"unreproduced"`
+	Known        bool   `json:"known,omitempty"`
 	MkfsOpts     string `json:"mkfs_opts,omitempty"`
 	MountOpts    string `json:"mount_opts,omitempty"`
 	Base         string `json:"base,omitempty"`
@@ -94,7 +95,9 @@ type Function struct {
 // Found says whether the campaign has something for the exit code to tell of. What awaits triage is not yet cleared.
 func (s Status) Found() bool {
 	return slices.ContainsFunc(s.Findings, func(g Group) bool { return g.Level != specs.Advisory }) ||
-		slices.ContainsFunc(s.Suspects, func(s Suspect) bool { return s.Level != specs.Advisory && !s.Unreproduced })
+		slices.ContainsFunc(s.Suspects, func(s Suspect) bool {
+			return s.Level != specs.Advisory && !s.Unreproduced && !s.Known
+		})
 }
 
 // in returns g with the whole paths of its folders.
@@ -148,7 +151,7 @@ func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
 		*list = append(*list, g.in(dir))
 	}
 	for _, u := range suspects {
-		shown := Suspect{Symptom: u.Symptom, Unreproduced: u.unreproduced,
+		shown := Suspect{Symptom: u.Symptom, Unreproduced: u.unreproduced, Known: u.Known,
 			MkfsOpts: u.Variant.Mkfs, MountOpts: u.Variant.Mount, Base: u.Base, Workload: u.Text}
 		if u.Kept != nil {
 			shown.Dir = filepath.Join(dir, u.Kept.Dir)

@@ -106,12 +106,12 @@ func (c *Campaign) addUnreproduced(t *transaction, s suspect) {
 }
 
 // absorb counts for the group with the index i the suspects that are closest to it. It takes off the queue those that
-// are not worth triage any more. If the group is not minimised, suspects that have a folder stay as they are.
+// are not worth triage any more. If the group is not minimised, suspects that are proven stay as they are.
 func (c *Campaign) absorb(t *transaction, i int) {
 	var done []suspect
 	for n := range c.suspects {
 		s := &c.suspects[n]
-		if c.compare(s) != i || s.underWay || s.Kept != nil && c.groups[i].Whole {
+		if c.compare(s) != i || s.underWay || (s.Kept != nil || s.Steady) && c.groups[i].Whole {
 			continue
 		}
 		c.countFor(t, s, i)

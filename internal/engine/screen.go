@@ -11,6 +11,8 @@ import (
 	"github.com/powercut/powercut/internal/engine/screen"
 	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/pool"
+	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/verifier"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -34,6 +36,9 @@ func Seek(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workl
 // live records a workload together with its history, and has try explore that.
 func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload, effort Effort,
 	try func(*driver.Guests, screen.Subject) (explore.Exploration, error)) (*Result, error) {
+	if t.Strict { // that oracle needs the valid state after each operation
+		return Run(ctx, p, t, w, effort)
+	}
 	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
 	recording, watched, findings, err := history.Live(ctx, guests, t, w)
 	for _, f := range findings {
@@ -48,15 +53,26 @@ func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workl
 
 // Verify has the full oracle judge the suspects of Screen or Seek: it finds the valid states by a rerun, and
 // takes each suspect's state through all steps of a recovery. The recording stays, so a race is not lost.
-// A suspect that has no crash state gets all of Run.
-func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Result, effort Effort) (*Result, error) {
+// A suspect that has no crash state gets all of Run. A report of the kernel's stands even if it does not show again.
+func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Result,
+	effort Effort) (result *Result, err error) {
 	if slices.ContainsFunc(screened.Findings, func(f explore.Finding) bool { return f.State == nil }) {
-		return Run(ctx, p, t, screened.Workload, effort)
+		result, err = Run(ctx, p, t, screened.Workload, effort)
+	} else {
+		began, guests := time.Now(), driver.ForJob(p)
+		result = NewResult(screened.Workload, effort)
+		err = verify(ctx, guests, t, screened, effort, result)
+		result.Finish(guests, began, err)
 	}
-	began, guests, result := time.Now(), driver.ForJob(p), NewResult(screened.Workload, effort)
-	err := verify(ctx, guests, t, screened, effort, result)
-	result.Finish(guests, began, err)
-	return result, err
+	unrepeated := slices.DeleteFunc(slices.Clone(screened.Findings), func(f explore.Finding) bool {
+		return f.Kind() != verifier.KernelReport || explore.Index(result.Findings, f.Finding) >= 0
+	})
+	if len(unrepeated) == 0 || err != nil && !usage.Is(err) {
+		return result, err
+	}
+	reported := *screened
+	reported.Findings, reported.Hits = unrepeated, result.Hits
+	return &reported, nil
 }
 
 func verify(ctx context.Context, guests *driver.Guests, t *target.Target, screened *Result, effort Effort,

@@ -76,7 +76,7 @@ func TestScreenPassesACorrectKernelAndGetsCheaper(t *testing.T) {
 			fresh += screenOn(t, rig, text, &screen.Experience{}).Recoveries
 		}
 	}
-	if seasoned*3 > fresh*2 {
+	if seasoned*10 > fresh*9 {
 		t.Errorf("%d recoveries with experience, and %d with none", seasoned, fresh)
 	}
 }
@@ -94,5 +94,13 @@ func TestScreenKeepsTryingWhatHasShownABug(t *testing.T) {
 	}
 	if flagged < 20 || suspected*100 < flagged*95 {
 		t.Errorf("the screen suspects %d of the %d workloads that the deep check flags", suspected, flagged)
+	}
+}
+
+func TestScreenSuspectsNoValidStateUnderTheStrictOracle(t *testing.T) {
+	rig := enginetest.Open(t, enginetest.With(), func(c *engine.Config) { c.Strict = true })
+	result := screenOn(t, rig, "creat a;fsync a;creat b;fsync b;creat c;sync", &screen.Experience{})
+	if len(result.Findings) > 0 {
+		t.Errorf("got %q", enginetest.Titles(result))
 	}
 }

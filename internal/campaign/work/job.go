@@ -95,6 +95,8 @@ type Outcome struct {
 	Operations []Operation
 	// Others has the rest that a finding may need: those of Input.Base, and those of Input.Text if not all ran.
 	Others []Operation
+	// Took is how long the job has had a guest for, without any wait in a queue.
+	Took time.Duration
 	// Checked is that of a Screen, and DeepTime how much of the job went to the full oracle.
 	Checked  Check
 	DeepTime time.Duration

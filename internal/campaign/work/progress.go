@@ -113,7 +113,9 @@ func (t *triage) look(ctx context.Context, in Input, way Way) (result *engine.Re
 
 func (t *triage) lookOn(ctx context.Context, p *prepared, in Input, way Way) (*engine.Result, error) {
 	effort := t.effort()
-	effort.Seek = t.Sought.Title
+	if t.job.Task != Recheck { // which takes the title at any level, and so has to see the gravest
+		effort.Seek = t.Sought.Title
+	}
 	result, err := t.search(ctx, p, in, way, effort)
 	// A search stops at the first finding with the title, which might be one at a milder level.
 	if err == nil && result.StoppedBySeek && t.sought(result) < 0 {

@@ -110,18 +110,19 @@ func TestTriageSteersAwayFromAKnownCause(t *testing.T) {
 
 func TestScreenKeepsAFindingThatTheNextRecordingLacks(t *testing.T) {
 	t.Parallel()
-	k := enginetest.With()
-	r := openRunner(t, k)
 	// The screen records once, and the full oracle once. Each records again in a booted guest, the first time only.
-	warnings := 3
-	atEachRecording(k, func(*fake.Machine) fake.Failure {
-		if warnings--; warnings >= 0 {
-			return fake.Warns
+	for _, warnings := range []int{1, 3} {
+		k := enginetest.With()
+		r, left := openRunner(t, k), warnings
+		atEachRecording(k, func(*fake.Machine) fake.Failure {
+			if left--; left >= 0 {
+				return fake.Warns
+			}
+			return fake.None
+		})
+		outcome := do(t, r, work.Job{Task: work.Screen, Input: work.Input{Text: lines("creat a;sync")}})
+		if len(outcome.Symptoms()) != 1 || outcome.Steady || outcome.Verdict.Findings[0].Dir == "" {
+			t.Errorf("with %d warnings, got %+v", warnings, outcome)
 		}
-		return fake.None
-	})
-	outcome := do(t, r, work.Job{Task: work.Screen, Input: work.Input{Text: lines("creat a;sync")}})
-	if len(outcome.Symptoms()) != 1 || outcome.Steady || outcome.Verdict.Findings[0].Dir == "" {
-		t.Errorf("got %+v", outcome)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -126,6 +127,7 @@ func (r *Runner) prepare(ctx context.Context, v Variant) (*prepared, error) {
 // Do implements Executor.
 func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
 	x := &execution{Runner: r, job: job, outcome: Outcome{Input: job.Input, Signal: r.signal, Accel: r.Setting.Accel}}
+	began := time.Now()
 	var err error
 	switch job.Task {
 	case Screen, Run:
@@ -136,6 +138,7 @@ func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
 		err = fmt.Errorf("unknown task %q", job.Task)
 	}
 	x.addExtra(Input{}, r.setup.Pool.Coverage.TakeSetUp())
+	x.outcome.Took = time.Since(began)
 	switch {
 	case DiskFull(err):
 		return Outcome{}, err

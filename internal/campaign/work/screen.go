@@ -40,7 +40,8 @@ func (x *execution) screen(ctx context.Context, p *prepared, in Input) error {
 	effort.Confirm = 0
 	var result *engine.Result
 	var err error
-	if x.job.Depth != Deep {
+	direct := x.job.Depth == Deep || p.target.Strict || effort.Audit > 0
+	if !direct {
 		result, err = x.through(in, func(w *workload.Workload) (*engine.Result, error) {
 			return engine.Screen(ctx, x.setup.Pool, p.target, w, effort, &x.experience)
 		})
@@ -51,7 +52,7 @@ func (x *execution) screen(ctx context.Context, p *prepared, in Input) error {
 	}
 	began := time.Now()
 	switch {
-	case x.job.Depth == Deep:
+	case direct:
 		result, err = x.run(ctx, p, in, effort)
 		x.outcome.Checked = Direct
 	case slices.ContainsFunc(x.outcome.Causes(), x.job.isNew):

@@ -58,7 +58,11 @@ func (x *execution) triage(ctx context.Context) error {
 }
 
 func (t *triage) do(ctx context.Context) error {
-	if found, err := t.find(ctx); err != nil || !found {
+	found, err := t.find(ctx)
+	if err == nil && !found && t.Misled {
+		return t.keepWhole(ctx)
+	}
+	if err != nil || !found {
 		return err
 	}
 	if repeats, err := t.reduce(ctx); err != nil || repeats {
@@ -70,6 +74,21 @@ func (t *triage) do(ctx context.Context) error {
 	}
 	t.Progress = Progress{Sought: t.Sought, Misled: true, Tried: t.Tried, Spent: t.Spent}
 	return t.do(ctx)
+}
+
+// keepWhole keeps the job's input as it is. It is for a state that only the screen reaches, when the full
+// oracle has not agreed with the screen's minimum.
+func (t *triage) keepWhole(ctx context.Context) error {
+	if t.job.Site == (Site{}) {
+		return nil
+	}
+	whole := *t // a job that is cut short must not go on from here
+	whole.Smallest, whole.Way, whole.recorded = t.job.Site.cut(t.job.Input), Way{t.job.Site.Hint}, false
+	kept, err := whole.keepSmallest(ctx)
+	if kept {
+		t.outcome.CutShort, t.outcome.Rate = true, Rate{}
+	}
+	return err
 }
 
 // find sees to it that there is a smallest input, if the symptom shows at all.

@@ -36,7 +36,7 @@ func (x *explorer) recoverForClass(ctx context.Context, state statex.State,
 	got, err = x.guests.RecoverRefusing(ctx, state, plan)
 	if got.Misjudged && x.misjudged.Add(1) == mostMisjudged {
 		x.distrusted.Store(true)
-		x.guests.Log().Warn("the kernel needs reads that the spec's [read_ahead] describes, so no more are refused")
+		x.guests.Log().Debug("the kernel needs reads that the spec's [read_ahead] describes, so no more are refused")
 	}
 	return got, err
 }

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -21,7 +22,7 @@ const (
 )
 
 // mostTries bounds the recoveries of one workload from one account, the free ones included.
-const mostTries = 6
+const mostTries = 12
 
 // A choice is the states of one kind that lie within one operation or ending. One recovery tries one of them.
 type choice struct {
@@ -29,6 +30,7 @@ type choice struct {
 	traits  []trait
 	states  []statex.State
 	offered int // states, of which those are a sample
+	first   int // how many of those there were before any was tried
 }
 
 // tryWorthwhile tries those of some choices that are worth the price of an account, the most promising first.
@@ -43,11 +45,14 @@ func (x *screening) tryWorthwhile(ctx context.Context, experience *Experience, f
 		if x.over() || !free && (worth < price || bought == from.most()) {
 			break
 		}
-		shows, err := x.tryChoice(ctx, &choices[best])
+		c := &choices[best]
+		before := len(c.states)
+		shows, err := x.tryChoice(ctx, c)
 		if err != nil {
 			return err
 		}
-		experience.add(choices[best].traits, shows)
+		x.dropKnown(c)
+		experience.add(c.traits, float64(before-len(c.states))/float64(c.first), shows)
 		if !free {
 			bought++
 		}
@@ -56,16 +61,21 @@ func (x *screening) tryWorthwhile(ctx context.Context, experience *Experience, f
 	return nil
 }
 
-// unknown drops the states that a recovery so far stands for, and the choices that have no other.
+// unknown returns the choices that have a state for which no recovery so far stands, with only such states.
 func (x *screening) unknown(choices []choice) []choice {
 	for i := range choices {
 		c := &choices[i]
-		c.states = slices.DeleteFunc(c.states, func(state statex.State) bool {
-			_, known := x.recall(state, c.Full)
-			return known && c.Cut != Unmounted
-		})
+		x.dropKnown(c)
+		c.first = cmp.Or(c.first, len(c.states))
 	}
 	return slices.DeleteFunc(choices, func(c choice) bool { return len(c.states) == 0 })
+}
+
+func (x *screening) dropKnown(c *choice) {
+	c.states = slices.DeleteFunc(c.states, func(state statex.State) bool {
+		_, known := x.recall(state, c.Full)
+		return known && c.Cut != Unmounted
+	})
 }
 
 // tryChoice takes one state out of a choice at random, and says whether it shows what no other recovery would have.

@@ -23,7 +23,8 @@ type Experience struct {
 	markup [2]float64 // for each account, the logarithm of its price over firstPrice
 }
 
-type count struct{ tried, shown int }
+// A count has the tries in whole choices, so a place with many states gets as many recoveries.
+type count struct{ tried, shown float64 }
 
 // A trait is a kind of recovery with one fact about its place.
 type trait struct {
@@ -60,18 +61,18 @@ const (
 // most bounds the recoveries that one workload buys.
 func (a account) most() int {
 	if a == checks {
-		return 1
+		return 2
 	}
-	return 4
+	return 8
 }
 
 // allowance is how many a workload with some choices may buy, on average.
 // Where recovery depends on more writes, there are more choices.
 func (a account) allowance(choices int) float64 {
 	if a == checks {
-		return 0.2
+		return 0.3
 	}
-	return min(float64(choices)/6, 2)
+	return min(float64(choices)/2.5, 5)
 }
 
 // traitsOf returns those of a recovery whose cut lies in the operation with an index, or after the last.
@@ -106,7 +107,7 @@ func (e *Experience) best(from account, choices []choice) (best int, most, price
 	for i, c := range choices {
 		for _, t := range c.traits {
 			n := e.counts[t]
-			if worth := float64(1+shownWeight*n.shown) / float64(1+n.tried); worth > most {
+			if worth := (1 + shownWeight*n.shown) / (1 + n.tried); worth > most {
 				best, most = i, worth
 			}
 		}
@@ -117,13 +118,14 @@ func (e *Experience) best(from account, choices []choice) (best int, most, price
 // settle takes in what a workload has spent. The price is bounded, so that it soon recovers
 // after a run of workloads that had nothing to try.
 func (e *Experience) settle(from account, choices, bought int) {
-	const step, lowest, highest = 0.1, -12, 1.2
+	const step, lowest, highest = 0.05, -12, 1.2
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.markup[from] = min(max(e.markup[from]+step*(float64(bought)-from.allowance(choices)), lowest), highest)
 }
 
-func (e *Experience) add(traits []trait, shows bool) {
+// add counts a recovery that has decided a part of a choice's states.
+func (e *Experience) add(traits []trait, part float64, shows bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.counts == nil {
@@ -131,7 +133,7 @@ func (e *Experience) add(traits []trait, shows bool) {
 	}
 	for _, t := range traits {
 		n := e.counts[t]
-		if n.tried++; shows {
+		if n.tried += part; shows {
 			n.shown++
 		}
 		e.counts[t] = n
@@ -145,7 +147,7 @@ func (e *Experience) Missed(t *target.Target, w *workload.Workload, findings []e
 		if f.State != nil {
 			index = during(f.Recording, f.State.Position())
 		}
-		e.add(traitsOf(t, w.Ops, HintOf(f, w.Ops), index), true)
+		e.add(traitsOf(t, w.Ops, HintOf(f, w.Ops), index), 1, true)
 	}
 }
 

@@ -20,13 +20,13 @@ func (s Subject) promises() (positions []int) {
 }
 
 // essentialPromises leaves out those that commit the whole file system, which seldom goes wrong, and which the next
-// promise covers too. It keeps the last of all, and any that tryOverwrites needs.
+// promise covers too. It keeps the last of all, any that leaves writes unflushed, and any that tryOverwrites needs.
 func (x *screening) essentialPromises() (essential []int) {
 	promises := x.promises()
 	for i, pos := range promises {
 		scope := x.Watched.Steps[x.Recording.MomentAt(pos).Done-1].Promise.Scope
-		ofOneInode := scope == validfinder.Inode || scope == validfinder.Data
-		if ofOneInode || i == len(promises)-1 || len(x.Space.Unflushed(pos)) > 0 || x.overwritesData(pos, promises[i+1]) {
+		if scope != validfinder.Everything || i == len(promises)-1 || len(x.Space.Unflushed(pos)) > 0 ||
+			x.overwritesData(pos, promises[i+1]) {
 			essential = append(essential, pos)
 		}
 	}

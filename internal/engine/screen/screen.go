@@ -1,6 +1,6 @@
 // Package screen chooses the few crash states of a recording that are likeliest to show a bug.
 //
-// It always takes the cut after each operation that makes a promise about one inode, as fsync does, and after the last
+// It always takes the cut after each operation that promises less than a sync, as fsync does, and after the last
 // promise. Other cuts, and the checker, it tries as far as its Experience says that they are worth it.
 // Most recoveries only mount and walk.
 package screen

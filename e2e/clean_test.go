@@ -42,7 +42,7 @@ func TestLegalStatesAreNoFindings(t *testing.T) {
 			args = append(args, shipped(t, name))
 		}
 		// On F2FS the punch allocates a block past the end, and SEEK_DATA finds that.
-		args = append(args, written(t, "write a 12k 4k;falloc a punch 12k 6k;fsync a"))
+		args = append(args, written(t, "write a 12k 4k;falloc a punch 12k 6k;sync"))
 		command(t, args...).expect(t, 0)
 	}
 }

@@ -90,6 +90,12 @@ type finished struct {
 // deadlines has the context for each kind of job.
 type deadlines struct{ search, triage, recheck context.Context }
 
+// over says whether to start no more. A context learns of its deadline a moment late.
+func (d deadlines) over() bool {
+	end, limited := d.search.Deadline()
+	return d.search.Err() != nil || limited && !time.Now().Before(end)
+}
+
 // Run goes on until the source has no more, the time is up or ctx ends, of which only the last is an error.
 func (c *Campaign) Run(ctx context.Context, source Source, executor work.Executor, options Options) error {
 	c.began = time.Now().Add(-time.Duration(c.counters[seconds] * float64(time.Second)))
@@ -130,7 +136,7 @@ func (r *run) loop(until deadlines) error {
 	err := r.tick(true)
 	for ticks := 0; err == nil; {
 		err = r.fill(until)
-		if err != nil || r.underWay == 0 && (until.search.Err() != nil || r.exhausted) {
+		if err != nil || r.underWay == 0 && (until.over() || r.exhausted) {
 			break
 		}
 		select {
@@ -172,7 +178,7 @@ func (r *run) tick(sample bool) error {
 
 // fill starts jobs until the slots are taken. Unchecked groups come first, and then triage, as far as its share goes.
 func (r *run) fill(until deadlines) error {
-	for r.underWay < r.Slots() && until.search.Err() == nil {
+	for r.underWay < r.Slots() && !until.over() {
 		if len(r.rechecks) > 0 {
 			i := r.rechecks[0]
 			r.rechecks = r.rechecks[1:]

@@ -235,7 +235,8 @@ func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)
 	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, NamesKeepData, FsyncKeepsName,
 		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, RenameOutlastsReuse,
-		NoForeignNames, NoForeignData, SafeOverwrites, WholeSymlinks)
+		NoForeignNames, NoForeignData, SafeOverwrites, WholeSymlinks,
+		SurvivesTears, SurvivesWriteErrors)
 }
 
 func (l *levelName) UnmarshalText(text []byte) error {

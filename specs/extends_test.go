@@ -55,7 +55,8 @@ func family() map[string]string {
 func TestExtends(t *testing.T) {
 	spec := loadSpec(t, "a", writeFiles(t, family()))
 	got, ext4 := profile(t, spec, specs.Options{Mkfs: "-O ^has_journal"}), loadProfile(t, "ext4")
-	if _, atomic := profile(t, spec, specs.Options{}).Promises[specs.AtomicRename]; atomic || len(ext4.Promises) != 14 {
+	_, atomic := profile(t, spec, specs.Options{}).Promises[specs.AtomicRename]
+	if _, kept := ext4.Promises[specs.AtomicRename]; atomic || !kept {
 		t.Errorf("only the heir withdraws a promise, but ext4 has %v", ext4.Promises)
 	}
 	if got.DiskSize != 99<<20 || got.Check.Args[0] != "fsck" || got.Check.Package != "e2fsprogs" || got.Steps[0] != specs.Repair ||

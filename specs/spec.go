@@ -206,4 +206,8 @@ const (
 	SafeOverwrites Rule = "safe-overwrites"
 	// WholeSymlinks: a symbolic link that survives has its target, synced or not.
 	WholeSymlinks Rule = "whole-symlinks"
+	// SurvivesTears: all else holds even if a write is torn between the 512-byte sectors of a block.
+	SurvivesTears Rule = "survives-tears"
+	// SurvivesWriteErrors: after a write or flush has failed, the disk still recovers and a successful fsync is true.
+	SurvivesWriteErrors Rule = "survives-write-errors"
 )

@@ -76,6 +76,9 @@ func (b *builder) addWrite(entry int, e Entry) error {
 	if e.Kind == Write && int64(len(e.Data)) != e.Length {
 		return fmt.Errorf("a write of %d bytes has %d bytes of data", e.Length, len(e.Data))
 	}
+	if e.Kind == Discard && b.model.Discards == DiscardsKeep {
+		return nil
+	}
 	first, unit := len(b.pieces), b.unit()
 	for off, end := e.Offset, e.Offset+e.Length; off < end; {
 		n := min(end-off, unit-off%unit)
@@ -99,9 +102,11 @@ func (b *builder) addPiece(e Entry, off int64, part []byte) error {
 	number, within := b.blockNumber(e.Disk, off), off%b.unit()
 	index, known := b.blockAt[number]
 	var old []byte
+	afterDiscard := false
 	if known {
 		pieces := b.blocks[index].pieces
-		old = b.pieces[pieces[len(pieces)-1]].data
+		last := b.pieces[pieces[len(pieces)-1]]
+		old, afterDiscard = last.data, last.optional
 	} else {
 		old = make([]byte, b.unit())
 		_, err := b.base.ReadAt(old, number<<b.unitShift)
@@ -110,7 +115,8 @@ func (b *builder) addPiece(e Entry, off int64, part []byte) error {
 		}
 	}
 	// A FUA write that repeats bytes still in the cache needs a piece, since it makes them durable.
-	makesDurable := e.FUA && b.model.FUA && known && len(b.open.versions[index]) > 0
+	// So does a write of zeros to a block that a discard may not have cleared.
+	makesDurable := e.FUA && b.model.FUA && known && len(b.open.versions[index]) > 0 || afterDiscard && e.Kind == Write
 	if !makesDurable && slices.Equal(old[within:][:len(part)], part) {
 		return nil
 	}
@@ -126,7 +132,8 @@ func (b *builder) addPiece(e Entry, off int64, part []byte) error {
 	}
 	b.open.versions[index] = append(b.open.versions[index], len(b.pieces))
 	b.blocks[index].pieces = append(b.blocks[index].pieces, len(b.pieces))
-	b.pieces = append(b.pieces, piece{block: index, write: len(b.writes), content: b.intern(data), data: data})
+	b.pieces = append(b.pieces, piece{block: index, write: len(b.writes), content: b.intern(data), data: data,
+		optional: e.Kind == Discard && b.model.Discards == DiscardsEither})
 	return nil
 }
 
@@ -148,6 +155,9 @@ func (b *builder) closeInterval(until int, durable func(block int) bool) {
 	next := interval{since: until, firstPiece: len(b.pieces), firstWrite: len(b.writes), versions: map[int][]int{}}
 	for block, versions := range b.open.versions {
 		if durable(block) {
+			versions = b.optionalEnd(versions)
+		}
+		if len(versions) == 0 {
 			continue
 		}
 		next.versions[block] = slices.Clip(versions)
@@ -158,4 +168,13 @@ func (b *builder) closeInterval(until int, durable func(block int) bool) {
 	slices.Sort(next.carried)
 	next.carried = slices.Clone(slices.Compact(next.carried))
 	b.open = next
+}
+
+// optionalEnd returns the optional pieces that some versions of a block end with.
+func (b *builder) optionalEnd(versions []int) []int {
+	n := len(versions)
+	for n > 0 && b.pieces[versions[n-1]].optional {
+		n--
+	}
+	return versions[n:]
 }

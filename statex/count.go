@@ -30,12 +30,17 @@ func (c *Class) countEarlier() *big.Int {
 
 // countVersions counts the ways to give each block that is not pinned its flushed content or a piece before end.
 func (c *Class) countVersions(end int) *big.Int {
-	n, pinned := big.NewInt(1), c.pinned()
+	pinned := c.pinned()
+	blocksWith := map[int]int64{} // each number of choices; a large discard has too many blocks to multiply one by one
 	for b, versions := range c.in.versions {
 		choices, _ := slices.BinarySearch(versions, end)
 		if choices > 0 && !pinned[b] {
-			n.Mul(n, big.NewInt(int64(choices+1)))
+			blocksWith[choices+1]++
 		}
+	}
+	n := big.NewInt(1)
+	for choices, blocks := range blocksWith {
+		n.Mul(n, new(big.Int).Exp(big.NewInt(int64(choices)), big.NewInt(blocks), nil))
 	}
 	return n
 }

@@ -10,7 +10,8 @@ import (
 // BlockSize is the size of the blocks that Reads, Overlay and State.Changed give by number.
 const BlockSize = 4096
 
-const sectorSize = 512
+// SectorSize is the least that a disk writes at once.
+const SectorSize = 512
 
 // Model says what a power failure can do to the writes in a disk's cache.
 // The zero value is a virtio-blk disk that writes 4 KiB atomically.
@@ -22,13 +23,26 @@ type Model struct {
 	// completes, and earlier writes to other places are not. Without it, a FUA write is
 	// a write and then a flush, which is how Linux sends it to such a disk.
 	FUA bool
+	// Discards says what a discarded block holds. Empty means DiscardsZero.
+	Discards Discards
 }
+
+// Discards is what a disk does with a discard. Linux promises nothing of what such a block reads as.
+type Discards string
+
+// The ways to treat a discard.
+const (
+	DiscardsZero Discards = "zero" // as a write of zeros
+	DiscardsKeep Discards = "keep" // the block keeps its contents
+	// DiscardsEither is a write of zeros that no flush makes durable. It can be lost until the block is written again.
+	DiscardsEither Discards = "either"
+)
 
 // unitShift returns the base-2 logarithm of the unit.
 func (m Model) unitShift() (int, error) {
 	unit := cmp.Or(m.Unit, BlockSize)
-	if unit < sectorSize || unit > BlockSize || unit&(unit-1) != 0 {
-		return 0, fmt.Errorf("the unit of %d bytes is not a power of two from %d to %d", unit, sectorSize, BlockSize)
+	if unit < SectorSize || unit > BlockSize || unit&(unit-1) != 0 {
+		return 0, fmt.Errorf("the unit of %d bytes is not a power of two from %d to %d", unit, SectorSize, BlockSize)
 	}
 	return bits.TrailingZeros64(uint64(unit)), nil
 }

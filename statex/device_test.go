@@ -28,6 +28,7 @@ func machines() *rapid.Generator[machine] {
 	return rapid.Custom(func(t *rapid.T) (m machine) {
 		m.device.Unit = rapid.SampledFrom([]int64{BlockSize, half}).Draw(t, "unit")
 		m.device.FUA = rapid.Bool().Draw(t, "supports FUA")
+		m.device.Discards = rapid.SampledFrom([]Discards{DiscardsZero, DiscardsEither}).Draw(t, "discards")
 		m.starts = rapid.SampledFrom([][]int{{0, 4, 10}, {0, 4, 6, 10}, {0, 10}}).Draw(t, "disks")
 		for i := range 2 * diskBlocks {
 			m.base[i/2][i%2] = value.Draw(t, "base")
@@ -84,6 +85,7 @@ type version struct {
 	first       int // the unit's first half-block
 	halves      []byte
 	durable     bool
+	optional    bool // of a discard that the disk may never carry out
 }
 
 // A crash has the versions that landed, in log order.
@@ -114,7 +116,8 @@ func (m machine) crashes(lose int) (all []crash) {
 		for i, v := range done {
 			flushes := e.Kind == Flush || e.FUA && !m.device.FUA
 			forced := e.FUA && slices.ContainsFunc(inFlight, func(f version) bool { return f.first == v.first })
-			done[i].durable = v.durable || forced || flushes && v.disk == e.Disk
+			overwritten := slices.ContainsFunc(done[i:], func(n version) bool { return n.first == v.first && !n.optional })
+			done[i].durable = v.durable || (forced || flushes && v.disk == e.Disk) && overwritten
 		}
 	}
 	add(len(log), survivors(done, lose, flushed))
@@ -129,8 +132,15 @@ func (m machine) versionsOf(log []Entry, pos int, done []version) (versions []ve
 		covered := e.Offset < int64((first+halves)*half) && int64(first*half) < e.Offset+e.Length
 		cached := slices.ContainsFunc(done, func(v version) bool { return v.first == first && !v.durable })
 		changed := !bytes.Equal(before[first:][:halves], after[first:][:halves])
-		if changed || covered && cached && e.FUA && m.device.FUA {
-			versions = append(versions, version{entry: pos, disk: e.Disk, first: first, halves: after[first:][:halves]})
+		discarded := false
+		for _, v := range done {
+			if v.first == first {
+				discarded = v.optional
+			}
+		}
+		if changed || covered && (cached && e.FUA && m.device.FUA || discarded && e.Kind == Write) {
+			versions = append(versions, version{entry: pos, disk: e.Disk, first: first, halves: after[first:][:halves],
+				optional: e.Kind == Discard && m.device.Discards == DiscardsEither})
 		}
 	}
 	return versions
@@ -318,9 +328,9 @@ func TestDevicesStatesDescribeTheirBytes(t *testing.T) {
 }
 
 func TestDisksOfOddSizesAreTornBySector(t *testing.T) {
-	first, second := bytes.Repeat([]byte{1}, 3*sectorSize), bytes.Repeat([]byte{2}, BlockSize)
+	first, second := bytes.Repeat([]byte{1}, 3*SectorSize), bytes.Repeat([]byte{2}, BlockSize)
 	log := []Entry{{Disk: 1, Length: BlockSize, Data: bytes.Repeat([]byte{3}, BlockSize)}}
-	space, err := NewSpace(log, Model{Unit: sectorSize}, bytes.NewReader(first), bytes.NewReader(slices.Clone(second)))
+	space, err := NewSpace(log, Model{Unit: SectorSize}, bytes.NewReader(first), bytes.NewReader(slices.Clone(second)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -329,7 +339,7 @@ func TestDisksOfOddSizesAreTornBySector(t *testing.T) {
 		t.Fatalf("%d states in order, %v in all, disk 1 at %d", len(states), space.Count(AnyLoss), space.FirstBlock(1))
 	}
 	for sectors, s := range states {
-		copy(second, log[0].Data[:sectors*sectorSize])
+		copy(second, log[0].Data[:sectors*SectorSize])
 		whole := slices.Concat(first, make([]byte, BlockSize-len(first)), second)
 		images := map[Disk][]byte{s.Disk(0): first, s.Disk(1): second, io.NewSectionReader(s, 0, 1<<20): whole}
 		for disk, want := range images {
@@ -337,6 +347,28 @@ func TestDisksOfOddSizesAreTornBySector(t *testing.T) {
 			if n, _ := disk.ReadAt(got, 0); !bytes.Equal(got[:n], want) {
 				t.Errorf("with %d sectors landed, the image of %d bytes is wrong", sectors, len(want))
 			}
+		}
+	}
+}
+
+func TestWhatADiscardLeavesAfterAFlush(t *testing.T) {
+	for discards, want := range map[Discards][]image{
+		DiscardsZero:   {{{0, 0}, {0, 0}}},
+		DiscardsKeep:   {{{1, 1}, {0, 0}}},
+		DiscardsEither: {{{0, 0}, {0, 0}}, {{1, 1}, {0, 0}}},
+	} {
+		m := machine{device: Model{Discards: discards}, starts: []int{0, 10}, base: image{{1, 1}, {1, 1}}, log: []Entry{
+			{Kind: Discard, Length: 2 * BlockSize},
+			{Offset: BlockSize, Length: BlockSize, Data: fill(0, 0)},
+			{Kind: Flush},
+			{Kind: Mark},
+		}}
+		var got []image
+		for s := range m.space().After(len(m.log)).Enumerate(2) {
+			got = append(got, imageOf(s))
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s leaves %v, want %v", discards, got, want)
 		}
 	}
 }

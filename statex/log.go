@@ -6,7 +6,7 @@ type EntryKind uint8
 // The kinds of log entry.
 const (
 	Write   EntryKind = iota // store Data at Offset
-	Discard                  // Length bytes at Offset may read as zeros from now on
+	Discard                  // Length bytes at Offset may read as zeros from now on; see Model.Discards
 	Flush                    // every earlier write to this disk is on stable storage
 	Mark                     // not a request: a label for this position
 )

@@ -18,7 +18,7 @@
 //	disk 1:          w2 FLUSH             w4
 //	can be lost:  w1 w2   |   w1 w3   |   w4
 //
-// The same holds for the writes before a FUA write, if the Model has FUA.
+// The same holds for the writes before a FUA write, if the Model has FUA, and for a discard under DiscardsEither.
 package statex
 
 import (
@@ -57,6 +57,7 @@ type block struct {
 type piece struct {
 	block, write int
 	content      contentID
+	optional     bool // it is of a discard that the disk need never carry out
 	data         []byte
 }
 

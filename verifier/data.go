@@ -91,7 +91,10 @@ func (j *judgement) judgeBlock(n *inodeHistory, got tree.Block, length int, othe
 	if !synced && rule.Level.Compare(p.Level) < 0 {
 		p.Promise = rule
 	}
-	return p.finding(code, "", want.String(), found), true
+	f := p.finding(code, "", want.String(), found)
+	onlySum := func(b tree.Block) bool { return b.Bytes() == nil }
+	f.bySum = held == never && (onlySum(got) || history.values.lastHeld(j.Started, onlySum) != never)
+	return f, true
 }
 
 // lastChange returns the time at which a block last changed. A hole changes too when the

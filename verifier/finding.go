@@ -40,6 +40,8 @@ type Finding struct {
 	Words []string
 	// Claim lets a reproducer test for it. It is nil if no simple test of the tree tells right from wrong.
 	Claim *Claim
+
+	bySum bool // it is about a block that could be compared only by its sum, and not byte by byte
 }
 
 // bug returns a finding of the level Bug.

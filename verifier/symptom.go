@@ -16,6 +16,8 @@ type Symptom struct {
 	Subject, Detail string
 	// SecondCrash says that it shows only after a second power failure, during recovery.
 	SecondCrash bool
+	// Torn says that it shows only if a write is torn between the sectors of a block.
+	Torn bool
 	// Complaint tells apart the failures of a user's check, which have one title.
 	Complaint string
 }
@@ -27,6 +29,9 @@ func (s Symptom) Kind() Kind { return codes[s.Code].kind }
 func (s Symptom) Title() string {
 	fill := strings.NewReplacer("SUBJECT", s.Subject, "DETAIL", s.Detail)
 	title := phasePrefixes[s.Phase] + fill.Replace(codes[s.Code].wording)
+	if s.Torn {
+		title += ", after a tear inside a block"
+	}
 	if s.SecondCrash {
 		title += ", after a second power failure during recovery"
 	}

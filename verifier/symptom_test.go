@@ -81,6 +81,7 @@ func TestTitlesTellThePhase(t *testing.T) {
 		"a clean unmount changes the tree: a name is gone":             {Phase: AcrossUnmount},
 		"with no crash, a name is gone":                                {Phase: WithoutACrash},
 		"a name is gone, after a second power failure during recovery": {SecondCrash: true},
+		"a name is gone, after a tear inside a block":                  {Torn: true},
 	} {
 		s.Code = NameGone
 		if got := s.Title(); got != want {

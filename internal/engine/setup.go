@@ -47,7 +47,8 @@ type Config struct {
 // Defaults returns the limits that a run has when no flag sets them.
 func Defaults() Config {
 	return Config{Jobs: 1, Timeout: 30 * time.Second, Log: logrus.StandardLogger(),
-		Effort: explore.Effort{Lose: statex.AnyLoss, Budget: 100, Confirm: 5}}
+		Options: target.Options{Model: statex.Model{Discards: statex.DiscardsEither}},
+		Effort:  explore.Effort{Lose: statex.AnyLoss, Budget: 100, Confirm: 5}}
 }
 
 // Setup is the arguments of Run that stay the same for all workloads of a command.

@@ -1,11 +1,15 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
 )
 
 // Recipe is the flags, as they were given, that a finding depends on.
@@ -20,6 +24,9 @@ type Recipe struct {
 	Overlap     bool   `json:"overlap,omitempty"`
 	Recrash     int    `json:"recrash,omitempty"`
 	NoPrune     bool   `json:"no_prune,omitempty"`
+	// Tear is in bytes, and 0 for the spec's choice. Discard is empty for statex.DiscardsEither.
+	Tear    int64           `json:"tear,omitempty"`
+	Discard statex.Discards `json:"discard,omitempty"`
 	// BaseOps is no flag: it is the operations with which a campaign made the base image out of a fresh one.
 	BaseOps string `json:"base_ops,omitempty"`
 }
@@ -43,6 +50,21 @@ func (r Recipe) Describe(fs string) string {
 func (r Recipe) Apply(spec *specs.Spec, config *engine.Config) (err error) {
 	config.Image, config.FsckFirst, config.Recrash, config.Overlap = r.Image, r.FsckFirst, r.Recrash, r.Overlap
 	config.Strict, config.NoPrune = r.Oracle == "strict", r.NoPrune
+	if config.Model, err = r.model(); err != nil {
+		return err
+	}
 	config.Profile, err = spec.Profile(specs.Options{Mkfs: r.MkfsOpts, Mount: r.MountOpts, Recover: r.RecoverOpts})
 	return err
+}
+
+// model returns the crash model that the recipe asks for.
+func (r Recipe) model() (statex.Model, error) {
+	m := statex.Model{Unit: r.Tear, Discards: cmp.Or(r.Discard, statex.DiscardsEither)}
+	if !slices.Contains([]int64{0, statex.SectorSize, statex.BlockSize}, m.Unit) {
+		return m, fmt.Errorf("--tear is %d, and must be %d or %d", m.Unit, statex.SectorSize, statex.BlockSize)
+	}
+	if !slices.Contains([]statex.Discards{statex.DiscardsEither, statex.DiscardsZero, statex.DiscardsKeep}, m.Discards) {
+		return m, fmt.Errorf("--discard is %q, and must be either, zero or keep", m.Discards)
+	}
+	return m, nil
 }

@@ -56,7 +56,7 @@ func (c *confirmer) examine(ctx context.Context, lend driver.Lender,
 		return nil, nil, err
 	}
 	r := &Recovery{Outcome: outcome, state: state}
-	findings, err := c.Judge.Judge(r, state)
+	findings, err := c.findings(r, state)
 	return r, findings, err
 }
 

@@ -117,6 +117,7 @@ type explorer struct {
 	memos map[int]*verifier.Memo // for each input of an inspection
 
 	repeats map[repeat]*Recovery
+	untorn  int            // recoveries that were made to see whether a finding needs its tear
 	visited big.Int        // states
 	clean   []statex.State // in order, and judged so
 	auditor auditor
@@ -141,7 +142,7 @@ func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effor
 		return x.withoutRefusals(ctx, r, state)
 	}
 	x.Recording, x.States, x.Decided = s.Recording, new(big.Int), new(big.Int)
-	space, err := statex.NewSpace(s.Recording.Log, statex.Model{}, s.Target.Base)
+	space, err := statex.NewSpace(s.Recording.Log, s.Recording.Model, s.Target.Base)
 	if err != nil {
 		return x.Exploration, err
 	}
@@ -156,7 +157,8 @@ func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effor
 
 // conclude completes the numbers, and keeps the gravest findings and the one that is sought.
 func (x *explorer) conclude() {
-	x.Recoveries += len(x.repeats) + len(x.unrefused) + int(x.misjudged.Load())
+	x.Recoveries += len(x.repeats) + len(x.unrefused) + int(x.misjudged.Load()) + x.untorn
+	x.dropNeedlessTears()
 	if x.Unsure != nil {
 		x.Decided, x.Exhaustive = new(big.Int).Sub(x.Decided, x.Unsure), false
 	}
@@ -290,25 +292,29 @@ func (x *explorer) writesTo(block int64) bool {
 // keeps picks of each symptom the finding with the most bytes missing, and of those the first.
 // States come likeliest first, so that is also the simplest.
 func (x *explorer) keeps(f verifier.Finding) bool {
+	if showsUntorn(f, x.Findings) || showsUntorn(f, x.subject.Known) {
+		return false
+	}
 	known := Index(x.Findings, f)
 	return Index(x.subject.Known, f) < 0 && (known < 0 || f.Missing > x.Findings[known].Missing)
 }
 
 // judge adds the findings of a state. Each comes from a recovery in which no read was refused.
 func (x *explorer) judge(r *Recovery, state statex.State) {
-	findings, err := x.subject.Judge.Judge(r, state)
+	findings, err := x.subject.findings(r, state)
 	if err == nil && r.refused != nil && slices.ContainsFunc(findings, x.keeps) {
 		if r, err = x.recoverFully(r, state); err != nil {
 			x.err = err
 			return
 		}
-		findings, err = x.subject.Judge.Judge(r, state)
+		findings, err = x.subject.findings(r, state)
 	}
 	if err != nil {
 		x.err = err
 	} else if len(findings) == 0 && len(state.Lost()) == 0 {
 		x.clean = append(x.clean, state)
 	}
+	x.judgeUntorn(findings, state)
 	for _, f := range findings {
 		if !x.keeps(f) {
 			continue

@@ -40,7 +40,7 @@ func newRecovery(got driver.Recovered, state statex.State, inspectedAt, input in
 	for _, f := range got.Unrepeated {
 		got.Findings = append(got.Findings, f.Finding)
 	}
-	got.Reads.Used = nil // statex keeps the few that matter
+	got.Reads.Used = tornAmong(got.Reads.Used, state) // of the others, statex keeps the few that matter
 	return &Recovery{Outcome: got.Outcome, state: state, inspectedAt: inspectedAt, input: input}
 }
 

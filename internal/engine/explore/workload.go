@@ -82,9 +82,11 @@ func (j *WorkloadJudge) Differences(r *Recovery, state statex.State, f verifier.
 		return nil
 	}
 	cut := j.recording.MomentAt(state.Position())
-	f.SecondCrash = false
+	f.SecondCrash, f.Torn = false, false
 	showing := slices.IndexFunc(views, func(v verifier.View) bool {
-		return verifier.Index(j.judgeTree(v.Tree, cut), f) >= 0
+		return slices.ContainsFunc(j.judgeTree(v.Tree, cut), func(g verifier.Finding) bool {
+			return g.SameTitle(f.Symptom)
+		})
 	})
 	return verifier.Differences(j.history, cut, views[max(showing, 0)].Tree)
 }

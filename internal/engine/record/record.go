@@ -44,7 +44,7 @@ func recordOn(ctx context.Context, lend driver.Lender, t *target.Target,
 	script Script) (r *Recording, findings []verifier.Finding, err error) {
 	var badInput error
 	err = lend(ctx, func(g *driver.Guest) (err error) {
-		recorder := &Recorder{Guest: g, Recording: &Recording{}}
+		recorder := &Recorder{Guest: g, Recording: &Recording{Model: t.CrashModel()}}
 		r, badInput = recorder.Recording, nil
 		findings, err = g.Blame(recorder.run(ctx, t, script))
 		if usage.Is(err) { // a failed operation leaves the guest as good as it was

@@ -15,6 +15,8 @@ import (
 // Recording is one run. That of a workload goes on through the background work that it leaves, and a clean unmount.
 type Recording struct {
 	Log []statex.Entry
+	// Model says what a power failure can do to the log's writes.
+	Model statex.Model
 	// Spans has one for each operation, in order. They do not overlap.
 	Spans []Span
 	// Results has what the guest saw of each operation of a workload.

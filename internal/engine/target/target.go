@@ -14,6 +14,7 @@ import (
 	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
 )
 
@@ -23,6 +24,8 @@ type Options struct {
 	Strict    bool // the whole tree must equal one valid state
 	FsckFirst bool
 	Recrash   int
+	// Model says what a power failure can do. With no Unit, the spec chooses that: see CrashModel.
+	Model statex.Model
 }
 
 // Target does not change once it is made, and is safe for concurrent use. It holds for the machines of one pool.
@@ -78,6 +81,16 @@ func New(ctx context.Context, p *pool.Pool, c *cache.Cache, profile *specs.Profi
 	machine, _ := p.Identity()
 	t.Identity = cache.KeyOf(machine, t.Base.ID, profile.MountOptions, string(traits)).String()
 	return t, nil
+}
+
+// CrashModel returns the model of the options. Unless they say otherwise, it tears
+// sectors apart if the spec holds the file system to that at more than an advisory level.
+func (t *Target) CrashModel() statex.Model {
+	model := t.Model
+	if rule, ok := t.Profile.Promises[specs.SurvivesTears]; ok && rule.Level != specs.Advisory && model.Unit == 0 {
+		model.Unit = statex.SectorSize
+	}
+	return model
 }
 
 // Vary returns t with other options of the same spec, and checks it. The caller closes it.

@@ -28,9 +28,10 @@ func TestEachVerbsPromise(t *testing.T) {
 		"msync a 4k 8k":                   {Scope: Data, Inode: "f", Range: span},
 
 		"write a 0 4k; dwrite a 0 4k; mwrite a 0 4k; append a 1; syncrange a 0 4k; read a 0 1; dropcaches": {},
-		"creat a; mkdir d; rmdir d; mkfifo p; link a b; symlink a s; rename a c; exchange b c; unlink b":   {},
-		"truncate a 0; falloc a alloc 0 4k; clone a 0 b 0 4k; copy a 0 b 0 4k; chmod a 600; chown a 1 1":   {},
-		"utimes a 1; setxattr a user.k v; removexattr a user.k; open @h a; tmpfile @t .; linkfd @t b":      {},
+		"writeback a 0 4k": {},
+		"creat a; mkdir d; rmdir d; mkfifo p; link a b; symlink a s; rename a c; exchange b c; unlink b": {},
+		"truncate a 0; falloc a alloc 0 4k; clone a 0 b 0 4k; copy a 0 b 0 4k; chmod a 600; chown a 1 1": {},
+		"utimes a 1; setxattr a user.k v; removexattr a user.k; open @h a; tmpfile @t .; linkfd @t b":    {},
 	} {
 		for _, op := range parse(t, text) {
 			check(op, want)

@@ -351,7 +351,7 @@ func (n *node) changeData(index int, op workload.Op) syscall.Errno {
 	switch what := cmp.Or(string(op.Falloc), string(op.Verb)); {
 	case what == "mwrite" && end > size, what == "collapse" && (!aligned || end >= size), what == "insert" && (!aligned || start >= size):
 		return syscall.EINVAL
-	case what == "msync", what == "syncrange":
+	case what == "msync", what == "syncrange", what == "writeback":
 	case what == "truncate":
 		n.resize(op.Length)
 		n.reserved = nil

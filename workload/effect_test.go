@@ -14,7 +14,8 @@ func TestModifies(t *testing.T) {
 		}
 	}
 	slices.Sort(passive)
-	want := []Verb{Close, Dropcaches, Fdatasync, Freeze, Fsync, Msync, Read, Remount, Settle, Sync, Syncrange, Thaw}
+	want := []Verb{Close, Dropcaches, Fdatasync, Freeze, Fsync, Msync, Read, Remount, Settle, Sync, Syncrange, Thaw,
+		Writeback}
 	if !slices.Equal(passive, want) || !(Op{Verb: Ioctl}).Modifies() {
 		t.Errorf("got %v, want %v", passive, want)
 	}

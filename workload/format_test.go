@@ -44,7 +44,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 	if writes && rapid.Bool().Draw(t, "hasFill") {
 		op.Fill, op.HasFill = rapid.Byte().Draw(t, "fill"), true
 	}
-	if writes || is(Truncate, Falloc, Clone, Copy, Read, Msync, Syncrange) {
+	if writes || is(Truncate, Falloc, Clone, Copy, Read, Msync, Syncrange, Writeback) {
 		op.Length = size(28)
 		if !is(Append, Truncate) {
 			op.Offset = size(62)

@@ -45,6 +45,7 @@ const (
 	Msync       Verb = "msync"
 	Sync        Verb = "sync"
 	Syncrange   Verb = "syncrange"
+	Writeback   Verb = "writeback"
 	Freeze      Verb = "freeze"
 	Thaw        Verb = "thaw"
 	Open        Verb = "open"
@@ -133,6 +134,8 @@ var verbTable = []verbRow{
 		Simpler: Fsync, Role: Basic}},
 	{verb: Syncrange, args: rangeArgs, example: withData + "syncrange % 0 4k", effect: Effect{
 		OnFile: true, Role: Basic}},
+	{verb: Writeback, args: rangeArgs, example: withData + "writeback % 0 4k", effect: Effect{
+		OnFile: true, Simpler: Syncrange, Role: Basic}},
 	{verb: Sync, example: "sync", effect: Effect{Persists: PersistsAll, Role: Basic}},
 
 	{verb: Freeze, effect: Effect{Mount: Freezes, Persists: PersistsAll, Role: Basic}},

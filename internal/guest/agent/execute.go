@@ -107,6 +107,8 @@ func (x *execution) executeOn(fd int) error {
 		return unix.Fdatasync(fd)
 	case workload.Syncrange:
 		return unix.SyncFileRange(fd, op.Offset, op.Length, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT)
+	case workload.Writeback:
+		return unix.SyncFileRange(fd, op.Offset, op.Length, unix.SYNC_FILE_RANGE_WRITE)
 	case workload.Linkfd:
 		return unix.Linkat(fd, "", unix.AT_FDCWD, string(op.Dest), unix.AT_EMPTY_PATH)
 	}

@@ -95,7 +95,7 @@ func TestCAndShellMakeTheSameTree(t *testing.T) {
 		"noreplace P P",
 		"write F N N 1", "swrite F N N 2", "dwrite F 4k 4k 3", "append F N 4", "truncate F N", "falloc F MODE N N", "copy F 0 P N N",
 		"read F N N", "chmod F 2750", "utimes F 5", "setxattr F user.a N", "removexattr F user.a", "fdatasync F", "syncrange F 0 N",
-		"open @h P", "tmpfile @h .", "linkfd @h P"}
+		"writeback F 0 N", "open @h P", "tmpfile @h .", "linkfd @h P"}
 	words := map[string][]string{"P": {"a", "b", "A", "A/a"}, "F": {"a", "b", "A/a", "@h"}, "N": {"0", "100", "4k", "5000"},
 		"MODE": {"alloc", "keep", "punch", "zero", "zerokeep", "collapse", "insert"}}
 	line := rapid.Custom(func(t *rapid.T) string {

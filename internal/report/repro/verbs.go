@@ -146,6 +146,13 @@ var spellings = map[workload.Verb]spelling{
 			return o.xfsIO("r", o.name, "sync_range -abw "+o.span())
 		},
 	},
+	workload.Writeback: {
+		func(s *step) { s.call("sync_file_range(fd, %d, %d, SYNC_FILE_RANGE_WRITE)", s.op.Offset, s.op.Length) },
+		func(o shellOp) string {
+			o.requireCommand("sync_range")
+			return o.xfsIO("r", o.name, "sync_range -w "+o.span())
+		},
+	},
 	workload.Sync: {
 		func(s *step) { s.statement("sync()") },
 		always("_scratch_sync"),

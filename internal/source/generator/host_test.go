@@ -130,7 +130,7 @@ func runOn(fd int, stat *unix.Stat_t, op workload.Op) (err error) {
 			return unix.ENXIO
 		}
 		_, err = unix.Pwrite(fd, make([]byte, op.Length), op.Offset)
-	case workload.Read, workload.Msync, workload.Syncrange:
+	case workload.Read, workload.Msync, workload.Syncrange, workload.Writeback:
 		_, err = unix.Pread(fd, make([]byte, op.Length), op.Offset)
 	case workload.Truncate:
 		return unix.Ftruncate(fd, op.Length)

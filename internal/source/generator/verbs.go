@@ -75,6 +75,7 @@ var verbTable = []verbRow{
 
 	{workload.Read, 2, nil, someData, 0},
 	{workload.Syncrange, 4, nil, someData, 0},
+	{workload.Writeback, 4, nil, someData, specOnly},
 	{workload.Dropcaches, 4, proposeNoArguments, "", 0},
 	{workload.Freeze, 2, proposeNoArguments, "", 0},
 	{workload.Remount, 1, proposeNoArguments, "", 0},

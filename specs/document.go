@@ -25,6 +25,9 @@ type document struct {
 	Errors       []pattern  `toml:"errors"`
 	Harmless     []pattern  `toml:"harmless"`
 
+	RemountOptions     []string `toml:"remount_options"`
+	ReconfigureOptions []string `toml:"reconfigure_options"`
+
 	Lacks                []string `toml:"lacks"`
 	StableInodes         *bool    `toml:"stable_inodes"`
 	CountsSubdirectories *bool    `toml:"counts_subdirectories"`

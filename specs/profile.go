@@ -92,11 +92,9 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 	}
 	p.Mkfs.Args, p.features = args, features
 	p.MkfsOptions = strings.TrimSpace(d.MkfsOptions + " " + options.Mkfs)
-	for _, mode := range d.Modes {
-		if anyInForce(mode.Mount, mount) || anyInForce(mode.Recover, recovery) || anyInForce(mode.Mkfs, features) {
-			p.apply(mode)
-		}
-	}
+	p.modes, p.recoverOnly = d.Modes, options.Recover
+	p.modeless = modal{p.Promises, p.Steps, p.PlainData, p.Check.Void}
+	p.selectModes()
 	return p, nil
 }
 

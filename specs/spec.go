@@ -77,6 +77,11 @@ type Profile struct {
 
 	helpers  []Program // the programs that Mkfs, Check and Repair do not name
 	features []string  // what the mkfs options select
+
+	// With needs these.
+	modes       []modeTable
+	recoverOnly string // the user's options for the first mount after the crash
+	modeless    modal
 }
 
 // ControlCall is an ioctl on a control device whose argument is Size zero bytes.

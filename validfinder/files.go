@@ -51,7 +51,7 @@ func (f *files) follow(op workload.Op, result Result, step *Step) (discarded boo
 // undefine returns the files whose data the operation leaves undefined: those that its spec names, and
 // those that it may have given such data. A call that fails may have done part of its work.
 func (f *files) undefine(op workload.Op, result Result) []tree.ID {
-	var ids []tree.ID
+	ids := slices.Clone(result.Undefined)
 	switch {
 	case op.Effect().Data == workload.Copies:
 		if len(result.Arguments) > 0 && f.undefined[result.Arguments[0]] {

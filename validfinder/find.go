@@ -36,6 +36,8 @@ type Result struct {
 	Arguments []tree.ID
 	// Caseless says that a directory may spell Names otherwise.
 	Caseless bool
+	// Undefined lists files that may hold any data for a reason that lies before the workload.
+	Undefined []tree.ID
 
 	// The rest is filled in only by Observe.
 	Inodes map[tree.ID]*tree.Inode // those of Touched, without entries

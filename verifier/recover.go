@@ -50,6 +50,29 @@ type Plan struct {
 	Inspect func(context.Context, Guest) ([]Finding, error)
 }
 
+func (plan Plan) steps() []specs.Step {
+	p := plan.Profile
+	if !plan.FsckFirst || p.Steps[0] != specs.Mount {
+		return p.Steps
+	}
+	fsck := specs.Repair
+	if len(p.Repair.Args) == 0 {
+		fsck = specs.Check
+	}
+	return append([]specs.Step{fsck}, p.Steps...)
+}
+
+// BeforeMount returns the programs that a recovery runs before its first mount, and that may write.
+func (plan Plan) BeforeMount() (programs []specs.Command) {
+	steps := plan.steps()
+	for _, step := range steps[:slices.Index(steps, specs.Mount)] {
+		if step == specs.Repair {
+			programs = append(programs, plan.Profile.Repair)
+		}
+	}
+	return programs
+}
+
 // Recover takes a state through the spec's steps:
 //
 //	steps before the mount → mount → walk → remount read-only → write probe → unmount
@@ -91,14 +114,7 @@ type recovery struct {
 
 func (r *recovery) run(ctx context.Context) error {
 	p := r.profile
-	steps := p.Steps
-	if r.plan.FsckFirst && steps[0] == specs.Mount {
-		fsck := specs.Repair
-		if len(p.Repair.Args) == 0 {
-			fsck = specs.Check
-		}
-		steps = append([]specs.Step{fsck}, steps...)
-	}
+	steps := r.plan.steps()
 	mount := slices.Index(steps, specs.Mount)
 	if ok, err := r.runSteps(ctx, steps[:mount]); !ok {
 		return err

@@ -117,6 +117,8 @@ const (
 	DropsCaches
 	AwaitsBackground
 	Remounts
+	Reconfigures // in place, with Op.Options
+	Crashes      // the power fails, and the next mount recovers
 )
 
 // Persistence is how much an operation makes durable.

@@ -31,6 +31,9 @@ func drawOp(t *rapid.T, open Handle) Op {
 		return rapid.Int64Range(0, 1<<(bits-20)).Draw(t, "size") << rapid.SampledFrom([]int{0, 10, 20}).Draw(t, "unit")
 	}
 	switch {
+	case is(Crash):
+	case is(Reconfigure), is(Remount) && rapid.Bool().Draw(t, "hasOptions"):
+		op.Options = rapid.StringMatching(`x[!-+\--~]{0,9}(,y[a-z=]{0,5})?`).Draw(t, "options")
 	case is(Sync, Freeze, Thaw, Dropcaches, Settle, Remount):
 	case is(Open, Tmpfile):
 		op.Handle, op.Path = open, hostilePath().Draw(t, "path")

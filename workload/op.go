@@ -69,6 +69,8 @@ type Op struct {
 	Name     string // of an extended attribute
 	Value    string // of an extended attribute, or a symbolic link's target
 
+	Options string // of a remount or a reconfigure, as mount -o takes them
+
 	Call *Call // for Ioctl, which is issued on Path or Handle
 }
 

@@ -19,6 +19,8 @@ type sequence struct {
 	frozenAt int // the line of the freeze in force, or 0
 	text     int
 	data     int64
+	crashes  int
+	begun    bool // an operation other than a crash has been admitted
 }
 
 type opening struct {
@@ -28,7 +30,7 @@ type opening struct {
 }
 
 func (s *sequence) admit(op Op) error {
-	for _, check := range []func(Op) error{s.checkSizes, s.checkFreeze, s.checkHandles} {
+	for _, check := range []func(Op) error{s.checkSizes, s.checkCrash, s.checkFreeze, s.checkHandles} {
 		if err := check(op); err != nil {
 			return err
 		}
@@ -82,7 +84,7 @@ func (s *sequence) blocksIfFrozen(op Op) bool {
 	e := op.Effect()
 	opensForWriting := op.Path != "" && e.Flags&syscall.O_RDWR != 0
 	mayFreeInode := e.Handle == ClosesHandle && s.mayBeUnnamed(op.Handle)
-	return op.Modifies() || e.NeedsClosedHandles() || opensForWriting || mayFreeInode
+	return op.Modifies() || e.NeedsClosedHandles() || e.Mount == Reconfigures || opensForWriting || mayFreeInode
 }
 
 // mayBeUnnamed reports whether closing the handle could free its inode, which writes.

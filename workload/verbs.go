@@ -55,6 +55,8 @@ const (
 	Dropcaches  Verb = "dropcaches"
 	Settle      Verb = "settle"
 	Remount     Verb = "remount"
+	Reconfigure Verb = "reconfigure"
+	Crash       Verb = "crash"
 	Ioctl       Verb = "ioctl"
 )
 
@@ -142,7 +144,11 @@ var verbTable = []verbRow{
 	{verb: Thaw, effect: Effect{Mount: Thaws, Role: Setup}},
 	{verb: Dropcaches, example: "dropcaches", effect: Effect{Mount: DropsCaches}},
 	{verb: Settle, effect: Effect{Mount: AwaitsBackground}},
-	{verb: Remount, effect: Effect{Mount: Remounts, Persists: PersistsAll, Simpler: Sync, Role: Basic}},
+	{verb: Remount, args: args(optionsArg.onlyIf(hasOptions)), effect: Effect{
+		Mount: Remounts, Persists: PersistsAll, Simpler: Sync, Role: Basic}},
+	// mount(2) does not say that MS_REMOUNT syncs.
+	{verb: Reconfigure, args: args(optionsArg), effect: Effect{Mount: Reconfigures}},
+	{verb: Crash, effect: Effect{Mount: Crashes}},
 
 	{verb: Open, args: args(handleArg, pathArg("P")), effect: Effect{
 		Path: OpenedOrCreated, Makes: RegularFile, Handle: OpensHandle, Role: Setup}},

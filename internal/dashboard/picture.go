@@ -11,6 +11,8 @@ import (
 // A picture has two lanes, and time runs down: each row is an operation beside what the disk was asked meanwhile.
 // It is made of HTML rows, not one drawing, so that long names and many writes wrap on a narrow screen.
 type picture struct {
+	// Earlier has one for each crash line. Of those, the legend and the losses are not used.
+	Earlier       []picture
 	Before, After []row // the rows before and after the power cut
 	Cut           string
 	Legend        []mark
@@ -86,7 +88,7 @@ type drawing struct {
 	cut int
 }
 
-func newPicture(k *report.Kept) picture {
+func draw(k *report.Kept) picture {
 	d := drawing{cut: 1}
 	if k.Crash != nil {
 		d.left, d.cut, d.Cut = looks(k.Crash.Requests), k.Crash.Position, cutWords(k.Crash)

@@ -9,6 +9,7 @@ import (
 	"github.com/powercut/powercut/internal/engine/app"
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/recrash"
 	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/verifier"
@@ -30,6 +31,14 @@ type Result struct {
 	Hits []coverage.Hit
 	// Resumed counts the operations whose valid states the prefix cache had.
 	Resumed int
+
+	// The rest is for a workload with crash lines or other mount options. Recording and Space then have the
+	// requests before the first such line. Unfinished says that no run has had its last part explored.
+	Crashes    recrash.Tallies
+	Unfinished bool
+	// Part is set only by Of.
+	Part    *recrash.Part
+	origins map[verifier.Symptom]origin
 }
 
 // ProgramRun is what a Result has for a real program.
@@ -94,9 +103,12 @@ func (r *Result) Operations() (texts []string) {
 }
 
 // Of returns r with the recording that shows f, which for a program is one of two.
+// For a workload with crash lines it has the part of f too, and the workload ends with that.
 func (r *Result) Of(f explore.Finding) *Result {
 	other := *r
-	if f.Recording != nil {
+	if o, ok := r.origins[f.Symptom]; ok {
+		other.within(o.part, f)
+	} else if f.Recording != nil {
 		other.Recording = f.Recording
 	}
 	return &other

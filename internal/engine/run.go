@@ -30,6 +30,9 @@ type Effort struct {
 
 // Run takes one workload through all stages. With an error, the result still has the findings up to there.
 func Run(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload, effort Effort) (*Result, error) {
+	if w.StartsAnew() {
+		return inParts(ctx, p, t, w, effort, nil)
+	}
 	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
 	err := run(ctx, guests, t, effort, result)
 	result.Finish(guests, began, err)
@@ -126,6 +129,10 @@ func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f ex
 		return &result, nil
 	}
 	guests := driver.ForJob(p)
+	if o, ok := r.origins[f.Symptom]; ok {
+		err := o.confirm(ctx, guests, effort, &result)
+		return &result, err
+	}
 	found, err := effort.Histories.Find(ctx, guests, t, r.Workload)
 	if err == nil && len(found.Findings) > 0 {
 		err = usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title())

@@ -39,6 +39,9 @@ func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workl
 	if t.Strict { // that oracle needs the valid state after each operation
 		return Run(ctx, p, t, w, effort)
 	}
+	if w.StartsAnew() {
+		return inParts(ctx, p, t, w, effort, try)
+	}
 	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
 	recording, watched, findings, err := history.Live(ctx, guests, t, w)
 	for _, f := range findings {
@@ -58,6 +61,8 @@ func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Resul
 	effort Effort) (result *Result, err error) {
 	if slices.ContainsFunc(screened.Findings, func(f explore.Finding) bool { return f.State == nil }) {
 		result, err = Run(ctx, p, t, screened.Workload, effort)
+	} else if screened.Workload.StartsAnew() {
+		result, err = verifyParts(ctx, p, screened, effort)
 	} else {
 		began, guests := time.Now(), driver.ForJob(p)
 		result = NewResult(screened.Workload, effort)
@@ -86,9 +91,17 @@ func verify(ctx context.Context, guests *driver.Guests, t *target.Target, screen
 		return err
 	}
 	subject := explore.Subject{Target: t, Recording: screened.Recording, Judge: judge}
-	result.Exploration, err = explore.Pick(ctx, guests, subject, effort.Effort, func(p *explore.Picker) error {
+	result.Exploration, err = rejudge(ctx, guests, subject, effort, screened.Findings)
+	result.Recoveries += screened.Recoveries
+	return err
+}
+
+// rejudge takes the states of some suspects through all steps of a recovery, and confirms what they show.
+func rejudge(ctx context.Context, guests *driver.Guests, subject explore.Subject, effort Effort,
+	suspects []explore.Finding) (explore.Exploration, error) {
+	x, err := explore.Pick(ctx, guests, subject, effort.Effort, func(p *explore.Picker) error {
 		recoveries := map[[32]byte]*explore.Recovery{}
-		for _, f := range screened.Findings {
+		for _, f := range suspects {
 			key := f.State.Key()
 			if recoveries[key] == nil {
 				r, _, err := p.Recover(ctx, *f.State, true)
@@ -103,9 +116,8 @@ func verify(ctx context.Context, guests *driver.Guests, t *target.Target, screen
 		}
 		return nil
 	})
-	if result.Recoveries += screened.Recoveries; err != nil {
-		return err
+	if err != nil {
+		return x, err
 	}
-	result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
-	return err
+	return explore.Confirm(ctx, guests, subject, effort.Effort, x)
 }

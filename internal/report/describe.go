@@ -33,8 +33,12 @@ func (o *Output) newKept(r *engine.Result, f explore.Finding) *Kept {
 		}
 		k.Mkfs = shellCommand(words...)
 	}
-	if o.Profile.RecoverOptions != o.Profile.MountOptions {
-		k.Recover = mountCommand(o.Profile, o.Profile.RecoverOptions)
+	atCut := o.Profile
+	if r.Part != nil {
+		atCut, k.EarlierCrashes = r.Part.OptionsOf(f), earlierCrashes(r)
+	}
+	if atCut.RecoverOptions != o.Profile.MountOptions {
+		k.Recover = mountCommand(o.Profile, atCut.RecoverOptions)
 	}
 	if f.PromisedAt > 0 {
 		k.PromisedBy = new(operation(r, f, f.PromisedAt-1, r.Operations()[f.PromisedAt-1]))

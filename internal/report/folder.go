@@ -15,11 +15,11 @@ import (
 
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/recrash"
 	"github.com/powercut/powercut/internal/report/logstates"
 	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/snapshots"
 	"github.com/powercut/powercut/specs"
-	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -107,10 +107,7 @@ func (o *Output) keep(r *engine.Result) ([]string, error) {
 		if err != nil {
 			return dirs, err
 		}
-		image, changed := o.Base, []int64(nil)
-		if f.State != nil {
-			image, changed = f.State, f.State.Changed()
-		}
+		image, changed := o.crashImage(r.Of(f), f)
 		err = claim(o.stem(r, string(f.Kind())), func(name string) (err error) {
 			dirs[i], err = store.Keep(name, image, changed)
 			return err
@@ -129,15 +126,16 @@ func (o *Output) keep(r *engine.Result) ([]string, error) {
 // finding.json comes last, so that a folder which has it is whole.
 func (o *Output) fill(store *snapshots.Store, dir string, r *engine.Result, f explore.Finding) error {
 	r = renumbered(r.Of(f))
-	if f.State != nil {
-		before, after := f.State.Split(r.Recording.Log)
-		log := slices.Concat(before, []statex.Entry{{Kind: statex.Mark, Label: crashMark}}, after)
+	if err := keepEarlier(store, dir, r.Cuts()); err != nil {
+		return err
+	}
+	if log := findingLog(r, f); len(log) > 0 {
 		if err := writeFile(dir, logFile, func(w io.Writer) error { return qemuhook.WriteLog(w, log) }); err != nil {
 			return err
 		}
 	}
 	if f.Good != nil {
-		if err := store.Add(dir, goodFile, f.Good, f.Good.Changed()); err != nil {
+		if err := store.Add(dir, goodFile, f.Good, recrash.Changed(r.Cuts(), f.Good.Changed())); err != nil {
 			return err
 		}
 	}

@@ -54,6 +54,8 @@ type Verdict struct {
 	Findings        []Finding `json:"findings"`
 	FindingsOmitted int       `json:"findings_omitted,omitempty"`
 
+	Crashes []CrashLine `json:"crashes,omitempty"`
+
 	StatesDir        string   `json:"states_dir,omitempty"`
 	Recrashes        int      `json:"recrashes,omitempty"`
 	RecrashesLeftOut int      `json:"recrashes_left_out,omitempty"`
@@ -97,7 +99,7 @@ func NewVerdict(r *engine.Result, dirs []string) *Verdict {
 		Exhaustive: r.Exhaustive, Recoveries: r.Recoveries,
 		Seconds: math.Round(r.Took.Seconds()*1000) / 1000, Findings: []Finding{}, FindingsOmitted: r.Omitted,
 		Recrashes: r.Recrashes, RecrashesLeftOut: r.RecrashesLeftOut,
-		Audited: r.Audited, Disagreements: r.Disagreements}
+		Audited: r.Audited, Disagreements: r.Disagreements, Crashes: crashLines(r)}
 	if r.Program != nil {
 		v.Program, v.Runs, v.Notes = newProgram(r), r.Program.Runs, r.Program.Notes
 		v.NotJudged = r.Program.Unjudged

@@ -63,6 +63,8 @@ type Kept struct {
 	OperationsLeftOut int         `json:"operations_left_out,omitempty"`
 	// Crash is nil for a finding that needs no power failure.
 	Crash *Crash `json:"crash,omitempty"`
+	// EarlierCrashes has one for each crash line before the finding.
+	EarlierCrashes []EarlierCrash `json:"earlier_crashes,omitempty"`
 
 	// Workload and Report are the texts of workload.pcw and report.txt.
 	Workload string `json:"-"`

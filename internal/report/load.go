@@ -104,7 +104,7 @@ func decode(text []byte) (*Kept, error) {
 	k := &Kept{}
 	err := json.Unmarshal(text, k)
 	if err == nil {
-		err = k.check()
+		err = errors.Join(k.check(), k.checkEarlier())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", findingFile, err)

@@ -16,7 +16,7 @@ func mail(k *Kept, r *engine.Result, f explore.Finding, reproducers []row) strin
 	subject := strings.Join(strings.Fields(k.FS+": "+k.Title), " ")
 	fmt.Fprintf(&b, "Subject: [%s] %s\n\n", strings.ToUpper(string(k.Level)), subject)
 	when := "after a simulated power failure"
-	if f.State == nil {
+	if f.State == nil && len(r.Cuts()) == 0 {
 		when = "with no power failure"
 	}
 	fmt.Fprintf(&b, "powercut, a crash-consistency tester, found this on Linux %s\nin QEMU, %s.\n\n", k.Kernel, when)
@@ -101,7 +101,7 @@ func setUp(k *Kept) []row {
 }
 
 func images(r *engine.Result, f explore.Finding) []row {
-	rows := []row{{"base.qcow2", "the disk before the workload"}}
+	rows := append([]row{{"base.qcow2", "the disk before the workload"}}, earlierImageRows(r)...)
 	if f.State == nil {
 		return rows
 	}

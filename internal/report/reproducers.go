@@ -31,14 +31,24 @@ func (o *Output) reproducers(r *engine.Result, f explore.Finding) (files []textF
 		return files, append(notes, row{"xfstests/", whyNone(err)})
 	}
 	return append(files, textFile{"xfstests/test", test, 0o777}, textFile{"xfstests/test.out", out, 0o666}),
-		append(notes, row{"xfstests/",
-			fmt.Sprint("a test that cuts the power with dm-flakey after line ", c.Moment.Done)})
+		append(notes, row{"xfstests/", "a test that cuts the power with dm-flakey " + cutPlaces(c)})
+}
+
+func cutPlaces(c repro.Case) string {
+	var places []string
+	for _, crash := range c.Crashes {
+		places = append(places, fmt.Sprint("at line ", crash.Index+1))
+	}
+	if c.Cut != repro.NoCut {
+		places = append(places, fmt.Sprint("after line ", c.Moment.Done))
+	}
+	return strings.Join(places, " and ")
 }
 
 func (o *Output) newCase(r *engine.Result, f explore.Finding) repro.Case {
 	c := repro.Case{Workload: r.Workload, Profile: o.Profile, MkfsOptions: o.Profile.MkfsOptions,
 		FsckFirst: o.Recipe.FsckFirst, Kernel: o.Setting.Kernel,
-		Finding: f.Finding, Moment: f.Moment, Mark: crashMark}
+		Finding: f.Finding, Moment: f.Moment, Mark: crashMark, Crashes: reproCrashes(r)}
 	if o.Recipe.Image != "" || o.Recipe.BaseOps != "" {
 		c.Image = "base.qcow2"
 	}

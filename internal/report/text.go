@@ -149,6 +149,7 @@ func notes(r *engine.Result) []string {
 	if r.Program != nil {
 		notes = slices.Concat(notes, r.Program.Notes, unjudgedNotes(r.Program))
 	}
+	notes = append(notes, crashNotes(r)...)
 	if r.Omitted > 0 {
 		notes = append(notes, Plural(r.Omitted, "further finding")+" neither confirmed nor shown")
 	}
@@ -182,10 +183,14 @@ func writeRows(b *strings.Builder, indent string, rows []row) {
 
 // describe says where the power failed, what was lost, what was promised and what was found.
 func describe(r *engine.Result, f explore.Finding) []row {
-	rows := []row{{"path", quoted(f.Path)}, {"power cut", "none is needed"}}
-	if f.State != nil {
-		rows[1].text = cut(r, *f.State)
-		rows = append(rows, losses(r.Recording, *f.State)...)
+	rows := append([]row{{"path", quoted(f.Path)}}, earlierRows(r, f)...)
+	switch {
+	case f.State != nil:
+		rows = append(append(rows, row{"power cut", cut(r, *f.State)}), losses(r.Recording, *f.State)...)
+	case len(r.Cuts()) > 0:
+		rows = append(rows, row{"power cut", "no further one is needed"})
+	default:
+		rows = append(rows, row{"power cut", "none is needed"})
 	}
 	rows = append(rows, programRows(r, f)...)
 	if f.PromisedAt > 0 {
@@ -222,6 +227,8 @@ func cut(r *engine.Result, state statex.State) string {
 	when := "before the first operation"
 	if ending := r.Recording.EndingAt(state.Position()); ending != "" && at.Done > 0 {
 		when = fmt.Sprintf("during the %s after %s", ending, line(r, at.Done-1))
+	} else if r.Part != nil && at.Done < r.Part.Start() && at.Started == r.Part.Start() {
+		when = "during the recovery that follows " + line(r, at.Done)
 	} else if at.Started > at.Done {
 		when = "during " + line(r, at.Done)
 	} else if at.Done > 0 {

@@ -75,7 +75,7 @@ func (x *execution) opsOf(base string) []workload.Op {
 // upToCut returns the operations that had started at a finding's cut. Only those that failed have a "?".
 // If that is not known, none has.
 func upToCut(result *engine.Result, f explore.Finding) []workload.Op {
-	if result.Recording == nil {
+	if result = result.Of(f); result.Recording == nil {
 		ops := slices.Clone(result.Workload.Ops)
 		for i := range ops {
 			ops[i].MayFail = false

@@ -90,8 +90,20 @@ func (g *Guest) mountRequest(disk protocol.Disk, options string, clock protocol.
 }
 
 // Do runs the index-th operation of a workload. With observe, it also looks at what that named.
+// A crash line is no work for a guest. After a line with mount options, Profile has them.
 func (g *Guest) Do(ctx context.Context, index int, op workload.Op, observe bool) (validfinder.Result, error) {
+	if op.Verb == workload.Crash {
+		return validfinder.Result{}, nil
+	}
+	profile := g.Profile
+	if op.Options != "" {
+		profile = profile.With(op.Options)
+		op.Options = profile.MountOptions
+	}
 	reply, err := g.Require(ctx, protocol.Do{Op: &op, Index: index, Observe: observe})
+	if op.Options != "" && reply.Result.Errno == 0 {
+		g.Profile = profile
+	}
 	return reply.Result, err
 }
 

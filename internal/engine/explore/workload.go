@@ -59,7 +59,7 @@ func (j *WorkloadJudge) Judge(r *Recovery, state statex.State) ([]verifier.Findi
 	views, err := r.ViewsOf(state)
 	cut := j.recording.MomentAt(state.Position())
 	findings := verifier.JudgeViews(r.Findings, views, func(t *tree.Tree) []verifier.Finding {
-		return j.judgeTree(t, cut)
+		return j.JudgeTree(t, cut)
 	})
 	if source := j.target.Profile.UnflushedSync; source != "" && len(state.Lost()) > 0 {
 		oldest := slices.MinFunc(state.Lost(), func(a, b statex.Loss) int { return a.Entry - b.Entry })
@@ -68,7 +68,8 @@ func (j *WorkloadJudge) Judge(r *Recovery, state statex.State) ([]verifier.Findi
 	return findings, err
 }
 
-func (j *WorkloadJudge) judgeTree(t *tree.Tree, cut verifier.Moment) []verifier.Finding {
+// JudgeTree says what is wrong with a tree that was recovered from a failure at a moment.
+func (j *WorkloadJudge) JudgeTree(t *tree.Tree, cut verifier.Moment) []verifier.Finding {
 	if j.target.Strict {
 		return j.oracle.JudgeStrictly(t)
 	}
@@ -84,7 +85,7 @@ func (j *WorkloadJudge) Differences(r *Recovery, state statex.State, f verifier.
 	cut := j.recording.MomentAt(state.Position())
 	f.SecondCrash, f.Torn = false, false
 	showing := slices.IndexFunc(views, func(v verifier.View) bool {
-		return slices.ContainsFunc(j.judgeTree(v.Tree, cut), func(g verifier.Finding) bool {
+		return slices.ContainsFunc(j.JudgeTree(v.Tree, cut), func(g verifier.Finding) bool {
 			return g.SameTitle(f.Symptom)
 		})
 	})

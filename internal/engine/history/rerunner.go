@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/host/cache"
-	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/validfinder"
@@ -25,7 +23,7 @@ import (
 // workload began with the same ones, its answers are given again, and the guest starts from its disk.
 type rerunner struct {
 	*driver.Guest
-	base io.ReaderAt
+	target *target.Target
 	// keys[i] names the first i+1 operations. It is nil once checkpoints are of no use.
 	keys    []cache.Key
 	from    checkpoint
@@ -45,9 +43,9 @@ type answer struct {
 
 // newRerunner resumes from the longest prefix of w that prefixes has. prefixes may be nil.
 func newRerunner(g *driver.Guest, t *target.Target, w *workload.Workload, prefixes *Prefixes) *rerunner {
-	r := &rerunner{Guest: g, base: t.Base, from: checkpoint{clock: driver.WorkloadClock}}
-	// A longer workload is split at places that depend on its length.
-	if prefixes != nil && t.Identity != "" && len(w.Ops) <= splits(t, w) {
+	r := &rerunner{Guest: g, target: t, from: checkpoint{clock: t.Clock()}}
+	// A longer workload is split at places that depend on its length. A checkpoint has no mount options.
+	if prefixes != nil && t.Identity != "" && len(w.Ops) <= splits(t, w) && !w.StartsAnew() {
 		key := cache.KeyOf(t.Identity)
 		for _, op := range w.Ops {
 			op.MayFail = false
@@ -62,11 +60,14 @@ func newRerunner(g *driver.Guest, t *target.Target, w *workload.Workload, prefix
 }
 
 // adapt makes up for what the file system's IDs and names do not tell.
-func adapt(g validfinder.Guest, profile *specs.Profile) validfinder.Guest {
-	if profile.ByName {
+func adapt(g validfinder.Guest, t *target.Target) validfinder.Guest {
+	if t.Crashes > 0 {
+		g = validfinder.AfterCrash(g, t.Undefined)
+	}
+	if t.Profile.ByName {
 		g = validfinder.ByName(g)
 	}
-	if profile.IgnoresCase {
+	if t.Profile.IgnoresCase {
 		g = validfinder.IgnoringCase(g)
 	}
 	return g
@@ -74,10 +75,10 @@ func adapt(g validfinder.Guest, profile *specs.Profile) validfinder.Guest {
 
 func (r *rerunner) Start(ctx context.Context) error {
 	if r.started { // for a prefix that ends with a handle open
-		r.keys, r.from = nil, checkpoint{clock: driver.WorkloadClock}
+		r.keys, r.from = nil, checkpoint{clock: r.target.Clock()}
 	}
-	r.started = true
-	r.Load(statex.Overlay{Below: r.base, Blocks: r.from.blocks})
+	r.started, r.Profile = true, r.target.Profile
+	r.Load(statex.Overlay{Below: r.target.Base, Blocks: r.from.blocks})
 	return r.MountForWork(ctx, protocol.Exported, r.from.clock)
 }
 

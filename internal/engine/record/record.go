@@ -60,8 +60,9 @@ type Recorder struct {
 	Guest     *driver.Guest
 	Recording *Recording
 
-	log     pool.Log
-	started bool // an operation has, and is yet to return
+	log        pool.Log
+	started    bool // an operation has, and is yet to return
+	afterCrash bool
 }
 
 // Start marks the start of the next operation, unless that is marked already.
@@ -88,11 +89,14 @@ func (r *Recorder) run(ctx context.Context, t *target.Target, script Script) (er
 		return err
 	}
 	defer r.log.Close()
-	if err := g.MountForWork(ctx, protocol.Recorded, driver.WorkloadClock); err != nil {
+	if err := g.MountForWork(ctx, protocol.Recorded, t.Clock()); err != nil {
 		return err
 	}
-	if err := g.Ask(ctx, protocol.Flush{}); err != nil {
-		return err
+	// After a crash line the script goes on from the recovery as that has left things.
+	if r.afterCrash = t.Crashes > 0; !r.afterCrash {
+		if err := g.Ask(ctx, protocol.Flush{}); err != nil {
+			return err
+		}
 	}
 	failure := script(ctx, r)
 	if failure != nil && !usage.Is(failure) {

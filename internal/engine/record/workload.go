@@ -35,6 +35,11 @@ func (r *Recorder) Do(ctx context.Context, w *workload.Workload, index int, obse
 	if err != nil {
 		return result, err
 	}
+	if result.Errno != 0 && !op.MayFail && r.afterCrash {
+		if op.MayFail, err = failedAfterCrash(op, result.Errno); err != nil {
+			return result, err
+		}
+	}
 	if result.Errno != 0 && !op.MayFail {
 		return result, usage.Wrap(&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/verifier"
 )
 
@@ -38,6 +39,9 @@ type Target struct {
 	// Identity covers all that a rerun or a recovery depends on, but the workload.
 	// It is empty if no other run has this base image, so that nothing cached holds for it.
 	Identity string
+	// Crashes counts the crash lines that have led to Base. Undefined lists its files that may hold any data.
+	Crashes   int
+	Undefined []tree.ID
 
 	cache *cache.Cache
 	given *baseimage.Image // the user's image, or nil

@@ -47,6 +47,8 @@ func (x *execution) execute() error {
 		return nil
 	case workload.Freeze, workload.Thaw:
 		return x.freeze(op.Verb)
+	case workload.Reconfigure:
+		return x.reconfigure(op.Options)
 	case workload.Dropcaches:
 		return x.dropCaches()
 	case workload.Settle:

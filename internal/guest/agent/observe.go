@@ -33,7 +33,7 @@ func (a *agent) do(r protocol.Do) (validfinder.Result, error) {
 		if err := a.unmount(); err != nil {
 			return result, err
 		}
-		return result, a.mount(a.mounted)
+		return result, a.mount(a.withOptions(r.Op.Options))
 	}
 	x := &execution{agent: a, op: r.Op, index: r.Index, subject: -1}
 	defer func() {

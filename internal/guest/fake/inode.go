@@ -116,6 +116,10 @@ func (fs *fileSystem) write(n *inode, offset int64, data []byte) {
 
 // truncate, if it cuts a file short, is part of the next commit. Any other change of size waits for the file's data.
 func (fs *fileSystem) truncate(n *inode, size int64) {
+	if fs.has(StaleTail) && fs.recovered && len(n.dirty) == 0 && size > n.size {
+		n.size = size
+		return
+	}
 	n.moves = n.moves || size < n.size
 	n.size = min(n.size, size)
 	if last := n.size / blockSize; n.size%blockSize != 0 {

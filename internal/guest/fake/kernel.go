@@ -30,6 +30,8 @@ const (
 	ForgetsXattr Bug = "forgetsxattr" // extended attributes are never stored, which shows with no crash
 	Miscounts    Bug = "miscounts"    // fsync leaves the count of inodes as it was, which only the checker sees
 	HastyReplay  Bug = "hastyreplay"  // recovery clears the superblock before it rewrites it
+	StaleTail    Bug = "staletail"    // a recovered file that grows shows what its last block holds past the end
+	TrustsReplay Bug = "trustsreplay" // in the mount that has recovered, fsync commits nothing until a sync has
 )
 
 // Failure is what a machine does in place of its work.

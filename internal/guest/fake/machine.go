@@ -124,6 +124,10 @@ func (m *Machine) answerMounted(request protocol.Request, reply *protocol.Reply)
 		reply.Tree = m.fs.walk()
 	case protocol.Do:
 		m.cover(string(r.Op.Verb))
+		if r.Op.Options != "" {
+			reply.Fault = m.changeOptions(*r.Op)
+			break
+		}
 		if r.Op.Verb != workload.Remount {
 			reply.Result = m.fs.observe(r)
 			break
@@ -140,7 +144,7 @@ func (m *Machine) answerMounted(request protocol.Request, reply *protocol.Reply)
 func (m *Machine) mount(r protocol.Mount) *tree.Fault {
 	bugs := slices.Clone(m.kernel.Bugs)
 	for _, option := range strings.FieldsFunc(r.Options, func(c rune) bool { return c == ',' }) {
-		known := []Bug{NoBarrier, NoFlush, ForgetsName, ForgetsXattr, Miscounts, HastyReplay, "ro"}
+		known := []Bug{NoBarrier, NoFlush, ForgetsName, ForgetsXattr, Miscounts, HastyReplay, StaleTail, TrustsReplay, "ro"}
 		if !slices.Contains(known, Bug(option)) {
 			m.log = append(m.log, "fakefs: unknown option "+option)
 			return &tree.Fault{Call: "mount", Errno: syscall.EINVAL}

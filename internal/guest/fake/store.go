@@ -68,6 +68,7 @@ type fileSystem struct {
 	bugs       []Bug
 	generation string // of new inodes, so that a recording and a rerun give them other IDs
 	recovered  bool
+	synced     bool // since the mount
 	handles    map[workload.Handle]*inode
 }
 
@@ -143,6 +144,7 @@ func (fs *fileSystem) unmount() {
 }
 
 func (fs *fileSystem) sync() {
+	fs.synced = true
 	for _, number := range slices.Sorted(maps.Keys(fs.Inodes)) {
 		fs.writeBack(fs.Inodes[number])
 	}
@@ -150,6 +152,9 @@ func (fs *fileSystem) sync() {
 }
 
 func (fs *fileSystem) fsync(n *inode) {
+	if fs.has(TrustsReplay) && fs.recovered && !fs.synced {
+		return
+	}
 	fs.writeBack(n)
 	if !n.uncommitted || n.Type != tree.File || !fs.has(ForgetsName) {
 		fs.commit(!fs.has(Miscounts))

@@ -2,6 +2,7 @@ package repro
 
 import (
 	_ "embed"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,17 +22,9 @@ func C(c Case) ([]byte, error) {
 	if c.uses(workload.Settle) {
 		p.settle()
 	}
-	p.line("static void run(void)\n{")
-	if slices.ContainsFunc(c.ops(), needsDescriptor) {
-		p.line("\tint fd;\n")
+	for _, part := range c.parts() {
+		p.run(part)
 	}
-	for i, op := range c.ops() {
-		if i > 0 {
-			p.line("")
-		}
-		p.operation(i, op)
-	}
-	p.line("}\n")
 	if err := p.check(); err != nil {
 		return nil, err
 	}
@@ -58,7 +51,8 @@ type program struct {
 }
 
 func (p *program) main() {
-	usage := "usage: repro run DIR [COMMAND...]"
+	names := each(p.parts(), func(part part) string { return part.name }, "|")
+	usage := "usage: repro " + names + " DIR [COMMAND...]"
 	if p.Finding.Claim != nil {
 		usage += " | repro check DIR"
 	}
@@ -74,16 +68,17 @@ func (p *program) main() {
 		p.line("\tif (argc == %d && !strcmp(argv[1], \"check\")) {", count)
 		p.line("%s\t\tMUST(chdir(argv[2]));\n\t\treturn !check();\n\t}", inode)
 	}
-	p.line("\tif (argc < 3 || strcmp(argv[1], \"run\"))\n\t\terrx(2, %s);\n", cString(usage))
+	unknown := each(p.parts(), func(part part) string { return fmt.Sprintf("strcmp(argv[1], %q)", part.name) }, " && ")
+	if len(p.Crashes) > 0 {
+		unknown = "(" + unknown + ")"
+	}
+	p.line("\tif (argc < 3 || %s)\n\t\terrx(2, %s);\n", unknown, cString(usage))
 	p.line("\tumask(022);\n\tstart = MUST(open(\".\", O_PATH));")
-	if p.uses(workload.Remount) {
+	if p.uses(workload.Remount, workload.Reconfigure) {
 		p.line("\tmount_point = realpath(argv[2], NULL);")
 	}
 	p.enter("argv[2]")
-	p.line("\trun();")
-	if p.needsInode() {
-		p.line("\tprint_inode(%s);", cString(p.Finding.Claim.Key))
-	}
+	p.callRun()
 	p.leave()
 	p.line("\tif (argc > 3)\n\t\tMUST(execvp(argv[3], argv + 3));\n\treturn 0;\n}")
 }

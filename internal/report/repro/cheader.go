@@ -36,13 +36,13 @@ func (c Case) header() string {
 	for _, paragraph := range c.summary() {
 		h.say("%s", paragraph)
 	}
-	switch c.Cut {
-	case NoCut:
-		h.withoutCut()
-	case PlainCut:
-		h.withFlakey()
-	case ExactCut:
+	switch {
+	case c.Cut == ExactCut:
 		h.withLog()
+	case c.Cut == PlainCut || len(c.Crashes) > 0:
+		h.withFlakey()
+	default:
+		h.withoutCut()
 	}
 	h.outcome()
 	return "/*\n" + h.String() + " */\n"
@@ -57,8 +57,8 @@ const (
 func (h *header) withoutCut() {
 	h.say("This needs no power failure. Run, %s:", setting)
 	h.commands(slices.Concat([]string{compile}, h.format(),
-		[]string{h.mount("$DEV", h.Profile.MountOptions), h.run("")},
-		h.unmount(), h.recovery("$DEV", h.Profile.MountOptions))...)
+		[]string{h.mount("$DEV", h.Profile.MountOptions), h.run(h.parts()[0], "")},
+		h.unmount(), h.recovery("$DEV"))...)
 	if h.unstable() {
 		h.say("powercut saw it with a sync and a remount after earlier operations too. " +
 			"If it does not show, add those to run().")
@@ -68,13 +68,21 @@ func (h *header) withoutCut() {
 func (h *header) withFlakey() {
 	const device, linear = "/dev/mapper/cut", `--table "0 $size linear $DEV 0"`
 	h.say("To show it, run, %s:", setting)
-	h.commands(slices.Concat([]string{compile}, h.format(), []string{
-		"size=$(blockdev --getsz $DEV)", "dmsetup create cut " + linear,
-		h.mount(device, h.Profile.MountOptions), "sync",
-		`dmsetup load cut --table "0 $size flakey $DEV 0 0 180 1 drop_writes"`,
-		h.run(" dmsetup resume --nolockfs cut"),
-	}, h.unmount(), []string{"dmsetup load cut " + linear, "dmsetup resume cut"},
-		h.recovery(device, h.Profile.RecoverOptions))...)
+	first, disk := h.firstPlainPart(), h.format()
+	if first > 0 {
+		disk = []string{restore("base.qcow2"), replayTo(h.Crashes[first-1].Mark)}
+	}
+	h.commands(slices.Concat([]string{compile}, disk,
+		[]string{"size=$(blockdev --getsz $DEV)", "dmsetup create cut " + linear},
+		h.flakeyParts(first, device, linear), h.recovery(device))...)
+	if first > 0 {
+		h.say("The power failure at operation %d is inside a call or loses writes, so replay-log, from xfstests' "+
+			"src/log-writes, takes its state from the log in this folder.", h.Crashes[first-1].Index+1)
+	}
+	if len(h.Crashes) > 0 {
+		h.say(`"repro run2" goes on after the first crash line, and so on. ` +
+			"It exits with 2 if the recovery has left a file with another size than in the original run.")
+	}
 	h.say(`"repro run" ends by executing the rest of its arguments, with its files still open. ` +
 		`Above, that makes dm-flakey drop all writes. ` +
 		`For a real crash, mount $DEV itself and pass sh -c 'echo b >/proc/sysrq-trigger'.`)
@@ -91,12 +99,15 @@ func (h *header) withLog() {
 		`"repro run $MNT" makes the calls, `+
 		"but cannot choose which writes reach the disk. The log in this folder has those that did. "+
 		"With replay-log from xfstests' src/log-writes, run, %s:", when, setting)
-	replay := "replay-log --log writes.log --replay $DEV --end-mark " + shellWord(h.Mark)
-	h.commands(slices.Concat([]string{compile, restore("base.qcow2"), replay},
-		h.recovery("$DEV", h.Profile.RecoverOptions))...)
+	h.commands(slices.Concat([]string{compile, restore("base.qcow2"), replayTo(h.Mark)},
+		h.recovery("$DEV"))...)
 	h.say("That tests recovery only. A fix to what the kernel writes needs a new log. " +
 		"The disk before the workload came from:")
 	h.commands(append(h.format(), h.mount("$DEV", h.Profile.MountOptions))...)
+}
+
+func replayTo(mark string) string {
+	return "replay-log --log writes.log --replay $DEV --end-mark " + shellWord(mark)
 }
 
 func restore(image string) string { return "qemu-img convert -n -O raw " + shellWord(image) + " $DEV" }
@@ -137,11 +148,12 @@ func (c Case) needsInode() bool {
 	return c.Finding.Claim != nil && c.Finding.Claim.Aspect == verifier.OfIdentity
 }
 
-func (h *header) run(cut string) string {
-	if h.needsInode() {
-		return "inode=$(./repro run $MNT" + cut + ")"
+func (h *header) run(part part, cut string) string {
+	command := "./repro " + part.name + " $MNT" + cut
+	if part.last && h.needsInode() {
+		return "inode=$(" + command + ")"
 	}
-	return "./repro run $MNT" + cut
+	return command
 }
 
 func (h *header) unmount() []string {
@@ -151,17 +163,25 @@ func (h *header) unmount() []string {
 	return []string{"umount $MNT"}
 }
 
-// recovery returns the commands from the cut on. The last is the one that shows the finding.
-func (h *header) recovery(device, options string) (lines []string) {
+// beforeMount returns the programs that a recovery runs before it mounts.
+func (h *header) beforeMount(device string) []string {
 	p := h.Profile
 	switch first := p.Steps[:slices.Index(p.Steps, specs.Mount)]; {
-	case h.Cut == NoCut:
 	case slices.Contains(first, specs.Repair) || h.FsckFirst && len(p.Repair.Args) > 0:
-		lines = append(lines, commandLine(p.Repair, device))
+		return []string{commandLine(p.Repair, device)}
 	case h.FsckFirst && len(p.Check.Args) > 0:
-		lines = append(lines, commandLine(p.Check, device))
+		return []string{commandLine(p.Check, device)}
 	}
-	lines = append(lines, h.mount(device, options))
+	return nil
+}
+
+// recovery returns the commands from the cut on. The last is the one that shows the finding.
+func (h *header) recovery(device string) []string {
+	p := h.lastProfile()
+	lines := []string{h.mount(device, p.MountOptions)}
+	if h.Cut != NoCut {
+		lines = append(h.beforeMount(device), h.mount(device, p.RecoverOptions))
+	}
 	if h.Cut != NoCut && (h.unstable() || p.SkipsReplay) {
 		lines = append(lines, "umount $MNT", h.mount(device, p.MountOptions))
 	}

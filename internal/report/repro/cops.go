@@ -139,7 +139,8 @@ func (s *step) renameat2(flag string) {
 
 func (s *step) remount() {
 	s.leave()
-	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(s.withNodev(s.Profile.MountOptions)))
+	options := s.withNodev(s.profileAfter(s.index + 1).MountOptions)
+	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(options))
 	s.enter("mount_point")
 }
 

@@ -51,6 +51,8 @@ type Case struct {
 	During string
 	// Mark is the mark in the folder's writes.log up to which a replay gives the bad state. It is not used with NoCut.
 	Mark string
+	// Crashes has one for each crash line before the finding.
+	Crashes []Crash
 }
 
 // ops returns the operations that had been called when the finding came about.
@@ -111,7 +113,8 @@ func (c Case) withNodev(options string) string {
 // holdsOpen says whether a handle may be open after the last operation.
 func (c Case) holdsOpen() bool {
 	open := map[workload.Handle]bool{}
-	for _, op := range c.ops() {
+	_, ops := c.sinceCrash()
+	for _, op := range ops {
 		switch op.Effect().Handle {
 		case workload.OpensHandle:
 			open[op.Handle] = true
@@ -124,8 +127,9 @@ func (c Case) holdsOpen() bool {
 
 // frozen says whether the last operation leaves the file system frozen.
 func (c Case) frozen() (frozen bool) {
-	for i, op := range c.ops() {
-		if !c.fails(i) && (op.Verb == workload.Freeze || op.Verb == workload.Thaw) {
+	start, ops := c.sinceCrash()
+	for i, op := range ops {
+		if !c.fails(start+i) && (op.Verb == workload.Freeze || op.Verb == workload.Thaw) {
 			frozen = op.Verb == workload.Freeze
 		}
 	}

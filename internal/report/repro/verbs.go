@@ -14,7 +14,7 @@ type spelling struct {
 	shell func(shellOp) string
 }
 
-// spellings has every verb. It is never changed.
+// spellings has every verb but crash, which lies between two parts. It is never changed.
 var spellings = map[workload.Verb]spelling{
 	workload.Creat: {
 		func(*step) {}, // opening the file is all that it does
@@ -174,7 +174,8 @@ var spellings = map[workload.Verb]spelling{
 		func(s *step) { s.statement("settle()") },
 		shellOp.settle,
 	},
-	workload.Remount: {(*step).remount, always("_scratch_cycle_mount")},
+	workload.Remount:     {(*step).remount, shellOp.remount},
+	workload.Reconfigure: {(*step).reconfigure, shellOp.reconfigure},
 
 	workload.Open: {
 		func(s *step) { s.openHandle("open_widest(%s, O_CREAT)") },

@@ -18,7 +18,7 @@ var shellHelpers string
 // testNumber stands in until xfstests' tools/mvtest gives the test its own.
 const testNumber = "999"
 
-// Xfstest returns a test for xfstests and its expected output. It needs a PlainCut.
+// Xfstest returns a test for xfstests and its expected output. Each of its power failures has to be a PlainCut.
 // What shell cannot do, such as an ioctl, the test leaves to the C reproducer.
 func Xfstest(c Case) (test, out []byte, err error) {
 	if err := cmp.Or(c.needsOnlyCalls(), c.fitsXfstests()); err != nil {
@@ -47,10 +47,11 @@ func (c Case) fitsXfstests() error {
 	needsClaim := !slices.Contains([]verifier.Kind{
 		verifier.Unmountable, verifier.Checker, verifier.Unwritable, verifier.KernelReport, verifier.Hang,
 	}, f.Kind())
+	switched := each(c.ops(), func(op workload.Op) string { return op.Options }, "")
 	switch {
-	case c.Cut == NoCut:
+	case c.Cut == NoCut && len(c.Crashes) == 0:
 		return notPossible("the finding needs no power failure")
-	case c.Cut == ExactCut:
+	case c.Cut == ExactCut || c.firstPlainPart() > 0:
 		return notPossible("dm-flakey cuts only between two calls, and loses no completed write")
 	case f.SecondCrash:
 		return notPossible("the finding needs a second power failure, during recovery")
@@ -58,7 +59,7 @@ func (c Case) fitsXfstests() error {
 		return notPossible("the workload starts from an image, and xfstests from mkfs")
 	case p.Steps[0] != specs.Mount || p.RecoverOptions != p.MountOptions:
 		return notPossible("recovery is more than the plain mount of _flakey_drop_and_remount")
-	case !plainWord("-" + strings.ReplaceAll(c.MkfsOptions, " ", "") + p.MountOptions):
+	case !plainWord("-" + strings.ReplaceAll(c.MkfsOptions, " ", "") + p.MountOptions + switched):
 		return notPossible("xfstests cannot pass on mkfs or mount options that need quotes")
 	case f.Claim == nil && needsClaim:
 		return notPossible("no simple test tells the wrong tree from the right ones")
@@ -88,8 +89,14 @@ func (s *script) require(lines ...string) {
 
 // inShell writes the workload, the cut and the check, or says why shell cannot do them.
 func (s *script) inShell() (whyNot string) {
-	for i, op := range s.ops() {
-		s.operation(i, op)
+	for _, part := range s.parts() {
+		s.expectSizes(part)
+		for i := part.start; i < part.end; i++ {
+			s.operation(i, s.ops()[i])
+		}
+		if !part.last {
+			s.cutPower(part.Case)
+		}
 	}
 	switch {
 	case s.needsC != "":
@@ -107,23 +114,37 @@ func (s *script) inShell() (whyNot string) {
 	return s.check(s.Finding.Claim)
 }
 
+// cut leads from the last operation to the mount that is checked.
 func (s *script) cut() {
+	if s.Cut != NoCut {
+		s.cutPower(s.Case)
+	} else {
+		s.letGo(s.Case)
+	}
+	if s.Cut == NoCut || s.unstable() {
+		s.line("_scratch_cycle_mount")
+	}
+}
+
+// cutPower follows the operations of a case.
+func (s *script) cutPower(after Case) {
 	s.line("\n# The power fails, and the next mount recovers.")
-	held := s.holdsOpen() && len(s.handles.all) > 0
-	if held || s.frozen() {
+	if after.holdsOpen() && len(s.handles.all) > 0 || after.frozen() {
 		s.line("_load_flakey_table $FLAKEY_DROP_WRITES")
 	}
-	if s.frozen() {
+	s.letGo(after)
+	s.line("_flakey_drop_and_remount")
+}
+
+// letGo ends what would keep the file system from being unmounted after the operations of a case.
+func (s *script) letGo(after Case) {
+	if after.frozen() {
 		s.line("xfs_freeze -u $SCRATCH_MNT")
 	}
-	if held {
+	if after.holdsOpen() {
 		for _, name := range s.handles.all {
 			s.line("close_handle %s", name)
 		}
-	}
-	s.line("_flakey_drop_and_remount")
-	if s.unstable() {
-		s.line("_scratch_cycle_mount")
 	}
 }
 
@@ -131,21 +152,40 @@ const helperProgram = "powercut-repro"
 
 func (s *script) throughC() {
 	s.require("_require_test_program " + helperProgram)
-	run, inode := "$here/src/"+helperProgram+" run $SCRATCH_MNT", ""
-	if s.holdsOpen() {
-		s.line("# The program switches to this table before it closes its files.")
-		s.line(`$DMSETUP_PROG load $FLAKEY_NAME --table "$FLAKEY_TABLE_DROP"`)
-		run += " $DMSETUP_PROG resume --nolockfs $FLAKEY_NAME"
+	for _, part := range s.parts() {
+		s.expectSizes(part)
+		s.runPart(part)
+		if !part.last {
+			s.cutPower(part.Case)
+		}
 	}
-	if run += " 2>>$seqres.full"; s.needsInode() {
-		run, inode = "inode=$("+run+")", " $inode"
+	inode := ""
+	if s.needsInode() {
+		inode = " $inode"
 	}
-	s.line(`%s || _fail "the workload failed"`, run)
 	s.cut()
 	if c := s.Finding.Claim; c != nil {
 		s.golden = promise(c, patternWords(c))
 		s.line("\nif $here/src/%s check $SCRATCH_MNT%s >$tmp.found; then", helperProgram, inode)
 		s.line("\techo %s\nelse\n\tcat $tmp.found\nfi", shellWord(s.golden))
+	}
+}
+
+func (s *script) runPart(part part) {
+	run := "$here/src/" + helperProgram + " " + part.name + " $SCRATCH_MNT"
+	if part.Cut != NoCut && part.holdsOpen() {
+		s.line("# The program switches to this table before it closes its files.")
+		s.line(`$DMSETUP_PROG load $FLAKEY_NAME --table "$FLAKEY_TABLE_DROP"`)
+		run += " $DMSETUP_PROG resume --nolockfs $FLAKEY_NAME"
+	}
+	if run += " 2>>$seqres.full"; part.last && s.needsInode() {
+		run = "inode=$(" + run + ")"
+	}
+	s.line(`%s || _fail "the workload failed"`, run)
+	for i := part.start; i < part.end; i++ {
+		if op := s.ops()[i]; op.Options != "" && !slices.Contains(s.Failed, i) {
+			s.line("%s", withOptions(op))
+		}
 	}
 }
 

@@ -19,7 +19,8 @@ type builder struct {
 	from  *Generator
 	focus focus
 	// depth counts the prerequisites of one ioctl, since a spec can make them go round in a circle.
-	depth int
+	depth   int
+	planned []plannedLine
 }
 
 func (g *Generator) newBuilder(random *rand.Rand, start *fsTree, ops int) *builder {
@@ -122,6 +123,9 @@ func (b *builder) stretch() {
 
 // step adds an operation, after those that it needs.
 func (b *builder) step() {
+	if b.addPlanned() {
+		return
+	}
 	if b.wantsPromise() || !b.change() {
 		b.persist()
 	}

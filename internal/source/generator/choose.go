@@ -25,13 +25,12 @@ func (g *Generator) builtInVerbs() (names []string) {
 	if !g.shadows(workload.Settle) {
 		names = append(names, string(workload.Settle))
 	}
-	return names
+	return append(names, g.plannedVerbs()...)
 }
 
 // choose sets g.uses from the user's list.
 func (g *Generator) choose(only []string) error {
 	var in []string
-	narrowed := false
 	out := g.spec.Lacking()
 	for _, item := range only {
 		word, leftOut := strings.CutPrefix(strings.TrimSpace(item), "-")
@@ -42,10 +41,10 @@ func (g *Generator) choose(only []string) error {
 		if leftOut {
 			out = append(out, names...)
 		} else {
-			in, narrowed = append(in, names...), true
+			in, g.narrowed = append(in, names...), true
 		}
 	}
-	if !narrowed {
+	if !g.narrowed {
 		in = slices.Concat(g.builtInVerbs(), g.usualIoctls(), g.usualActions())
 	}
 	in = slices.DeleteFunc(in, func(name string) bool { return !g.canRun(name, out) })

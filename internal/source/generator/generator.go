@@ -29,6 +29,8 @@ type Generator struct {
 	changes []weighted[workload.Verb]
 	// uses holds the operations that may be generated, as Name spells them.
 	uses map[string]use
+	// narrowed says that the user has named the operations.
+	narrowed bool
 	// options stands for the mkfs and mount options in a feature.
 	options uint64
 	guide   *Guide // nil unless it is guided
@@ -80,6 +82,7 @@ func (g *Generator) Generate(random *rand.Rand, base []workload.Op, ops int) *wo
 	if len(base) == 0 {
 		b.populate()
 	}
+	b.plan()
 	b.fill()
 	w, err := g.parse(b.ops)
 	if err != nil {
@@ -123,6 +126,9 @@ func (g *Generator) apply(w *fsTree, op workload.Op) bool {
 	case e.FromSpec:
 		c, ok := g.callOf(op)
 		return ok && c.Available(g.profile) && w.applyCall(c, op)
+	case e.Mount == workload.Crashes:
+		w.crash()
+		return true
 	case e.NeedsClosedHandles():
 		return len(w.handles) == 0
 	}

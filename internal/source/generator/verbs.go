@@ -79,6 +79,8 @@ var verbTable = []verbRow{
 	{workload.Dropcaches, 4, proposeNoArguments, "", 0},
 	{workload.Freeze, 2, proposeNoArguments, "", 0},
 	{workload.Remount, 1, proposeNoArguments, "", 0},
+	{workload.Reconfigure, 0, proposeNothing, "", specOnly},
+	{workload.Crash, 0, proposeNothing, "", specOnly},
 
 	{workload.Fsync, 0, proposeFsync, "", 0},
 	{workload.Fdatasync, 0, proposeFsync, "", 0},

@@ -69,6 +69,9 @@ func steps() []func(*workload.Op) {
 		func(op *workload.Op) {
 			op.Value = op.Value[:min(len(op.Value), 1)]
 			op.Fill, op.HasFill = 0, false
+			if op.Verb == workload.Remount {
+				op.Options = ""
+			}
 		},
 	}
 }

@@ -30,6 +30,8 @@ type Step struct {
 	Replaces bool `json:"replaces,omitempty"`
 	// Into says that the finding's inode is the destination of a copy or clone.
 	Into bool `json:"into,omitempty"`
+	// Options are those of a remount or a reconfigure.
+	Options string `json:"options,omitempty"`
 }
 
 // Effect is that of the verb. An ioctl has the zero Effect.

@@ -124,7 +124,7 @@ func (t Trace) stepsOf(i int, name Namer) Steps {
 	case op.Call != nil:
 		return Steps{{Ioctl: name(op)}}
 	}
-	step := Step{Verb: op.Verb, Falloc: op.Falloc, On: t.relation(u)}
+	step := Step{Verb: op.Verb, Falloc: op.Falloc, Options: op.Options, On: t.relation(u)}
 	if e.Dest == workload.GetsSource {
 		step.Across = op.Path != "" && path.Dir(string(op.Path)) != path.Dir(string(op.Dest))
 		step.Replaces = u.dest != nil

@@ -81,7 +81,7 @@ static void require_nodev(const char *dir)
 		errx(2, "%s may hold device nodes; mount it with -o nodev", dir);
 }
 
-@ remount mount_point
+@ spawn mount_point
 static char *mount_point;
 
 static void spawn(const char *const argv[])
@@ -94,6 +94,13 @@ static void spawn(const char *const argv[])
 		errx(2, "%s failed", argv[0]);
 }
 
+@ reconfigure
+static void reconfigure(const char *options)
+{
+	spawn((const char *[]){ "mount", "-o", "remount", "-o", options, mount_point, NULL });
+}
+
+@ remount
 static void remount(const char *type, const char *options)
 {
 	FILE *mounts = setmntent("/proc/mounts", "r");
@@ -108,6 +115,16 @@ static void remount(const char *type, const char *options)
 	endmntent(mounts);
 	spawn((const char *[]){ "umount", mount_point, NULL });
 	spawn((const char *[]){ "mount", "-t", type, "-o", *options ? options : "defaults", device, mount_point, NULL });
+}
+
+@ expect_size
+/* The check holds only if the recovery has left what it did in the original run. */
+static void expect_size(const char *path, off_t size)
+{
+	struct stat st;
+
+	if (lstat(path, &st) < 0 || st.st_size != size)
+		errx(2, "the recovery has not left %s with %lld bytes", path, (long long)size);
 }
 
 @ drop_caches

@@ -1,0 +1,49 @@
+package validfinder
+
+import (
+	"context"
+
+	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/workload"
+)
+
+// AfterCrash is for a guest that starts from a crash state. undefined lists the files that could hold any data
+// before the crash, and so still can.
+//
+// The last block of a recovered file may hold old bytes past the file's end, which must not show when the file grows.
+// An operation need not touch those bytes, so the whole tree is read after the first that takes a file past them.
+func AfterCrash(guest Guest, undefined []tree.ID) Guest {
+	return &recovered{Guest: guest, undefined: undefined}
+}
+
+type recovered struct {
+	Guest
+	undefined []tree.ID
+	tails     map[tree.ID]int64 // the sizes of the recovered files that end inside a block; nil before the first walk
+}
+
+func (r *recovered) Walk(ctx context.Context) (*tree.Tree, error) {
+	t, err := r.Guest.Walk(ctx)
+	if err == nil && r.tails == nil {
+		r.tails = map[tree.ID]int64{}
+		for id, n := range t.Inodes {
+			if n.Size%tree.BlockSize != 0 {
+				r.tails[id] = n.Size
+			}
+		}
+	}
+	return t, err
+}
+
+func (r *recovered) Observe(ctx context.Context, index int, op workload.Op) (Result, error) {
+	result, err := r.Guest.Observe(ctx, index, op)
+	if index == 0 {
+		result.Undefined = r.undefined
+	}
+	size, hasTail := r.tails[result.Subject]
+	if n := result.Inodes[result.Subject]; hasTail && n != nil && n.Size > size {
+		delete(r.tails, result.Subject)
+		result.Wider = true
+	}
+	return result, err
+}

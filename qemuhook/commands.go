@@ -32,24 +32,6 @@ func (m *Monitor) status(ctx context.Context, query string) (string, error) {
 	return result.Status, err
 }
 
-// DiskRequests returns how many reads and writes the guest has sent to all its disks.
-func (m *Monitor) DiskRequests(ctx context.Context) (int64, error) {
-	var disks []struct {
-		Stats struct {
-			Reads  int64 `json:"rd_operations"`
-			Writes int64 `json:"wr_operations"`
-		}
-	}
-	if err := m.run(ctx, command{Name: "query-blockstats"}, &disks); err != nil {
-		return 0, err
-	}
-	var requests int64
-	for _, disk := range disks {
-		requests += disk.Stats.Reads + disk.Stats.Writes
-	}
-	return requests, nil
-}
-
 // Migration is the direction of a migration, as the name of the command that starts it.
 type Migration string
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/powercut/powercut/statex"
 )
@@ -25,17 +26,25 @@ func ExportArgs(node string, fd int) []string {
 
 // Export is a disk in memory: an image, which it never changes, under what the guest has written since.
 // It is safe for concurrent use.
-type Export struct{ disk scratchDisk }
+type Export struct {
+	disk     scratchDisk
+	requests atomic.Int64
+}
 
 // NewExport returns a disk of zeros.
 func NewExport(size int64) *Export {
-	e := &Export{scratchDisk{size: size, zeros: make([]byte, blockSize)}}
+	e := &Export{disk: scratchDisk{size: size, zeros: make([]byte, blockSize)}}
 	e.Load(nil)
 	return e
 }
 
-// Serve answers one NBD client until it leaves.
-func (e *Export) Serve(conn net.Conn) error { return serveNBD(conn, &e.disk) }
+// Serve offers one NBD client a range of the disk as a disk of its own, until it leaves.
+func (e *Export) Serve(conn net.Conn, start, size int64) error {
+	return serveNBD(conn, exportedDisk{e, start, size})
+}
+
+// Requests counts those that all clients have sent.
+func (e *Export) Requests() int64 { return e.requests.Load() }
 
 // Load makes the disk hold image, or zeros for nil, and forgets all reads and writes.
 // The guest must then drop whatever it has cached.
@@ -98,6 +107,33 @@ func (e *Export) After(n int) statex.Overlay {
 	return then
 }
 
+// An exportedDisk is the device of a range of an Export.
+type exportedDisk struct {
+	*Export
+	start, size int64
+}
+
+func (d exportedDisk) Size() int64 { return d.size }
+
+func (d exportedDisk) ReadAt(p []byte, off int64) (int, error) {
+	d.requests.Add(1)
+	return d.disk.ReadAt(p, d.start+off)
+}
+
+func (d exportedDisk) submit(e statex.Entry) (_ <-chan struct{}, err error) {
+	d.requests.Add(1)
+	switch off := d.start + e.Offset; {
+	case e.Kind == statex.Flush: // no power failure is ever simulated below this disk's log
+	case e.Kind == statex.Discard:
+		err = d.disk.Discard(off, e.Length)
+	case e.Data == nil:
+		err = d.disk.WriteZeroes(off, e.Length)
+	default:
+		_, err = d.disk.WriteAt(e.Data, off)
+	}
+	return nil, err
+}
+
 // A blockRun is one write, widened to whole blocks, which are never changed afterwards.
 type blockRun struct {
 	first  int64
@@ -121,16 +157,11 @@ type scratchDisk struct {
 	failure         error
 }
 
-func (d *scratchDisk) Size() int64 { return d.size }
-
-// Flush has nothing to do: no power failure is ever simulated below this disk's log.
-func (d *scratchDisk) Flush() error { return nil }
-
 func (d *scratchDisk) ReadAt(p []byte, off int64) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.refuser != nil && d.refuser.refuses(extent{off, off + int64(len(p))}) {
-		return 0, errRefused
+		return 0, errOnPurpose
 	}
 	if err := d.read(p, off); err != nil {
 		return 0, err
@@ -179,28 +210,19 @@ func (d *scratchDisk) store(p []byte, at, length int64) error {
 	if d.refuser != nil {
 		d.refuser.written()
 	}
-	run := blockRun{first: at / blockSize}
-	for off, end := at, at+length; off < end; {
-		n := min(end-off, blockSize-off%blockSize)
-		data := d.zeros[:n]
-		if p != nil {
-			data = p[off-at:][:n]
-		}
-		if n < blockSize {
-			// The rest of the block keeps the image's data, so the block counts as read.
-			whole, start := make([]byte, blockSize), off-off%blockSize
-			if err := d.read(whole[:min(blockSize, d.size-start)], start); err != nil {
-				return err
-			}
-			copy(whole[off%blockSize:], data)
-			data = whole
-		}
-		d.now.Blocks[off/blockSize], run.blocks = data, append(run.blocks, data)
-		off += n
+	// The rest of a block that is written in part keeps the image's data, so the block counts as read.
+	if err := overwrite(d.now, p, at, length, d.zeros, func(block []byte, off int64) error {
+		return d.read(block[:min(blockSize, d.size-off)], off)
+	}); err != nil {
+		return err
 	}
 	// A recovery that loops must not fill the host's memory.
 	d.writes, d.stored = d.writes+1, d.stored+length
 	if d.stored <= maxLogged {
+		run := blockRun{first: at / blockSize}
+		for number := run.first; number*blockSize < at+length; number++ {
+			run.blocks = append(run.blocks, d.now.Blocks[number])
+		}
 		d.log = append(d.log, run)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package qemuhook
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 
@@ -10,7 +11,6 @@ import (
 // A blockNode is the part of QEMU's BlockdevOptions that is used here. QEMU's defaults hold for what is left out.
 type blockNode struct {
 	Driver  string     `json:"driver"`
-	Name    string     `json:"node-name,omitempty"`
 	Discard string     `json:"discard,omitempty"`
 	File    *blockNode `json:"file,omitempty"`
 	Backing *blockNode `json:"backing,omitempty"` // of qcow2
@@ -36,6 +36,18 @@ type logFilter struct {
 	SuperInterval int `json:"log-super-update-interval,omitempty"`
 }
 
+// Filename returns what a QEMU can open, in place of a file, as a fresh overlay of base whose requests are logged.
+// base is a raw image, or qcow2 with no backing file. overlay and log are empty files, which need no name
+// and must stay open meanwhile. The log is whole after each write, however that QEMU ends.
+func Filename(base, overlay, log *os.File) (string, error) {
+	graph, err := hookGraph(base, overlay, log)
+	if err != nil {
+		return "", err
+	}
+	options, err := json.Marshal(blockNode{Driver: "raw", File: graph})
+	return "json:" + string(options), err
+}
+
 // hookGraph makes overlay an empty qcow2 image, and returns the logging filter with the nodes below it.
 func hookGraph(base, overlay, log *os.File) (*blockNode, error) {
 	format, size, err := snapshots.FormatOf(base)
@@ -51,7 +63,7 @@ func hookGraph(base, overlay, log *os.File) (*blockNode, error) {
 		Driver:    "blklogwrites",
 		Discard:   "unmap",
 		File:      &blockNode{Driver: "qcow2", Discard: "unmap", File: fileNode(overlay), Backing: backing},
-		logFilter: &logFilter{Log: fileNode(log), SectorSize: logSector},
+		logFilter: &logFilter{Log: fileNode(log), SectorSize: logSector, SuperInterval: 1},
 	}, nil
 }
 

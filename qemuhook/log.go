@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
-	"slices"
 
 	"github.com/powercut/powercut/statex"
 )
@@ -83,40 +82,6 @@ var errCutOff = errors.New("the log is cut off")
 type CutOffError struct {
 	Entries uint64 // counted, but not returned
 	error
-}
-
-// parseLive reads the log of a QEMU that still runs but has no request in flight. QEMU updates
-// the superblock mainly at flushes, so its count lags and before the first flush it is blank:
-// the log ends where raw does. ends[i] is the offset in raw just past entries[i].
-func parseLive(raw []byte) (entries []statex.Entry, ends []int64, err error) {
-	if len(raw) == 0 {
-		return nil, nil, nil
-	}
-	sector, blank := sectorOfBlankSuper(raw)
-	if !blank {
-		_, sector, err = parseLogSuper(raw)
-		if err != nil {
-			return nil, nil, err
-		}
-	}
-	p := logParser{raw: raw, sector: sector, pos: sector}
-	for p.pos < int64(len(raw)) {
-		if err := p.next(); err != nil {
-			return nil, nil, fmt.Errorf("entry %d, at byte %d: %w", p.parsed, p.pos, err)
-		}
-		for len(ends) < len(p.entries) {
-			ends = append(ends, p.pos)
-		}
-	}
-	return p.entries, ends, nil
-}
-
-// sectorOfBlankSuper tells the sector size of a log whose superblock is yet to be written. No
-// header is all zeros, so the first byte that is set lies at the start of the second sector.
-func sectorOfBlankSuper(raw []byte) (sector int64, ok bool) {
-	first := slices.IndexFunc(raw, func(b byte) bool { return b != 0 })
-	sector = int64(first) &^ (logHeaderSize - 1)
-	return sector, validLogSector(sector)
 }
 
 func validLogSector(size int64) bool {

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -58,7 +57,7 @@ func logByQEMU(t *testing.T, sector int, commands ...string) []byte {
 	cmd := exec.CommandContext(t.Context(), "qemu-io", args...)
 	cmd.Dir = dir
 	out, err := cmd.CombinedOutput()
-	if killed := cmd.ProcessState != nil && !cmd.ProcessState.Exited(); err != nil && !killed {
+	if err != nil {
 		t.Fatalf("qemu-io: %v\n%s", err, out)
 	}
 	raw, err := os.ReadFile(filepath.Join(dir, "log"))
@@ -85,36 +84,6 @@ func TestParseLogOfQEMU(t *testing.T) {
 				{Kind: statex.Flush}, // on closing
 			})
 		})
-	}
-}
-
-func TestParseLiveReadsPastTheCount(t *testing.T) {
-	const stop = "sigraise 9" // leaves the log as a running QEMU has it
-	for _, sector := range []int64{512, 4096} {
-		t.Run(fmt.Sprint(sector), func(t *testing.T) {
-			got, ends, err := parseLive(logByQEMU(t, int(sector), "write -P 1 0 4k", "flush", "write -z 4k 8k", stop))
-			if err != nil {
-				t.Fatal(err)
-			}
-			wantEntries(t, got,
-				[]statex.Entry{loggedWrite(0, 4096, 1), {Kind: statex.Flush}, loggedWrite(4096, 8192, 0)})
-			if want := []int64{2*sector + 4096, 3*sector + 4096, 4*sector + 12288}; !slices.Equal(ends, want) {
-				t.Errorf("ends = %v, want %v", ends, want)
-			}
-
-			unflushed := logByQEMU(t, int(sector), "write -P 1 0 4k", stop)
-			got, _, err = parseLive(unflushed)
-			if err != nil {
-				t.Fatal(err)
-			}
-			wantEntries(t, got, []statex.Entry{loggedWrite(0, 4096, 1)})
-			if _, _, err := parseLive(unflushed[:len(unflushed)-1]); err == nil {
-				t.Error("a cut-off write was accepted")
-			}
-		})
-	}
-	if got, _, err := parseLive(nil); len(got) != 0 || err != nil {
-		t.Errorf("an empty log gives %d entries and %v", len(got), err)
 	}
 }
 
@@ -266,19 +235,12 @@ func FuzzParseLog(f *testing.F) {
 	f.Add(kernelStyleLog(64))
 	f.Add(kernelStyleLog(512))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		counted, countedErr := ParseLog(raw)
-		live, ends, liveErr := parseLive(raw)
-		for _, e := range slices.Concat(counted, live) {
+		counted, _ := ParseLog(raw) // most inputs are no log
+		for _, e := range counted {
 			if e.Offset < 0 || e.Length < 0 || e.Offset+e.Length < 0 ||
 				e.Kind == statex.Write && e.Length != int64(len(e.Data)) {
 				t.Fatalf("impossible entry%s", outline([]statex.Entry{e}))
 			}
-		}
-		if len(ends) != len(live) || !slices.IsSorted(ends) {
-			t.Fatalf("%d entries end at %v", len(live), ends)
-		}
-		if countedErr == nil && liveErr == nil {
-			wantEntries(t, counted, live[:len(counted)])
 		}
 	})
 }

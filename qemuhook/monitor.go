@@ -1,14 +1,15 @@
-// Package qemuhook hooks the block graph of a stock QEMU.
+// Package qemuhook serves the disks of a stock QEMU over NBD, and so sees each request.
 //
-// A Recorder logs each write, flush and discard of a guest as it enters a qcow2
-// overlay, before the guest sees it complete:
+// A Recorder logs each write, flush and discard before the guest sees it complete, and can hold or fail one.
+// An Export serves a crash state, and notes which blocks are read. Both keep the guest's writes in memory:
 //
-//	virtio-blk → raw → blklogwrites → qcow2 overlay → base image
+//	virtio-blk → nbd → Recorder or Export → any io.ReaderAt
+//
+// For a QEMU that is not powercut's, Filename has QEMU's own filter write a log:
+//
+//	raw → blklogwrites → qcow2 overlay → base image
 //
 // The filter sits above qcow2, because below it would see qcow2's own metadata.
-// An Export serves a crash state over NBD, and notes which blocks are read:
-//
-//	virtio-blk → nbd → Export: the guest's own writes, over any io.ReaderAt
 package qemuhook
 
 import (

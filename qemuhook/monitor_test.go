@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// scriptedMonitor connects to a server that gives each of replies in turn. The channel has the commands that it got.
-func scriptedMonitor(t *testing.T, replies ...string) (*Monitor, <-chan string) {
+// scriptedMonitor connects to a server that gives each of replies in turn.
+func scriptedMonitor(t *testing.T, replies ...string) *Monitor {
 	t.Helper()
 	t.Chdir(t.TempDir()) // the path of a socket must be short
 	listener, err := net.Listen("unix", "qmp")
@@ -28,34 +28,25 @@ func scriptedMonitor(t *testing.T, replies ...string) (*Monitor, <-chan string) 
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { m.Close() })
-	commands := make(chan string, len(replies))
 	go func() {
 		defer conn.Close()
-		defer close(commands)
 		fmt.Fprintln(conn, `{"QMP":{}}`)
 		in := json.NewDecoder(conn)
-		for i, reply := range append([]string{`{"return":{}}`}, replies...) {
+		for _, reply := range append([]string{`{"return":{}}`}, replies...) {
 			var request json.RawMessage
 			if in.Decode(&request) != nil {
 				return
 			}
-			if i > 0 { // the first is the handshake
-				commands <- string(request)
-			}
 			fmt.Fprintln(conn, reply)
 		}
 	}()
-	return m, commands
+	return m
 }
 
 func TestMonitorDecodesResultsAndErrors(t *testing.T) {
-	m, _ := scriptedMonitor(t,
-		`{"return":[{"stats":{"rd_operations":1,"wr_operations":20}},{"stats":{"rd_operations":300}}]}`,
+	m := scriptedMonitor(t,
 		`{"return":{"status":"io-error","running":false}}`,
 		`{"error":{"class":"GenericError","desc":"no NMI here"}}`)
-	if n, err := m.DiskRequests(t.Context()); n != 321 || err != nil {
-		t.Errorf("%d requests, %v", n, err)
-	}
 	if state, err := m.RunState(t.Context()); state != "io-error" || err != nil {
 		t.Errorf("state %q, %v", state, err)
 	}
@@ -64,7 +55,7 @@ func TestMonitorDecodesResultsAndErrors(t *testing.T) {
 	}
 }
 
-func TestRecordPutsTheFilterAboveTheOverlay(t *testing.T) {
+func TestFilenamePutsTheFilterAboveTheOverlay(t *testing.T) {
 	var files []*os.File
 	var nodes []string
 	for i, name := range []string{"base", "overlay", "log"} {
@@ -80,20 +71,11 @@ func TestRecordPutsTheFilterAboveTheOverlay(t *testing.T) {
 	if err := files[0].Truncate(1 << 20); err != nil {
 		t.Fatal(err)
 	}
-	m, commands := scriptedMonitor(t, `{"return":{}}`, `{"return":{}}`)
-	if _, err := Record(t.Context(), m, "d", files[0], files[1], files[2]); err != nil {
-		t.Fatal(err)
-	}
-	for _, want := range []string{
-		`{"execute":"blockdev-add","arguments":{"driver":"blklogwrites","node-name":"d-hook","discard":"unmap",` +
-			`"file":{"driver":"qcow2","discard":"unmap","file":overlay-file,` +
-			`"backing":{"driver":"raw","file":base-file}},"log":log-file,"log-sector-size":512}}`,
-		`{"execute":"blockdev-reopen","arguments":` +
-			`{"options":[{"driver":"raw","node-name":"d","discard":"unmap","file":"d-hook"}]}}`,
-	} {
-		want = strings.NewReplacer(nodes...).Replace(want)
-		if got := <-commands; got != want {
-			t.Errorf("got\n%s\nwant\n%s", got, want)
-		}
+	want := strings.NewReplacer(nodes...).Replace(`json:{"driver":"raw","file":{"driver":"blklogwrites",` +
+		`"discard":"unmap","file":{"driver":"qcow2","discard":"unmap","file":overlay-file,` +
+		`"backing":{"driver":"raw","file":base-file}},"log":log-file,"log-sector-size":512,` +
+		`"log-super-update-interval":1}}`)
+	if got, err := Filename(files[0], files[1], files[2]); got != want || err != nil {
+		t.Errorf("got %v and\n%s\nwant\n%s", err, got, want)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"slices"
+
+	"github.com/powercut/powercut/statex"
 )
 
 // device is the disk behind an NBD export. One goroutine calls it, always within Size, and
@@ -15,12 +17,13 @@ import (
 type device interface {
 	Size() int64
 	ReadAt(p []byte, off int64) (int, error)
-	WriteAt(p []byte, off int64) (int, error)
-	WriteZeroes(off, length int64) error
-	// Discard may make the range read as zeros.
-	Discard(off, length int64) error
-	Flush() error
+	// submit takes a write, a discard or a flush. A write with no Data is one of zeros.
+	// If answered is not nil, the request succeeds only once that is closed.
+	submit(statex.Entry) (answered <-chan struct{}, err error)
 }
+
+// errOnPurpose fails a request as it was meant to. It is no failure of the device.
+var errOnPurpose = errors.New("the request is refused")
 
 // The transmission phase of NBD, with simple replies only. Numbers are big-endian.
 //
@@ -40,6 +43,7 @@ const (
 	nbdCmdTrim        = 4
 	nbdCmdWriteZeroes = 6
 
+	nbdCmdFlagFUA    = 1 << 0
 	nbdCmdFlagNoHole = 1 << 1
 
 	nbdMaxPayload = 32 << 20
@@ -58,17 +62,24 @@ const (
 
 // serveNBD exports dev, under any name, to the client on conn until it leaves, and closes conn.
 // It returns nil if the client said goodbye or hung up between two messages. When dev fails, the
-// client gets EIO and is served on, and the first such failure, other than errRefused, is part of the result.
+// client gets EIO and is served on, and the first such failure, other than errOnPurpose, is part of the result.
 func serveNBD(conn net.Conn, dev device) error {
 	s := &nbdServer{dev: dev, wire: nbdWire{conn: conn}}
+	return s.serve()
+}
+
+func (s *nbdServer) serve() (err error) {
 	s.in = bufio.NewReaderSize(&s.wire, nbdBufferSize)
-	chosen, err := s.negotiate()
+	chosen := s.toKernel
+	if !chosen {
+		chosen, err = s.negotiate()
+	}
 	if chosen && err == nil {
 		err = s.transmit()
 	}
 	// A client that is leaving need not wait for the last replies, so they may fail to go out.
 	_ = s.wire.send()
-	_ = conn.Close()
+	_ = s.wire.conn.Close()
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
@@ -102,12 +113,20 @@ func (w *nbdWire) send() error {
 	return err
 }
 
+// sendAfter sends one reply out of turn. Each write to the connection has whole replies, so none is split by this.
+func (w *nbdWire) sendAfter(answered <-chan struct{}, reply []byte) {
+	<-answered
+	_, _ = w.conn.Write(reply) // the server's next read tells of a broken connection
+}
+
 type nbdServer struct {
 	dev    device
 	wire   nbdWire
 	in     *bufio.Reader // over wire
 	large  []byte        // for a payload that does not fit in's buffer
 	devErr error
+	// toKernel says that the client is Linux's driver. It has no handshake, and was told that the device has FUA.
+	toKernel bool
 }
 
 type nbdRequest struct {
@@ -170,7 +189,7 @@ func (s *nbdServer) transmit() error {
 
 // answer queues the reply to req. Its error is the connection's, never the device's.
 func (s *nbdServer) answer(req nbdRequest) error {
-	errno := req.check(s.dev.Size())
+	errno := req.check(s.dev.Size(), s.toKernel)
 	var payload []byte
 	if req.command == nbdCmdWrite {
 		var err error
@@ -191,9 +210,11 @@ func (s *nbdServer) answer(req nbdRequest) error {
 	}
 	s.wire.out = slices.Grow(s.wire.out, size)[:start+size]
 	reply := s.wire.out[start:]
+	var answered <-chan struct{}
 	if errno == nbdOK {
-		if err := s.execute(req, payload, reply[nbdReplySize:]); err != nil {
-			if s.devErr == nil && !errors.Is(err, errRefused) {
+		var err error
+		if answered, err = s.execute(req, payload, reply[nbdReplySize:]); err != nil {
+			if s.devErr == nil && !errors.Is(err, errOnPurpose) {
 				s.devErr = fmt.Errorf("command %d for %d bytes at %d: %w", req.command, req.length, req.offset, err)
 			}
 			errno = nbdEIO
@@ -203,10 +224,14 @@ func (s *nbdServer) answer(req nbdRequest) error {
 	binary.BigEndian.PutUint32(reply, nbdReplyMagic)
 	binary.BigEndian.PutUint32(reply[4:], uint32(errno))
 	binary.BigEndian.PutUint64(reply[8:], req.cookie)
+	if answered != nil {
+		s.wire.out = s.wire.out[:start]
+		go s.wire.sendAfter(answered, slices.Clone(reply))
+	}
 	return nil
 }
 
-func (r nbdRequest) check(size int64) nbdErrno {
+func (r nbdRequest) check(size int64, hasFUA bool) nbdErrno {
 	var allowedFlags uint16
 	pastEnd := nbdEINVAL
 	switch r.command {
@@ -218,6 +243,9 @@ func (r nbdRequest) check(size int64) nbdErrno {
 	default:
 		return nbdEINVAL
 	}
+	if hasFUA {
+		allowedFlags |= nbdCmdFlagFUA
+	}
 	hasData := r.command == nbdCmdRead || r.command == nbdCmdWrite
 	switch {
 	case r.flags&^allowedFlags != 0, hasData && r.length > nbdMaxPayload:
@@ -228,25 +256,23 @@ func (r nbdRequest) check(size int64) nbdErrno {
 	return nbdOK
 }
 
-func (s *nbdServer) execute(req nbdRequest, payload, result []byte) error {
-	off := int64(req.offset)
+func (s *nbdServer) execute(req nbdRequest, payload, result []byte) (answered <-chan struct{}, err error) {
+	off, length := int64(req.offset), int64(req.length)
 	switch {
 	case req.command == nbdCmdFlush:
-		return s.dev.Flush()
-	case req.length == 0:
-		return nil
+		return s.dev.submit(statex.Entry{Kind: statex.Flush})
+	case length == 0:
+		return nil, nil
 	case req.command == nbdCmdRead:
 		// A full read may come with io.EOF, if it ends where the device does.
 		if n, err := s.dev.ReadAt(result, off); n < len(result) {
-			return errors.Join(io.ErrUnexpectedEOF, err)
+			return nil, errors.Join(io.ErrUnexpectedEOF, err)
 		}
-		return nil
-	case req.command == nbdCmdWrite:
-		_, err := s.dev.WriteAt(payload, off)
-		return err
-	case req.command == nbdCmdWriteZeroes:
-		return s.dev.WriteZeroes(off, int64(req.length))
+		return nil, nil
+	case req.command == nbdCmdTrim:
+		return s.dev.submit(statex.Entry{Kind: statex.Discard, Offset: off, Length: length})
 	default:
-		return s.dev.Discard(off, int64(req.length))
+		return s.dev.submit(statex.Entry{Kind: statex.Write, Offset: off, Length: length, Data: payload,
+			FUA: req.flags&nbdCmdFlagFUA != 0})
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/powercut/powercut/statex"
 )
 
 // sliceDevice panics at a request that is out of bounds.
@@ -31,21 +33,18 @@ func (d *sliceDevice) ReadAt(p []byte, off int64) (int, error) {
 	return copy(p, d.data[off:][:len(p)]), nil
 }
 
-func (d *sliceDevice) WriteAt(p []byte, off int64) (int, error) {
-	return copy(d.data[off:][:len(p)], p), nil
-}
-
-func (d *sliceDevice) WriteZeroes(off, length int64) error { return d.Discard(off, length) }
-
-func (d *sliceDevice) Discard(off, length int64) error {
-	clear(d.data[off:][:length])
-	d.discards++
-	return nil
-}
-
-func (d *sliceDevice) Flush() error {
-	d.flushes++
-	return nil
+// submit counts a write of zeros as a discard.
+func (d *sliceDevice) submit(e statex.Entry) (<-chan struct{}, error) {
+	switch {
+	case e.Kind == statex.Flush:
+		d.flushes++
+	case e.Data == nil:
+		clear(d.data[e.Offset:][:e.Length])
+		d.discards++
+	default:
+		copy(d.data[e.Offset:][:e.Length], e.Data)
+	}
+	return nil, nil
 }
 
 // runNBDClient runs a program against dev, with the export's address in place of the word URI.

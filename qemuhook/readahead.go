@@ -3,7 +3,6 @@ package qemuhook
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 )
 
 // ReadAhead describes reads that a kernel makes in case it needs them, and makes again if they fail and it does.
@@ -21,9 +20,6 @@ type ReadAhead struct {
 	// Unwanted picks the blocks, of statex.BlockSize, whose read-ahead is refused.
 	Unwanted func(block int64) bool
 }
-
-// errRefused fails a read on purpose. It is no failure of the disk.
-var errRefused = errors.New("the read-ahead is refused")
 
 // RefuseReadAhead fails such reads with EIO, so that they do not count among Reads. It refuses nothing once the
 // guest has read the header and then written. stop ends it, and returns how many reads it refused.

@@ -128,7 +128,7 @@ func (unreadableImage) ReadAt([]byte, int64) (int, error) { return 0, errUnreada
 // Both reach the guest as EIO, but only one is the host's failure.
 func TestRefusalIsNoFailure(t *testing.T) {
 	read := func(e *Export, block int64) (nbdErrno, error) {
-		s := &nbdServer{dev: &e.disk, wire: nbdWire{conn: &net.UnixConn{}}}
+		s := &nbdServer{dev: exportedDisk{e, 0, e.disk.size}, wire: nbdWire{conn: &net.UnixConn{}}}
 		offset := uint64(journalStart + block*blockSize)
 		err := s.answer(nbdRequest{command: nbdCmdRead, offset: offset, length: blockSize})
 		return nbdErrno(binary.BigEndian.Uint32(s.wire.out[4:])), errors.Join(err, s.devErr)

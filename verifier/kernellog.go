@@ -86,7 +86,8 @@ var (
 		pattern *regexp.Regexp
 		with    string
 	}{
-		{regexp.MustCompile(` ?\((?:device )?vd[a-z]\b[^)]*\)|(?:/dev/)?\bvd[a-z]\b(?:-\d+)?|comm \S+: `), ""},
+		{regexp.MustCompile(` ?\((?:device )?(?:vd[a-z]|nbd\d)\b[^)]*\)|` +
+			`(?:/dev/)?\b(?:vd[a-z]|nbd\d)\b(?:-\d+)?|comm \S+: `), ""},
 		// Offsets and suffixes change with the build, and so does whether the driver is a module.
 		{regexp.MustCompile(`"?` + function + `[0-9a-f]+/0x[0-9a-f]+(?: \[[\w ]+\])?"?`), "$1"},
 		{regexp.MustCompile(`\B'[^']*'\B|"[^"]*"`), "NAME"},

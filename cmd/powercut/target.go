@@ -62,6 +62,7 @@ func (t *target) addFlags(f *pflag.FlagSet) {
 	f.Int64Var(&t.recipe.Tear, "tear", 0, "tear writes every `BYTES`: 512 or 4096 (default: 4096, unless the spec says)")
 	f.StringVar((*string)(&t.recipe.Discard), "discard", "",
 		"`WHAT` a discard leaves: zero, keep (the old contents) or either (default: either)")
+	f.BoolVar(&t.recipe.FUA, "fua", false, "give the disk FUA: a forced write is durable, and earlier writes are not")
 	f.StringVar(&t.recipe.Oracle, "oracle", "default", "default, or strict: the whole tree must equal one valid state")
 	f.IntVar(&t.Lose, "lose", 0, "only states in which at most `K` unflushed writes are lost (default: any blocks)")
 	f.IntVar(&t.Budget, "budget", t.Budget, "at most `N` recoveries per workload beyond the in-order states")

@@ -62,7 +62,7 @@ func NewResult(w *workload.Workload, effort Effort) *Result {
 // AddWithoutCrash adds findings that came up with no crash, each with how often more runs of the trial show it.
 func (r *Result) AddWithoutCrash(ctx context.Context, guests *driver.Guests, t *target.Target, effort Effort,
 	findings []verifier.Finding, again driver.Trial) error {
-	runs, err := guests.Repeat(ctx, t.Profile, effort.Confirm, effort.Workers, again)
+	runs, err := guests.Shaped(t.Shape).Repeat(ctx, t.Profile, effort.Confirm, effort.Workers, again)
 	for _, f := range findings {
 		counted := explore.Finding{Finding: f}
 		if err == nil {

@@ -25,7 +25,8 @@ type Config struct {
 	Kernel   *kernel.Kernel
 	Root     *initramfs.Image // if not nil, what BuildRoot has made, perhaps on another machine
 	Accel    accel.Kind
-	Overlap  bool          // see vm.Config
+	Overlap  bool // see vm.Shape
+	FUA      bool
 	Jobs     int           // guests at once
 	Timeout  time.Duration // a guest that neither answers nor uses its disk for this long has hung
 	Cover    bool          // measure coverage
@@ -102,7 +103,7 @@ func (s *Setup) open(ctx context.Context, config Config) (Step, error) {
 		return Packing, err
 	}
 	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel,
-		Overlap:  config.Overlap,
+		Shape:    vm.Shape{Disks: 1, Overlap: config.Overlap, FUA: config.FUA},
 		DiskSize: profile.DiskSize, Type: profile.Type, Timeout: config.Timeout, ShareHost: config.Programs}
 	if config.Cover {
 		machine.Cover = append([]string{}, profile.Modules...)
@@ -123,6 +124,7 @@ func (s *Setup) open(ctx context.Context, config Config) (Step, error) {
 		return Booting, err
 	}
 	s.Pool = pool.New(launcher, config.Jobs, config.Log)
+	s.Pool.Shape = machine.Shape
 	if s.Target, err = target.New(ctx, s.Pool, s.cache, profile, config.Options, s.image); err != nil {
 		return Formatting, err
 	}

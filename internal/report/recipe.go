@@ -22,6 +22,7 @@ type Recipe struct {
 	Oracle      string `json:"oracle"`
 	FsckFirst   bool   `json:"fsck_first,omitempty"`
 	Overlap     bool   `json:"overlap,omitempty"`
+	FUA         bool   `json:"fua,omitempty"`
 	Recrash     int    `json:"recrash,omitempty"`
 	NoPrune     bool   `json:"no_prune,omitempty"`
 	// Tear is in bytes, and 0 for the spec's choice. Discard is empty for statex.DiscardsEither.
@@ -49,7 +50,7 @@ func (r Recipe) Describe(fs string) string {
 // Apply sets all in config that follows from the recipe, but for the kernel.
 func (r Recipe) Apply(spec *specs.Spec, config *engine.Config) (err error) {
 	config.Image, config.FsckFirst, config.Recrash, config.Overlap = r.Image, r.FsckFirst, r.Recrash, r.Overlap
-	config.Strict, config.NoPrune = r.Oracle == "strict", r.NoPrune
+	config.Strict, config.NoPrune, config.FUA = r.Oracle == "strict", r.NoPrune, r.FUA
 	if config.Model, err = r.model(); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (l *fakeLauncher) Sound(int64) bool     { return !l.damaged }
 func (l *fakeLauncher) StopRestoring(string) { l.bootsOnly = true }
 
 // Start fails with the letter of the origin that was asked for.
-func (l *fakeLauncher) Start(_ context.Context, from pool.Origin) (pool.Machine, error) {
+func (l *fakeLauncher) Start(_ context.Context, from pool.Origin, _ pool.Shape) (pool.Machine, error) {
 	return nil, errors.New(map[pool.Origin]string{pool.Reused: "r", pool.Fresh: "f", pool.Booted: "b"}[from])
 }
 

@@ -20,6 +20,12 @@ import (
 // Guests borrows the machines of a pool for one job, and keeps what the job shows on the side.
 // It is safe for concurrent use.
 type Guests struct {
+	*job
+	shape pool.Shape
+}
+
+// A job is what the Guests of all shapes share.
+type job struct {
 	pool  *pool.Pool
 	setUp bool
 
@@ -29,10 +35,13 @@ type Guests struct {
 }
 
 // ForJob is for the work on one workload or program.
-func ForJob(p *pool.Pool) *Guests { return &Guests{pool: p} }
+func ForJob(p *pool.Pool) *Guests { return &Guests{job: &job{pool: p}} }
 
 // ForSetUp is for work whose coverage is no workload's, such as making a base image.
-func ForSetUp(p *pool.Pool) *Guests { return &Guests{pool: p, setUp: true} }
+func ForSetUp(p *pool.Pool) *Guests { return &Guests{job: &job{pool: p, setUp: true}} }
+
+// Shaped returns the guests of the same job that have a shape as well.
+func (gs *Guests) Shaped(shape pool.Shape) *Guests { return &Guests{gs.job, gs.shape.With(shape)} }
 
 // Log is that of the pool.
 func (gs *Guests) Log() logrus.FieldLogger { return gs.pool.Log }
@@ -56,14 +65,23 @@ type Lender func(context.Context, func(*Guest) error) error
 
 // Lender returns one of guests for a file system.
 func (gs *Guests) Lender(profile *specs.Profile, from pool.Origin) Lender {
+	shape := gs.shape.With(pool.Shape{Disks: diskCount(profile)})
 	return func(ctx context.Context, work func(*Guest) error) error {
-		return gs.pool.Lend(ctx, from, func(loan *pool.Loan) error {
+		return gs.pool.Lend(ctx, from, shape, func(loan *pool.Loan) error {
 			defer gs.collect(loan)
 			loan.KernelLog()
 			return work(&Guest{Loan: loan, Profile: profile, log: gs.pool.Log,
 				phases: map[protocol.Action]time.Duration{}})
 		})
 	}
+}
+
+// diskCount returns how many disks a file system needs. Without a profile it is 0, which stands for the pool's own.
+func diskCount(profile *specs.Profile) int {
+	if profile == nil {
+		return 0
+	}
+	return 1
 }
 
 // collect takes from a machine what it has run, so that none of it passes for the work of its next user.

@@ -159,8 +159,8 @@ type secretive struct{ pool.Launcher }
 
 type secretiveMachine struct{ pool.Machine }
 
-func (s secretive) Start(ctx context.Context, from pool.Origin) (pool.Machine, error) {
-	m, err := s.Launcher.Start(ctx, from)
+func (s secretive) Start(ctx context.Context, from pool.Origin, shape pool.Shape) (pool.Machine, error) {
+	m, err := s.Launcher.Start(ctx, from, shape)
 	return secretiveMachine{m}, err
 }
 

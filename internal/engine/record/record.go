@@ -8,9 +8,9 @@ import (
 
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/engine/target"
-	"github.com/powercut/powercut/internal/guest/pool"
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/usage"
+	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
 )
@@ -21,7 +21,7 @@ type Script func(context.Context, *Recorder) error
 // Record runs a script on a target. If the kernel misbehaves with no crash at all, it returns findings instead.
 func Record(ctx context.Context, guests *driver.Guests, t *target.Target,
 	script Script) (r *Recording, findings []verifier.Finding, err error) {
-	findings, err = guests.WithoutCrash(ctx, t.Profile,
+	findings, err = guests.Shaped(t.Shape).WithoutCrash(ctx, t.Profile,
 		func(ctx context.Context, lend driver.Lender) (findings []verifier.Finding, err error) {
 			r, findings, err = recordOn(ctx, lend, t, script)
 			return findings, err
@@ -45,6 +45,7 @@ func recordOn(ctx context.Context, lend driver.Lender, t *target.Target,
 	var badInput error
 	err = lend(ctx, func(g *driver.Guest) (err error) {
 		recorder := &Recorder{Guest: g, Recording: &Recording{Model: t.CrashModel()}}
+		recorder.Recording.Model.FUA = g.Shape.FUA
 		r, badInput = recorder.Recording, nil
 		findings, err = g.Blame(recorder.run(ctx, t, script))
 		if usage.Is(err) { // a failed operation leaves the guest as good as it was
@@ -60,7 +61,7 @@ type Recorder struct {
 	Guest     *driver.Guest
 	Recording *Recording
 
-	log        pool.Log
+	log        *qemuhook.Recording
 	started    bool // an operation has, and is yet to return
 	afterCrash bool
 }
@@ -71,7 +72,8 @@ func (r *Recorder) Start() error {
 		return nil
 	}
 	r.started = true
-	return r.log.Mark(fmt.Sprint("start-", len(r.Recording.Spans)+1))
+	r.log.Mark(fmt.Sprint("start-", len(r.Recording.Spans)+1))
+	return nil
 }
 
 // Return marks the return of an operation, and first its start if that was not seen.
@@ -80,14 +82,13 @@ func (r *Recorder) Return(errno syscall.Errno) error {
 		return err
 	}
 	r.Recording.Spans, r.started = append(r.Recording.Spans, Span{Errno: errno}), false
-	return r.log.Mark(fmt.Sprint("return-", len(r.Recording.Spans)))
+	r.log.Mark(fmt.Sprint("return-", len(r.Recording.Spans)))
+	return nil
 }
 
 func (r *Recorder) run(ctx context.Context, t *target.Target, script Script) (err error) {
 	g := r.Guest
-	if r.log, err = g.Record(ctx, t.Base); err != nil {
-		return err
-	}
+	r.log = g.Record(t.Base)
 	defer r.log.Close()
 	if err := g.MountForWork(ctx, protocol.Recorded, t.Clock()); err != nil {
 		return err
@@ -106,9 +107,7 @@ func (r *Recorder) run(ctx context.Context, t *target.Target, script Script) (er
 	if err := g.Ask(ctx, protocol.Unmount{}); err != nil {
 		return err
 	}
-	if r.Recording.Log, err = r.log.Stop(ctx); err != nil {
-		return err
-	}
+	r.Recording.Log = r.log.Log()
 	if failure == nil {
 		r.Recording.placeMarks()
 	}

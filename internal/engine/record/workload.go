@@ -59,7 +59,8 @@ func (r *Recorder) end(ctx context.Context, ending Ending, request protocol.Requ
 	if err := r.Guest.Ask(ctx, request); err != nil {
 		return err
 	}
-	return r.log.Mark(string(ending))
+	r.log.Mark(string(ending))
+	return nil
 }
 
 // OpError is an operation that failed, on a line that does not allow for it.

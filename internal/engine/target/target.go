@@ -34,6 +34,8 @@ type Target struct {
 	Profile *specs.Profile
 	Options
 	Base *baseimage.Image
+	// Shape is what the machines that record on it have, beside the pool's own. Recoveries and reruns do without.
+	Shape pool.Shape
 	// Plan says how its states are recovered.
 	Plan verifier.Plan
 	// Identity covers all that a rerun or a recovery depends on, but the workload.
@@ -108,6 +110,13 @@ func (t *Target) Vary(ctx context.Context, p *pool.Pool, profile *specs.Profile)
 		return nil, err
 	}
 	return other, nil
+}
+
+// Shaped returns t with more of a shape. The two share a base image, so only t is to be closed.
+func (t *Target) Shaped(shape pool.Shape) *Target {
+	shaped := *t
+	shaped.Shape = t.Shape.With(shape)
+	return &shaped
 }
 
 // Close lets go of the base image, unless that is the user's.

@@ -17,8 +17,12 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// Main becomes the agent, and never returns, if this process is a guest's /init.
+// Main becomes the agent, and never returns, if this process is a guest's /init. It does the same for the agent's relay.
 func Main() {
+	if isRelay() {
+		fmt.Fprintln(os.Stderr, protocol.Failed, "relaying a disk:", relay())
+		os.Exit(1)
+	}
 	if os.Getpid() != 1 || os.Args[len(os.Args)-1] != protocol.Argument {
 		return
 	}
@@ -36,7 +40,8 @@ func Main() {
 // no symbolic link in a workload leads out.
 type agent struct {
 	outside, proc, kmsg int
-	disks               map[protocol.Disk]string
+	disks               map[protocol.Disk][]string // the paths of each set's devices, by number
+	relay               int                        // the process that carries the disks with FUA, or 0
 	meter               meter
 	recovering          bool // the last Mount, even if it failed, was of a crash state
 
@@ -87,6 +92,9 @@ func (a *agent) reply(request protocol.Request) (*protocol.Reply, error) {
 	} else if err != nil {
 		reply.Error = err.Error()
 	}
+	if err := a.checkRelay(); err != nil {
+		return nil, err
+	}
 	switch request.(type) {
 	case protocol.Measure, protocol.Forget: // the host drops the hits in these replies, so leave them for the next
 	default:
@@ -102,6 +110,8 @@ func (a *agent) answer(request protocol.Request, reply *protocol.Reply) (err err
 	switch r := request.(type) {
 	case protocol.Hello:
 		reply.UnknownType, err = lacksType(r.Type)
+	case protocol.AttachFUA:
+		reply.NoNBD, err = a.attachFUA(r)
 	case protocol.Forget:
 	case protocol.Measure:
 		a.meter, err = startMeter(r.Modules)

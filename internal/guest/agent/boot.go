@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -37,8 +39,10 @@ func boot() (*agent, blockingFile, error) {
 	if err := loadModules(); err != nil {
 		return nil, 0, err
 	}
-	if err := slowRuntimeTimers(); err != nil {
-		return nil, 0, err
+	if runtime.GOMAXPROCS(0) == 1 { // else there are threads to come, which need their timers
+		if err := slowRuntimeTimers(); err != nil {
+			return nil, 0, err
+		}
 	}
 	a := &agent{meter: noMeter{}, handles: map[workload.Handle]int{}}
 	var errs [7]error
@@ -48,7 +52,7 @@ func boot() (*agent, blockingFile, error) {
 	a.buffer, errs[3] = unix.Mmap(-1, 0, bufferSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
 	a.disks, errs[4] = findDisks()
 	var port int
-	port, errs[5] = openPort()
+	port, errs[5] = openPort(protocol.AgentPort)
 	_, errs[6] = unix.Seek(a.kmsg, 0, unix.SEEK_END)
 	return a, blockingFile(port), errors.Join(errs[:]...)
 }
@@ -114,19 +118,28 @@ func await(pattern string, count int, option string) ([]string, error) {
 	return nil, fmt.Errorf("no %s appeared: the kernel needs CONFIG_VIRTIO_PCI and %s", pattern, option)
 }
 
-func findDisks() (map[protocol.Disk]string, error) {
-	dirs, err := await("/sys/block/vd?", 2, "CONFIG_VIRTIO_BLK")
+// findDisks relies on the order of the virtio disks, which is that of their slots.
+func findDisks() (map[protocol.Disk][]string, error) {
+	count, err := strconv.Atoi(os.Getenv(protocol.VirtioDisks))
 	if err != nil {
 		return nil, err
 	}
-	disks := map[protocol.Disk]string{}
+	dirs, err := await("/sys/block/vd?", count, "CONFIG_VIRTIO_BLK")
+	if err != nil {
+		return nil, err
+	}
+	disks := map[protocol.Disk][]string{}
 	for _, dir := range dirs {
 		serial, err := os.ReadFile(dir + "/serial")
 		if err != nil {
 			return nil, err
 		}
-		disk := protocol.Disk(serial)
-		disks[disk] = "/dev/" + filepath.Base(dir)
+		set, _, _ := strings.Cut(string(serial), "-")
+		disk := protocol.Disk(set)
+		if want := disk.Serial(len(disks[disk])); string(serial) != want {
+			return nil, fmt.Errorf("%s is the disk %s, and not %s", dir, serial, want)
+		}
+		disks[disk] = append(disks[disk], "/dev/"+filepath.Base(dir))
 		if err := setUpQueue(dir+"/queue/", disk); err != nil {
 			return nil, err
 		}
@@ -151,8 +164,8 @@ func setUpQueue(dir string, disk protocol.Disk) error {
 	return errors.Join(err, set("read_ahead_kb", "0"))
 }
 
-func openPort() (int, error) {
-	ports, err := await("/dev/vport*", 1, "CONFIG_VIRTIO_CONSOLE")
+func openPort(number int) (int, error) {
+	ports, err := await(fmt.Sprint("/dev/vport*p", number), 1, "CONFIG_VIRTIO_CONSOLE")
 	if err != nil {
 		return 0, err
 	}

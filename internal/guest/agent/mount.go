@@ -95,7 +95,7 @@ func (a *agent) attach(r *protocol.Mount, more uintptr) error {
 	if more&unix.MS_REMOUNT != 0 {
 		target = "/"
 	}
-	return unix.Mount(a.disks[r.Disk], target, r.Type, flags|more, data)
+	return unix.Mount(a.disks[r.Disk][0], target, r.Type, flags|more, data)
 }
 
 func (a *agent) unmount() error {
@@ -153,29 +153,35 @@ func holderOf(proc, dir string) string {
 	return ""
 }
 
-// flush also flushes the disk itself, which a file system mounted without barriers does not do.
+// flush also flushes the disks themselves, which a file system mounted without barriers does not do.
 func (a *agent) flush() error {
 	unix.Sync()
-	fd, err := unix.Openat(a.outside, "."+a.disks[a.mounted.Disk], unix.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(unix.Fsync(fd), unix.Close(fd))
+	return a.eachDevice(a.mounted.Disk, unix.Fsync)
 }
 
-// dropDiskCache makes the kernel forget what it knows of a disk, whose contents the host may have changed.
-func (a *agent) dropDiskCache(disk protocol.Disk, forget *specs.ControlCall) error {
-	fd, err := unix.Open(a.disks[disk], unix.O_RDONLY, 0)
-	if err != nil {
-		return err
+// eachDevice calls use with a descriptor of each disk of a set.
+func (a *agent) eachDevice(disk protocol.Disk, use func(fd int) error) error {
+	for _, path := range a.disks[disk] {
+		fd, err := unix.Openat(a.outside, "."+path, unix.O_RDONLY, 0)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(use(fd), unix.Close(fd)); err != nil {
+			return err
+		}
 	}
-	if err := errors.Join(unix.IoctlSetInt(fd, unix.BLKFLSBUF, 0), unix.Close(fd)); err != nil {
+	return nil
+}
+
+// dropDiskCache makes the kernel forget what it knows of a set of disks, whose contents the host may have changed.
+func (a *agent) dropDiskCache(disk protocol.Disk, forget *specs.ControlCall) error {
+	if err := a.eachDevice(disk, func(fd int) error { return unix.IoctlSetInt(fd, unix.BLKFLSBUF, 0) }); err != nil {
 		return fmt.Errorf("dropping the disk's cache: %w", err)
 	}
 	if forget == nil {
 		return nil
 	}
-	fd, err = unix.Open(forget.Device, unix.O_RDWR, 0)
+	fd, err := unix.Open(forget.Device, unix.O_RDWR, 0)
 	if err != nil {
 		return fmt.Errorf("opening %s: %w", forget.Device, err)
 	}
@@ -206,7 +212,7 @@ func (a *agent) run(r protocol.Run) (exit int, output string, err error) {
 	}
 	defer out.Close()
 	cmd := exec.Command("/bin/"+filepath.Base(r.Args[0]),
-		specs.Fill(r.Args[1:], a.disks[protocol.Exported], mountPoint, "")...)
+		specs.Fill(r.Args[1:], a.disks[protocol.Exported][0], mountPoint, "")...)
 	cmd.Args[0], cmd.Env, cmd.Stdout, cmd.Stderr = r.Args[0], append([]string{"PATH=/bin"}, r.Env...), out, out
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, "", err

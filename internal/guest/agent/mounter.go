@@ -73,7 +73,7 @@ func (a *agent) invoke(call string, program specs.Invocation) error {
 }
 
 func (a *agent) filled(program specs.Invocation, r *protocol.Mount) specs.Invocation {
-	program.Args = specs.Fill(program.Args, a.disks[r.Disk], mountPoint, r.Options)
+	program.Args = specs.Fill(program.Args, a.disks[r.Disk][0], mountPoint, r.Options)
 	return program
 }
 
@@ -120,9 +120,13 @@ func (a *agent) unmountByProgram(r *protocol.Mount) error {
 			err = refusal{Call: "unmount", Ending: "its program exits with 0, but the file system is still mounted"}
 		}
 	}
+	options := 0
+	if a.relay != 0 {
+		options = unix.WNOTHREAD // the relay, which never ends, is the child of another thread
+	}
 	for err == nil {
 		var failure string
-		_, failure, err = wait(-1, 0)
+		_, failure, err = wait(-1, options)
 		if failure != "" {
 			return refusal{Call: "unmount", Ending: "the daemon " + failure}
 		}

@@ -17,7 +17,7 @@ func (a *agent) shell(r protocol.Shell) error {
 	defer console.Close()
 	// The terminal drops unsent output when its session ends. stty waits until the output has been sent.
 	cmd := exec.Command("/bin/sh", "-c", "sh -i; stty sane")
-	cmd.Env = append([]string{"PATH=/bin", "TERM=vt100", "DEV=" + a.disks[protocol.Exported]}, r.Env...)
+	cmd.Env = append([]string{"PATH=/bin", "TERM=vt100", "DEV=" + a.disks[protocol.Exported][0]}, r.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = console, console, console
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	if err := cmd.Run(); cmd.ProcessState == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,8 +26,9 @@ const (
 // A tracer sees the functions of some modules that any thread enters. A traced call is slow
 // under emulation, so a function is taken out once it has run in a recovery, after which it can bring no news.
 type tracer struct {
-	dir, pipe int
-	symbols   *coverage.Symbols
+	dir     int
+	pipes   []int // one for each CPU
+	symbols *coverage.Symbols
 	// traced has the numbers by which the filters know each function: more than one if several have
 	// its name. A name would make the kernel look up every function that it has.
 	traced map[coverage.Function][]int
@@ -67,9 +69,15 @@ func startTracer(modules []string) (meter, error) {
 			return nil, err
 		}
 	}
-	// A guest has one CPU.
-	t.pipe, err = unix.Open(tracing+"per_cpu/cpu0/trace_pipe_raw", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	return t, err
+	for cpu := range runtime.NumCPU() {
+		path := fmt.Sprintf("%sper_cpu/cpu%d/trace_pipe_raw", tracing, cpu)
+		pipe, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, err
+		}
+		t.pipes = append(t.pipes, pipe)
+	}
+	return t, nil
 }
 
 // traceable returns the functions of the modules with their numbers, and all those numbers in order.
@@ -124,10 +132,25 @@ func (t *tracer) set(file, value string) error {
 func (*tracer) signal() coverage.Signal { return coverage.Functions }
 
 func (t *tracer) drain(reply *protocol.Reply, recovering bool) error {
+	for _, pipe := range t.pipes {
+		if err := t.read(pipe, reply, recovering); err != nil {
+			return err
+		}
+	}
+	if t.wasted < patchCost || len(t.stale) == 0 {
+		return nil
+	}
+	stale := lines(t.stale)
+	t.stale, t.wasted = nil, 0
+	return t.set("set_ftrace_notrace", stale)
+}
+
+// read takes the calls that one CPU has made.
+func (t *tracer) read(pipe int, reply *protocol.Reply, recovering bool) error {
 	seen := t.seen.in(recovering)
 	// The bound ends the reading even if a thread in the background traces as fast as this reads.
 	for range 2 * ringPages {
-		n, err := unix.Read(t.pipe, t.page[:])
+		n, err := unix.Read(pipe, t.page[:])
 		if n == 0 || errors.Is(err, unix.EAGAIN) {
 			break
 		}
@@ -148,12 +171,7 @@ func (t *tracer) drain(reply *protocol.Reply, recovering bool) error {
 			}
 		}
 	}
-	if t.wasted < patchCost || len(t.stale) == 0 {
-		return nil
-	}
-	stale := lines(t.stale)
-	t.stale, t.wasted = nil, 0
-	return t.set("set_ftrace_notrace", stale)
+	return nil
 }
 
 // note reports the function at an address that is news.

@@ -1,20 +1,23 @@
 package fake
 
 import (
-	"context"
 	"io"
 	"slices"
 
+	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/statex"
 )
 
 const blockSize = statex.BlockSize
 
-// A disk is an image under the log of what has been written to it. It is the pool.Log of a recording too.
+// A disk is an image under what has been written to it.
 type disk struct {
-	now   statex.Overlay
-	log   []statex.Entry
-	reads []int64
+	now    statex.Overlay
+	writes []statex.Entry
+	reads  []int64
+	// recording is nil for the exported disk. failed says that it has failed a request.
+	recording *qemuhook.Recording
+	failed    bool
 }
 
 func newDisk(image io.ReaderAt) *disk {
@@ -36,27 +39,17 @@ func (d *disk) read(number int64) []byte {
 func (d *disk) write(number int64, data []byte) {
 	block := make([]byte, blockSize)
 	copy(block, data)
-	d.now.Blocks[number] = block
-	d.log = append(d.log, statex.Entry{Kind: statex.Write, Offset: number * blockSize, Length: blockSize, Data: block})
-}
-
-func (d *disk) flush() { d.log = append(d.log, statex.Entry{Kind: statex.Flush}) }
-
-func (d *disk) writes() []statex.Entry {
-	return slices.DeleteFunc(slices.Clone(d.log), func(e statex.Entry) bool { return e.Kind != statex.Write })
-}
-
-func (d *disk) Mark(label string) error {
-	d.log = append(d.log, statex.Entry{Kind: statex.Mark, Label: label})
-	return nil
-}
-
-func (d *disk) Stop(context.Context) ([]statex.Entry, error) {
-	end := len(d.log)
-	for end > 0 && d.log[end-1].Kind != statex.Mark {
-		end--
+	e := statex.Entry{Kind: statex.Write, Offset: number * blockSize, Length: blockSize, Data: block}
+	if d.send(e) {
+		d.now.Blocks[number], d.writes = block, append(d.writes, e)
 	}
-	return d.log[:end:end], nil
 }
 
-func (*disk) Close() {}
+func (d *disk) flush() { d.send(statex.Entry{Kind: statex.Flush}) }
+
+// send waits while the request is held.
+func (d *disk) send(e statex.Entry) (ok bool) {
+	ok = d.recording == nil || d.recording.Do(e) == nil
+	d.failed = d.failed || !ok
+	return ok
+}

@@ -69,12 +69,13 @@ type Kernel struct {
 }
 
 // Start implements pool.Launcher.
-func (k *Kernel) Start(_ context.Context, from pool.Origin) (pool.Machine, error) {
+func (k *Kernel) Start(_ context.Context, from pool.Origin, shape pool.Shape) (pool.Machine, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.started = append(k.started, from)
 	k.running++
-	m := &Machine{Restored: from != pool.Booted && !k.bootsOnly, kernel: k, ran: map[coverage.Hit]bool{}}
+	m := &Machine{Restored: from != pool.Booted && !k.bootsOnly, Shape: shape, kernel: k,
+		ran: map[coverage.Hit]bool{}}
 	m.Load(nil)
 	return m, nil
 }

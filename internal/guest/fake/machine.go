@@ -15,7 +15,7 @@ import (
 	"github.com/powercut/powercut/internal/guest/pool"
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/guest/vm"
-	"github.com/powercut/powercut/internal/host/baseimage"
+	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/workload"
@@ -23,7 +23,8 @@ import (
 
 // Machine is a pool.Machine. Its coverage has a point for each kind of request, and one for each verb.
 type Machine struct {
-	Restored bool // it stands for a guest that was restored, and not booted
+	Restored bool       // it stands for a guest that was restored, and not booted
+	Shape    pool.Shape // fakefs lies on the first disk, and has no threads
 
 	kernel             *Kernel
 	exported, recorded *disk
@@ -129,7 +130,10 @@ func (m *Machine) answerMounted(request protocol.Request, reply *protocol.Reply)
 			break
 		}
 		if r.Op.Verb != workload.Remount {
-			reply.Result = m.fs.observe(r)
+			m.fs.disk.failed = false
+			if reply.Result = m.fs.observe(r); m.fs.disk.failed {
+				reply.Result.Errno = syscall.EIO
+			}
 			break
 		}
 		m.unmount()
@@ -214,21 +218,22 @@ func (m *Machine) Reads() (blocks []int64) {
 }
 
 // Writes implements pool.Machine.
-func (m *Machine) Writes() int { return len(m.exported.writes()) }
+func (m *Machine) Writes() int { return len(m.exported.writes) }
 
 // After implements pool.Machine.
 func (m *Machine) After(n int) statex.Overlay {
 	then := newDisk(m.exported.now.Below).now
-	for _, e := range m.exported.writes()[:n] {
+	for _, e := range m.exported.writes[:n] {
 		then.Blocks[e.Offset/blockSize] = e.Data
 	}
 	return then
 }
 
 // Record implements pool.Machine.
-func (m *Machine) Record(_ context.Context, base *baseimage.Image) (pool.Log, error) {
-	m.recorded = newDisk(base)
-	return m.recorded, nil
+func (m *Machine) Record(image io.ReaderAt) *qemuhook.Recording {
+	m.recorded = newDisk(image)
+	m.recorded.recording = qemuhook.NewRecording(image, diskBlocks*blockSize, false)
+	return m.recorded.recording
 }
 
 // Close implements pool.Machine.

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,29 +26,36 @@ type QEMUConfig struct {
 
 const (
 	guestKind  = "guest"
-	keptGuests = 12
+	keptGuests = 24
 )
 
 // Trim drops the saved guests that were used longest ago.
 func Trim(c *cache.Cache) { c.Trim(guestKind, keptGuests) }
 
-// A launcher starts guests in QEMU, as a rule by restoring one that is saved in the cache.
+// A launcher starts guests in QEMU, as a rule by restoring one that is saved in the cache for their shape.
 type launcher struct {
 	machine vm.Config
 	root    cache.Key
 	cache   *cache.Cache
-	key     cache.Key // of the saved guest
+	host    []string // what a saved guest depends on, beside its vm.Config
 	log     logrus.FieldLogger
 
 	bootsOnly atomic.Bool
 	dropped   atomic.Int64 // saved guests, so far
 
-	// mu is held while a guest is saved, which all who want to restore one have to wait for.
-	mu  sync.Mutex
-	dir string // of the saved guest; empty if it has to be asked for
+	mu    sync.Mutex
+	saves map[string]*save // by the identity of the shape's vm.Config
 }
 
-// NewQEMU returns the Launcher of real guests. It saves one, unless the cache has one or all guests are to be booted.
+// A save is the saved guest of one shape.
+type save struct {
+	// making is held while the guest is saved, which all who want to restore it have to wait for.
+	making sync.Mutex
+	dir    string // empty if it has to be asked for; the launcher's mu guards it
+}
+
+// NewQEMU returns the Launcher of real guests. It saves one of the configuration's shape, unless the cache has one
+// or all guests are to be booted. Those of other shapes are saved when they are first asked for.
 func NewQEMU(ctx context.Context, c *cache.Cache, config QEMUConfig) (Launcher, error) {
 	machine := config.Config
 	qemu, err := initramfs.LookPath(vm.Program)
@@ -62,11 +70,11 @@ func NewQEMU(ctx context.Context, c *cache.Cache, config QEMUConfig) (Launcher, 
 	if err != nil {
 		return nil, err
 	}
-	key := cache.KeyOf(machine.Identity(), config.KernelID, stamp, host)
-	l := &launcher{machine: machine, root: config.RootKey, cache: c, key: key, log: config.Log}
+	l := &launcher{machine: machine, root: config.RootKey, cache: c, host: []string{config.KernelID, stamp, host},
+		log: config.Log, saves: map[string]*save{}}
 	l.bootsOnly.Store(config.ColdBoot)
 	if l.Restores() {
-		_, _, err = l.saved(ctx)
+		_, _, err = l.saved(ctx, machine)
 	}
 	return l, err
 }
@@ -75,47 +83,63 @@ func (l *launcher) Restores() bool { return !l.bootsOnly.Load() }
 
 func (l *launcher) Generation() int64 { return l.dropped.Load() }
 
-// saved returns the folder of the saved guest, and its generation.
-func (l *launcher) saved(ctx context.Context) (dir string, generation int64, err error) {
+// saved returns the folder of a machine's saved guest, and its generation.
+func (l *launcher) saved(ctx context.Context, machine vm.Config) (dir string, generation int64, err error) {
+	identity := machine.Identity()
+	l.mu.Lock()
+	s := cmp.Or(l.saves[identity], &save{})
+	l.saves[identity] = s
+	l.mu.Unlock()
+
+	s.making.Lock()
+	defer s.making.Unlock()
+	l.mu.Lock()
+	dir, generation = s.dir, l.Generation()
+	l.mu.Unlock()
+	if dir != "" {
+		return dir, generation, nil
+	}
+	key := cache.KeyOf(append([]string{identity}, l.host...)...)
+	dir, err = l.cache.Entry(ctx, guestKind, key, func(dir string) (err error) {
+		l.log.Debugf("booting a guest to save it: %+v", machine.Shape)
+		for range attempts {
+			if err = vm.Save(ctx, machine, dir); !errors.Is(err, vm.ErrLost) {
+				break
+			}
+		}
+		return err
+	})
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.dir == "" {
-		l.dir, err = l.cache.Entry(ctx, guestKind, l.key, func(dir string) (err error) {
-			l.log.Debug("booting a guest to save it")
-			for range attempts {
-				if err = vm.Save(ctx, l.machine, dir); !errors.Is(err, vm.ErrLost) {
-					break
-				}
-			}
-			return err
-		})
-	}
-	return l.dir, l.Generation(), err
+	s.dir = dir
+	return dir, l.Generation(), err
 }
 
 func (l *launcher) Identity() (machine, programs string) {
 	return l.machine.Identity(), l.root.String()
 }
 
-func (l *launcher) Start(ctx context.Context, from Origin) (Machine, error) {
-	g, err := l.start(ctx, from)
+func (l *launcher) Start(ctx context.Context, from Origin, shape Shape) (Machine, error) {
+	machine := l.machine
+	machine.Shape = shape
+	g, err := l.start(ctx, from, machine)
 	if err != nil {
 		return nil, err
 	}
-	return qemuMachine{g, g.Export, l.cache}, nil
+	return qemuMachine{g, g.Export}, nil
 }
 
 // start returns a guest that has done nothing yet. A saved guest that fails to restore twice is saved anew.
-func (l *launcher) start(ctx context.Context, from Origin) (*vm.Guest, error) {
+func (l *launcher) start(ctx context.Context, from Origin, machine vm.Config) (*vm.Guest, error) {
 	if from == Booted || !l.Restores() {
-		return vm.Boot(ctx, l.machine)
+		return vm.Boot(ctx, machine)
 	}
 	for failures := 1; ; failures++ {
-		dir, generation, err := l.saved(ctx)
+		dir, generation, err := l.saved(ctx, machine)
 		if err != nil {
 			return nil, err
 		}
-		g, err := vm.Restore(ctx, l.machine, dir)
+		g, err := vm.Restore(ctx, machine, dir)
 		if err == nil || ctx.Err() != nil {
 			return g, err
 		}
@@ -131,22 +155,32 @@ func (l *launcher) start(ctx context.Context, from Origin) (*vm.Guest, error) {
 	}
 }
 
-// drop takes the saved guest of a generation out of the cache, unless that has been done.
+// drop takes the saved guests of a generation out of the cache, unless that has been done.
 func (l *launcher) drop(generation int64, why string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.dropped.CompareAndSwap(generation, generation+1) && l.dir != "" {
-		l.log.Warnf("dropping the saved guest %s: %s", l.dir, why)
-		l.cache.Drop(l.dir)
-		l.dir = ""
+	if !l.dropped.CompareAndSwap(generation, generation+1) {
+		return
+	}
+	for _, s := range l.saves {
+		if s.dir != "" {
+			l.log.Warnf("dropping the saved guest %s: %s", s.dir, why)
+			l.cache.Drop(s.dir)
+			s.dir = ""
+		}
 	}
 }
 
 func (l *launcher) Sound(generation int64) bool {
+	var dirs []string
 	l.mu.Lock()
-	dir := l.dir
+	for _, s := range l.saves {
+		if s.dir != "" {
+			dirs = append(dirs, s.dir)
+		}
+	}
 	l.mu.Unlock()
-	if dir != "" {
+	for _, dir := range dirs {
 		if err := l.cache.Recheck(dir); err != nil {
 			l.drop(generation, err.Error())
 		}

@@ -8,12 +8,16 @@ import (
 
 	"github.com/powercut/powercut/internal/guest/coverage"
 	"github.com/powercut/powercut/internal/guest/protocol"
-	"github.com/powercut/powercut/internal/host/baseimage"
+	"github.com/powercut/powercut/internal/guest/vm"
 	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/statex"
 )
 
-// Machine is a running kernel with two disks, whose agent awaits a request. One goroutine at a time may use it.
+// Shape is the hardware of a machine.
+type Shape = vm.Shape
+
+// Machine is a running kernel whose agent awaits a request. One goroutine at a time may use it.
+// It has a recorded and an exported disk, or several of each. An image then has the disks end to end.
 type Machine interface {
 	// Call has the agent answer a request. If the kernel panics or hangs, the error is a *protocol.Stopped, and
 	// KernelLog has its last words. It wraps vm.ErrLost if another machine may do better.
@@ -37,17 +41,8 @@ type Machine interface {
 	Writes() int
 	After(n int) statex.Overlay
 
-	// Record makes the recorded disk a copy of base, and logs what is written to it. The caller closes the log.
-	Record(ctx context.Context, base *baseimage.Image) (Log, error)
-	Close()
-}
-
-// Log is a recording under way.
-type Log interface {
-	// Mark puts a label in the log, after every request that the guest has seen complete.
-	Mark(label string) error
-	// Stop returns the log up to the last mark. The guest must not be using the disk.
-	Stop(context.Context) ([]statex.Entry, error)
+	// Record makes the recorded disk hold an image, and logs what is written to it. The caller closes the recording.
+	Record(image io.ReaderAt) *qemuhook.Recording
 	Close()
 }
 
@@ -61,20 +56,20 @@ const (
 	Booted               // one that was not restored from a saved guest either
 )
 
-// Launcher starts machines that are all alike. It is safe for concurrent use.
+// Launcher starts machines that are alike but for their shapes. It is safe for concurrent use.
 type Launcher interface {
 	// Start returns a machine that has done nothing yet.
-	Start(context.Context, Origin) (Machine, error)
+	Start(context.Context, Origin, Shape) (Machine, error)
 	// Identity changes whenever a machine could behave otherwise. programs changes only with the programs in it.
 	Identity() (machine, programs string)
 
 	// Restores says whether machines come from a saved guest, unless they are to be Booted.
 	Restores() bool
-	// Generation changes when the saved guest is dropped. Machines of an earlier one are not to be trusted.
+	// Generation changes when the saved guests are dropped. Machines of an earlier one are not to be trusted.
 	Generation() int64
 	// Sound says whether the machines of a generation came from a saved guest that is as it was saved.
 	// If not, it drops that.
 	Sound(generation int64) bool
-	// StopRestoring drops the saved guest, and has every machine booted from then on.
+	// StopRestoring drops the saved guests, and has every machine booted from then on.
 	StopRestoring(why string)
 }

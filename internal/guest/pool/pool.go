@@ -20,7 +20,9 @@ const mostLoans = 2000
 // Pool lends out the machines of one launcher, and keeps what is known of them together. It is safe for concurrent use.
 type Pool struct {
 	Launcher
-	Log logrus.FieldLogger
+	// Shape is what all its machines have. It is set before the first is lent.
+	Shape Shape
+	Log   logrus.FieldLogger
 	// Coverage is the code that the machines have run, and Meter the time that recoveries have taken on them.
 	Coverage Coverage
 	Meter    Meter
@@ -29,12 +31,13 @@ type Pool struct {
 
 	tokens chan struct{}
 	mu     sync.Mutex
-	idle   []*Loan
+	idle   []*Loan // the one that was used last is last
 }
 
 // Loan is a machine that is lent out.
 type Loan struct {
 	Machine
+	Shape Shape
 	// Tainted is to be set once its kernel has complained or stopped. It is then not used again.
 	Tainted bool
 
@@ -50,8 +53,10 @@ func New(launcher Launcher, size int, log logrus.FieldLogger) *Pool {
 // Size is how many machines it lends out at once.
 func (p *Pool) Size() int { return cap(p.tokens) }
 
-// Lend runs work on a machine, and again on another if that one is lost. A machine is used again only if work succeeds.
-func (p *Pool) Lend(ctx context.Context, from Origin, work func(*Loan) error) (err error) {
+// Lend runs work on a machine that has a shape beside the pool's own, and again on another if that one is lost.
+// A machine is used again only if work succeeds.
+func (p *Pool) Lend(ctx context.Context, from Origin, shape Shape, work func(*Loan) error) (err error) {
+	shape = Shape{Disks: 1}.With(p.Shape).With(shape)
 	select {
 	case p.tokens <- struct{}{}:
 		defer func() { <-p.tokens }()
@@ -59,7 +64,7 @@ func (p *Pool) Lend(ctx context.Context, from Origin, work func(*Loan) error) (e
 		return ctx.Err()
 	}
 	for range attempts {
-		err = p.try(ctx, from, work)
+		err = p.try(ctx, from, shape, work)
 		if !errors.Is(err, vm.ErrLost) {
 			break
 		}
@@ -69,8 +74,8 @@ func (p *Pool) Lend(ctx context.Context, from Origin, work func(*Loan) error) (e
 	return err
 }
 
-func (p *Pool) try(ctx context.Context, from Origin, work func(*Loan) error) error {
-	loan, err := p.borrow(ctx, from)
+func (p *Pool) try(ctx context.Context, from Origin, shape Shape, work func(*Loan) error) error {
+	loan, err := p.borrow(ctx, from, shape)
 	if err != nil {
 		return err
 	}
@@ -81,18 +86,18 @@ func (p *Pool) try(ctx context.Context, from Origin, work func(*Loan) error) err
 		return err
 	}
 	loan.Load(nil) // lets go of the state and of the writes to it
-	if !p.keep(loan, from) {
-		loan.Close()
+	if surplus := p.keep(loan, from); surplus != nil {
+		surplus.Close()
 	}
 	return nil
 }
 
 // borrow starts a machine beside the idle ones if none of them will do. They are not closed to make room,
 // since QEMU takes as long to translate the kernel again as to run several workloads.
-func (p *Pool) borrow(ctx context.Context, from Origin) (*Loan, error) {
+func (p *Pool) borrow(ctx context.Context, from Origin, shape Shape) (*Loan, error) {
 	generation := p.Generation()
 	for from == Reused {
-		loan := p.take()
+		loan := p.take(shape)
 		if loan == nil {
 			break
 		}
@@ -101,41 +106,60 @@ func (p *Pool) borrow(ctx context.Context, from Origin) (*Loan, error) {
 		}
 		loan.Close()
 	}
-	machine, err := p.Start(ctx, from)
+	machine, err := p.Start(ctx, from, shape)
 	if err != nil {
 		return nil, err
 	}
-	return &Loan{Machine: machine, generation: generation}, nil
+	return &Loan{Machine: machine, Shape: shape, generation: generation}, nil
 }
 
-// keep makes a machine idle, unless it was started beside others and the pool has no room for it.
-func (p *Pool) keep(loan *Loan, from Origin) bool {
+// keep makes a machine idle, and returns one for which the pool then has no room, or nil.
+// That is the machine itself if it was started beside others of its shape, or else the one that was used longest ago.
+func (p *Pool) keep(loan *Loan, from Origin) (surplus *Loan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	alike := 0
+	for _, other := range p.idle {
+		if other.Shape == loan.Shape {
+			alike++
+		}
+	}
 	switch lent := len(p.tokens); {
 	case from == Reused:
 		p.idle = append(p.idle, loan)
-	case len(p.idle)+lent <= p.Size():
+	case alike+lent <= p.Size():
 		p.idle = slices.Insert(p.idle, 0, loan)
 	default:
-		return false
+		return loan
 	}
-	return true
+	if len(p.idle) > p.mostIdle() {
+		surplus, p.idle = p.idle[0], p.idle[1:]
+	}
+	return surplus
 }
 
-// take returns the idle machine that was used last, whose code QEMU has translated most of, or nil.
-func (p *Pool) take() (loan *Loan) {
+// mostIdle bounds the memory of the machines of all shapes together.
+func (p *Pool) mostIdle() int { return p.Size() + p.Size()/2 + 4 }
+
+// take returns the idle machine of a shape that was used last, whose code QEMU has translated most of, or nil.
+func (p *Pool) take(shape Shape) *Loan {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if n := len(p.idle); n > 0 {
-		loan, p.idle = p.idle[n-1], p.idle[:n-1]
+	for i, loan := range slices.Backward(p.idle) {
+		if loan.Shape == shape {
+			p.idle = slices.Delete(p.idle, i, i+1)
+			return loan
+		}
 	}
-	return loan
+	return nil
 }
 
 // Close ends the machines, of which none may be lent out.
 func (p *Pool) Close() {
-	for loan := p.take(); loan != nil; loan = p.take() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, loan := range p.idle {
 		loan.Close()
 	}
+	p.idle = nil
 }

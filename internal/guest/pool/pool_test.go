@@ -49,10 +49,10 @@ func TestWhenAMachineIsUsedAgain(t *testing.T) {
 			if c.first != nil {
 				first = func(loan *pool.Loan) error { return c.first(k, loan) }
 			}
-			if err := p.Lend(t.Context(), pool.Reused, first); !errors.Is(err, c.err) {
+			if err := p.Lend(t.Context(), pool.Reused, pool.Shape{}, first); !errors.Is(err, c.err) {
 				t.Errorf("got %v, want %v", err, c.err)
 			}
-			if err := p.Lend(t.Context(), c.next, succeed); err != nil {
+			if err := p.Lend(t.Context(), c.next, pool.Shape{}, succeed); err != nil {
 				t.Error(err)
 			}
 			if started, running := k.Started(); !slices.Equal(started, c.started) || running != 1 {
@@ -72,7 +72,7 @@ func TestAFreshMachineDoesNotDisplaceTheUsedOne(t *testing.T) {
 		p := newPool(k, size)
 		var lent []*pool.Loan
 		for _, from := range []pool.Origin{pool.Reused, pool.Fresh, pool.Booted, pool.Fresh, pool.Reused} {
-			err := p.Lend(t.Context(), from, func(loan *pool.Loan) error {
+			err := p.Lend(t.Context(), from, pool.Shape{}, func(loan *pool.Loan) error {
 				lent = append(lent, loan)
 				return nil
 			})
@@ -96,10 +96,35 @@ func TestPoolLendsNoMoreThanItsSize(t *testing.T) {
 	defer p.Close()
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := p.Lend(t.Context(), pool.Reused, func(*pool.Loan) error {
-		return p.Lend(t.Context(), pool.Reused, func(*pool.Loan) error { return p.Lend(ended, pool.Reused, succeed) })
+	err := p.Lend(t.Context(), pool.Reused, pool.Shape{}, func(*pool.Loan) error {
+		return p.Lend(t.Context(), pool.Reused, pool.Shape{}, func(*pool.Loan) error { return p.Lend(ended, pool.Reused, pool.Shape{}, succeed) })
 	})
 	if started, _ := k.Started(); !errors.Is(err, context.Canceled) || len(started) != 2 {
 		t.Errorf("got %v with %d machines, want the third loan to wait", err, len(started))
+	}
+}
+
+func TestEachShapeHasMachinesOfItsOwn(t *testing.T) {
+	k := &fake.Kernel{}
+	p := newPool(k, 1)
+	defer p.Close()
+	p.Shape = pool.Shape{Overlap: true}
+	lend := func(shape pool.Shape) (lent *pool.Loan) {
+		if err := p.Lend(t.Context(), pool.Reused, shape, func(l *pool.Loan) error { lent = l; return nil }); err != nil {
+			t.Fatal(err)
+		}
+		return lent
+	}
+	own, smp := lend(pool.Shape{}), lend(pool.Shape{SMP: true})
+	if want := (pool.Shape{Disks: 1, SMP: true, Overlap: true}); smp.Shape != want || smp == own {
+		t.Errorf("got a machine of the shape %+v, want a new one of %+v", smp.Shape, want)
+	}
+	for disks := 2; disks < 10; disks++ {
+		if lend(pool.Shape{Disks: disks}); lend(pool.Shape{Disks: 1, Overlap: true}) != own {
+			t.Fatal("the machine of the pool's own shape is not lent again")
+		}
+	}
+	if _, running := k.Started(); running != 5 {
+		t.Errorf("of ten shapes, %d machines are kept", running)
 	}
 }

@@ -3,6 +3,8 @@
 package protocol
 
 import (
+	"fmt"
+
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
@@ -14,13 +16,25 @@ const Argument = "powercut-agent"
 // Failed starts the console line with which the agent says that it cannot go on.
 const Failed = "powercut agent failed:"
 
-// Disk is the serial number of one of the guest's two disks.
+// Disk names one of the guest's two sets of disks. Both have the same number, which as a rule is one.
 type Disk string
 
 // The disks.
 const (
 	Recorded Disk = "recorded" // every write goes to the log
 	Exported Disk = "exported" // a crash state, or the base image
+)
+
+// Serial returns the serial number of a disk of the set, counted from 0.
+func (d Disk) Serial(number int) string { return fmt.Sprint(d, "-", number) }
+
+// VirtioDisks is the variable of the agent's environment that says how many virtio disks it has to wait for.
+const VirtioDisks = "VIRTIO_DISKS"
+
+// The numbers of the virtio-serial ports. Each disk with FUA has one.
+const (
+	AgentPort = 1 + iota
+	FirstDiskPort
 )
 
 // Request is one message from the host. The agent answers one at a time.
@@ -34,6 +48,13 @@ type Clock int64
 
 // Hello asks whether the kernel has a type of file system. If not, the reply has UnknownType set.
 type Hello struct{ Type string }
+
+// AttachFUA makes the recorded disks, each of Size bytes, out of the kernel's nbd devices and the ports.
+// If the kernel has no such devices, the reply has NoNBD set.
+type AttachFUA struct {
+	Disks int
+	Size  int64
+}
 
 // Forget makes the agent start a new gob stream. It is sent before a guest is saved, because the host
 // that restores the guest has not seen the types that the old stream defined.
@@ -105,6 +126,9 @@ type Do struct {
 
 // Action implements Request.
 func (Hello) Action() Action { return "start-up" }
+
+// Action implements Request.
+func (AttachFUA) Action() Action { return "disk set-up" }
 
 // Action implements Request.
 func (Forget) Action() Action { return "saving" }

@@ -24,6 +24,7 @@ type Reply struct {
 	Overflow bool
 
 	UnknownType bool               // of Hello
+	NoNBD       bool               // of AttachFUA
 	Signal      coverage.Signal    // of AskSignal
 	Tree        *tree.Tree         // of Walk
 	Result      validfinder.Result // of Do
@@ -54,7 +55,7 @@ type Wire struct {
 func NewWire(port io.ReadWriter) *Wire {
 	for _, r := range []Request{Hello{}, Forget{}, Measure{}, AskSignal{}, Mount{}, Unmount{}, Protect{}, Flush{},
 		AwaitBackground{}, AwaitResumed{}, Walk{}, Probe{}, Run{}, Shell{}, Do{},
-		Launch{}, Resume{}, CountBytes{}, ReadDisk{}, Fsync{}, SyncFolders{}} {
+		Launch{}, Resume{}, CountBytes{}, ReadDisk{}, Fsync{}, SyncFolders{}, AttachFUA{}} {
 		gob.RegisterName(string(r.Action()), r)
 	}
 	out := bufio.NewWriterSize(port, 32<<10)

@@ -14,8 +14,9 @@ import (
 
 // Guest is a running kernel whose agent awaits a request. One goroutine at a time may use it.
 type Guest struct {
-	// Export is the disk protocol.Exported.
-	Export *qemuhook.Export
+	// Recorder serves the disks protocol.Recorded, and Export the disks protocol.Exported, end to end.
+	Recorder *qemuhook.Recorder
+	Export   *qemuhook.Export
 
 	*process
 	wire    *protocol.Wire
@@ -30,32 +31,17 @@ type Guest struct {
 // start runs QEMU with a memory backend and any further arguments.
 func start(config Config, ram string, state *os.File, more ...string) (*Guest, error) {
 	args := append(config.args(), "-object", fmt.Sprintf("%s,id=ram,size=%dM", ram, memoryMiB))
-	p, err := startProcess(append(args, more...), state, config.console)
+	p, err := startProcess(append(args, more...), 2*config.disks(), state, config.console)
 	if err != nil {
 		return nil, err
 	}
-	g := &Guest{Export: qemuhook.NewExport(config.DiskSize), process: p, wire: protocol.NewWire(p.agent),
-		timeout: config.Timeout, served: make(chan error, 1)}
-	go func() {
-		// If the export fails, whoever waits for the guest finds out.
-		g.served <- g.Export.Serve(p.export)
-	}()
+	g := &Guest{process: p, wire: protocol.NewWire(p.agent), timeout: config.Timeout}
+	g.serveDisks(config)
 	return g, nil
 }
 
 // Close ends the guest.
 func (g *Guest) Close() { g.kill() }
-
-// Monitor returns the guest's QMP connection.
-func (g *Guest) Monitor() *qemuhook.Monitor { return g.monitor }
-
-// Explain takes an error of the monitor. It returns an ErrLost if QEMU has ended, and otherwise the same error.
-func (g *Guest) Explain(ctx context.Context, err error) error {
-	if g.awaitExit(ctx) {
-		return g.lost(ctx, err)
-	}
-	return err
-}
 
 // KernelLog returns what the kernel has logged since the last call.
 func (g *Guest) KernelLog() []string {
@@ -68,12 +54,12 @@ func (g *Guest) KernelLog() []string {
 // *protocol.Stopped, and KernelLog has the end of its console. After any error, call only Close.
 func (g *Guest) Call(ctx context.Context, request protocol.Request) (protocol.Reply, error) {
 	defer context.AfterFunc(ctx, func() { g.agent.Close() })()
-	stop := g.watch(ctx, g.timeout+protocol.Allowance(request))
+	stop := g.watch(g.timeout + protocol.Allowance(request))
 	reply, err := g.wire.Call(request)
 	if stop() && err == nil {
 		err = os.ErrDeadlineExceeded // the port is past its deadline, though the reply just made it
 	}
-	if failure := g.exportFailure(err == nil); failure != nil {
+	if failure := g.diskFailure(err == nil); failure != nil {
 		return protocol.Reply{}, failure
 	}
 	if err != nil {

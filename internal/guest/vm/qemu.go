@@ -1,4 +1,4 @@
-// Package vm runs guests: QEMU with a real kernel, the agent, and the two hooked disks.
+// Package vm runs guests: QEMU with a real kernel, the agent, and disks that the host serves.
 package vm
 
 import (
@@ -30,10 +30,8 @@ type Config struct {
 	Kernel    string
 	Initramfs string
 	Accel     accel.Kind
-	// Overlap lets a disk work on several requests at once. A flush may then overtake a write that
-	// the kernel has not waited for, but whether it does differs from one recording to the next.
-	Overlap  bool
-	DiskSize int64
+	Shape
+	DiskSize int64         // of each disk; with several, a multiple of 4 KiB
 	Type     string        // a file system that the kernel must know
 	Timeout  time.Duration // a guest that neither answers nor uses a disk for this long has hung
 	// Cover names the file system's modules. If it is not nil, the guest measures coverage.
@@ -55,15 +53,32 @@ const commandLine = "console=ttyS0 loglevel=5 log_buf_len=1M panic=-1 oops=panic
 	"audit=0 lsm=capability cgroup_disable=memory,io transparent_hugepage=never nowatchdog cryptomgr.notests " +
 	"rcupdate.rcu_expedited=1 tsc=reliable no_timer_check psi=0 " +
 	"initcall_blacklist=trace_eval_init,jent_mod_init " + // names for trace events, and entropy from timing
-	"GOMAXPROCS=1 GODEBUG=asyncpreemptoff=1 -- " + protocol.Argument
+	"GODEBUG=asyncpreemptoff=1 -- " + protocol.Argument
 
 // The descriptors that QEMU inherits.
 const (
 	monitorFD = 3 + iota
-	exportFD
 	agentFD
 	stateFD
+	firstDiskFD
 )
+
+// parameters returns the part of the kernel's command line that depends on the shape.
+func (s Shape) parameters() string {
+	// A thread of the agent keeps one of Go's processors while it is in a system call.
+	procs, nbd, depth := 1, 0, "virtio_blk.queue_depth=1 "
+	if s.SMP {
+		procs = 16
+	}
+	if s.FUA {
+		nbd = s.disks()
+	}
+	if s.Overlap {
+		depth = ""
+	}
+	return fmt.Sprintf("%snbd.nbds_max=%d nbd.max_part=0 %s=%d GOMAXPROCS=%d ",
+		depth, nbd, protocol.VirtioDisks, 2*s.disks()-nbd, procs)
+}
 
 // args returns QEMU's arguments, but for the backend of the memory called ram.
 func (c Config) args() []string {
@@ -74,31 +89,23 @@ func (c Config) args() []string {
 	if c.Accel == accel.KVM {
 		cpu, notify = "host", ""
 	}
-	depth := "virtio_blk.queue_depth=1 "
-	if c.Overlap {
-		depth = ""
+	cpus, ports := 1, protocol.FirstDiskPort
+	if c.SMP {
+		cpus = 2
+	}
+	if c.FUA {
+		ports += c.disks()
 	}
 	args := []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-machine", "pc,memory-backend=ram", "-accel", string(c.Accel), "-cpu", cpu, "-m", fmt.Sprint(memoryMiB),
-		"-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", depth + commandLine,
+		"-smp", fmt.Sprint(cpus), "-kernel", c.Kernel, "-initrd", c.Initramfs, "-append", c.parameters() + commandLine,
 		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d,server=on,wait=off", monitorFD), "-qmp", "chardev:monitor",
 		"-chardev", fmt.Sprintf("socket,id=agent,fd=%d", agentFD),
-		"-device", "virtio-serial-pci,max_ports=2" + notify, "-device", "virtserialport,chardev=agent",
+		"-device", fmt.Sprint("virtio-serial-pci,max_ports=", ports, notify),
+		"-device", fmt.Sprint("virtserialport,chardev=agent,nr=", protocol.AgentPort),
 	}
-	args = append(args, qemuhook.RecorderArgs(string(protocol.Recorded), c.DiskSize)...)
-	args = append(args, qemuhook.ExportArgs(string(protocol.Exported), exportFD)...)
-	for _, disk := range []protocol.Disk{protocol.Recorded, protocol.Exported} {
-		// An error of the host's must stop the guest, or it would be blamed on the file system.
-		// The exported disk fails some reads on purpose, so exportFailure tells of its real ones.
-		onReadError := "stop"
-		if disk == protocol.Exported {
-			onReadError = "report"
-		}
-		args = append(args, "-device", fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s,"+
-			"physical_block_size=4096,write-cache=on,request-merging=off,write-zeroes=off,werror=stop,rerror=%[2]s",
-			disk, onReadError)+notify)
-	}
+	args = append(args, c.diskArgs(notify)...)
 	if c.ShareHost {
 		args = append(args, "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,multidevs=remap",
 			"-device", "virtio-9p-pci,fsdev=host,mount_tag="+protocol.HostTag)
@@ -112,13 +119,15 @@ type process struct {
 	exited          chan struct{}
 	console, stderr tail
 	monitor         *qemuhook.Monitor
-	export, agent   net.Conn
+	agent           net.Conn
+	disks           []net.Conn
 }
 
-// startProcess starts QEMU so that it dies with this program, however that ends. state, if not nil, becomes stateFD.
-func startProcess(args []string, state *os.File, console *Terminal) (_ *process, err error) {
+// startProcess starts QEMU, with sockets for a number of disks, so that it dies with this program, however that ends.
+// state, if not nil, becomes stateFD.
+func startProcess(args []string, disks int, state *os.File, console *Terminal) (_ *process, err error) {
 	p := &process{cmd: exec.Command(Program, args...), exited: make(chan struct{})}
-	theirs := make([]*os.File, 3)
+	theirs := make([]*os.File, firstDiskFD-3+disks)
 	defer func() {
 		for _, f := range theirs {
 			f.Close()
@@ -131,15 +140,18 @@ func startProcess(args []string, state *os.File, console *Terminal) (_ *process,
 	if err != nil {
 		return nil, err
 	}
-	p.export, theirs[exportFD-3], err = socketPair()
-	if err != nil {
-		return nil, err
+	p.disks = make([]net.Conn, disks)
+	for i := range disks {
+		if p.disks[i], theirs[firstDiskFD-3+i], err = socketPair(); err != nil {
+			return nil, err
+		}
 	}
 	p.agent, theirs[agentFD-3], err = socketPair()
 	if err != nil {
 		return nil, err
 	}
-	p.cmd.ExtraFiles, p.cmd.Stdout, p.cmd.Stderr = slices.Concat(theirs, []*os.File{state}), &p.console, &p.stderr
+	p.cmd.ExtraFiles, p.cmd.Stdout, p.cmd.Stderr = slices.Clone(theirs), &p.console, &p.stderr
+	p.cmd.ExtraFiles[stateFD-3] = state
 	if console != nil {
 		p.cmd.Stdin, p.cmd.Stdout = console.In, io.MultiWriter(&p.console, console.Out)
 	}
@@ -213,7 +225,7 @@ func (p *process) closeSockets() {
 		p.monitor.Close()
 		p.monitor = nil
 	}
-	for _, conn := range []net.Conn{p.export, p.agent} {
+	for _, conn := range append([]net.Conn{p.agent}, p.disks...) {
 		if conn != nil {
 			conn.Close()
 		}

@@ -32,7 +32,7 @@ const (
 
 // Identity changes whenever a guest saved with c could differ.
 func (c Config) Identity() string {
-	parts := append(c.args(), c.Type)
+	parts := append(c.args(), c.Type, fmt.Sprint(c.DiskSize))
 	if c.Cover != nil {
 		parts = append(append(parts, "cover"), c.Cover...)
 	}
@@ -55,6 +55,9 @@ func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
 		err = usage.Errorf("the kernel has no %s file system, built in or as a module; "+
 			"check the type and the modules in the spec, and --kernel", config.Type)
 	}
+	if err == nil && config.FUA {
+		err = g.attachFUA(ctx, config)
+	}
 	if err == nil && config.Cover != nil {
 		_, err = g.Call(ctx, protocol.Measure{Modules: config.Cover})
 	}
@@ -70,6 +73,15 @@ func boot(ctx context.Context, config Config, ram string) (*Guest, error) {
 	g.console.reset() // or a warning from the boot would be blamed on a workload
 	g.timeout = config.Timeout
 	return g, nil
+}
+
+func (g *Guest) attachFUA(ctx context.Context, config Config) error {
+	reply, err := g.Call(ctx, protocol.AttachFUA{Disks: config.disks(), Size: config.DiskSize})
+	if reply.NoNBD {
+		return usage.Errorf("a disk with FUA needs CONFIG_BLK_DEV_NBD, which the kernel lacks; " +
+			"build it with that, or leave out --fua")
+	}
+	return err
 }
 
 // fileBackend has QEMU open the file through this process's descriptor, so the file needs no name.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"time"
@@ -13,8 +12,8 @@ import (
 )
 
 // watch interrupts the call under way if the guest hangs: its disks have been nearly idle for the timeout,
-// or the call has taken twenty timeouts. stop ends the watch, and says whether the call was interrupted.
-func (g *Guest) watch(ctx context.Context, timeout time.Duration) (stop func() (hung bool)) {
+// with no request held, or the call has taken twenty timeouts. stop ends the watch, and says whether it interrupted.
+func (g *Guest) watch(timeout time.Duration) (stop func() (hung bool)) {
 	const pollsPerTimeout, mostTimeouts = 5, 20
 	// A kernel that is stuck still writes back a block now and then.
 	const busy = 100
@@ -22,9 +21,9 @@ func (g *Guest) watch(ctx context.Context, timeout time.Duration) (stop func() (
 	timer := time.AfterFunc(timeout/pollsPerTimeout, func() {
 		last, idle := int64(-busy), 0
 		for range pollsPerTimeout * mostTimeouts {
-			requests, _ := g.monitor.DiskRequests(ctx) // a QEMU that does not answer counts as idle
+			requests := g.Recorder.Requests() + g.Export.Requests()
 			idle++
-			if requests-last >= busy {
+			if requests-last >= busy || g.Recorder.Latest().Held() > 0 {
 				last, idle = requests, 0
 			}
 			if idle == pollsPerTimeout {
@@ -55,11 +54,7 @@ func (g *Guest) diagnose(ctx context.Context, during protocol.Action, cause erro
 		}
 		if status != "running" {
 			g.kill()
-			if err := <-g.served; err != nil && !errors.Is(err, net.ErrClosed) {
-				return fmt.Errorf("serving a disk to the guest: %w", err)
-			}
-			return fmt.Errorf("QEMU stopped the guest (%s), most likely because the disk that holds the cache is full",
-				status)
+			return fmt.Errorf("QEMU has stopped the guest (%s)", status)
 		}
 		// The kernel answers with a panic that shows what it was doing.
 		if err := g.monitor.InjectNMI(ctx); err != nil {

@@ -9,16 +9,16 @@ import (
 )
 
 // QEMU would answer every read with EIO from then on.
-func TestEndOfTheExportIsTheHostsFailure(t *testing.T) {
-	g := &Guest{Export: qemuhook.NewExport(4096), served: make(chan error, 1)}
-	if err := g.exportFailure(true); err != nil {
+func TestEndOfAConnectionIsTheHostsFailure(t *testing.T) {
+	g := &Guest{Export: qemuhook.NewExport(4096), Recorder: qemuhook.NewRecorder(4096, false), served: make(chan error, 1)}
+	if err := g.diskFailure(true); err != nil {
 		t.Fatal(err)
 	}
 	g.served <- io.ErrUnexpectedEOF
-	if err := g.exportFailure(false); err != nil {
+	if err := g.diskFailure(false); err != nil {
 		t.Errorf("a QEMU that has ended, as after a panic, gives %v", err)
 	}
-	err := g.exportFailure(true)
+	err := g.diskFailure(true)
 	if err == nil || !strings.Contains(err.Error(), "unexpected EOF") || len(g.served) != 1 {
 		t.Errorf("a QEMU that is alive gives %v", err)
 	}

@@ -10,8 +10,8 @@ func TestEncodedWriteFromAnImportedDescription(t *testing.T) {
 	t.Parallel()
 	dir, err := filepath.Abs("testdata/btrfs-x")
 	check(t, err)
-	w := written(t, "creat foo;ioctl BTRFS_IOC_ENCODED_WRITE foo offset=0;"+
-		"ioctl BTRFS_IOC_ENCODED_WRITE foo offset=4k "+
+	w := written(t, "creat foo;ioctl BTRFS_IOC_ENCODED_WRITE_imported foo offset=0;"+
+		"ioctl BTRFS_IOC_ENCODED_WRITE_imported foo offset=4k "+
 		"iov.0.addr=`789cedc1010d000000c2a06eef1fca1e0e28000000e0dd000f3c203d`;fsync foo")
 	flags := []string{"--fs", "btrfs-x", "--specs", dir, "--lose", "1", "--confirm", "1"}
 	run(t, 0, w, flags...)

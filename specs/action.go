@@ -22,6 +22,8 @@ type Action struct {
 	Saves, Needs, Makes int
 	Restores            bool // the tree becomes the one that it needs
 	Weight              int  // relative frequency; 0 means never
+
+	args, prepare []string
 }
 
 // actionTable is a [[command]].
@@ -41,6 +43,9 @@ type actionTable struct {
 	Makes    string `toml:"makes"`
 	Restores bool   `toml:"restores"`
 	Weight   *int   `toml:"weight"`
+
+	Stepwise bool     `toml:"stepwise"`
+	Prepare  []string `toml:"prepare"`
 }
 
 func (s *Spec) action(name string) *actionTable {
@@ -66,7 +71,7 @@ func (a *actionTable) build(words []workload.Word) (workload.Op, error) {
 		}
 		pairs = append(pairs, "{"+a.Args[i]+"}", string(word))
 	}
-	call := &workload.Call{Durable: a.Durable, Syncs: a.Syncs,
+	call := &workload.Call{Durable: a.Durable, Syncs: a.Syncs, Stepwise: a.Stepwise,
 		Changes: workload.Changes(a.Changes), Program: a.Run[:1:1]}
 	for _, arg := range a.Run[1:] {
 		call.Program = append(call.Program, strings.NewReplacer(pairs...).Replace(arg))
@@ -78,7 +83,7 @@ func (a actionTable) resolve() Action {
 	weight := *cmp.Or(a.Weight, new(defaultWeight))
 	return Action{Name: a.Name, Values: a.Values, Restores: a.Restores, Weight: weight,
 		Saves: slices.Index(a.Args, a.Saves), Needs: slices.Index(a.Args, a.Needs),
-		Makes: slices.Index(a.Args, a.Makes)}
+		Makes: slices.Index(a.Args, a.Makes), args: a.Args, prepare: a.Prepare}
 }
 
 func (a actionTable) validate(earlier []actionTable, short []operationTable) error {
@@ -99,6 +104,8 @@ func (a actionTable) validate(earlier []actionTable, short []operationTable) err
 		return fmt.Errorf("the weight of %s must be from 0 to %d", a.Name, maxWeight)
 	case len(a.Values) != len(a.Args) || slices.ContainsFunc(a.Values, func(v []string) bool { return len(v) == 0 }):
 		return fmt.Errorf("%s: values must have a list of words for each of args", a.Name)
+	case a.Stepwise && !a.Durable && !a.Syncs:
+		return errors.New(a.Name + ": stepwise goes with durable or syncs, or a crash could show a step after its return")
 	case a.Restores && a.Needs == "":
 		return errors.New(a.Name + ": restores goes with needs")
 	}

@@ -25,6 +25,7 @@ func builtInSpec(t testing.TB, name string) *specs.Spec {
 }
 
 // Every shipped workload parses for btrfs. For ext4 it parses too, unless it needs subvolumes or clones.
+// One with ioctls need parse only for its own file system.
 func TestShippedWorkloads(t *testing.T) {
 	files, err := filepath.Glob("../workloads/*.pcw")
 	if err != nil || len(files) == 0 {
@@ -33,6 +34,12 @@ func TestShippedWorkloads(t *testing.T) {
 	btrfs, ext4 := builtInSpec(t, "btrfs").Ioctls(), builtInSpec(t, "ext4").Ioctls()
 	subvolumes := regexp.MustCompile(`(?m)^(subvol|snapshot|clone)`)
 	for _, file := range files {
+		if h, _ := workload.ReadHeader(file); len(h.FS) == 1 && usesIoctls(t, file) {
+			if _, err := workload.ReadFile(file, builtInSpec(t, h.FS[0]).Ioctls()); err != nil {
+				t.Error(err)
+			}
+			continue
+		}
 		w, err := workload.ReadFile(file, btrfs)
 		if err != nil {
 			t.Error(err)
@@ -53,4 +60,12 @@ func TestShippedWorkloads(t *testing.T) {
 			t.Errorf("%s on ext4: got %v, want %v", file, err, want)
 		}
 	}
+}
+
+func usesIoctls(t *testing.T, file string) bool {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return regexp.MustCompile(`(?m)^ioctl `).Match(text)
 }

@@ -35,6 +35,8 @@ type document struct {
 	UnflushedSync        string   `toml:"unflushed_sync"`
 	OnlySynced           string   `toml:"only_synced"`
 
+	OptionalModules []string `toml:"optional_modules"`
+
 	Essential   bool     `toml:"essential"`
 	Setup       string   `toml:"setup"`
 	NeedsConfig []string `toml:"needs_config"`
@@ -63,6 +65,7 @@ type tables struct {
 	Variants   []variantTable    `toml:"variant"`
 	States     []stateTable      `toml:"state"`
 	Background []backgroundTable `toml:"background"`
+	AfterMount []afterMountTable `toml:"after_mount"`
 }
 
 type programTable struct {
@@ -145,6 +148,9 @@ type ioctlTable struct {
 	Weight  *int     `toml:"weight"`
 	Mkfs    []string `toml:"mkfs"`
 	Mount   []string `toml:"mount"`
+
+	Inherited bool     `toml:"inherited"`
+	Prepare   []string `toml:"prepare"`
 }
 
 type stateTable struct {

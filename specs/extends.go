@@ -107,6 +107,7 @@ func (t tables) extendedBy(own tables) tables {
 		Commands:   inherit(t.Commands, own.Commands, func(a actionTable) string { return a.Name }),
 		States:     inherit(t.States, own.States, func(s stateTable) string { return s.Name }),
 		Background: inherit(t.Background, own.Background, func(b backgroundTable) string { return b.Name }),
+		AfterMount: inherit(t.AfterMount, own.AfterMount, func(a afterMountTable) string { return a.Name }),
 		Variants:   inherit(t.Variants, own.Variants, nil),
 	}
 }

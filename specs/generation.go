@@ -35,14 +35,21 @@ type Ioctl struct {
 	Copies         string // the descriptor or path field whose subtree the new entry starts as
 	Locks          bool   // its file, or what it makes, may refuse changes afterwards
 	Weight         int    // relative frequency; 0 means never
+	// Inherited says that what is made in its directory inherits what the call sets,
+	// and that no other file, directory or symbolic link can be linked or moved there.
+	Inherited bool
+	// Prepare has the lines of a workload that make the call succeed.
+	Prepare []string
 
 	mkfs, mount []string
 }
 
 // Available reports whether the options of p let the call succeed.
-func (i Ioctl) Available(p *Profile) bool {
-	return len(i.mkfs)+len(i.mount) == 0 || anyInForce(i.mkfs, p.features) ||
-		anyInForce(i.mount, mountOptions(p.MountOptions))
+func (i Ioctl) Available(p *Profile) bool { return p.hasOneOf(i.mkfs, i.mount) }
+
+// hasOneOf reports whether one of the options is in force, or none is given.
+func (p *Profile) hasOneOf(mkfs, mount []string) bool {
+	return len(mkfs)+len(mount) == 0 || anyInForce(mkfs, p.features) || anyInForce(mount, mountOptions(p.MountOptions))
 }
 
 // Generation lists the ioctls and the variants.
@@ -64,7 +71,7 @@ func (s *Spec) Generation() Generation {
 		g.Calls = append(g.Calls, Ioctl{
 			Call: call, After: after, Handle: t.Handle, Empty: t.Empty, Synced: t.Synced,
 			Makes: t.Makes, Removes: t.Removes, Copies: t.Copies, Locks: t.Locks, Weight: weight,
-			mkfs: t.Mkfs, mount: t.Mount,
+			Inherited: t.Inherited, Prepare: t.Prepare, mkfs: t.Mkfs, mount: t.Mount,
 		})
 	}
 	for _, a := range s.doc.Commands {

@@ -20,8 +20,8 @@ func TestEveryIoctlIsInAWorkloadWhereItMustSucceed(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, op := range w.Ops {
-				if op.Call != nil && !op.MayFail {
-					used[string(spec.Expand(op)[0])] = true
+				if words := spec.Expand(op); words != nil && !op.MayFail {
+					used[string(words[0])] = true
 				}
 			}
 		}
@@ -82,17 +82,20 @@ func TestShorten(t *testing.T) {
 func TestFaultsInIoctlTables(t *testing.T) {
 	const ioctls = toyIoctls + "ioctl$GET(fd fd, cmd const[2], n ptr[out, int32])\n"
 	for tables, want := range map[string]string{
-		"[[ioctl]];name='TOY';after=['GOT']":            `does not describe the ioctl "GOT"`,
-		"[[ioctl]];name='TOY';[[ioctl]];name='toy'":     "has two tables",
-		"[[ioctl]];name='TOY';weight=-1":                "must be from 0 to 1000",
-		"[[ioctl]];name='TOY';makes='fd'":               "has no filename field",
-		"[[ioctl]];name='TOY';copies='n'":               "copies goes with makes",
-		"[[ioctl]];name='TOY';undefines='fd'":           "has no source",
-		"[[ioctl]];name='TOY';undefines='n';source='x'": "undefines names a descriptor field",
-		"[[state]];ioctl='GET'":                         "needs a name",
-		"[[state]];name='x';ioctl='TOY'":                "must be a ptr[out]",
-		"[[state]];name='x';ioctl='GET';field='m'":      `the field "m" is not a number`,
-		"[[variant]];mount=' '":                         "has no options",
+		"[[ioctl]];name='TOY';after=['GOT']":                  `does not describe the ioctl "GOT"`,
+		"[[ioctl]];name='TOY';[[ioctl]];name='toy'":           "has two tables",
+		"[[ioctl]];name='TOY';weight=-1":                      "must be from 0 to 1000",
+		"[[ioctl]];name='TOY';makes='fd'":                     "has no filename field",
+		"[[ioctl]];name='TOY';copies='n'":                     "copies goes with makes",
+		"[[ioctl]];name='TOY';undefines='fd'":                 "has no source",
+		"[[ioctl]];name='TOY';undefines='n';source='x'":       "undefines names a descriptor field",
+		"[[ioctl]];name='TOY';prepare=['*','writ a']":         `"writ a" cannot prepare it`,
+		"[[command]];name='c';run=['x'];prepare=['fsync @h']": "cannot prepare it",
+		"[[command]];name='c';run=['x'];stepwise=true":        "stepwise goes with",
+		"[[state]];ioctl='GET'":                               "needs a name",
+		"[[state]];name='x';ioctl='TOY'":                      "must be a ptr[out]",
+		"[[state]];name='x';ioctl='GET';field='m'":            `the field "m" is not a number`,
+		"[[variant]];mount=' '":                               "has no options",
 	} {
 		_, err := specs.Load(writeSpec(t, "toy", minimal+strings.ReplaceAll(tables, ";", "\n"), ioctls))
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -23,7 +23,7 @@ Qgroupid    Referenced    Exclusive  Max referenced  Max exclusive Parent     Pa
 1/1                  0            0            none           none -          <0 member qgroups>`, "\n")
 	got := map[string]string{}
 	for _, s := range loadProfile(t, "btrfs").Global {
-		if s.Program != nil {
+		if strings.HasPrefix(s.Name, "list of") {
 			s.Items(got, regexp.MustCompile(s.Lines), output)
 		}
 	}
@@ -79,6 +79,8 @@ func TestFaultsInStatesAndBackgroundWork(t *testing.T) {
 		work + "run = []":                                             "must start with a program",
 		work + "ioctl = 'FILE'\nwith = ['other=.']":                   "holds a descriptor",
 		work + "ioctl = 'ASK'\nwhile = { ioctl = 'NO', field = 'x' }": "does not describe",
+		"[[after_mount]]\nioctl = 'ASK'":                              "needs a name of its own",
+		"[[after_mount]]\nname = 'key'\nioctl = 'NO'":                 "does not describe",
 		"[root]\nunless = ['x']":                                      "root needs an option",
 	} {
 		if _, err := specs.Load(writeSpec(t, "toy", minimal+text, queryIoctls)); err == nil || !strings.Contains(err.Error(), want) {

@@ -18,7 +18,7 @@ var kernelSource = flag.String("kernel-source", "", "a source `tree` of Linux 6.
 
 var (
 	// variantSuffix is what sets one description of a request apart from another, as in FS_IOC_SETFLAGS_dir.
-	variantSuffix = regexp.MustCompile(`_[a-z]+$`)
+	variantSuffix = regexp.MustCompile(`_[a-z][a-z0-9]*$`)
 	// recent matches the names that Debian 12's headers, of Linux 6.1, do not have.
 	recent = regexp.MustCompile(`^(BCH_|EXT4_IOC_|XFS_IOC_EXCHANGE_RANGE|XFS_EXCHANGE_RANGE_)`)
 	// subvolumeDeclarations matches what is needed of bcachefs's header, which as a whole compiles only inside the kernel.
@@ -108,7 +108,10 @@ func assertions(d *syzlang.Description) string {
 		if call.Arg != nil {
 			if pointer, ok := call.Arg.Type.(*syzlang.Pointer); ok {
 				// The size is part of the request, so this much needs no header.
-				lines = append(lines, assertEqual(fmt.Sprintf("_IOC_SIZE(%#x)", call.Request), sizeInC(pointer.Elem)))
+				// A policy of version 2 is passed with the request of version 1.
+				if call.Name != "FS_IOC_SET_ENCRYPTION_POLICY_v2" {
+					lines = append(lines, assertEqual(fmt.Sprintf("_IOC_SIZE(%#x)", call.Request), sizeInC(pointer.Elem)))
+				}
 				checks += layout(pointer.Elem)
 			}
 		}
@@ -125,19 +128,26 @@ func sizeInC(t syzlang.Type) uint64 {
 			length, ok := f.Type.(*syzlang.Len)
 			return ok && length.Of == last.Name
 		})
-		if _, isArray := last.Type.(*syzlang.Array); isArray && counted {
-			return uint64(last.Offset)
+		switch last.Type.(type) {
+		case *syzlang.Array, *syzlang.String:
+			if counted {
+				return uint64(last.Offset)
+			}
 		}
 	}
 	return uint64(t.Size())
 }
 
 // layout checks the structs in t. Two descriptions of one struct differ after a double underscore.
+// One whose name starts with that is in no header.
 func layout(t syzlang.Type) (checks string) {
 	switch t := t.(type) {
 	case *syzlang.Array:
 		return layout(t.Elem)
 	case *syzlang.Struct:
+		if strings.HasPrefix(t.Name, "__") {
+			return ""
+		}
 		name, _, _ := strings.Cut("struct "+t.Name, "__")
 		checks = assertEqual("sizeof("+name+")", sizeInC(t))
 		for _, f := range t.Fields {

@@ -22,6 +22,9 @@ type Profile struct {
 	Modules  []string // the guest needs each, built in or as a module
 	DiskSize int64
 
+	// OptionalModules are loaded if the kernel has them.
+	OptionalModules []string
+
 	Mkfs Command
 	// MkfsOptions is what the spec's mkfs_options and the user have added to Mkfs.
 	MkfsOptions string
@@ -65,6 +68,7 @@ type Profile struct {
 	States     []State
 	Global     []GlobalState
 	Background []Background
+	AfterMount []MountCall
 
 	// Files has the texts of the spec by their paths in its folder, unless it is built in.
 	Files map[string]string

@@ -76,13 +76,32 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 			func(b backgroundTable, earlier []backgroundTable) error {
 				return b.validate(earlier, ioctls)
 			}),
+		each(d, own, func(t *document) []afterMountTable { return t.AfterMount },
+			func(a afterMountTable, earlier []afterMountTable) error {
+				return a.validate(earlier, ioctls)
+			}),
 		each(d, own, func(t *document) []variantTable { return t.Variants },
 			func(v variantTable, _ []variantTable) error { return v.validate(d.Mkfs) }),
 	)
-	for _, f := range faults {
-		if f.cause != nil {
-			return &f
-		}
+	if f := firstFault(faults); f != nil {
+		return f
+	}
+	// These are parsed with the operations that have just been checked. An inherited table may
+	// name one that this spec has dropped; its call is then not generated.
+	return firstFault(slices.Concat(
+		each(own, own, func(t *document) []ioctlTable { return t.Ioctls },
+			func(i ioctlTable, _ []ioctlTable) error { return d.validatePreparation(i.Name, i.Prepare, ioctls) }),
+		each(own, own, func(t *document) []actionTable { return t.Commands },
+			func(a actionTable, _ []actionTable) error {
+				action := a.resolve()
+				return d.validatePreparation(a.Name, action.Preparation(action.Example()), ioctls)
+			}),
+	))
+}
+
+func firstFault(faults []fault) *fault {
+	if i := slices.IndexFunc(faults, func(f fault) bool { return f.cause != nil }); i >= 0 {
+		return &faults[i]
 	}
 	return nil
 }

@@ -49,6 +49,7 @@ func (b *builder) add(op workload.Op, result Result) *Step {
 		Shifts:    result.Errno == 0 && op.Falloc.Shifts(),
 		ShiftFrom: op.Offset,
 		Partial:   op.Call != nil && op.Call.Partial,
+		Stepwise:  op.Call != nil && op.Call.Stepwise,
 		Promise:   promiseOf(op, result),
 	})
 	step := &b.Steps[len(b.Steps)-1]

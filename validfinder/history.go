@@ -49,6 +49,8 @@ type Step struct {
 	ShiftFrom int64
 	// Partial says that each block that the operation changed may have been a hole on the way.
 	Partial bool
+	// Stepwise says that the inodes which the operation made have had other names and contents on the way.
+	Stepwise bool
 	// Provisional lists the files whose latest data would be discarded if they were closed now.
 	Provisional []tree.ID
 	// Undefined lists the files that may hold any data from this operation on.

@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -80,7 +81,8 @@ func TestReadCheckerBelievesDamageOverExitCode(t *testing.T) {
 
 func TestReadCheckerExcusesOnlyWhatTheSpecLists(t *testing.T) {
 	command, f := checkerNamed(t, "btrfs-clean")
-	const counts = "Counts for qgroup id: 0/5 are different\nour:\t\treferenced 36864\ndisk:\t\treferenced 32768\n"
+	command.Excused = []*regexp.Regexp{regexp.MustCompile("^a count is stale")}
+	const counts = "a count is stale\n"
 	for _, c := range []struct {
 		exit    int
 		output  string

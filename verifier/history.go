@@ -32,6 +32,7 @@ type inodeHistory struct {
 	shifts      timeline[int64] // the offset from which a collapse or an insert moved data
 	provisional []span          // the times at which a close would have discarded its latest data
 	undefined   int             // the time from which it may hold any data, or 0
+	finished    int             // the time before which the command that made it may have left it half built
 
 	attributePromises promises // mode, owner, extended attributes and states
 	dataPromises      promises // the size and all data

@@ -123,12 +123,11 @@ func (j *judgement) visit(n *inodeHistory, id tree.ID, name string, created int)
 }
 
 func (j *judgement) judgeInode(n *inodeHistory, got *foundInode) {
-	j.judgeAttributes(n, got.Inode, got.path)
-	if n.kind != tree.File {
-		return
-	}
 	exempt := j.exemption(n)
-	if exempt >= exemptsContents {
+	if exempt < exemptsAll {
+		j.judgeAttributes(n, got.Inode, got.path)
+	}
+	if n.kind != tree.File || exempt >= exemptsContents {
 		return
 	}
 	size := j.judgeSize(n, got.Inode, got.path)

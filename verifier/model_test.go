@@ -324,6 +324,8 @@ func (m *model) ioctl(parent *node, words []string) {
 		delete(parent.entries, name)
 	case "snapshot":
 		parent.entries[name] = m.copyOf(m.lookup(words[1]))
+	case "btrfs-send":
+		parent.entries[path.Base(words[1])] = m.copyOf(m.lookup(words[1]))
 	case "ioctl":
 		if _, flags, ok := strings.Cut(name, "flags="); ok {
 			parent.setFlags(flags)

@@ -85,7 +85,7 @@ func (j *judgement) judgeAs(n *inodeHistory, d *dirent, id tree.ID, full string)
 // judgeForeign judges a name that leads to an inode which it has never named.
 func (j *judgement) judgeForeign(d *dirent, full, kind string) {
 	rule, ok := j.rules[specs.NoForeignNames]
-	if !ok {
+	if !ok || j.exemption(d.dir) == exemptsAll {
 		j.judgeAbsent(d, full) // whatever this is, it is not what was promised
 		return
 	}

@@ -67,6 +67,13 @@ var relaxations = []relaxation{
 		exempt: exemptIfUndefined,
 	},
 	{
+		name:   "unfinished tree",
+		reason: "a program builds the tree with many calls, and under temporary names",
+		source: "the spec, which declares the command stepwise",
+		record: recordUnfinished,
+		exempt: exemptIfUnfinished,
+	},
+	{
 		name:   "half a truncation",
 		reason: "the repair cuts a file down to the blocks that it still has, and only some may have been freed",
 		source: "the spec, which withdraws the rule",
@@ -97,6 +104,7 @@ const (
 	exemptsNothing  exemption = iota
 	exemptsData               // the bytes
 	exemptsContents           // the bytes, the size and the reserved space
+	exemptsAll                // the attributes too, and a directory may hold names that it never had
 )
 
 func (j *judgement) exemption(n *inodeHistory) exemption {

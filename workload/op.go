@@ -94,6 +94,8 @@ type Call struct {
 	ReadOnly bool
 	// Partial says that a block which it changes may be a hole on the way.
 	Partial bool
+	// Stepwise says that it builds the files and directories that it makes in many steps, any of which a crash may show.
+	Stepwise bool
 	// Begins says that its file's data is provisional from now on: until a call that
 	// Ends, or the closing of the file's last handle, commits or discards it.
 	Begins, Ends bool

@@ -86,7 +86,8 @@ func (g *Guest) MountForWork(ctx context.Context, disk protocol.Disk, clock prot
 func (g *Guest) mountRequest(disk protocol.Disk, options string, clock protocol.Clock) protocol.Mount {
 	p := g.Profile
 	return protocol.Mount{Clock: clock, Disk: disk, Options: options, Type: p.Type, Forget: p.ForgetDevice,
-		States: p.States, Global: p.Global, Background: p.Background, Mounter: p.Mounter, ByName: p.ByName, Flat: p.Flat}
+		States: p.States, Global: p.Global, Background: p.Background, AfterMount: p.AfterMount,
+		Mounter: p.Mounter, ByName: p.ByName, Flat: p.Flat}
 }
 
 // Do runs the index-th operation of a workload. With observe, it also looks at what that named.

@@ -77,7 +77,7 @@ func New(ctx context.Context, p *pool.Pool, c *cache.Cache, profile *specs.Profi
 		t.Plan.Memo = &verifier.Memo{}
 	}
 	traits, err := json.Marshal([]any{profile.States, profile.Global, profile.Background, profile.Mounter,
-		profile.ByName, profile.IgnoresCase, profile.LooseLinks, profile.Flat})
+		profile.ByName, profile.IgnoresCase, profile.LooseLinks, profile.Flat, profile.AfterMount})
 	if err == nil && image == nil {
 		t.Base, err = format(ctx, p, c, profile)
 	}

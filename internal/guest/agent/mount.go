@@ -46,7 +46,10 @@ func (a *agent) mount(r *protocol.Mount) error {
 		return err
 	}
 	a.mounted, a.attached, a.global = r, true, nil
-	return a.enter()
+	if err := a.enter(); err != nil {
+		return err
+	}
+	return afterMount(r.AfterMount)
 }
 
 func (a *agent) enter() error {

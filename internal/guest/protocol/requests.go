@@ -79,6 +79,7 @@ type Mount struct {
 	States       []specs.State
 	Global       []specs.GlobalState
 	Background   []specs.Background
+	AfterMount   []specs.MountCall
 	Mounter      *specs.Mounter
 	ByName, Flat bool
 }

@@ -20,8 +20,9 @@ func C(c Case) ([]byte, error) {
 	}
 	p := &program{Case: c, confined: c.mayLeave()}
 	if c.uses(workload.Settle) {
-		p.settle()
+		p.await("settle", c.Profile.Background)
 	}
+	p.mountFunctions()
 	for _, part := range c.parts() {
 		p.run(part)
 	}
@@ -53,6 +54,9 @@ type program struct {
 func (p *program) main() {
 	names := each(p.parts(), func(part part) string { return part.name }, "|")
 	usage := "usage: repro " + names + " DIR [COMMAND...]"
+	if p.needsMounted() {
+		usage += " | repro mounted DIR"
+	}
 	if p.Finding.Claim != nil {
 		usage += " | repro check DIR"
 	}
@@ -60,13 +64,18 @@ func (p *program) main() {
 	if p.needsNodev() {
 		p.line("\tif (argc >= 3)\n\t\trequire_nodev(argv[2]);")
 	}
+	if p.needsMounted() {
+		p.mountedCommand()
+	}
 	if p.Finding.Claim != nil {
 		count, inode := 3, ""
 		if p.needsInode() {
 			count, inode, usage = 4, "\t\tinode = strtoull(argv[3], NULL, 10);\n", usage+" INODE"
 		}
 		p.line("\tif (argc == %d && !strcmp(argv[1], \"check\")) {", count)
-		p.line("%s\t\tMUST(chdir(argv[2]));\n\t\treturn !check();\n\t}", inode)
+		p.line("%s\t\tMUST(chdir(argv[2]));", inode)
+		p.afterMount("\t\t")
+		p.line("\t\treturn !check();\n\t}")
 	}
 	unknown := each(p.parts(), func(part part) string { return fmt.Sprintf("strcmp(argv[1], %q)", part.name) }, " && ")
 	if len(p.Crashes) > 0 {
@@ -78,6 +87,7 @@ func (p *program) main() {
 		p.line("\tmount_point = realpath(argv[2], NULL);")
 	}
 	p.enter("argv[2]")
+	p.afterMount("\t")
 	p.callRun()
 	p.leave()
 	p.line("\tif (argc > 3)\n\t\tMUST(execvp(argv[3], argv + 3));\n\treturn 0;\n}")

@@ -185,6 +185,9 @@ func (h *header) recovery(device string) []string {
 	if h.Cut != NoCut && (h.unstable() || p.SkipsReplay) {
 		lines = append(lines, "umount $MNT", h.mount(device, p.MountOptions))
 	}
+	if h.needsMounted() && h.Finding.Kind() != verifier.Unmountable {
+		lines = append(lines, "./repro mounted $MNT")
+	}
 	exercise := []string{
 		"dd if=/dev/zero of=${MNT:?}/probe bs=5000 count=1 conv=fsync",
 		"find ${MNT:?} -mindepth 1 -delete",

@@ -142,6 +142,7 @@ func (s *step) remount() {
 	options := s.withNodev(s.profileAfter(s.index + 1).MountOptions)
 	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(options))
 	s.enter("mount_point")
+	s.afterMount(s.indent)
 }
 
 // A fallocMode is a mode as fallocate(2) takes it, and as xfs_io does.

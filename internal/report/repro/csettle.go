@@ -7,10 +7,10 @@ import (
 	"github.com/powercut/powercut/specs"
 )
 
-// settle writes settle(), which follows internal/guest/agent/background.go call for call.
-func (p *program) settle() {
-	p.line("static void settle(void)\n{")
-	for _, work := range p.Profile.Background {
+// await writes a function that waits for background work. It follows internal/guest/agent/background.go call for call.
+func (p *program) await(function string, all []specs.Background) {
+	p.line("static void %s(void)\n{", function)
+	for _, work := range all {
 		p.line("\t/* Wait for %s. */", comment(work.Name))
 		if work.While == nil {
 			p.line("\t%s;", issue(work.Call))

@@ -101,6 +101,8 @@ func (s *script) inShell() (whyNot string) {
 	switch {
 	case s.needsC != "":
 		return s.needsC
+	case s.callsAfterMount():
+		return "an ioctl has to follow each mount"
 	case s.mayLeave():
 		return "a symbolic link could lead out of the file system"
 	}
@@ -164,6 +166,9 @@ func (s *script) throughC() {
 		inode = " $inode"
 	}
 	s.cut()
+	if s.needsMounted() {
+		s.line("$here/src/%s mounted $SCRATCH_MNT", helperProgram)
+	}
 	if c := s.Finding.Claim; c != nil {
 		s.golden = promise(c, patternWords(c))
 		s.line("\nif $here/src/%s check $SCRATCH_MNT%s >$tmp.found; then", helperProgram, inode)

@@ -49,7 +49,7 @@ func (b *builder) addAction(a specs.Action) bool {
 		words = append(words, workload.Word(pick(b.random, values...)))
 	}
 	op, err := workload.ReadIoctl(words, b.from.spec.Ioctls())
-	return err == nil && b.add(op)
+	return err == nil && b.prepare(a.Preparation(words[1:])) && b.add(op)
 }
 
 // applyAction does to w what an action does, and reports whether it succeeds.

@@ -112,6 +112,9 @@ func (w *fsTree) applyCall(c call, op workload.Op) bool {
 			return false
 		}
 	}
+	if c.Inherited && !w.setPolicy(id, c) {
+		return false
+	}
 	changed := id
 	if c.Makes != "" || c.Removes != "" {
 		entry, ok := w.applyToEntry(c, w.pathOf(id))

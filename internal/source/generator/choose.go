@@ -114,14 +114,14 @@ func (g *Generator) needs(name string) [][]string {
 	if row := rowOf(workload.Verb(name)); row.needs != "" && !g.shadows(row.verb) {
 		return [][]string{words(row.needs)}
 	}
+	groups := g.neededToPrepare(name)
 	if a, ok := g.actions[name]; ok && a.Needs >= 0 {
-		return [][]string{g.savers()}
+		return append(groups, g.savers())
 	}
 	decl, isCall := g.calls[name]
 	if !isCall {
-		return nil
+		return groups
 	}
-	var groups [][]string
 	for _, earlier := range decl.After {
 		groups = append(groups, []string{earlier})
 	}

@@ -59,10 +59,23 @@ func (b *builder) newFocus() focus {
 	}
 	if len(f.actions) > 0 && total == 0 {
 		f.actionPercent = 50
-	} else if len(f.actions) > 0 {
+	} else if len(f.actions) > 0 && b.actionsWin(f) {
 		f.actionPercent = pick(b.random, 0, 0, 15, 30)
 	}
 	return f
+}
+
+// actionsWin draws between the actions and the ioctls of a focus, by their weights in the spec.
+// Otherwise a single action would be as frequent as all ioctls together.
+func (b *builder) actionsWin(f focus) bool {
+	ofActions, ofIoctls := 0, 0
+	for _, a := range f.actions {
+		ofActions += a.weight
+	}
+	for _, decl := range f.ioctls {
+		ofIoctls += decl.value.Weight
+	}
+	return ofIoctls == 0 || b.random.IntN(ofActions+ofIoctls) < ofActions
 }
 
 // theme returns the verbs to favour, if any.

@@ -20,11 +20,17 @@ func (b *builder) addIoctl(decl specs.Ioctl, on workload.Word) bool {
 	} else if on == "" {
 		c.on = b.target(decl)
 	}
-	if c.on == "" || !b.addEarlier(c) {
+	if c.on == "" || !b.addEarlier(c) || !b.prepareCall(decl) {
 		return false
 	}
 	a := arguments{builder: b, call: c, fill: b.chance(50)}
-	return a.choose() && b.addCall(a.call)
+	if !a.choose() || !b.addCall(a.call) {
+		return false
+	}
+	if decl.Inherited {
+		b.inhabit(c.on)
+	}
+	return true
 }
 
 func (b *builder) addCall(c call) bool {

@@ -37,6 +37,7 @@ type inode struct {
 	volume   inodeID // that it was made in
 	resource string  // set if it is itself a volume
 	locked   bool    // an ioctl may have made it refuse changes
+	policy   policy
 
 	durability durability
 	past       uint64 // the what of its last change that was no plain write
@@ -83,7 +84,8 @@ func (w *fsTree) apply(op workload.Op) bool {
 	case e.MakesUnnamed():
 		ok := w.kindAt(op.Path) == directory
 		if ok {
-			w.handles[op.Handle] = w.add(inode{kind: regular, linkable: true, volume: w.volumeAt(op.Path)})
+			w.handles[op.Handle] = w.add(inode{kind: regular, linkable: true,
+				volume: w.volumeAt(op.Path), policy: w.policyAt(op.Path)})
 		}
 		return ok
 	case e.Handle == workload.OpensHandle:
@@ -170,7 +172,7 @@ func (w *fsTree) vacant(p workload.Path) bool {
 func (w *fsTree) create(p workload.Path, k kind) bool {
 	ok := w.vacant(p)
 	if ok {
-		w.names[p] = w.add(inode{kind: k, volume: w.volumeAt(parent(p))})
+		w.names[p] = w.add(inode{kind: k, volume: w.volumeAt(parent(p)), policy: w.policyAt(parent(p))})
 	}
 	return ok
 }

@@ -20,7 +20,8 @@ func (w *fsTree) volumeAt(dir workload.Path) inodeID {
 
 // mayHold reports whether the inode can have the name. A volume itself can move anywhere.
 func (w *fsTree) mayHold(name workload.Path, id inodeID) bool {
-	return w.inodes[id].resource != "" || w.inodes[id].volume == w.volumeAt(parent(name))
+	n, dir := w.inodes[id], parent(name)
+	return (n.resource != "" || n.volume == w.volumeAt(dir)) && w.fitsPolicy(dir, id)
 }
 
 func (w *fsTree) volumes(resource string) []workload.Path {

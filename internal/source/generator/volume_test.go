@@ -9,7 +9,6 @@ import (
 )
 
 func TestModelOfVolumes(t *testing.T) {
-	// The lines with "?" are those that must fail.
 	script := `subvol A
 		subvol A/N
 		mkdir A/d
@@ -36,12 +35,44 @@ func TestModelOfVolumes(t *testing.T) {
 		? fsync A/bar
 		snapshot . R
 		? fsync R/N/inner`
+	checkModel(t, "btrfs", specs.Options{}, script)
+}
+
+func TestModelOfPolicies(t *testing.T) {
+	checkModel(t, "ext4", specs.Options{Mkfs: "-O encrypt"}, `mkdir A
+		mkdir B
+		mkdir C
+		creat C/plain
+		mkfifo pipe
+		encrypt A
+		encrypt A
+		? encrypt C
+		? ioctl FS_IOC_SET_ENCRYPTION_POLICY A
+		ioctl FS_IOC_SET_ENCRYPTION_POLICY B
+		mkdir A/d
+		creat A/d/foo
+		link A/d/foo A/bar
+		? link C/plain A/d/plain
+		? rename C A/C
+		? rename A/bar B/bar
+		? exchange A/bar C/plain
+		rename pipe A/pipe
+		rename A/bar out
+		rename out A/d/back
+		tmpfile @t A
+		? linkfd @t B/t
+		linkfd @t A/t`)
+}
+
+// checkModel applies a script, in which the lines with "?" are those that must fail.
+func checkModel(t *testing.T, fs string, options specs.Options, script string) {
+	t.Helper()
 	set, err := specs.Load()
 	if err != nil {
 		t.Fatal(err)
 	}
-	spec, _ := set.Get("btrfs")
-	profile, _ := spec.Profile(specs.Options{})
+	spec, _ := set.Get(fs)
+	profile, _ := spec.Profile(options)
 	g, err := New(spec, profile, nil)
 	if err != nil {
 		t.Fatal(err)

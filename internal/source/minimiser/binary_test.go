@@ -11,11 +11,11 @@ import (
 )
 
 func TestBinaryDataIsShortened(t *testing.T) {
-	set, err := specs.Load("../../../e2e/testdata/btrfs-x")
+	set, err := specs.Load()
 	if err != nil {
 		t.Fatal(err)
 	}
-	spec, _ := set.Get("btrfs-x")
+	spec, _ := set.Get("btrfs")
 	const call = "ioctl BTRFS_IOC_ENCODED_WRITE a iov.0.addr="
 	w, err := workload.Parse("w", []byte(call+"`0102030405060708`"), spec.Ioctls())
 	if err != nil {

@@ -244,7 +244,7 @@ func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)
 	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, NamesKeepData, FsyncKeepsName,
 		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, RenameOutlastsReuse,
-		NoForeignNames, NoForeignData, SafeOverwrites, WholeSymlinks,
+		NoForeignNames, NoForeignData, SafeOverwrites, SizeFollowsData, WholeSymlinks,
 		SurvivesTears, SurvivesWriteErrors)
 }
 

@@ -213,6 +213,8 @@ const (
 	NoForeignData Rule = "no-foreign-data"
 	// SafeOverwrites: where NoForeignData does not hold, it still does for blocks that had promised data.
 	SafeOverwrites Rule = "safe-overwrites"
+	// SizeFollowsData: if a file's last block has reached the disk, it has its data up to the file's size.
+	SizeFollowsData Rule = "size-follows-data"
 	// WholeSymlinks: a symbolic link that survives has its target, synced or not.
 	WholeSymlinks Rule = "whole-symlinks"
 	// SurvivesTears: all else holds even if a write is torn between the 512-byte sectors of a block.

@@ -41,6 +41,7 @@ const (
 	FileTooShort
 	ReservedSpaceGone
 	UnflushedSync
+	EndsInZeros
 
 	AttributeTooOld
 	AttributeNeverHeld
@@ -108,6 +109,7 @@ var codes = [...]struct {
 	FileTooShort:      {LostData, "a file is shorter than was made durable"},
 	ReservedSpaceGone: {WrongAttribute, "space reserved past the end is gone"},
 	UnflushedSync:     {LostData, "sync returns before its last writes are flushed"},
+	EndsInZeros:       {LostData, "a file ends in zeros where data was written"},
 
 	// An attribute breaks a promise. The subject names it.
 	AttributeTooOld:      {WrongAttribute, "SUBJECT is older than the one made durable"},

@@ -7,8 +7,8 @@ import (
 	"github.com/powercut/powercut/tree"
 )
 
-// Moment says when the power failed: Done operations had returned and Started,
-// which is Done or one more, had been called.
+// Moment says when the power failed: the first Done operations had returned, and the first Started had been called.
+// Started is Done or one more, unless operations overlap.
 type Moment struct{ Done, Started int }
 
 // Promised returns the times after first, up to last, at which an operation returned with a promise.
@@ -130,9 +130,13 @@ func (j *judgement) judgeInode(n *inodeHistory, got *foundInode) {
 	if n.kind != tree.File || exempt >= exemptsContents {
 		return
 	}
+	before := len(j.findings)
 	size := j.judgeSize(n, got.Inode, got.path)
 	if exempt < exemptsData {
 		j.judgeData(n, got.Inode, got.path, size)
+		if len(j.findings) == before {
+			j.judgeTail(n, got.Inode, got.path)
+		}
 	}
 	j.judgeReserved(n, got.Inode, got.path)
 }

@@ -8,6 +8,9 @@ func (o Op) String() string {
 	if o.MayFail {
 		prefix = "? "
 	}
+	if o.Thread {
+		prefix += "& "
+	}
 	if o.Call != nil {
 		return prefix + o.Call.Text
 	}

@@ -34,7 +34,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 	case is(Crash):
 	case is(Reconfigure), is(Remount) && rapid.Bool().Draw(t, "hasOptions"):
 		op.Options = rapid.StringMatching(`x[!-+\--~]{0,9}(,y[a-z=]{0,5})?`).Draw(t, "options")
-	case is(Sync, Freeze, Thaw, Dropcaches, Settle, Remount):
+	case is(Sync, Freeze, Thaw, Dropcaches, Settle, Remount, Hold, Wait):
 	case is(Open, Tmpfile):
 		op.Handle, op.Path = open, hostilePath().Draw(t, "path")
 	case is(Close, Linkfd), !is(Creat, Mkdir, Rmdir, Unlink, Mkfifo, Mknod, Link, Symlink, Rename, Exchange,
@@ -66,6 +66,9 @@ func drawOp(t *rapid.T, open Handle) Op {
 		if op.Node != SocketNode {
 			op.Major, op.Minor = rapid.Uint32Max(1<<12-1).Draw(t, "major"), rapid.Uint32Max(1<<20-1).Draw(t, "minor")
 		}
+	case Hold:
+		op.Request = rapid.SampledFrom([]RequestKind{WriteRequest, FlushRequest}).Draw(t, "request")
+		op.Count = rapid.Uint32Max(9).Draw(t, "count")
 	case Chmod:
 		op.Mode = rapid.Uint32Max(0o7777).Draw(t, "mode")
 	case Chown:
@@ -79,6 +82,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 	case Removexattr:
 		op.Name = hostileText().Draw(t, "name")
 	}
+	op.Thread = op.MayOverlap() && !is(Hold, Wait) && rapid.Bool().Draw(t, "thread")
 	return op
 }
 
@@ -111,6 +115,7 @@ func TestStringIsPlain(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add("# pcw 1\nmkdir A\r\nopen @f \"A/a\\x80 b\"\nrepeat 3 ? write @f %dk 4K 0xab\nclose @f\nfreeze\nthaw\n")
+	f.Add("hold write 2\n& ? fsync a\nrepeat 2 &append a 1\nwait\n")
 	f.Add("\xff\xfes\x00y\x00n\x00c\x00")
 	for _, verb := range Verbs() {
 		f.Add(string(verb) + strings.Repeat(" 1", len(verb.arguments())))

@@ -45,6 +45,10 @@ type Op struct {
 	Line    int // in the source text; the operations of one repeat share it
 	Verb    Verb
 	MayFail bool // the line starts with "?"
+	Thread  bool // the line has "&": it runs in a thread of its own while the next lines go on
+	// Moved is how many places earlier the operation stands than in its workload, whose data it keeps.
+	// It is 0 but in a rerun of overlapping operations.
+	Moved int
 
 	// Path is the first path on the line, and NEW for symlink. It is empty
 	// where Handle stands for it. open and tmpfile have both.
@@ -70,6 +74,8 @@ type Op struct {
 	Value    string // of an extended attribute, or a symbolic link's target
 
 	Options string // of a remount or a reconfigure, as mount -o takes them
+	Request RequestKind
+	Count   uint32 // the N that follows Request, or 0 if it is left out
 
 	Call *Call // for Ioctl, which is issued on Path or Handle
 }

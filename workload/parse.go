@@ -132,15 +132,32 @@ func (p *parser) readLine(line string) error {
 	if err != nil || len(words) == 0 {
 		return err
 	}
-	words, mayFail := cutMayFail(words)
-	if isRepeat(words) {
-		return p.repeat(words[1:], mayFail)
+	var m marks
+	if words = m.cut(words); isRepeat(words) {
+		return p.repeat(words[1:], m)
 	}
-	return p.add(words, mayFail)
+	return p.add(words, m)
 }
 
-func cutMayFail(words []Word) ([]Word, bool) {
-	rest, found := strings.CutPrefix(string(words[0]), "?")
+// marks are the "?" and the "&" before an operation.
+type marks struct{ mayFail, thread bool }
+
+// cut adds to m the marks that words start with, in either order, and returns the rest.
+func (m *marks) cut(words []Word) []Word {
+	words, thread := cutMark(words, "&")
+	words, mayFail := cutMark(words, "?")
+	if !thread {
+		words, thread = cutMark(words, "&")
+	}
+	m.mayFail, m.thread = m.mayFail || mayFail, m.thread || thread
+	return words
+}
+
+func cutMark(words []Word, mark string) ([]Word, bool) {
+	if len(words) == 0 {
+		return words, false
+	}
+	rest, found := strings.CutPrefix(string(words[0]), mark)
 	switch {
 	case !found:
 		return words, false
@@ -154,7 +171,7 @@ func isRepeat(words []Word) bool {
 	return len(words) > 0 && strings.EqualFold(string(words[0]), "repeat")
 }
 
-func (p *parser) repeat(args []Word, mayFail bool) error {
+func (p *parser) repeat(args []Word, m marks) error {
 	if len(args) < 2 {
 		return errors.New(`repeat needs a count and an operation: "repeat N OP..."`)
 	}
@@ -162,7 +179,7 @@ func (p *parser) repeat(args []Word, mayFail bool) error {
 	if err != nil || count < 1 || count > maxOps {
 		return fmt.Errorf("repeat N: %s is not a count from 1 to the limit of %d", args[0].brief(), maxOps)
 	}
-	body, bodyMayFail := cutMayFail(args[1:])
+	body := m.cut(args[1:])
 	if isRepeat(body) {
 		return errors.New("a repeat cannot hold another repeat")
 	}
@@ -175,29 +192,33 @@ func (p *parser) repeat(args []Word, mayFail bool) error {
 		for i, w := range body {
 			words[i] = Word(strings.ReplaceAll(string(w), "%d", strconv.Itoa(round)))
 		}
-		if err := p.add(words, mayFail || bodyMayFail); err != nil {
+		if err := p.add(words, m); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *parser) add(words []Word, mayFail bool) error {
-	if len(words) == 0 {
+func (p *parser) add(words []Word, m marks) error {
+	if len(words) == 0 && m.thread {
+		return errors.New("an operation must follow the &")
+	} else if len(words) == 0 {
 		return errors.New("an operation must follow the ?")
 	}
 	if len(p.ops) == maxOps {
 		return fmt.Errorf("the workload has more than the limit of %d operations", maxOps)
 	}
 	op, err := p.readOp(Verb(strings.ToLower(string(words[0]))), words[1:])
-	if err != nil {
+	if err != nil && len(words) > 1 && words[len(words)-1] == "&" {
+		return errors.New(`to run an operation in a thread, put the "&" before it`)
+	} else if err != nil {
 		return err
 	}
-	if limited, ok := p.ioctls.(Limited); ok && !mayFail && limited.Lacks(op) {
+	if limited, ok := p.ioctls.(Limited); ok && !m.mayFail && limited.Lacks(op) {
 		return fmt.Errorf(`%.60s is %w, as its spec says; start the line with "?" if it may fail`,
 			op.String(), ErrUnsupported)
 	}
-	op.Line, op.MayFail = p.line, mayFail
+	op.Line, op.MayFail, op.Thread = p.line, m.mayFail, m.thread
 	p.ops = append(p.ops, op)
 	return p.sequence.admit(op)
 }

@@ -16,7 +16,7 @@ func (o Op) Pattern(index int, block int64) [8]byte {
 	const base = 255
 	indexWeight := [8]uint64{37, 38, 59, 101, 151, 173, 199, 233}
 	blockWeight := [8]uint64{1, 1, 29, 53, 79, 107, 139, 191}
-	i, b := uint64(index), uint64(block)
+	i, b := uint64(index+o.Moved), uint64(block)
 	higher := [8]uint64{2: i / base}
 	for k, rest := 3, b/base; k < len(higher); k, rest = k+1, rest/base {
 		higher[k] = rest

@@ -12,7 +12,7 @@ import (
 // The text with its repeats written out has the same limit as a file, so that Parse accepts whatever String returns.
 var errWrittenOut = errors.New("with every repeat written out, the workload is larger than the limit of 1 MiB")
 
-// sequence checks what a line cannot show alone: handles, freezing and totals.
+// sequence checks what a line cannot show alone: handles, freezing, threads and totals.
 type sequence struct {
 	opened   map[Handle]opening
 	removals int // operations so far that can take away a file's last name
@@ -21,6 +21,9 @@ type sequence struct {
 	data     int64
 	crashes  int
 	begun    bool // an operation other than a crash has been admitted
+	window   windowState
+	// threaded is the first operation with "&" or a hold, and unthreaded the first that rules those out.
+	threaded, unthreaded *Op
 }
 
 type opening struct {
@@ -30,7 +33,7 @@ type opening struct {
 }
 
 func (s *sequence) admit(op Op) error {
-	for _, check := range []func(Op) error{s.checkSizes, s.checkCrash, s.checkFreeze, s.checkHandles} {
+	for _, check := range []func(Op) error{s.checkSizes, s.checkCrash, s.checkThreads, s.checkFreeze, s.checkHandles} {
 		if err := check(op); err != nil {
 			return err
 		}

@@ -57,6 +57,8 @@ const (
 	Remount     Verb = "remount"
 	Reconfigure Verb = "reconfigure"
 	Crash       Verb = "crash"
+	Hold        Verb = "hold"
+	Wait        Verb = "wait"
 	Ioctl       Verb = "ioctl"
 )
 
@@ -157,6 +159,10 @@ var verbTable = []verbRow{
 	{verb: Linkfd, args: args(handleArg, destArg("NEW")), effect: Effect{
 		Dest: GetsSource, Exclusive: true, OnFile: true, CountsAs: Link}},
 	{verb: Close, args: args(handleArg), effect: Effect{Handle: ClosesHandle, Role: Setup}},
+
+	// These do nothing in the guest. The recording acts on them: see Window.
+	{verb: Hold, args: requestArgs},
+	{verb: Wait, effect: Effect{Role: Setup}},
 }
 
 // What several rows share.

@@ -70,7 +70,10 @@ func (c Cached) Find(ctx context.Context, guests *driver.Guests, t *target.Targe
 
 func keyOf(t *target.Target, w *workload.Workload) cache.Key {
 	parts := []string{t.Identity, w.String(), fmt.Sprint(splits(t, w))}
-	for _, op := range w.Ops {
+	for i, op := range w.Ops {
+		if op.Moved != 0 {
+			parts = append(parts, fmt.Sprint(i, op.Moved)) // its data is that of another place
+		}
 		if op.Call != nil {
 			parts = append(parts, fmt.Sprint(*op.Call)) // as the spec lays it out today
 		}

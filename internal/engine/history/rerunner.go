@@ -49,7 +49,7 @@ func newRerunner(g *driver.Guest, t *target.Target, w *workload.Workload, prefix
 		key := cache.KeyOf(t.Identity)
 		for _, op := range w.Ops {
 			op.MayFail = false
-			key = cache.KeyOf(key.String(), op.String())
+			key = cache.KeyOf(key.String(), op.String(), fmt.Sprint(op.Moved))
 			r.keys = append(r.keys, key)
 		}
 		if from, ok := prefixes.longest(r.keys); ok {

@@ -55,7 +55,8 @@ type agent struct {
 	global    map[string]string // its states as they were read last
 	handles   map[workload.Handle]int
 	frozen    bool
-	buffer    []byte    // page-aligned, for O_DIRECT
+	buffer    []byte // page-aligned, for O_DIRECT
+	threads   threads
 	tracees   *tracees  // the command under way
 	surveyor  *surveyor // of the last command, if it has one
 }
@@ -155,6 +156,10 @@ func (a *agent) answer(request protocol.Request, reply *protocol.Reply) (err err
 		if err == nil {
 			err = a.observeGlobal(r.Op, &reply.Result)
 		}
+	case protocol.Spawn:
+		err = a.spawn(r.Do, &reply.Threads)
+	case protocol.Await:
+		err = a.await(r, &reply.Threads)
 	default:
 		err = a.answerForProgram(request, reply)
 	}

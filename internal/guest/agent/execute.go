@@ -45,6 +45,8 @@ func (x *execution) execute() error {
 	case workload.Sync:
 		unix.Sync()
 		return nil
+	case workload.Hold, workload.Wait:
+		return nil
 	case workload.Freeze, workload.Thaw:
 		return x.freeze(op.Verb)
 	case workload.Reconfigure:

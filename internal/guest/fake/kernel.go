@@ -59,6 +59,8 @@ type Kernel struct {
 	ReadsAhead bool
 	// OnRefusal, if not empty, is logged by a mount that fails because a read-ahead has.
 	OnRefusal string
+	// ThreadsFirst makes an operation with "&" take effect when it starts, and not when it returns.
+	ThreadsFirst bool
 
 	mu         sync.Mutex
 	requests   map[protocol.Action]int

@@ -31,6 +31,7 @@ type Machine struct {
 	mounted            protocol.Mount
 	fs                 *fileSystem // nil unless one is mounted
 	process            *process
+	threads            []thread
 	log                []string
 	ran                map[coverage.Hit]bool
 	recovering         bool
@@ -121,6 +122,10 @@ func (m *Machine) answerMounted(request protocol.Request, reply *protocol.Reply)
 			reply.Fault = &tree.Fault{Call: "write", Path: "probe", Errno: errno}
 		}
 		clear(m.fs.Inodes[rootNumber].Entries)
+	case protocol.Spawn:
+		m.spawn(r.Do, &reply.Threads)
+	case protocol.Await:
+		m.await(r, &reply.Threads)
 	case protocol.Walk:
 		reply.Tree = m.fs.walk()
 	case protocol.Do:

@@ -47,6 +47,8 @@ func (fs *fileSystem) do(op workload.Op, index int) (*inode, syscall.Errno) {
 	case workload.Sync:
 		fs.sync()
 		return nil, 0
+	case workload.Hold, workload.Wait:
+		return nil, 0
 	case workload.Close:
 		if fs.handles[op.Handle] == nil {
 			return nil, syscall.EBADF

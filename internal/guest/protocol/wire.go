@@ -28,6 +28,7 @@ type Reply struct {
 	Signal      coverage.Signal    // of AskSignal
 	Tree        *tree.Tree         // of Walk
 	Result      validfinder.Result // of Do
+	Threads     Threads            // of Spawn and Await
 	Exit        int                // of Run; minus the signal, if one ended the program
 	Output      string             // of Run
 	Event       Event              // of Launch and Resume
@@ -54,7 +55,7 @@ type Wire struct {
 // NewWire starts a conversation on port.
 func NewWire(port io.ReadWriter) *Wire {
 	for _, r := range []Request{Hello{}, Forget{}, Measure{}, AskSignal{}, Mount{}, Unmount{}, Protect{}, Flush{},
-		AwaitBackground{}, AwaitResumed{}, Walk{}, Probe{}, Run{}, Shell{}, Do{},
+		AwaitBackground{}, AwaitResumed{}, Walk{}, Probe{}, Run{}, Shell{}, Do{}, Spawn{}, Await{},
 		Launch{}, Resume{}, CountBytes{}, ReadDisk{}, Fsync{}, SyncFolders{}, AttachFUA{}} {
 		gob.RegisterName(string(r.Action()), r)
 	}

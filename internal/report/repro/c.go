@@ -18,14 +18,17 @@ func C(c Case) ([]byte, error) {
 	if err := c.needsOnlyCalls(); err != nil {
 		return nil, err
 	}
+	c.Workload = &workload.Workload{Name: c.Workload.Name, Ops: workload.FillAppends(c.Workload.Ops)}
 	p := &program{Case: c, confined: c.mayLeave()}
 	if c.uses(workload.Settle) {
 		p.await("settle", c.Profile.Background)
 	}
 	p.mountFunctions()
+	p.declareThreads()
 	for _, part := range c.parts() {
 		p.run(part)
 	}
+	p.threadFunctions()
 	if err := p.check(); err != nil {
 		return nil, err
 	}

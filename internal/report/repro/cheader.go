@@ -44,19 +44,24 @@ func (c Case) header() string {
 	default:
 		h.withoutCut()
 	}
+	h.races()
 	h.outcome()
 	return "/*\n" + h.String() + " */\n"
 }
 
-const (
-	compile = "gcc -Wall -Wextra -o repro repro.c"
-	setting = "as root, in bash, in a virtual machine, " +
-		"with a disk $DEV whose contents may be lost and an empty folder $MNT"
-)
+const setting = "as root, in bash, in a virtual machine, " +
+	"with a disk $DEV whose contents may be lost and an empty folder $MNT"
+
+func (h *header) compile() string {
+	if h.threaded() {
+		return "gcc -Wall -Wextra -pthread -o repro repro.c"
+	}
+	return "gcc -Wall -Wextra -o repro repro.c"
+}
 
 func (h *header) withoutCut() {
 	h.say("This needs no power failure. Run, %s:", setting)
-	h.commands(slices.Concat([]string{compile}, h.format(),
+	h.commands(slices.Concat([]string{h.compile()}, h.format(),
 		[]string{h.mount("$DEV", h.Profile.MountOptions), h.run(h.parts()[0], "")},
 		h.unmount(), h.recovery("$DEV"))...)
 	if h.unstable() {
@@ -72,7 +77,7 @@ func (h *header) withFlakey() {
 	if first > 0 {
 		disk = []string{restore("base.qcow2"), replayTo(h.Crashes[first-1].Mark)}
 	}
-	h.commands(slices.Concat([]string{compile}, disk,
+	h.commands(slices.Concat([]string{h.compile()}, disk,
 		[]string{"size=$(blockdev --getsz $DEV)", "dmsetup create cut " + linear},
 		h.flakeyParts(first, device, linear), h.recovery(device))...)
 	if first > 0 {
@@ -90,7 +95,9 @@ func (h *header) withFlakey() {
 
 func (h *header) withLog() {
 	when := fmt.Sprint("after operation ", h.Moment.Done)
-	if h.Moment.Started > h.Moment.Done {
+	if h.Moment.Started > h.Moment.Done+1 {
+		when = fmt.Sprintf("while operations %d to %d overlapped", h.Moment.Done+1, h.Moment.Started)
+	} else if h.Moment.Started > h.Moment.Done {
 		when = fmt.Sprint("inside operation ", h.Moment.Started)
 	} else if h.During != "" {
 		when = "during the " + h.During + " " + when
@@ -99,7 +106,7 @@ func (h *header) withLog() {
 		`"repro run $MNT" makes the calls, `+
 		"but cannot choose which writes reach the disk. The log in this folder has those that did. "+
 		"With replay-log from xfstests' src/log-writes, run, %s:", when, setting)
-	h.commands(slices.Concat([]string{compile, restore("base.qcow2"), replayTo(h.Mark)},
+	h.commands(slices.Concat([]string{h.compile(), restore("base.qcow2"), replayTo(h.Mark)},
 		h.recovery("$DEV"))...)
 	h.say("That tests recovery only. A fix to what the kernel writes needs a new log. " +
 		"The disk before the workload came from:")

@@ -94,7 +94,7 @@ func (c Case) lastProfile() *specs.Profile {
 func (p *program) run(part part) {
 	p.line("static void %s(void)\n{", part.name)
 	ops := p.ops()[part.start:part.end]
-	if slices.ContainsFunc(ops, needsDescriptor) {
+	if slices.ContainsFunc(ops, func(op workload.Op) bool { return !op.Thread && needsDescriptor(op) }) {
 		p.line("\tint fd;\n")
 	}
 	for _, path := range slices.Sorted(maps.Keys(part.sizes)) {
@@ -104,8 +104,13 @@ func (p *program) run(part part) {
 		if i > 0 || len(part.sizes) > 0 {
 			p.line("")
 		}
-		p.operation(part.start+i, op)
+		if op.Thread {
+			p.startThread(part.start+i, op)
+		} else {
+			p.operation(part.start+i, op)
+		}
 	}
+	p.joinAtEnd()
 	p.line("}\n")
 }
 

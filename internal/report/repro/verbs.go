@@ -196,6 +196,9 @@ var spellings = map[workload.Verb]spelling{
 		func(o shellOp) string { return "close_handle " + o.handle() },
 	},
 
+	workload.Hold: {(*step).hold, always("")},
+	workload.Wait: {(*step).wait, always("")},
+
 	workload.Ioctl: {
 		(*step).ioctl,
 		func(o shellOp) string { return o.impossible("the workload has ioctls") },

@@ -53,6 +53,8 @@ func (c Case) fitsXfstests() error {
 		return notPossible("the finding needs no power failure")
 	case c.Cut == ExactCut || c.firstPlainPart() > 0:
 		return notPossible("dm-flakey cuts only between two calls, and loses no completed write")
+	case c.uses(workload.Hold):
+		return notPossible("the disk holds a request, and no device of xfstests can be told which")
 	case f.SecondCrash:
 		return notPossible("the finding needs a second power failure, during recovery")
 	case c.Image != "":
@@ -89,6 +91,9 @@ func (s *script) require(lines ...string) {
 
 // inShell writes the workload, the cut and the check, or says why shell cannot do them.
 func (s *script) inShell() (whyNot string) {
+	if s.threaded() {
+		return "the workload has threads"
+	}
 	for _, part := range s.parts() {
 		s.expectSizes(part)
 		for i := part.start; i < part.end; i++ {

@@ -198,8 +198,10 @@ func TestOnly(t *testing.T) {
 			t.Errorf("%s gives %v, want %s", only, g.Names(), want)
 		}
 	}
-	// A settle comes only with ioctls.
-	everyVerb := slices.DeleteFunc(workload.Verbs(), func(v workload.Verb) bool { return v == workload.Settle })
+	// A settle comes only with ioctls, and a window only from Threaded.
+	everyVerb := slices.DeleteFunc(workload.Verbs(), func(v workload.Verb) bool {
+		return v == workload.Settle || v == workload.Hold || v == workload.Wait
+	})
 	if g, _ := newGenerator(t, "btrfs", "-ioctl"); !slices.Equal(g.Names(), names(everyVerb)) {
 		t.Errorf("-ioctl gives %v, want every verb", g.Names())
 	}

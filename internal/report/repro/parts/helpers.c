@@ -127,6 +127,30 @@ static void expect_size(const char *path, off_t size)
 		errx(2, "the recovery has not left %s with %lld bytes", path, (long long)size);
 }
 
+@ start_thread join_threads
+#include <pthread.h>
+
+static pthread_t threads[8];
+static int thread_count;
+
+/* The stack has room for the thread's own buffer. */
+static void start_thread(void *(*function)(void *))
+{
+	pthread_attr_t attributes;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 16 << 20);
+	if (pthread_create(&threads[thread_count++], &attributes, function, NULL))
+		errx(2, "cannot start a thread");
+	pthread_attr_destroy(&attributes);
+}
+
+static void join_threads(void)
+{
+	while (thread_count > 0)
+		pthread_join(threads[--thread_count], NULL);
+}
+
 @ drop_caches
 static int drop_caches(void)
 {
@@ -175,7 +199,7 @@ static int set_times(int fd, time_t seconds)
 }
 
 @ buffer
-static _Alignas(4096) unsigned char buffer[4 << 20];
+static _Thread_local _Alignas(4096) unsigned char buffer[4 << 20];
 
 @ fill
 /*

@@ -29,14 +29,14 @@ func (g *Generator) plannedVerbs() (names []string) {
 
 func proposeNothing(*draft, *workload.Op) bool { return false }
 
-// plan chooses the places of such lines, in the first two thirds of what is left to generate.
+// plan chooses the places of such lines, in the first half of what is left to generate.
 func (b *builder) plan() {
 	for _, w := range plannedPercent {
 		if b.from.uses[string(w.value)] != wanted || !b.from.narrowed && !b.chance(w.weight) {
 			continue
 		}
 		for range pick(b.random, 1, 1, 1, 2) {
-			b.planned = append(b.planned, plannedLine{len(b.ops) + 1 + b.random.IntN(1+b.remaining()*2/3), w.value})
+			b.planned = append(b.planned, plannedLine{len(b.ops) + 1 + b.random.IntN(1+b.remaining()/2), w.value})
 		}
 	}
 	slices.SortStableFunc(b.planned, func(a, b plannedLine) int { return a.after - b.after })

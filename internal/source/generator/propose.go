@@ -203,7 +203,11 @@ func (g *draft) recent() workload.Op {
 	if len(g.ops) == 0 {
 		return workload.Op{}
 	}
-	return g.ops[max(0, len(g.ops)-pick(g.random, 1, 1, 1, 1, 2, 2, 3, 4))]
+	i := max(0, len(g.ops)-pick(g.random, 1, 1, 1, 1, 2, 2, 3, 4))
+	for i > 0 && g.ops[i].StartsAnew() { // what follows such a line should meet the files from before it
+		i--
+	}
+	return g.ops[i]
 }
 
 // existing returns a path of one of the kinds, often a recently used one, or "" if there is none.

@@ -12,25 +12,31 @@ import (
 //
 // The last block of a recovered file may hold old bytes past the file's end, which must not show when the file grows.
 // An operation need not touch those bytes, so the whole tree is read after the first that takes a file past them.
-func AfterCrash(guest Guest, undefined []tree.ID) Guest {
-	return &recovered{Guest: guest, undefined: undefined}
+// A kernel may clear them only in a page that is cached. So dropPages is called to undo what the first walk has cached.
+func AfterCrash(guest Guest, undefined []tree.ID, dropPages func(context.Context) error) Guest {
+	return &recovered{Guest: guest, undefined: undefined, dropPages: dropPages}
 }
 
 type recovered struct {
 	Guest
 	undefined []tree.ID
+	dropPages func(context.Context) error
 	tails     map[tree.ID]int64 // the sizes of the recovered files that end inside a block; nil before the first walk
 }
 
 func (r *recovered) Walk(ctx context.Context) (*tree.Tree, error) {
 	t, err := r.Guest.Walk(ctx)
-	if err == nil && r.tails == nil {
-		r.tails = map[tree.ID]int64{}
-		for id, n := range t.Inodes {
-			if n.Size%tree.BlockSize != 0 {
-				r.tails[id] = n.Size
-			}
+	if err != nil || r.tails != nil {
+		return t, err
+	}
+	r.tails = map[tree.ID]int64{}
+	for id, n := range t.Inodes {
+		if n.Size%tree.BlockSize != 0 {
+			r.tails[id] = n.Size
 		}
+	}
+	if len(r.tails) > 0 {
+		err = r.dropPages(ctx)
 	}
 	return t, err
 }

@@ -60,8 +60,8 @@ func crashLines(r *engine.Result) (lines []CrashLine) {
 
 func crashNotes(r *engine.Result) (notes []string) {
 	for _, t := range r.Crashes {
-		note := fmt.Sprintf("%s: the workload went on from %d of %s", line(r, t.Index), t.Continued,
-			Plural(t.Candidates, "crash state"))
+		note := fmt.Sprintf("line %d, crash: the workload went on from %d of %s", r.Workload.Ops[t.Index].Line,
+			t.Continued, Plural(t.Candidates, "crash state"))
 		if t.Damaged > 0 {
 			note += fmt.Sprintf(", and not from %d with a finding", t.Damaged)
 		}

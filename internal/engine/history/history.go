@@ -61,7 +61,7 @@ func rerunOn(ctx context.Context, lend driver.Lender, t *target.Target, w *workl
 	err = lend(ctx, func(g *driver.Guest) error {
 		r := newRerunner(g, t, w, prefixes)
 		found = Found{Resumed: r.from.done}
-		history, unstable, err := validfinder.Find(ctx, adapt(r, t), w.Ops, splits(t, w))
+		history, unstable, err := validfinder.Find(ctx, adapt(r, g, t), w.Ops, splits(t, w))
 		if errors.As(err, new(*validfinder.UnrepeatableError)) {
 			err = usage.Errorf("%s: %w, so the workload has no valid states to compare with", w.Name, err)
 		}

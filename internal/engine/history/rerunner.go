@@ -59,10 +59,12 @@ func newRerunner(g *driver.Guest, t *target.Target, w *workload.Workload, prefix
 	return r
 }
 
-// adapt makes up for what the file system's IDs and names do not tell.
-func adapt(g validfinder.Guest, t *target.Target) validfinder.Guest {
+// adapt makes up for what the file system's IDs and names do not tell, and for a base that is a crash state.
+func adapt(g validfinder.Guest, machine *driver.Guest, t *target.Target) validfinder.Guest {
 	if t.Crashes > 0 {
-		g = validfinder.AfterCrash(g, t.Undefined)
+		g = validfinder.AfterCrash(g, t.Undefined, func(ctx context.Context) error {
+			return machine.Ask(ctx, protocol.DropPages{})
+		})
 	}
 	if t.Profile.ByName {
 		g = validfinder.ByName(g)

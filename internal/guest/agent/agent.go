@@ -137,6 +137,8 @@ func (a *agent) answer(request protocol.Request, reply *protocol.Reply) (err err
 		}
 	case protocol.AwaitResumed:
 		err = a.awaitBackground(true)
+	case protocol.DropPages:
+		err = a.dropCaches(pages)
 	case protocol.Walk:
 		reply.Tree, err = a.walk()
 	case protocol.Probe:

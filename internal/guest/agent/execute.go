@@ -52,7 +52,7 @@ func (x *execution) execute() error {
 	case workload.Reconfigure:
 		return x.reconfigure(op.Options)
 	case workload.Dropcaches:
-		return x.dropCaches()
+		return x.dropCaches(pagesAndInodes)
 	case workload.Settle:
 		return x.awaitBackground(false)
 	case workload.Open, workload.Tmpfile:
@@ -221,12 +221,15 @@ func (a *agent) freeze(verb workload.Verb) error {
 	return nil
 }
 
-func (a *agent) dropCaches() error {
+// What vm.drop_caches can evict.
+const pages, pagesAndInodes = "1", "3"
+
+func (a *agent) dropCaches(what string) error {
 	fd, err := unix.Openat(a.proc, "sys/vm/drop_caches", unix.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = unix.Write(fd, []byte("3"))
+	_, err = unix.Write(fd, []byte(what))
 	return errors.Join(err, unix.Close(fd))
 }
 

@@ -99,6 +99,9 @@ type AwaitBackground struct{}
 // AwaitResumed waits for the background work that the mount has taken up.
 type AwaitResumed struct{}
 
+// DropPages evicts the clean pages of the page cache, and no inode.
+type DropPages struct{}
+
 // Walk reads the whole tree.
 type Walk struct{}
 
@@ -157,6 +160,9 @@ func (AwaitBackground) Action() Action { return "background work" }
 
 // Action implements Request.
 func (AwaitResumed) Action() Action { return "resumed background work" }
+
+// Action implements Request.
+func (DropPages) Action() Action { return "page eviction" }
 
 // Action implements Request.
 func (Walk) Action() Action { return "walk" }

@@ -55,7 +55,8 @@ type Wire struct {
 // NewWire starts a conversation on port.
 func NewWire(port io.ReadWriter) *Wire {
 	for _, r := range []Request{Hello{}, Forget{}, Measure{}, AskSignal{}, Mount{}, Unmount{}, Protect{}, Flush{},
-		AwaitBackground{}, AwaitResumed{}, Walk{}, Probe{}, Run{}, Shell{}, Do{}, Spawn{}, Await{},
+		AwaitBackground{}, AwaitResumed{}, DropPages{},
+		Walk{}, Probe{}, Run{}, Shell{}, Do{}, Spawn{}, Await{},
 		Launch{}, Resume{}, CountBytes{}, ReadDisk{}, Fsync{}, SyncFolders{}, AttachFUA{}} {
 		gob.RegisterName(string(r.Action()), r)
 	}

@@ -64,7 +64,7 @@ func lossLook(fate report.Fate) look {
 func looks(all []report.Request) []request {
 	requests, landed := make([]request, len(all)), unflushed
 	for i, r := range slices.Backward(all) {
-		if r.Fate == report.Landed && (r.Kind == report.Flush || r.FUA) {
+		if r.Fate == report.Landed && r.Kind == report.Flush {
 			landed = flushed
 		}
 		requests[i] = (request{r, landed})
@@ -75,6 +75,8 @@ func looks(all []report.Request) []request {
 			requests[i].look = lossLook(r.Fate)
 		case r.Kind == report.Flush:
 			requests[i].look = flush
+		case r.FUA:
+			requests[i].look = flushed
 		}
 	}
 	return requests
@@ -191,6 +193,9 @@ func (r request) words() string {
 	}
 	if r.Kind != report.Flush {
 		name += fmt.Sprintf(" (%s at sector %d)", size(r.Length), r.Sector)
+	}
+	if r.FUA && r.look == flushed {
+		fate = "forced to the disk, which does nothing for earlier writes"
 	}
 	if r.look == torn {
 		fate = fmt.Sprintf("torn, with %d of its %d blocks missing", r.Missing, r.Blocks)

@@ -67,7 +67,7 @@ func TestPicture(t *testing.T) {
 		{"w ( ) ( w f x w ) | ( w )", "mount [write flushed]; 1; 2 [1 flushed] [flush flush] [2 lost] [3 unflushed]",
 			"3 [4 unsent]"},
 		{"( p | t w f )", "1 does not return [1 torn] [2 torn]", "1 the rest of it [3 unsent] [flush unsent]"},
-		{"( w u | )", "1 does not return [1 flushed] [2 FUA flushed]", ""},
+		{"( w u | )", "1 does not return [1 unflushed] [2 FUA flushed]", ""},
 		{"( ) w | w ( ) w", "1; between calls [1 unflushed]", "between calls [2 unsent]; 2; later [3 unsent]"},
 		{"| ( )", "", "1"},
 		{"( " + strings.Repeat("w ", 300) + "x w ) |", "1 [1 to 300 unflushed] [301 lost] [302 unflushed]", ""},

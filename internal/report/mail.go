@@ -89,10 +89,14 @@ func setUp(k *Kept) []row {
 	if k.Flags.FsckFirst {
 		rows = append(rows, row{"recovery", "fsck repairs before the first mount"})
 	}
-	disk := "virtio-blk with a volatile cache, one request at a time"
-	if k.Flags.Overlap {
-		disk = "virtio-blk with a volatile cache, several requests at a time"
+	disk, pace := "virtio-blk with a volatile cache", ", one request at a time"
+	if k.Flags.FUA {
+		disk, pace = "nbd with a volatile cache and FUA", ", requests in order"
 	}
+	if k.Flags.Overlap {
+		pace = ", several requests at a time"
+	}
+	disk += pace
 	rows = append(rows, row{"recovery", k.Recover}, row{"disk", disk})
 	for _, t := range k.Tools {
 		rows = append(rows, row{"tools", t.Name + ": " + t.Version})

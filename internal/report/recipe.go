@@ -41,6 +41,9 @@ func (r Recipe) Describe(fs string) string {
 	if r.MountOpts != "" {
 		flags = append(flags, "--mount-opts "+strconv.Quote(r.MountOpts))
 	}
+	if r.FUA {
+		flags = append(flags, "--fua")
+	}
 	if len(flags) == 0 {
 		return "on " + fs + " with its spec's options"
 	}

@@ -51,7 +51,8 @@ func TestEveryOperationRuns(t *testing.T) {
 	t.Parallel()
 	const all = `mkdir A;creat A/é;write A/é 100 9k;dwrite d 0 8k;swrite d 8k 10;dswrite d 12k 4k;mwrite d 10 5000;msync d 0 8k;append d 7 0xab;
 		truncate d 20k;falloc d keep 20k 8k;falloc d punch 0 4k;falloc d zero 4k 100;clone d 8k c 0 4k;copy d 0 c 4k 5000;read c 0 4k;syncrange c 0 4k;
-		writeback c 0 0;link d A/l;symlink ../../c A/s;write A/s 0 1;mkfifo p;chmod p 600;chown c 5 6;utimes c 1000;setxattr c user.a "b c";fdatasync c;removexattr c user.a;
+		writeback c 0 0;uringwrite q 5 10;uringdwrite q 4k 4k;aiowrite q 9000 10;aiodwrite q 12k 4k;? atomicwrite q 0 8k;
+		link d A/l;symlink ../../c A/s;write A/s 0 1;mkfifo p;chmod p 600;chown c 5 6;utimes c 1000;setxattr c user.a "b c";fdatasync c;removexattr c user.a;
 		exchange c p;rename p A/c;tmpfile @t A;write @t 0 5k;fsync @t;linkfd @t t;close @t;open @u u;unlink u;swrite @u 0 10;close @u;
 		mknod nc c 240 70000;mknod nb b 240 1;mknod ns s;noreplace nb A/nb;? noreplace nc ns;whiteout t A/t;
 		freeze;thaw;dropcaches;subvol S;write S/f 0 4k;snapshot S R ro;? write R/f 0 1;subvol-delete S;remount;mkdir B;rmdir B;sync`

@@ -115,6 +115,7 @@ const everyVerb = `mkdir A;creat A/e;mkfifo A/p;write A/f 100 20k;dwrite A/f 4k 
 	symlink /A s;write s/inside 0 1;rename l A/l;exchange A/c A/k;mkdir B;rmdir B;unlink A/e;? rmdir A;? clone none 0 A/none 0 0
 	mknod null c 1 3;? write null 0 1;symlink null sn;? read sn 0 1;mknod nb b 240 70000;mknod ns s;noreplace nb A/nb
 	? noreplace ns null;whiteout ns A/ns
+	uringwrite q 5 10;uringdwrite q 4k 4k;aiowrite q 9000 10;aiodwrite q 12k 4k;? atomicwrite q 0 8k;? uringwrite A/p 0 1
 	fsync A;fdatasync A/f;syncrange A/f 0 4k;writeback A/f 0 0;sync;freeze;thaw;dropcaches;remount;tmpfile @t A;append @t 10;linkfd @t A/t;open @t A/f
 	subvol V;write V/v 0 4k;snapshot V W ro;subvol X;subvol-delete X;creat n;ioctl FS_IOC_SETFLAGS n flags=FS_NOCOW_FL
 	ioctl BTRFS_IOC_DEFRAG_RANGE @t start=0 len=64k;close @t`

@@ -128,6 +128,7 @@ type ioctlTable struct {
 	Name    string `toml:"name"`
 	Durable bool   `toml:"durable"`
 	Syncs   bool   `toml:"syncs"`
+	Atomic  bool   `toml:"atomic"`
 	Source  string `toml:"source"`
 
 	Changes   changesName `toml:"changes"`
@@ -244,7 +245,7 @@ func (r *ruleName) UnmarshalText(text []byte) error {
 	*r = ruleName(text)
 	return oneOf("rule", Rule(text), SyncKeepsAll, FsyncKeepsFile, FsyncKeepsEntries, NamesKeepData, FsyncKeepsName,
 		FsyncKeepsLinks, FsyncKeepsDirName, FsyncKeepsReserved, AtomicRename, RenameOutlastsReuse,
-		NoForeignNames, NoForeignData, SafeOverwrites, SizeFollowsData, WholeSymlinks,
+		NoForeignNames, NoForeignData, SafeOverwrites, SizeFollowsData, WholeSymlinks, FsyncKeepsMtime, UntornWrites,
 		SurvivesTears, SurvivesWriteErrors)
 }
 

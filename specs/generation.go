@@ -112,7 +112,7 @@ func (t ioctlTable) validate(earlier []ioctlTable, ioctls *syzlang.Description) 
 	switch {
 	case slices.ContainsFunc(earlier, func(e ioctlTable) bool { return strings.EqualFold(e.Name, t.Name) }):
 		return fmt.Errorf("the ioctl %s has two tables", t.Name)
-	case (t.Durable || t.Syncs || t.Undefines != "") && blank(t.Source):
+	case (t.Durable || t.Syncs || t.Atomic || t.Undefines != "") && blank(t.Source):
 		return fmt.Errorf("the ioctl %s has no source; say where its promise is made", t.Name)
 	case t.Weight != nil && (*t.Weight < 0 || *t.Weight > maxWeight):
 		return fmt.Errorf("the weight of %s must be from 0 to %d", t.Name, maxWeight)

@@ -87,6 +87,9 @@ func (s *Spec) buildIoctl(args []workload.Word) (workload.Op, error) {
 	t := s.doc.ioctl(name)
 	call.Durable, call.Syncs, call.Changes = t.Durable, t.Syncs, workload.Changes(t.Changes)
 	call.ReadOnly, call.Partial, call.Begins, call.Ends = t.ReadOnly, t.Partial, t.Begins, t.Ends
+	if t.Atomic {
+		call.AtomicBy = t.Source
+	}
 	offset, isField := descriptor(decl.Fields(), t.Undefines)
 	call.Undefines = !isField && t.Undefines == ownFile
 	for i, file := range call.Files {

@@ -217,6 +217,10 @@ const (
 	SizeFollowsData Rule = "size-follows-data"
 	// WholeSymlinks: a symbolic link that survives has its target, synced or not.
 	WholeSymlinks Rule = "whole-symlinks"
+	// FsyncKeepsMtime: fsync, O_SYNC and sync keep a regular file's modification time.
+	FsyncKeepsMtime Rule = "fsync-keeps-mtime"
+	// UntornWrites: a write with RWF_ATOMIC is all there or not at all.
+	UntornWrites Rule = "untorn-writes"
 	// SurvivesTears: all else holds even if a write is torn between the 512-byte sectors of a block.
 	SurvivesTears Rule = "survives-tears"
 	// SurvivesWriteErrors: after a write or flush has failed, the disk still recovers and a successful fsync is true.

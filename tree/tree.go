@@ -35,8 +35,8 @@ type Tree struct {
 	Faults []Fault // what the walk could not read
 }
 
-// Attributes are an inode's properties other than its contents. Times are left
-// out, as is the size of a directory: no file system promises them.
+// Attributes are an inode's properties other than its contents. Times are left out, since they
+// differ from run to run, and so is the size of a directory, which no file system promises.
 type Attributes struct {
 	Type     Type
 	Mode     uint32 // st_mode
@@ -62,7 +62,8 @@ type Inode struct {
 	Entries map[string]ID
 	Blocks  []Block // ascending; holes and blocks of zeros are left out
 
-	// The rest describes layout, and is no part of the digest.
+	// The rest differs from run to run, and is no part of the digest.
+	Modified Time
 	Number   uint64
 	Reserved []Range  // allocated past the end, ascending
 	Plain    []Extent // data that lies on the disk just as it reads

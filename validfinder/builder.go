@@ -50,6 +50,8 @@ func (b *builder) add(op workload.Op, result Result) *Step {
 		ShiftFrom: op.Offset,
 		Partial:   op.Call != nil && op.Call.Partial,
 		Stepwise:  op.Call != nil && op.Call.Stepwise,
+		Untorn:    result.Errno == 0 && op.Effect().Untorn(),
+		Stamping:  stampingOf(op, result),
 		Promise:   promiseOf(op, result),
 	})
 	step := &b.Steps[len(b.Steps)-1]

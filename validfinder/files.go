@@ -3,6 +3,7 @@ package validfinder
 import (
 	"maps"
 	"slices"
+	"syscall"
 
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/workload"
@@ -12,17 +13,19 @@ import (
 type files struct {
 	handles     map[workload.Handle]tree.ID
 	provisional map[tree.ID]bool
+	staged      map[tree.ID]bool // see Step.Staged
 	undefined   map[tree.ID]bool
 }
 
 func newFiles() *files {
-	return &files{map[workload.Handle]tree.ID{}, map[tree.ID]bool{}, map[tree.ID]bool{}}
+	return &files{map[workload.Handle]tree.ID{}, map[tree.ID]bool{}, map[tree.ID]bool{}, map[tree.ID]bool{}}
 }
 
 // follow completes the step of an operation. It says whether the operation,
 // by closing a file, discarded its provisional data.
 func (f *files) follow(op workload.Op, result Result, step *Step) (discarded bool) {
 	step.Undefined = f.undefine(op, result)
+	f.stage(op, result, step)
 	switch {
 	case result.Errno != 0:
 	case op.Effect().Handle == workload.OpensHandle:
@@ -42,10 +45,32 @@ func (f *files) follow(op workload.Op, result Result, step *Step) (discarded boo
 			discarded = true
 		}
 	}
+	maps.DeleteFunc(f.staged, func(id tree.ID, _ bool) bool { return !f.provisional[id] })
+	step.Staged = slices.Sorted(maps.Keys(f.staged))
 	if f.provisional[step.Promise.Inode] {
 		step.Promise = Promise{}
 	}
 	return discarded
+}
+
+// stage notes the beginning of an atomic change. It gives up on one whose file is changed by anything but a buffered
+// write, which may bypass it, or by a call that fails, which may have ended it.
+func (f *files) stage(op workload.Op, result Result, step *Step) {
+	e, succeeded := op.Effect(), result.Errno == 0
+	if e.FromSpec && succeeded {
+		step.AtomicBy = op.Call.AtomicBy
+	}
+	buffered := e.WritesPattern() && !e.Mapped && e.Flags&syscall.O_DIRECT == 0
+	switch {
+	case step.AtomicBy != "" && op.Call.Begins && !f.provisional[result.Subject]:
+		f.staged[result.Subject] = true
+	case succeeded && (buffered || e.FromSpec && (op.Call.Begins || op.Call.Ends)):
+	case e.FromSpec || e.Data != workload.KeepsData:
+		delete(f.staged, result.Subject)
+		for _, id := range result.Arguments {
+			delete(f.staged, id)
+		}
+	}
 }
 
 // undefine returns the files whose data the operation leaves undefined: those that its spec names, and

@@ -38,6 +38,8 @@ type Result struct {
 	Caseless bool
 	// Undefined lists files that may hold any data for a reason that lies before the workload.
 	Undefined []tree.ID
+	// Stamps has the times of Subject and of each of Arguments, if the operation can change them.
+	Stamps []Stamp
 
 	// The rest is filled in only by Observe.
 	Inodes map[tree.ID]*tree.Inode // those of Touched, without entries

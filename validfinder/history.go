@@ -53,12 +53,28 @@ type Step struct {
 	Stepwise bool
 	// Provisional lists the files whose latest data would be discarded if they were closed now.
 	Provisional []tree.ID
+	// Staged lists those of them that an atomic call has begun, and that only buffered writes have changed since.
+	Staged []tree.ID
+	// AtomicBy is that of an ioctl which has succeeded. Untorn says that a write with RWF_ATOMIC has.
+	AtomicBy string
+	Untorn   bool
 	// Undefined lists the files that may hold any data from this operation on.
 	Undefined []tree.ID
+	// Stamping says what the operation can do to times. Stamps is nil except in a history from WithStamps.
+	Stamping Stamping
+	Stamps   []Stamp
 
 	Promise Promise
 	// Valid is the digest of the tree after a sync and a clean unmount here, where the workload was split here.
 	Valid digest.Digest
+}
+
+// Opened lists the operation's subject, which may be empty, and then its Arguments.
+func (s *Step) Opened() []tree.ID {
+	if len(s.Touched) == 0 {
+		return nil
+	}
+	return append([]tree.ID{s.Touched[0]}, s.Arguments...)
 }
 
 // Name is a directory entry. With no Inode, it is one that does not exist.
@@ -84,7 +100,7 @@ const (
 	Nothing    Scope = iota
 	Everything       // sync, freeze, unmount
 	Inode            // fsync, O_SYNC: data, size and the other attributes
-	Data             // fdatasync, msync: data and size
+	Data             // fdatasync, msync, RWF_DSYNC: data and size
 	Effects          // a durable ioctl: whatever it changed
 )
 
@@ -93,4 +109,6 @@ type Promise struct {
 	Scope Scope
 	Inode tree.ID     // for Inode and Data
 	Range *tree.Range // if not nil, the only data that is covered
+	// Written says that the operation has itself written all of Range.
+	Written bool
 }

@@ -19,9 +19,9 @@ func promiseOf(op workload.Op, result Result) Promise {
 	case e.Persists == workload.PersistsAll, e.FromSpec && op.Call.Syncs:
 		return Promise{Scope: Everything}
 	case e.Persists == workload.PersistsInode:
-		return Promise{Scope: Inode, Inode: result.Subject, Range: span}
+		return Promise{Scope: Inode, Inode: result.Subject, Range: span, Written: e.WritesPattern()}
 	case e.Persists == workload.PersistsData:
-		return Promise{Scope: Data, Inode: result.Subject, Range: span}
+		return Promise{Scope: Data, Inode: result.Subject, Range: span, Written: e.WritesPattern()}
 	case e.FromSpec && op.Call.Durable:
 		return Promise{Scope: Effects}
 	}

@@ -24,8 +24,11 @@ func TestEachVerbsPromise(t *testing.T) {
 		"sync; remount":                   {Scope: Everything},
 		"fsync a":                         {Scope: Inode, Inode: "f"},
 		"fdatasync a":                     {Scope: Data, Inode: "f"},
-		"swrite a 4k 8k; dswrite a 4k 8k": {Scope: Inode, Inode: "f", Range: span},
+		"swrite a 4k 8k; dswrite a 4k 8k": {Scope: Inode, Inode: "f", Range: span, Written: true},
 		"msync a 4k 8k":                   {Scope: Data, Inode: "f", Range: span},
+
+		"uringwrite a 4k 8k; uringdwrite a 4k 8k; aiowrite a 4k 8k; aiodwrite a 4k 8k; atomicwrite a 4k 8k": {
+			Scope: Data, Inode: "f", Range: span, Written: true},
 
 		"write a 0 4k; dwrite a 0 4k; mwrite a 0 4k; append a 1; syncrange a 0 4k; read a 0 1; dropcaches": {},
 		"writeback a 0 4k": {},

@@ -27,6 +27,7 @@ type Claim struct {
 	Sizes  []tree.Range
 	// MayLack says that the extended attribute may be absent, or that the file may end before Bytes does.
 	MayLack bool
+	OrLater bool // the modification time may be later
 	Bytes   tree.Range
 	// Patterns are the allowed data and Instead is the data that was found. The byte for the offset o is at o%8.
 	Patterns []Pattern
@@ -61,6 +62,8 @@ const (
 	OfReadable                // everything in and below it can be read
 	OfFile                    // it is one of Files
 	OfDistinct                // the two Paths are not names of one inode; neither has to exist
+	// It has the mtime that the path Key had when the power failed; OrLater. Values: the recording's, in nanoseconds.
+	OfMtime
 )
 
 // allowed returns the values up to now that ok accepts, newest first. ok also gets the last time that each was held.

@@ -30,6 +30,10 @@ func passes(t *rapid.T, c *verifier.Claim, v, live volume) bool {
 		if c.Aspect == verifier.OfIdentity {
 			return names[name] == live.lookup(c.Key)
 		}
+		if c.Aspect == verifier.OfMtime {
+			order := n.Modified.Compare(live[live.lookup(c.Key)].stamp.Modified)
+			return order == 0 || order > 0 && c.OrLater
+		}
 		return meets(t, c, n)
 	})
 }

@@ -42,6 +42,8 @@ const (
 	ReservedSpaceGone
 	UnflushedSync
 	EndsInZeros
+	AtomicChangeTorn
+	UncommittedWriteShows
 
 	AttributeTooOld
 	AttributeNeverHeld
@@ -110,6 +112,10 @@ var codes = [...]struct {
 	ReservedSpaceGone: {WrongAttribute, "space reserved past the end is gone"},
 	UnflushedSync:     {LostData, "sync returns before its last writes are flushed"},
 	EndsInZeros:       {LostData, "a file ends in zeros where data was written"},
+
+	// An atomic change is not all or nothing.
+	AtomicChangeTorn:      {LostData, "an atomic change of data is half done"},
+	UncommittedWriteShows: {ForeignData, "a file shows an atomic write that was not committed"},
 
 	// An attribute breaks a promise. The subject names it.
 	AttributeTooOld:      {WrongAttribute, "SUBJECT is older than the one made durable"},

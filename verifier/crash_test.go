@@ -23,7 +23,7 @@ func (r *trial) flushed(time int) (id tree.ID, all bool) {
 		switch r.ops[time-1].Verb {
 		case workload.Sync:
 			return "", true
-		case workload.Fsync, workload.Fdatasync, workload.Swrite, workload.Msync:
+		case workload.Fsync, workload.Fdatasync, workload.Swrite, workload.Msync, workload.Uringwrite:
 			return result.Subject, false
 		}
 	}

@@ -11,6 +11,7 @@
 //	promises.go     what each persistence operation promises, by the file system's rules
 //	judge.go        the walk through a recovered tree, which calls the checks
 //	names.go, links.go, whiteout.go, attributes.go, size.go, data.go: the checks
+//	atomic.go, times.go: the checks of all-or-nothing and of modification times
 //	relaxations.go  what is allowed although no valid state had it
 //	codes.go        what can be wrong, and its title
 //	claim*.go       a broken promise as a test that a reproducer can run

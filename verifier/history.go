@@ -23,6 +23,7 @@ type inodeHistory struct {
 	states   map[string]*timeline[state]
 	global   map[string]*timeline[xattr] // the states of the whole file system, which only the root has
 	sizes    timeline[size]
+	mtimes   timeline[mtime]
 	reserved timeline[[]tree.Range]
 	blocks   map[int64]*blockHistory
 	entries  map[string]*dirent
@@ -44,7 +45,8 @@ type inodeHistory struct {
 	minSizes          []minSize
 
 	// What has changed since the last promise that covered it. These are used only while the oracle is built.
-	shrunk       int // the time of the last truncation
+	shrunk       int       // the time of the last truncation
+	ctime        tree.Time // the last that the recording saw
 	dirtyBlocks  map[int64]bool
 	dirtyDirents map[*dirent]int // the time at which it last entered or left each
 }

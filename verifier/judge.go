@@ -29,9 +29,16 @@ func (o *Oracle) Judge(t *tree.Tree, at Moment) []Finding {
 	j.visit(o.root, t.Root, ".", 0)
 	j.judgeLinks()
 	j.judgeInodes()
+	// Other damage often comes with a tear or an old time. That is one fault, so these are judged only without it.
+	if len(j.findings) == 0 {
+		j.judgeAtomicChanges()
+	}
 	// A tree that equals a valid state from the last promise on passes, even if it is made of other inodes.
 	if len(j.findings) > 0 && o.isValid(t, at) {
 		j.findings = nil
+	}
+	if len(j.findings) == 0 && len(j.layoutFindings) == 0 {
+		j.judgeTimes()
 	}
 	return append(j.findings, j.layoutFindings...)
 }

@@ -25,6 +25,8 @@ type node struct {
 	entries  map[string]tree.ID
 	data     []byte
 	reserved []tree.Range
+	stamp    validfinder.Stamp
+	saved    []byte // the data from before an atomic write
 }
 
 func newNode(kind tree.Type, mode uint32) *node {
@@ -60,7 +62,7 @@ func (n *node) setBlock(index int64, data []byte) {
 }
 
 func (n *node) inode() *tree.Inode {
-	inode := &tree.Inode{Attributes: n.Attributes}
+	inode := &tree.Inode{Attributes: n.Attributes, Modified: n.stamp.Modified}
 	inode.Size = int64(len(n.data))
 	var end int64
 	for ; end < inode.Size; end += tree.BlockSize {
@@ -125,6 +127,7 @@ type model struct {
 	handles      map[workload.Handle]tree.ID
 	run, created int
 	subject      tree.ID // of the operation under way
+	arguments    []tree.ID
 }
 
 func (m *model) Start(context.Context) error {
@@ -146,8 +149,9 @@ func (m *model) Observe(_ context.Context, index int, op workload.Op) (validfind
 		}
 		names = append(names, name)
 	}
-	m.subject = ""
+	m.subject, m.arguments = "", nil
 	result := validfinder.Result{Errno: m.execute(index, op, names[0], names[1])}
+	result.Arguments, result.Stamps = m.arguments, m.stamp(index, op)
 	for i, name := range names {
 		names[i].Inode = m.entry(name)
 	}
@@ -161,6 +165,23 @@ func (m *model) Observe(_ context.Context, index int, op workload.Op) (validfind
 		}
 	}
 	return result, nil
+}
+
+// stamp updates and returns the times of an operation's subject. Each run has a clock of its own, with a tick a line.
+func (m *model) stamp(index int, op workload.Op) []validfinder.Stamp {
+	n, e := m.volume[m.subject], op.Effect()
+	if n == nil || n.Type != tree.File || !op.Modifies() {
+		return nil
+	}
+	now := tree.Time{Seconds: int64(100_000*m.run + index)}
+	switch {
+	case e.Attribute == workload.SetsTimes:
+		n.stamp.Modified = tree.Time{Seconds: op.Seconds}
+	case e.Data != workload.KeepsData || n.stamp == validfinder.Stamp{}:
+		n.stamp.Modified = now
+	}
+	n.stamp.Changed = now
+	return []validfinder.Stamp{n.stamp}
 }
 
 func (m *model) entry(name validfinder.Name) tree.ID {
@@ -226,7 +247,8 @@ func (m *model) execute(index int, op workload.Op, first, second validfinder.Nam
 		m.subject = m.add(newNode(tree.File, syscall.S_IFREG|0o644))
 		m.handles[op.Handle] = m.subject
 		return 0
-	case workload.Creat, workload.Open, workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite:
+	case workload.Creat, workload.Open, workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite,
+		workload.Uringwrite, workload.Aiodwrite, workload.Atomicwrite:
 		if id == "" && first.Dir != "" {
 			m.volume[first.Dir].entries[first.Name] = m.add(newNode(tree.File, syscall.S_IFREG|0o644))
 		}
@@ -269,7 +291,7 @@ func (m *model) rename(op workload.Op, from, to validfinder.Name) syscall.Errno 
 
 func (m *model) executeOn(n *node, index int, op workload.Op, dest validfinder.Name) syscall.Errno {
 	switch op.Verb {
-	case workload.Creat:
+	case workload.Creat, workload.Utimes:
 	case workload.Open:
 		m.handles[op.Handle] = m.subject
 	case workload.Linkfd:
@@ -314,7 +336,8 @@ func (n *node) setFlags(number string) {
 	}
 }
 
-// ioctl knows the short names of the btrfs spec, flags given as a number, and FICLONE. Any other call changes nothing.
+// ioctl knows the short names of the btrfs spec, flags given as a number, FICLONE, the abort of an atomic write,
+// and an exchange of whole files. Any other call changes nothing.
 func (m *model) ioctl(parent *node, words []string) {
 	name := path.Base(words[len(words)-1])
 	switch words[0] {
@@ -331,7 +354,21 @@ func (m *model) ioctl(parent *node, words []string) {
 			parent.setFlags(flags)
 		} else if words[1] == "FICLONE" {
 			parent.data = m.volume[m.lookup(strings.TrimPrefix(name, "src="))].data
+		} else if strings.HasSuffix(words[1], "_ATOMIC_WRITE") {
+			parent.controlAtomicWrite(words[1])
+		} else if other, ok := strings.CutPrefix(name, "file1_fd="); ok {
+			m.arguments = []tree.ID{m.lookup(other)}
+			parent.data, m.volume[m.lookup(other)].data = m.volume[m.lookup(other)].data, parent.data
 		}
+	}
+}
+
+func (n *node) controlAtomicWrite(call string) {
+	switch call {
+	case "F2FS_IOC_START_ATOMIC_WRITE":
+		n.saved = n.data
+	case "F2FS_IOC_ABORT_ATOMIC_WRITE":
+		n.data = n.saved
 	}
 }
 

@@ -27,6 +27,10 @@ type Oracle struct {
 	syncTimes []int                    // when a sync returned, even if the file system is not held to it
 	promised  []int                    // when any persistence operation returned
 	valid     map[digest.Digest][]span // when the workload had each valid state
+
+	atomicChanges []*atomicChange
+	staging       map[tree.ID]*atomicChange // those that are under way, while the oracle is built
+	unseenStamps  []int                     // when an operation returned that may have changed the time of any file
 }
 
 // NewOracle returns the oracle for a history, under a file system's rules.
@@ -39,6 +43,7 @@ func NewOracle(history *validfinder.History, touched [][]tree.ID, rules map[spec
 
 func (o *Oracle) build(history *validfinder.History, touched [][]tree.ID) {
 	o.inodes, o.recorded = map[tree.ID]*inodeHistory{}, map[tree.ID]*inodeHistory{}
+	o.staging = map[tree.ID]*atomicChange{}
 	o.apply(0, initialStep(history.Initial))
 	o.root = o.inodes[history.Initial.Root]
 	for id, n := range o.inodes {
@@ -48,6 +53,8 @@ func (o *Oracle) build(history *validfinder.History, touched [][]tree.ID) {
 		step, t := &history.Steps[i], i+1
 		o.apply(t, step)
 		o.addPromises(t, step)
+		o.recordAtomic(t, step)
+		o.recordStamps(t, step)
 		for k, id := range step.Touched {
 			if n := o.inodes[id]; n != nil && k < len(touched[i]) && touched[i][k] != "" {
 				o.recorded[touched[i][k]], n.identified = n, true

@@ -44,7 +44,7 @@ func (r *recovery) outcome() *Outcome {
 	for _, t := range r.judged {
 		o.views = append(o.views, View{Tree: t})
 	}
-	if r.profile.PlainData && len(r.findings) == 0 && r.plan.Recrash == 0 {
+	if r.profile.PlainData && !r.plan.WholeData && len(r.findings) == 0 && r.plan.Recrash == 0 {
 		o.places = r.plainData()
 	}
 	o.Reads.Used = r.used

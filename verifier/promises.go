@@ -43,7 +43,7 @@ func (o *Oracle) promiseFile(t int, n *inodeHistory, p validfinder.Promise) {
 		o.promiseBy(&n.dataPromises, specs.FsyncKeepsFile, t)
 		o.promiseBy(&n.reservedPromises, specs.FsyncKeepsReserved, t)
 	} else {
-		o.promiseRange(t, n, *p.Range, p.Scope == validfinder.Inode)
+		o.promiseRange(t, n, *p.Range, p.Written)
 	}
 	// fdatasync(2) covers only what is needed to read the data, and generic/392 asks no more of it.
 	if p.Scope != validfinder.Inode {

@@ -27,6 +27,7 @@ func randomLine() *rapid.Generator[string] {
 		"falloc FILE MODE OFF LEN", "chmod FILE 600", "chmod DIR 700", "chown FILE 1 2", "symlink nowhere FILE",
 		"setxattr FILE user.a LEN", "removexattr FILE user.a", "open @h FILE", "write @h OFF LEN", "fsync @h",
 		"whiteout FILE FILE", "whiteout DIR DIR", "noreplace FILE FILE", "mknod FILE c 240 1",
+		"utimes FILE 5", "utimes FILE 4000000000", "uringwrite FILE OFF LEN",
 	}
 	words := map[string][]string{
 		"FILE": {"a", "A/a", "b", "B/a"},

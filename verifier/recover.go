@@ -44,6 +44,8 @@ type Plan struct {
 	Recrash int
 	// Brief ends a recovery after the first walk: it has no write probe, no checker and no second mount.
 	Brief bool
+	// WholeData says that a verdict can depend on several blocks of data together, so none of them counts as plain.
+	WholeData bool
 	// Memo, if not nil, skips the steps after the first mount for a disk on which they have run before.
 	Memo *Memo
 	// Inspect, if not nil, runs after all other steps. It gets a mount of its own, and may change the file system.

@@ -207,6 +207,10 @@ func (r *trial) alter(t *testing.T, n *node, id tree.ID, change string) {
 		n.Rdev = unix.Mkdev(major, minor)
 	case key == "type":
 		n.Mode = n.Mode&^syscall.S_IFMT | map[string]uint32{"block": syscall.S_IFBLK, "fifo": syscall.S_IFIFO}[value]
+	case key == "mtime" && strings.HasPrefix(value, "@"):
+		n.stamp = r.states[parseNumber(t, value[1:])][id].stamp
+	case key == "mtime":
+		n.stamp.Modified = tree.Time{Seconds: parseNumber(t, strings.Replace(value, "recovery", "1g", 1))}
 	case key == "target":
 		n.Target = value
 	case change == "reserved=":

@@ -21,6 +21,9 @@ var pinnedTitles = map[Code]string{
 	CheckerComplains: "checker: <subject>: <detail>",
 	CheckerExits:     "checker: <subject> exits with <detail>",
 
+	AtomicChangeTorn:      "lost-data: an atomic change of data is half done",
+	UncommittedWriteShows: "foreign-data: a file shows an atomic write that was not committed",
+
 	DirectoryHasTwoNames: "broken-rename: a directory has two names",
 	LinkCountWrong:       "wrong-attribute: a link count does not match the names",
 

@@ -65,6 +65,8 @@ func newTrial(t failer, lines []string) *trial {
 	text, system := strings.Join(lines, "\n")+"\n", "btrfs"
 	if strings.Contains(text, "F2FS_") {
 		system = "f2fs"
+	} else if strings.Contains(text, "XFS_") {
+		system = "xfs"
 	}
 	// The model has every operation, whatever the spec lacks.
 	w, err := workload.Parse("workload", []byte(text), struct{ workload.Ioctls }{specOf(t, system).Ioctls()})
@@ -90,6 +92,7 @@ func newTrial(t failer, lines []string) *trial {
 		r.results = append(r.results, result)
 	}
 	r.states = append(r.states, guest.volume)
+	r.history = history.WithStamps(r.results)
 	return r
 }
 

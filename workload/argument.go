@@ -181,6 +181,17 @@ var valueArg = argument{
 	spell: func(o *Op) Word { return Word(o.Value) },
 }
 
+// atomicLengthArg is at most what a guest writes with one call.
+var atomicLengthArg = argument{
+	name: "LEN",
+	read: func(o *Op, w Word) error {
+		n, err := w.numberUpTo(4 << 20)
+		o.Length = int64(n)
+		return err
+	},
+	spell: lengthArg("LEN").spell,
+}
+
 var fillArg = argument{
 	name: "BYTE",
 	read: func(o *Op, w Word) error {

@@ -1,6 +1,10 @@
 package workload
 
-import "syscall"
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
 
 // Effect is what an operation does when it succeeds. The parser, the valid states, the generator's model,
 // the minimiser and triage read it, so that none of them lists verbs. The zero value does nothing.
@@ -19,6 +23,9 @@ type Effect struct {
 	OnFile bool
 	Flags  int  // as for open(2)
 	Mapped bool // it goes through a shared mapping
+	// Submit says how a write reaches the kernel, and WriteFlags are as for pwritev2(2).
+	Submit     Submission
+	WriteFlags int
 
 	Data      DataChange
 	Attribute AttributeChange
@@ -69,6 +76,16 @@ const (
 
 // IsDevice reports whether opening a file of the type would reach a driver.
 func (t FileType) IsDevice() bool { return t == CharDevice || t == BlockDevice }
+
+// Submission is the interface through which a write is made.
+type Submission uint8
+
+// The interfaces.
+const (
+	BySystemCall Submission = iota
+	ByIOUring
+	ByAIO
+)
 
 // DataChange is what an operation does to the size and contents of a file.
 type DataChange uint8
@@ -160,6 +177,9 @@ func (e Effect) MakesUnnamed() bool { return e.Makes != 0 && e.Path == Kept && e
 // WritesPattern reports whether the operation writes the bytes of Op.Pattern.
 func (e Effect) WritesPattern() bool { return e.Data == Overwrites || e.Data == Appends }
 
+// Untorn reports whether the operation is a write with RWF_ATOMIC.
+func (e Effect) Untorn() bool { return e.WriteFlags&unix.RWF_ATOMIC != 0 }
+
 // NeedsClosedHandles reports whether no handle may be open. An open file
 // makes an unmount fail, and can keep background work from ever starting.
 func (e Effect) NeedsClosedHandles() bool { return e.Mount == Remounts || e.Mount == AwaitsBackground }
@@ -171,3 +191,6 @@ func (o Op) Modifies() bool {
 	changesNames := e.Path != Kept || e.Dest != Kept || e.Makes != 0
 	return e.FromSpec || changesNames || e.Data != KeepsData || e.Attribute != KeepsAttributes
 }
+
+// Atomic reports whether the operation makes or begins a change that is to be all there or not at all.
+func (o Op) Atomic() bool { return o.Effect().Untorn() || o.Call != nil && o.Call.AtomicBy != "" }

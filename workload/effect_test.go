@@ -34,7 +34,8 @@ func TestExamplesEndWithTheirVerb(t *testing.T) {
 		}
 	}
 	// spec check tries a verb by its example, and has trials of its own for these.
-	want := []Verb{Falloc, Freeze, Thaw, Settle, Remount, Reconfigure, Crash, Open, Tmpfile, Linkfd, Close, Hold, Wait}
+	want := []Verb{Atomicwrite, Falloc, Freeze, Thaw, Settle, Remount, Reconfigure, Crash,
+		Open, Tmpfile, Linkfd, Close, Hold, Wait}
 	if !slices.Equal(without, want) {
 		t.Errorf("%v have no example, want %v", without, want)
 	}

@@ -43,12 +43,15 @@ func drawOp(t *rapid.T, open Handle) Op {
 	default:
 		op.Path = hostilePath().Draw(t, "path")
 	}
-	writes := is(Write, Dwrite, Swrite, Dswrite, Mwrite, Append)
+	writes := is(Write, Dwrite, Swrite, Dswrite, Uringwrite, Uringdwrite, Aiowrite, Aiodwrite, Atomicwrite, Mwrite, Append)
 	if writes && rapid.Bool().Draw(t, "hasFill") {
 		op.Fill, op.HasFill = rapid.Byte().Draw(t, "fill"), true
 	}
 	if writes || is(Truncate, Falloc, Clone, Copy, Read, Msync, Syncrange, Writeback) {
 		op.Length = size(28)
+		if is(Atomicwrite) {
+			op.Length = size(22)
+		}
 		if !is(Append, Truncate) {
 			op.Offset = size(62)
 		}

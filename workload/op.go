@@ -105,6 +105,9 @@ type Call struct {
 	// Begins says that its file's data is provisional from now on: until a call that
 	// Ends, or the closing of the file's last handle, commits or discards it.
 	Begins, Ends bool
+	// AtomicBy, if set, is the source for the promise that the data and sizes which it changes are all there or not at
+	// all. With Begins, that holds for the buffered writes up to the end, and none of them is there before it.
+	AtomicBy string
 	// Undefines says that its file may hold any data afterwards.
 	Undefines bool
 	Changes   Changes

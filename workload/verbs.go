@@ -28,6 +28,11 @@ const (
 	Dwrite      Verb = "dwrite"
 	Swrite      Verb = "swrite"
 	Dswrite     Verb = "dswrite"
+	Uringwrite  Verb = "uringwrite"
+	Uringdwrite Verb = "uringdwrite"
+	Aiowrite    Verb = "aiowrite"
+	Aiodwrite   Verb = "aiodwrite"
+	Atomicwrite Verb = "atomicwrite"
 	Mwrite      Verb = "mwrite"
 	Append      Verb = "append"
 	Truncate    Verb = "truncate"
@@ -101,6 +106,15 @@ var verbTable = []verbRow{
 	{verb: Dswrite, args: writeArgs, example: withData + "dswrite % 0 4k", effect: Effect{
 		Path: OpenedOrCreated, Makes: RegularFile, OnFile: true, Flags: create | syscall.O_DIRECT | syscall.O_SYNC,
 		Data: Overwrites, Persists: PersistsInode, Ranged: true, Simpler: Write, CountsAs: Dwrite}},
+	{verb: Uringwrite, args: writeArgs, example: "uringwrite % 0 4k", effect: dsyncWrite(ByIOUring, 0, 0)},
+	{verb: Uringdwrite, args: writeArgs, example: withData + "uringdwrite % 0 4k",
+		effect: dsyncWrite(ByIOUring, syscall.O_DIRECT, 0)},
+	{verb: Aiowrite, args: writeArgs, example: "aiowrite % 0 4k", effect: dsyncWrite(ByAIO, 0, 0)},
+	{verb: Aiodwrite, args: writeArgs, example: withData + "aiodwrite % 0 4k",
+		effect: dsyncWrite(ByAIO, syscall.O_DIRECT, 0)},
+	// It has no example, since whether it succeeds depends on the kernel and the disk.
+	{verb: Atomicwrite, args: args(fileArg("P"), offsetArg("OFF"), atomicLengthArg, fillArg),
+		effect: dsyncWrite(BySystemCall, syscall.O_DIRECT, unix.RWF_ATOMIC)},
 	{verb: Mwrite, args: writeArgs, example: withData + "mwrite % 0 4k", effect: Effect{
 		OnFile: true, Flags: syscall.O_RDWR, Mapped: true, Data: Overwrites, Simpler: Write, Role: Basic}},
 	{verb: Append, args: args(fileArg("P"), lengthArg("LEN"), fillArg), example: "append % 4k", effect: Effect{
@@ -171,6 +185,19 @@ const (
 	withData  = "write % 0 16k;"
 	withXattr = "creat %;setxattr % user.a b"
 )
+
+// dsyncWrite is the effect of a write with RWF_DSYNC, and further flags for open(2) and for pwritev2(2).
+func dsyncWrite(by Submission, openFlags, writeFlags int) Effect {
+	e := Effect{
+		Path: OpenedOrCreated, Makes: RegularFile, OnFile: true, Flags: create | openFlags, Data: Overwrites,
+		Submit: by, WriteFlags: unix.RWF_DSYNC | writeFlags, Persists: PersistsData, Ranged: true,
+		Simpler: Swrite, CountsAs: Write, Role: Basic,
+	}
+	if openFlags&syscall.O_DIRECT != 0 {
+		e.Simpler, e.CountsAs, e.Role = Dswrite, Dwrite, Ingredient
+	}
+	return e
+}
 
 func mknodArgs() []argument {
 	const maxMajor, maxMinor = 1<<12 - 1, 1<<20 - 1 // the kernel's dev_t has 32 bits

@@ -9,7 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/statex"
+	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/verifier"
 )
 
@@ -104,6 +106,10 @@ func (r *Recovery) summary(state statex.State) ([]string, error) {
 		for name, id := range view.Names() {
 			if reserved := view.Inodes[id].Reserved; len(reserved) > 0 {
 				part += fmt.Sprint(" ", name, reserved)
+			}
+			// A time that the recovery itself has given differs from run to run.
+			if n := view.Inodes[id]; n.Type == tree.File && n.Modified.Seconds < int64(driver.RecoveryClock) {
+				part += fmt.Sprint(" ", n.Modified.Seconds, ".", n.Modified.Nanoseconds)
 			}
 		}
 		parts = append(parts, part)

@@ -31,6 +31,7 @@ type Subject struct {
 // memo may be nil, and is the target's own unless there is an inspection.
 func (s Subject) plan(pos int, memo func(input int) *verifier.Memo) (plan verifier.Plan, input int) {
 	plan = s.Target.Plan
+	plan.WholeData = s.Recording.Atomic
 	look, input := s.Judge.Inspection(pos)
 	if memo == nil {
 		plan.Memo = nil

@@ -22,7 +22,7 @@ type WorkloadJudge struct {
 
 // NewWorkloadJudge takes a recording and a history of the same workload.
 func NewWorkloadJudge(t *target.Target, recording *record.Recording, history *validfinder.History) *WorkloadJudge {
-	oracle := verifier.NewOracle(history, recording.Touched(), t.Profile.Promises)
+	oracle := verifier.NewOracle(history.WithStamps(recording.Results), recording.Touched(), t.Profile.Promises)
 	if t.Profile.ByName {
 		oracle = oracle.ByName()
 	}

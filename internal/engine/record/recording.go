@@ -21,6 +21,8 @@ type Recording struct {
 	Spans []Span
 	// Results has what the guest saw of each operation of a workload.
 	Results []validfinder.Result
+	// Atomic says that an operation has made a change that is to be all there or not at all.
+	Atomic bool
 	// Trace is nil for a workload.
 	Trace *Trace
 

@@ -43,6 +43,7 @@ func (r *Recorder) Do(ctx context.Context, w *workload.Workload, index int, obse
 	if result.Errno != 0 && !op.MayFail {
 		return result, usage.Wrap(&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending})
 	}
+	r.Recording.Atomic = r.Recording.Atomic || result.Errno == 0 && op.Atomic()
 	r.Recording.Results = append(r.Recording.Results, result)
 	return result, r.Return(result.Errno)
 }

@@ -57,6 +57,7 @@ type agent struct {
 	frozen    bool
 	buffer    []byte // page-aligned, for O_DIRECT
 	threads   threads
+	idleRings chan *ring
 	tracees   *tracees  // the command under way
 	surveyor  *surveyor // of the last command, if it has one
 }

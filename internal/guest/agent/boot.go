@@ -44,7 +44,7 @@ func boot() (*agent, blockingFile, error) {
 			return nil, 0, err
 		}
 	}
-	a := &agent{meter: noMeter{}, handles: map[workload.Handle]int{}}
+	a := &agent{meter: noMeter{}, handles: map[workload.Handle]int{}, idleRings: make(chan *ring, mostRings)}
 	var errs [7]error
 	a.outside, errs[0] = unix.Open("/", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	a.proc, errs[1] = unix.Open("/proc", unix.O_RDONLY|unix.O_CLOEXEC, 0)

@@ -35,7 +35,7 @@ func (x *execution) write(fd int) error {
 	for end := off + x.op.Length; off < end; {
 		data := x.buffer[:min(end-off, bufferSize)]
 		x.fill(data, off)
-		n, err := unix.Pwrite(fd, data, off)
+		n, err := x.submit(fd, data, off)
 		if err != nil {
 			return err
 		}

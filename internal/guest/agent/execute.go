@@ -83,7 +83,8 @@ func (x *execution) executeOn(fd int) error {
 	switch op.Verb {
 	case workload.Creat:
 		return nil
-	case workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite:
+	case workload.Write, workload.Append, workload.Dwrite, workload.Swrite, workload.Dswrite,
+		workload.Uringwrite, workload.Uringdwrite, workload.Aiowrite, workload.Aiodwrite, workload.Atomicwrite:
 		return x.write(fd)
 	case workload.Mwrite, workload.Msync:
 		return x.throughMapping(fd)

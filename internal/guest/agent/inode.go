@@ -12,6 +12,7 @@ import (
 
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
+	"github.com/powercut/powercut/validfinder"
 )
 
 // identify returns the ID of name in dir, or with no name of dir itself. It is the inode's file
@@ -97,7 +98,7 @@ func (r *reader) inode(name string, part tree.Range) (*tree.Inode, error) {
 }
 
 func newInode(stat *unix.Stat_t) *tree.Inode {
-	n := &tree.Inode{Links: uint32(stat.Nlink), Number: stat.Ino}
+	n := &tree.Inode{Links: uint32(stat.Nlink), Number: stat.Ino, Modified: timeOf(stat.Mtim)}
 	n.Mode, n.UID, n.GID = stat.Mode, stat.Uid, stat.Gid
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
@@ -112,6 +113,23 @@ func newInode(stat *unix.Stat_t) *tree.Inode {
 		n.Type = tree.Special
 	}
 	return n
+}
+
+func timeOf(t unix.Timespec) tree.Time { return tree.Time{Seconds: t.Sec, Nanoseconds: t.Nsec} }
+
+// stamps returns the times of the subject and of each argument, if the operation can have changed them.
+func (x *execution) stamps() []validfinder.Stamp {
+	if x.subject < 0 || !x.op.Modifies() {
+		return nil
+	}
+	stamps := make([]validfinder.Stamp, 1+len(x.arguments))
+	for i, fd := range append([]int{x.subject}, x.arguments...) {
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			stamps[i] = validfinder.Stamp{Modified: timeOf(stat.Mtim), Changed: timeOf(stat.Ctim)}
+		}
+	}
+	return stamps
 }
 
 func (r *reader) readOpen(n *tree.Inode, fd int, part tree.Range) error {

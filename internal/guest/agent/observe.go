@@ -54,7 +54,7 @@ func (a *agent) do(r protocol.Do) (validfinder.Result, error) {
 	if err := x.execute(); err != nil && !errors.As(err, &result.Errno) {
 		return result, err
 	}
-	result.Ending = x.ending
+	result.Ending, result.Stamps = x.ending, x.stamps()
 	if x.subject >= 0 {
 		result.Subject, _ = a.identify(x.subject, "") // without an ID, the operation promises nothing
 		var stat unix.Stat_t

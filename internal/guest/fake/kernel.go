@@ -29,6 +29,7 @@ const (
 	ForgetsName  Bug = "forgetsname"  // fsync of a file that no commit has had commits nothing
 	ForgetsXattr Bug = "forgetsxattr" // extended attributes are never stored, which shows with no crash
 	Miscounts    Bug = "miscounts"    // fsync leaves the count of inodes as it was, which only the checker sees
+	TearsAtomic  Bug = "tearsatomic"  // a write with RWF_ATOMIC overwrites its blocks in place
 	HastyReplay  Bug = "hastyreplay"  // recovery clears the superblock before it rewrites it
 	StaleTail    Bug = "staletail"    // a recovered file that grows shows what its last block holds past the end
 	TrustsReplay Bug = "trustsreplay" // in the mount that has recovered, fsync commits nothing until a sync has

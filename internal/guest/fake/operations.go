@@ -74,7 +74,7 @@ func (fs *fileSystem) do(op workload.Op, index int) (*inode, syscall.Errno) {
 			return nil, syscall.ECANCELED
 		}
 		return nil, 0
-	case workload.Creat, workload.Open, workload.Write, workload.Swrite, workload.Append:
+	case workload.Creat, workload.Open, workload.Write, workload.Swrite, workload.Append, workload.Atomicwrite:
 		if first.dir != nil && fs.inodeOf(first) == nil {
 			first.dir.Entries[first.name] = fs.create(tree.File).Number
 		}
@@ -139,7 +139,8 @@ func (fs *fileSystem) changeData(n *inode, op workload.Op, index int) syscall.Er
 		data[i] = pattern[offset%int64(len(pattern))]
 	}
 	fs.write(n, op.Offset, data)
-	if op.Verb == workload.Swrite {
+	n.moves = n.moves || op.Effect().Untorn() && !fs.has(TearsAtomic)
+	if op.Effect().Persists != workload.PersistsNothing {
 		fs.fsync(n)
 	}
 	return 0

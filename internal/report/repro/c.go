@@ -71,12 +71,12 @@ func (p *program) main() {
 		p.mountedCommand()
 	}
 	if p.Finding.Claim != nil {
-		count, inode := 3, ""
-		if p.needsInode() {
-			count, inode, usage = 4, "\t\tinode = strtoull(argv[3], NULL, 10);\n", usage+" INODE"
+		count, number := 3, ""
+		if name := p.printed(); name != "" {
+			count, number, usage = 4, "\t\t"+name+" = strtoull(argv[3], NULL, 10);\n", usage+" "+strings.ToUpper(name)
 		}
 		p.line("\tif (argc == %d && !strcmp(argv[1], \"check\")) {", count)
-		p.line("%s\t\tMUST(chdir(argv[2]));", inode)
+		p.line("%s\t\tMUST(chdir(argv[2]));", number)
 		p.afterMount("\t\t")
 		p.line("\t\treturn !check();\n\t}")
 	}

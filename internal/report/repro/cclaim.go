@@ -24,6 +24,14 @@ func typeTest(t string) (c, shell string) {
 		`[[ $found == fifo || $found == socket || $found == *special* ]]`
 }
 
+// mtimeOperator compares the time that is found with the one from before the cut, in C and in shell.
+func mtimeOperator(c *verifier.Claim) string {
+	if c.OrLater {
+		return ">="
+	}
+	return "=="
+}
+
 // patternWords spells the patterns of a claim from the first byte that it is about.
 func patternWords(c *verifier.Claim) string {
 	return each(c.Patterns, func(p verifier.Pattern) string {
@@ -136,6 +144,9 @@ func (p *program) aspect(c *verifier.Claim) error {
 	case verifier.OfIdentity:
 		found("is inode %llu, and the right one is %llu", "(unsigned long long)st.st_ino, inode")
 		p.require("st.st_ino == inode")
+	case verifier.OfMtime:
+		found("has the mtime %llu, and before the cut it was %llu", "mtime_of(&st), mtime")
+		p.require("(long long)mtime_of(&st) " + mtimeOperator(c) + " (long long)mtime")
 	case verifier.OfLinkCount:
 		p.require("links_match(path, &st)")
 	case verifier.OfReadable:

@@ -151,14 +151,18 @@ func (h *header) mount(device, options string) string {
 	return fmt.Sprintf("mount -t %s%s %s $MNT", shellWord(h.Profile.Type), options, device)
 }
 
-func (c Case) needsInode() bool {
-	return c.Finding.Claim != nil && c.Finding.Claim.Aspect == verifier.OfIdentity
+// printed names the number that differs from run to run, which "repro run" prints for "repro check". It may be empty.
+func (c Case) printed() string {
+	if c.Finding.Claim == nil {
+		return ""
+	}
+	return map[verifier.Aspect]string{verifier.OfIdentity: "inode", verifier.OfMtime: "mtime"}[c.Finding.Claim.Aspect]
 }
 
 func (h *header) run(part part, cut string) string {
 	command := "./repro " + part.name + " $MNT" + cut
-	if part.last && h.needsInode() {
-		return "inode=$(" + command + ")"
+	if part.last && h.printed() != "" {
+		return h.printed() + "=$(" + command + ")"
 	}
 	return command
 }
@@ -200,8 +204,10 @@ func (h *header) recovery(device string) []string {
 		"find ${MNT:?} -mindepth 1 -delete",
 	}
 	switch kind := h.Finding.Kind(); {
-	case h.needsInode():
-		return append(lines, "./repro check $MNT $inode")
+	case h.printed() == "mtime" && h.Cut == ExactCut:
+		return append(lines, "mtime="+h.Finding.Claim.Values[0], "./repro check $MNT $mtime")
+	case h.printed() != "":
+		return append(lines, "./repro check $MNT $"+h.printed())
 	case h.Finding.Claim != nil:
 		return append(lines, "./repro check $MNT")
 	case kind == verifier.Unmountable:
@@ -226,8 +232,8 @@ func (h *header) outcome() {
 			h.say("In another run, a name that it looks at may rightly lead to another file. " +
 				"A failure then proves nothing.")
 		}
-		if h.needsInode() {
-			h.say(`$inode is the number that "repro run" prints.`)
+		if h.printed() != "" {
+			h.say(`$%s is the number that "repro run" prints.`, h.printed())
 		}
 	case f.Kind() == verifier.Unmountable:
 		h.say("The bug: the last mount fails.")

@@ -123,8 +123,8 @@ func (p *program) callRun() {
 			indent += "\t"
 		}
 		p.line("%s%s();", indent, part.name)
-		if part.last && p.needsInode() {
-			p.line("%sprint_inode(%s);", indent, cString(p.Finding.Claim.Key))
+		if part.last && p.printed() != "" {
+			p.line("%sprint_%s(%s);", indent, p.printed(), cString(p.Finding.Claim.Key))
 		}
 		if len(p.Crashes) > 0 {
 			p.line("\t}")

@@ -175,6 +175,8 @@ func TestEachCheckPassesAndFails(t *testing.T) {
 		"data ends":  {"write foo 0 8k", "truncate foo 8191", data},
 		"reserved":   {"creat foo;falloc foo keep 0 8k", "truncate foo 0", claim{Paths: foo, Aspect: verifier.OfReserved, Bytes: tree.Range{Start: 4096}}},
 		"identity":   {"creat bar;link bar foo;creat new", "rename new foo", claim{Paths: foo, Aspect: verifier.OfIdentity, Key: "bar"}},
+		"set time":   {"creat bar;utimes bar 5;link bar foo", "unlink foo;creat foo", claim{Paths: foo, Aspect: verifier.OfMtime, Key: "bar"}},
+		"later time": {"creat bar;creat foo", "utimes foo 5", claim{Paths: foo, Aspect: verifier.OfMtime, Key: "bar", OrLater: true}},
 		"links":      {"creat foo;link foo bar", "unlink foo", claim{Paths: foo, Aspect: verifier.OfLinkCount}},
 		"not gone":   {"creat foo", "unlink foo", claim{Paths: pair, Absent: true, Also: []*claim{{Paths: pair}}}},
 		"distinct":   {"creat foo;creat bar", "unlink bar;link foo bar", claim{Paths: pair, Aspect: verifier.OfDistinct}},

@@ -94,6 +94,9 @@ func (s *script) aspect(c *verifier.Claim, own bool) (whyNot string) {
 	case verifier.OfIdentity:
 		stat("%i")
 		require(`[ "$found" = "$inode" ]`)
+	case verifier.OfMtime:
+		s.line("\tfound=$(stat -c %%.9Y \"$1\" | tr -cd 0-9-)")
+		require("(( found " + mtimeOperator(c) + " mtime ))")
 	case verifier.OfData:
 		fills := s.fillsFor(c, own)
 		if fills == nil {

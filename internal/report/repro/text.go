@@ -141,6 +141,11 @@ func promise(c *verifier.Claim, data string) string {
 		what = fmt.Sprint("has space allocated at offset ", c.Bytes.Start)
 	case verifier.OfIdentity:
 		what = fmt.Sprintf("is the inode that %s was when the power failed", shown(c.Key))
+	case verifier.OfMtime:
+		what = fmt.Sprintf("has the mtime that %s had when the power failed", shown(c.Key))
+		if c.OrLater {
+			what += ", or a later one"
+		}
 	case verifier.OfLinkCount:
 		what = "has a link count that matches its names"
 	case verifier.OfFile:
@@ -160,8 +165,11 @@ func promise(c *verifier.Claim, data string) string {
 	return text
 }
 
-// fileWords names a file by its type and size, which tell it from others most often.
+// fileWords names a file by its type and size, which tell it from others most often, or by the only data asked of it.
 func fileWords(f *verifier.File) string {
+	if c := f.Aspects[len(f.Aspects)-1]; len(f.Aspects) == 2 && c.Aspect == verifier.OfData {
+		return fmt.Sprintf("a file with %s in bytes %d to %d", patternWords(c), c.Bytes.Start, c.Bytes.End-1)
+	}
 	text := "an intact " + f.Aspects[0].Values[0]
 	for _, c := range f.Aspects {
 		if c.Aspect == verifier.OfSize {

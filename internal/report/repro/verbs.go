@@ -64,10 +64,15 @@ var spellings = map[workload.Verb]spelling{
 		func(o shellOp) string { return o.renameat2("whiteout", "-w") },
 	},
 
-	workload.Write:   {(*step).pwrite, shellOp.pwrite},
-	workload.Dwrite:  {(*step).pwrite, shellOp.pwrite},
-	workload.Swrite:  {(*step).pwrite, shellOp.pwrite},
-	workload.Dswrite: {(*step).pwrite, shellOp.pwrite},
+	workload.Write:       {(*step).pwrite, shellOp.pwrite},
+	workload.Dwrite:      {(*step).pwrite, shellOp.pwrite},
+	workload.Swrite:      {(*step).pwrite, shellOp.pwrite},
+	workload.Dswrite:     {(*step).pwrite, shellOp.pwrite},
+	workload.Uringwrite:  flaggedWrite("write_by_uring", "the workload writes through io_uring"),
+	workload.Uringdwrite: flaggedWrite("write_by_uring", "the workload writes through io_uring"),
+	workload.Aiowrite:    flaggedWrite("write_by_aio", "the workload writes through AIO"),
+	workload.Aiodwrite:   flaggedWrite("write_by_aio", "the workload writes through AIO"),
+	workload.Atomicwrite: flaggedWrite("write_atomic", "only a recent xfs_io has RWF_ATOMIC"),
 	workload.Append: {
 		func(s *step) { s.call("write_data(fd, lseek(fd, 0, SEEK_END), %d, %s)", s.op.Length, s.data()) },
 		shellOp.pwrite,
@@ -203,6 +208,14 @@ var spellings = map[workload.Verb]spelling{
 		(*step).ioctl,
 		func(o shellOp) string { return o.impossible("the workload has ioctls") },
 	},
+}
+
+// flaggedWrite spells a write with RWF_DSYNC, which a function of helpers.c submits. whyNoShell completes "Since ...".
+func flaggedWrite(function, whyNoShell string) spelling {
+	return spelling{
+		func(s *step) { s.call("write_dsync(%s, fd, %d, %d, %s)", function, s.op.Offset, s.op.Length, s.data()) },
+		func(o shellOp) string { return o.impossible(whyNoShell) },
+	}
 }
 
 func (s *step) mknod() {

@@ -23,7 +23,9 @@ func wantAll(t *testing.T, text string, parts ...string) {
 func TestEveryExampleCompiles(t *testing.T) {
 	var lines []string
 	for _, verb := range workload.Verbs() {
-		lines = append(lines, verb.Example(string(verb))...)
+		if (workload.Op{Verb: verb}).Effect().WriteFlags == 0 { // the others have no shell
+			lines = append(lines, verb.Example(string(verb))...)
+		}
 	}
 	h := newHost(t)
 	c := h.newCase(t, strings.Join(lines, "\n"), &verifier.Claim{Paths: []string{"."}})
@@ -59,4 +61,15 @@ func TestASocketIsMadeByC(t *testing.T) {
 	if got := listing(t, dir)["/s"]; !passed || !strings.HasPrefix(got, "Srw-r--r--") {
 		t.Errorf("s is %q after:\n%s", got, log)
 	}
+}
+
+// The program is only compiled, since a host may forbid io_uring. e2e compares what it does with the agent.
+func TestWritesWithFlagsAreLeftToC(t *testing.T) {
+	h := newHost(t)
+	const text = "uringwrite a 0 1\nuringdwrite a 0 4k\naiowrite a 0 1\naiodwrite a 0 4k\natomicwrite a 0 8k"
+	c := h.newCase(t, text, &verifier.Claim{Paths: []string{"."}})
+	wantAll(t, h.compile(t, c), "(write_by_uring, fd, 0, 4096,", "(write_by_aio, fd, 0, 1,", "(write_atomic, fd, 0, 8192,")
+	test, _, err := repro.Xfstest(c)
+	check(t, err)
+	wantAll(t, string(test), program+" run")
 }

@@ -111,8 +111,11 @@ func (s *script) inShell() (whyNot string) {
 	case s.mayLeave():
 		return "a symbolic link could lead out of the file system"
 	}
-	if s.needsInode() {
+	switch s.printed() {
+	case "inode":
 		s.line("inode=$(stat -c %%i %s)", scratch(s.Finding.Claim.Key))
+	case "mtime":
+		s.line("mtime=$(stat -c %%.9Y %s | tr -cd 0-9-)", scratch(s.Finding.Claim.Key))
 	}
 	s.cut()
 	if s.Finding.Claim == nil {
@@ -166,9 +169,9 @@ func (s *script) throughC() {
 			s.cutPower(part.Case)
 		}
 	}
-	inode := ""
-	if s.needsInode() {
-		inode = " $inode"
+	number := ""
+	if s.printed() != "" {
+		number = " $" + s.printed()
 	}
 	s.cut()
 	if s.needsMounted() {
@@ -176,7 +179,7 @@ func (s *script) throughC() {
 	}
 	if c := s.Finding.Claim; c != nil {
 		s.golden = promise(c, patternWords(c))
-		s.line("\nif $here/src/%s check $SCRATCH_MNT%s >$tmp.found; then", helperProgram, inode)
+		s.line("\nif $here/src/%s check $SCRATCH_MNT%s >$tmp.found; then", helperProgram, number)
 		s.line("\techo %s\nelse\n\tcat $tmp.found\nfi", shellWord(s.golden))
 	}
 }
@@ -188,8 +191,8 @@ func (s *script) runPart(part part) {
 		s.line(`$DMSETUP_PROG load $FLAKEY_NAME --table "$FLAKEY_TABLE_DROP"`)
 		run += " $DMSETUP_PROG resume --nolockfs $FLAKEY_NAME"
 	}
-	if run += " 2>>$seqres.full"; part.last && s.needsInode() {
-		run = "inode=$(" + run + ")"
+	if run += " 2>>$seqres.full"; part.last && s.printed() != "" {
+		run = s.printed() + "=$(" + run + ")"
 	}
 	s.line(`%s || _fail "the workload failed"`, run)
 	for i := part.start; i < part.end; i++ {

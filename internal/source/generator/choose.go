@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
 )
 
@@ -32,6 +33,9 @@ func (g *Generator) builtInVerbs() (names []string) {
 func (g *Generator) choose(only []string) error {
 	var in []string
 	out := g.spec.Lacking()
+	if _, promised := g.profile.Promises[specs.UntornWrites]; !promised && !g.shadows(workload.Atomicwrite) {
+		out = append(out, string(workload.Atomicwrite))
+	}
 	for _, item := range only {
 		word, leftOut := strings.CutPrefix(strings.TrimSpace(item), "-")
 		names, err := g.meaning(word)

@@ -91,7 +91,7 @@ func (b *builder) theme() []string {
 		{words("open link unlink mkdir"), 1},
 		{words("open tmpfile linkfd close unlink rmdir rename write"), 2},
 		{words("write dwrite swrite mwrite append truncate falloc clone copy"), 3},
-		{words("setxattr removexattr chmod chown link rename"), 1},
+		{words("setxattr removexattr chmod chown utimes link rename"), 1},
 	})
 }
 

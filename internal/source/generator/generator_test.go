@@ -198,9 +198,9 @@ func TestOnly(t *testing.T) {
 			t.Errorf("%s gives %v, want %s", only, g.Names(), want)
 		}
 	}
-	// A settle comes only with ioctls, and a window only from Threaded.
+	// A settle comes only with ioctls, a window only from Threaded, and an atomicwrite only where the spec promises it.
 	everyVerb := slices.DeleteFunc(workload.Verbs(), func(v workload.Verb) bool {
-		return v == workload.Settle || v == workload.Hold || v == workload.Wait
+		return v == workload.Settle || v == workload.Hold || v == workload.Wait || v == workload.Atomicwrite
 	})
 	if g, _ := newGenerator(t, "btrfs", "-ioctl"); !slices.Equal(g.Names(), names(everyVerb)) {
 		t.Errorf("-ioctl gives %v, want every verb", g.Names())

@@ -99,7 +99,8 @@ func (h *host) open(op workload.Op) (int, error) {
 	}
 	flags := unix.O_RDONLY
 	switch op.Verb {
-	case workload.Creat, workload.Open, workload.Write, workload.Swrite, workload.Dwrite, workload.Dswrite, workload.Append:
+	case workload.Creat, workload.Open, workload.Write, workload.Swrite, workload.Dwrite, workload.Dswrite, workload.Append,
+		workload.Uringwrite, workload.Uringdwrite, workload.Aiowrite, workload.Aiodwrite, workload.Atomicwrite:
 		flags = unix.O_RDWR | unix.O_CREAT
 	case workload.Mwrite, workload.Msync, workload.Truncate, workload.Falloc:
 		flags = unix.O_RDWR
@@ -121,7 +122,8 @@ func runOn(fd int, stat *unix.Stat_t, op workload.Op) (err error) {
 		if stat.Mode&unix.S_IFMT == unix.S_IFIFO {
 			return unix.EINVAL
 		}
-	case workload.Write, workload.Swrite, workload.Dwrite, workload.Dswrite:
+	case workload.Write, workload.Swrite, workload.Dwrite, workload.Dswrite,
+		workload.Uringwrite, workload.Uringdwrite, workload.Aiowrite, workload.Aiodwrite, workload.Atomicwrite:
 		_, err = unix.Pwrite(fd, make([]byte, op.Length), op.Offset)
 	case workload.Append:
 		_, err = unix.Pwrite(fd, make([]byte, op.Length), stat.Size)

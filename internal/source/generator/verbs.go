@@ -57,6 +57,11 @@ var verbTable = []verbRow{
 	{workload.Swrite, 4, nil, "", 0},
 	{workload.Dwrite, 10, nil, someData, optional},
 	{workload.Dswrite, 3, nil, someData, optional},
+	{workload.Uringwrite, 1, nil, "", optional | specOnly},
+	{workload.Uringdwrite, 2, nil, someData, optional | specOnly},
+	{workload.Aiowrite, 1, nil, "", optional | specOnly},
+	{workload.Aiodwrite, 2, nil, someData, optional | specOnly},
+	{workload.Atomicwrite, 4, proposeAtomicWrite, someData, optional | specOnly},
 	{workload.Truncate, 28, nil, aFile, bugProne},
 	{workload.Falloc, 45, nil, aFile, bugProne | optional},
 	{workload.Clone, 14, nil, someData, optional},
@@ -121,4 +126,12 @@ func proposeMknod(g *draft, op *workload.Op) bool {
 		op.Major, op.Minor = 240, pick[uint32](g.random, 1, 2, 70_000)
 	}
 	return proposeNewFile(g, op)
+}
+
+// proposeAtomicWrite keeps to what RWF_ATOMIC takes: a length that is a power of two, at a multiple of itself.
+func proposeAtomicWrite(g *draft, op *workload.Op) bool {
+	op.Path, op.Handle = g.subject(regular)
+	op.Length = block * pick[int64](g.random, 1, 2, 2, 4, 4, 8)
+	op.Offset = op.Length * pick[int64](g.random, 0, 0, 1)
+	return hasFile(op)
 }

@@ -238,6 +238,90 @@ static int write_data(int fd, off_t off, off_t len, int data)
 	return 0;
 }
 
+@ write_dsync
+/* submit writes the start of buffer with RWF_DSYNC, and returns as pwrite() does once that is complete. */
+static int write_dsync(ssize_t (*submit)(int, size_t, off_t), int fd, off_t off, off_t len, int data)
+{
+	/* A FIFO fails here. With O_NONBLOCK, io_uring would refuse a write that has to wait. */
+	if (len > 0 && (lseek(fd, 0, SEEK_CUR) < 0 || fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) & ~O_NONBLOCK) < 0))
+		return -1;
+	for (ssize_t n; len > 0; off += n, len -= n) {
+		n = MIN(len, (off_t)sizeof(buffer));
+		fill(buffer, off, n, data);
+		n = submit(fd, n, off);
+		if (n < 0)
+			return -1;
+	}
+	return 0;
+}
+
+@ write_atomic
+#include <sys/uio.h>
+
+#ifndef RWF_ATOMIC
+#define RWF_ATOMIC 0x40
+#endif
+
+static ssize_t write_atomic(int fd, size_t len, off_t off)
+{
+	const struct iovec iov = { buffer, len };
+
+	return pwritev2(fd, &iov, 1, off, RWF_ATOMIC | RWF_DSYNC);
+}
+
+@ write_by_aio
+#include <sys/syscall.h>
+#include <linux/aio_abi.h>
+
+static ssize_t write_by_aio(int fd, size_t len, off_t off)
+{
+	struct iocb request = { .aio_lio_opcode = IOCB_CMD_PWRITE, .aio_rw_flags = RWF_DSYNC, .aio_fildes = fd,
+				.aio_buf = (uintptr_t)buffer, .aio_nbytes = len, .aio_offset = off };
+	struct iocb *list = &request;
+	struct io_event event;
+	aio_context_t context = 0;
+
+	MUST(syscall(SYS_io_setup, 1L, &context));
+	if (syscall(SYS_io_submit, context, 1L, &list) < 0)
+		event.res = -errno;
+	else
+		MUST(syscall(SYS_io_getevents, context, 1L, 1L, &event, NULL));
+	MUST(syscall(SYS_io_destroy, context));
+	errno = -event.res;
+	return MAX(event.res, -1);
+}
+
+@ write_by_uring
+#include <sys/syscall.h>
+#include <linux/io_uring.h>
+
+static ssize_t write_by_uring(int fd, size_t len, off_t off)
+{
+	static struct io_uring_params p;
+	static struct io_uring_sqe *sqe;
+	static char *queues;
+	static unsigned count;
+	static int ring;
+	int result;
+
+	if (!queues) {
+		ring = MUST(syscall(SYS_io_uring_setup, 1, &p));
+		queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+		sqe = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+		if (queues == MAP_FAILED || sqe == MAP_FAILED)
+			err(2, "mapping an io_uring");
+	}
+	*sqe = (struct io_uring_sqe){ .opcode = IORING_OP_WRITE, .fd = fd, .off = off,
+				      .addr = (uintptr_t)buffer, .len = len, .rw_flags = RWF_DSYNC };
+	__atomic_store_n((unsigned *)(queues + p.sq_off.tail), count + 1, __ATOMIC_RELEASE);
+	MUST(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0L));
+	result = ((struct io_uring_cqe *)(queues + p.cq_off.cqes))[count++ % p.cq_entries].res;
+	__atomic_store_n((unsigned *)(queues + p.cq_off.head), count, __ATOMIC_RELEASE);
+	usleep(2000); /* for a worker to let go of the file */
+	errno = -result;
+	return MAX(result, -1);
+}
+
 @ read_data
 static int read_data(int fd, off_t off, off_t len)
 {
@@ -353,6 +437,23 @@ static void print_inode(const char *path)
 
 	MUST(lstat(path, &st));
 	dprintf(STDOUT_FILENO, "%llu\n", (unsigned long long)st.st_ino);
+}
+
+@ print_mtime mtime mtime_of
+static unsigned long long mtime;
+
+/* In nanoseconds. */
+static unsigned long long mtime_of(const struct stat *st)
+{
+	return st->st_mtim.tv_sec * 1000000000ULL + st->st_mtim.tv_nsec;
+}
+
+static void print_mtime(const char *path)
+{
+	struct stat st;
+
+	MUST(lstat(path, &st));
+	dprintf(STDOUT_FILENO, "%llu\n", mtime_of(&st));
 }
 
 @ found

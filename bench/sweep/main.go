@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/internal/source/generator"
 	"github.com/powercut/powercut/internal/source/minimiser"
 	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/specs"
@@ -26,7 +28,7 @@ type options struct {
 	systems, folder, mkfs, mount string
 	seed, random                 int
 	budget, audit, confirm, jobs int
-	overlap, strict              bool
+	overlap, threads, strict     bool
 	only, ops                    string
 	minimise, success            bool
 }
@@ -45,6 +47,7 @@ func main() {
 		flag.IntVar(&o.jobs, "jobs", runtime.GOMAXPROCS(0), "guests at once")
 		flag.BoolVar(&o.minimise, "minimise", true, "minimise the first random workload of each title")
 		flag.BoolVar(&o.overlap, "overlap", false, "as for powercut run")
+		flag.BoolVar(&o.threads, "threads", false, "let operations of the random workloads overlap")
 		flag.StringVar(&o.only, "only", "", "run just the workloads with these comma-separated names")
 		flag.BoolVar(&o.strict, "strict", false, "judge with the strict oracle")
 		flag.StringVar(&o.mkfs, "mkfs-opts", "", "added to every mkfs")
@@ -78,7 +81,11 @@ func sweep(ctx context.Context, r *rig.Rig, o options, fs string) error {
 			return err
 		}
 	}
-	return o.batch(ctx, r, fs, "random", rig.Random(o.seed, o.random), o.minimise)
+	items := rig.Random(o.seed, o.random)
+	for i := 0; o.threads && i < len(items); i++ {
+		items[i].Workload = generator.Threaded(rand.New(rand.NewPCG(uint64(o.seed+i), 1)), items[i].Workload)
+	}
+	return o.batch(ctx, r, fs, "random", items, o.minimise)
 }
 
 // optionsOf returns the options that a workload's header gives a file system, amid those of the sweep.
@@ -97,6 +104,7 @@ type tally struct {
 	sync.Mutex
 	ran, skipped, failed, alarms       int
 	recoveries, audited, disagreements int
+	threads                            threadTally
 	titles                             map[string]int
 }
 
@@ -137,6 +145,7 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 	}
 	fmt.Printf("== %s, %s: %d ran, %d skipped, %d failed; %d with findings; %d recoveries; %d audited, %d disagree\n",
 		fs, name, t.ran, t.skipped, t.failed, t.alarms, t.recoveries, t.audited, t.disagreements)
+	t.threads.print()
 	for _, title := range slices.Sorted(maps.Keys(t.titles)) {
 		fmt.Printf("== %5d  %s\n", t.titles[title], title)
 	}
@@ -157,6 +166,7 @@ func (t *tally) add(where string, it engine.Item) (news string) {
 	}
 	r := it.Result
 	t.ran++
+	t.threads.add(r)
 	t.recoveries, t.audited, t.disagreements = t.recoveries+r.Recoveries, t.audited+r.Audited, t.disagreements+len(r.Disagreements)
 	if len(r.Findings) > 0 {
 		t.alarms++

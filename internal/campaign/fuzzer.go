@@ -53,6 +53,7 @@ const (
 	fresh     origin = "fresh"
 	long      origin = "long"
 	aged      origin = "aged"      // it starts from a disk that generator.Age has prepared
+	threaded  origin = "threaded"  // a fresh one in which some operations overlap
 	mutant    origin = "mutant"    // of an entry of the corpus
 	following origin = "following" // it starts from the disk that an entry leaves
 	neighbour origin = "neighbour" // a mutant of a group's minimal workload
@@ -63,6 +64,9 @@ const (
 	shortest, longest = 12, 40
 	longestLong       = 200
 )
+
+// firstThreaded is the workload from which some have threads. Their guest is one more to boot.
+const firstThreaded = 20
 
 // NewFuzzer checks the list of operations.
 func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
@@ -78,6 +82,7 @@ func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
 	f.origins.add(fresh, 0, 1)
 	f.origins.add(long, 0, 4)
 	f.origins.add(aged, 0, 6)
+	f.origins.add(threaded, 0, 4)
 	f.origins.add(mutant, 0, 1)
 	f.origins.add(following, 0, 1)
 	f.origins.add(neighbour, 0, 0.5)
@@ -161,7 +166,10 @@ func (f *Fuzzer) setShares(number int64, corpus []Entry) {
 	if f.Feedback && f.neighbours.any() && number >= firstNeighbour {
 		shares[neighbour] = 0.1
 	}
-	shares[fresh] = (1 - deep) * (1 - shares[mutant] - shares[following] - shares[neighbour])
+	if g := f.generator(f.variants.arms[0].choice); g != nil && g.MakesThreads() && number >= firstThreaded {
+		shares[threaded] = 0.1
+	}
+	shares[fresh] = (1 - deep) * (1 - shares[mutant] - shares[following] - shares[neighbour] - shares[threaded])
 	for _, a := range f.origins.arms {
 		a.share = shares[a.choice]
 	}
@@ -194,7 +202,11 @@ func (f *Fuzzer) input(random *rand.Rand, from origin, corpus []Entry) (work.Inp
 		ops = longLength(random)
 	}
 	v := f.variants.next()
-	return work.Input{Variant: v, Text: f.generator(v).Generate(random, nil, ops).String()}, true
+	w := f.generator(v).Generate(random, nil, ops)
+	if from == threaded {
+		w = f.generator(v).Threaded(random, w)
+	}
+	return work.Input{Variant: v, Text: w.String()}, true
 }
 
 // length makes the shorter workloads the likelier, since their findings are quicker to minimise.

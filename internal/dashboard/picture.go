@@ -18,6 +18,8 @@ type picture struct {
 	Legend        []mark
 	// Losses are the requests that are lost or torn, in words.
 	Losses []string
+	// Holds are the requests that the disk has held, in words.
+	Holds []string
 }
 
 type row struct {
@@ -54,6 +56,7 @@ func (m mark) Width() int { return max(28, 14+7*len([]rune(m.Label))) }
 type request struct {
 	report.Request
 	look look
+	held bool
 }
 
 // lossLook returns the look of a request that is lost or torn, and "" for any other.
@@ -67,7 +70,7 @@ func looks(all []report.Request) []request {
 		if r.Fate == report.Landed && r.Kind == report.Flush {
 			landed = flushed
 		}
-		requests[i] = (request{r, landed})
+		requests[i] = request{Request: r, look: landed}
 		switch {
 		case r.Fate == report.AfterCut:
 			requests[i].look = unsent
@@ -93,20 +96,26 @@ type drawing struct {
 func draw(k *report.Kept) picture {
 	d := drawing{cut: 1}
 	if k.Crash != nil {
-		d.left, d.cut, d.Cut = looks(k.Crash.Requests), k.Crash.Position, cutWords(k.Crash)
+		d.left, d.cut, d.Cut = looks(k.Crash.Requests), k.Crash.Position, cutWords(k)
 		if k.Crash.Torn {
 			d.cut++
 		}
+		d.markHolds(k)
 		d.explain()
 	}
 	gap := "mount"
-	for i, op := range k.Operations {
+	for i, n := 0, 0; i < len(k.Operations); i += n {
+		op := k.Operations[i]
 		if i == 0 && op.Number > 1 {
 			gap = "earlier"
 		}
 		d.add(row{Note: gap}, 0, op.Start)
-		d.add(row{Operation: &op, Promises: k.PromisedBy != nil && k.PromisedBy.Number == op.Number}, op.Start,
-			op.Return)
+		if n = overlapping(k.Operations[i:]); n > 1 {
+			d.addOverlapping(k.Operations[i:i+n], k.PromisedBy)
+		} else {
+			d.add(row{Operation: &op, Promises: k.PromisedBy != nil && k.PromisedBy.Number == op.Number}, op.Start,
+				op.Return)
+		}
 		gap = "between calls"
 	}
 	d.addEnding()
@@ -160,7 +169,8 @@ func (d *drawing) take(end int) (marks []mark) {
 }
 
 func (r request) alike(other request) bool {
-	return r.look == other.look && r.Kind == other.Kind && r.Kind != report.Flush && !r.FUA && !other.FUA
+	return r.look == other.look && r.Kind == other.Kind && r.Kind != report.Flush && !r.FUA && !other.FUA &&
+		!r.held && !other.held
 }
 
 func runMark(run []request) mark {
@@ -182,6 +192,9 @@ func (r request) mark() mark {
 	}
 	if r.FUA {
 		m.Label += " FUA"
+	}
+	if r.held {
+		m.Label += " held"
 	}
 	return m
 }
@@ -228,13 +241,13 @@ func (d *drawing) explain() {
 	}
 }
 
-func cutWords(c *report.Crash) string {
-	when := "before the first operation"
+func cutWords(k *report.Kept) string {
+	c, when := k.Crash, "before the first operation"
 	switch {
 	case c.During != "":
 		when = fmt.Sprintf("during the %s after operation %d", c.During, c.Done)
 	case c.Started > c.Done:
-		when = fmt.Sprint("during operation ", c.Started)
+		when = interrupted(k)
 	case c.Done > 0:
 		when = fmt.Sprint("after operation ", c.Done)
 	}

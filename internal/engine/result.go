@@ -9,6 +9,7 @@ import (
 	"github.com/powercut/powercut/internal/engine/app"
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/overlap"
 	"github.com/powercut/powercut/internal/engine/recrash"
 	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/coverage"
@@ -31,6 +32,8 @@ type Result struct {
 	Hits []coverage.Hit
 	// Resumed counts the operations whose valid states the prefix cache had.
 	Resumed int
+	// Overlap is the judge of the recording if the workload has threads or holds, and otherwise nil.
+	Overlap *overlap.Judge
 
 	// The rest is for a workload with crash lines or other mount options. Recording and Space then have the
 	// requests before the first such line. Unfinished says that no run has had its last part explored.

@@ -33,6 +33,9 @@ func Run(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Worklo
 	if w.StartsAnew() {
 		return inParts(ctx, p, t, w, effort, nil)
 	}
+	if w.Threaded() {
+		return overlapping(ctx, p, t, w, effort, nil)
+	}
 	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
 	err := run(ctx, guests, t, effort, result)
 	result.Finish(guests, began, err)
@@ -62,15 +65,20 @@ func run(ctx context.Context, guests *driver.Guests, t *target.Target, effort Ef
 		return err
 	}
 	subject := explore.Subject{Target: t, Recording: recording, Judge: judge}
-	if t.Profile.OnlySynced {
-		result.Exploration, err = explore.Only(ctx, guests, subject, effort.Effort, judge.SyncPositions())
+	return result.explore(ctx, guests, subject, effort, judge.SyncPositions())
+}
+
+// explore gives r the confirmed findings of a subject. syncs are the only positions that some file systems are held to.
+func (r *Result) explore(ctx context.Context, guests *driver.Guests, subject explore.Subject, effort Effort,
+	syncs []int) (err error) {
+	if subject.Target.Profile.OnlySynced {
+		r.Exploration, err = explore.Only(ctx, guests, subject, effort.Effort, syncs)
 	} else {
-		result.Exploration, err = explore.Explore(ctx, guests, subject, effort.Effort)
+		r.Exploration, err = explore.Explore(ctx, guests, subject, effort.Effort)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		r.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, r.Exploration)
 	}
-	result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
 	return err
 }
 
@@ -133,15 +141,26 @@ func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f ex
 		err := o.confirm(ctx, guests, effort, &result)
 		return &result, err
 	}
-	found, err := effort.Histories.Find(ctx, guests, t, r.Workload)
-	if err == nil && len(found.Findings) > 0 {
-		err = usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title())
-	}
+	judge, err := r.judgeAgain(ctx, guests, t, effort)
 	if err == nil {
-		subject := explore.Subject{Target: t, Recording: r.Recording,
-			Judge: explore.NewWorkloadJudge(t, r.Recording, found.History)}
+		subject := explore.Subject{Target: t, Recording: r.Recording, Judge: judge}
 		result.Exploration, err = explore.Confirm(ctx, guests, subject, effort.Effort, result.Exploration)
 	}
 	result.Hits = guests.Hits()
 	return &result, err
+}
+
+// judgeAgain returns the judge of r's recording.
+func (r *Result) judgeAgain(ctx context.Context, guests *driver.Guests, t *target.Target,
+	effort Effort) (explore.Judge, error) {
+	if r.Overlap != nil {
+		return r.Overlap, nil
+	}
+	found, err := effort.Histories.Find(ctx, guests, t, r.Workload)
+	if err != nil {
+		return nil, err
+	} else if len(found.Findings) > 0 {
+		return nil, usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title())
+	}
+	return explore.NewWorkloadJudge(t, r.Recording, found.History), nil
 }

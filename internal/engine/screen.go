@@ -42,6 +42,9 @@ func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workl
 	if w.StartsAnew() {
 		return inParts(ctx, p, t, w, effort, try)
 	}
+	if w.Threaded() {
+		return overlapping(ctx, p, t, w, effort, try)
+	}
 	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
 	recording, watched, findings, err := history.Live(ctx, guests, t, w)
 	for _, f := range findings {
@@ -81,16 +84,18 @@ func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Resul
 }
 
 func verify(ctx context.Context, guests *driver.Guests, t *target.Target, screened *Result, effort Effort,
-	result *Result) error {
-	found, err := effort.Histories.Find(ctx, guests, t, result.Workload)
-	if err != nil {
-		return err
+	result *Result) (err error) {
+	subject := explore.Subject{Target: t, Recording: screened.Recording, Judge: screened.Overlap}
+	if result.Overlap = screened.Overlap; result.Overlap == nil {
+		found, err := effort.Histories.Find(ctx, guests, t, result.Workload)
+		if err != nil {
+			return err
+		}
+		judge, err := result.judgeBy(ctx, guests, t, effort, screened.Recording, found)
+		if subject.Judge = judge; judge == nil {
+			return err
+		}
 	}
-	judge, err := result.judgeBy(ctx, guests, t, effort, screened.Recording, found)
-	if judge == nil {
-		return err
-	}
-	subject := explore.Subject{Target: t, Recording: screened.Recording, Judge: judge}
 	result.Exploration, err = rejudge(ctx, guests, subject, effort, screened.Findings)
 	result.Recoveries += screened.Recoveries
 	return err

@@ -45,7 +45,7 @@ type Verdict struct {
 	Recoveries int     `json:"recoveries"`
 	Seconds    float64 `json:"seconds"`
 
-	// These four are only there for a real program.
+	// These four are only there for a real program, but a workload with threads may have Notes too.
 	Program   *Program `json:"program,omitempty"`
 	Runs      int      `json:"runs,omitempty"`
 	Notes     []string `json:"notes,omitempty"`
@@ -104,6 +104,7 @@ func NewVerdict(r *engine.Result, dirs []string) *Verdict {
 		v.Program, v.Runs, v.Notes = newProgram(r), r.Program.Runs, r.Program.Notes
 		v.NotJudged = r.Program.Unjudged
 	}
+	v.Notes = append(v.Notes, threadNotes(r)...)
 	if r.Recording != nil {
 		v.Writes, v.Flushes = r.Recording.Count(statex.Write), r.Recording.Count(statex.Flush)
 		var mantissa big.Float

@@ -92,6 +92,8 @@ type Operation struct {
 	// Start and Return are positions in the recorded log. They are 0 if there is no crash.
 	Start  int `json:"start"`
 	Return int `json:"return"`
+	// Overlaps has the numbers of the operations that were under way together with it.
+	Overlaps []int `json:"overlaps,omitempty"`
 }
 
 // Difference is one way in which the recovered tree is not the expected one.
@@ -120,6 +122,9 @@ type Crash struct {
 	Good *int `json:"good_position,omitempty"`
 	// PlainAfter, if not 0, is the operation after which a cut that loses no completed write shows the finding too.
 	PlainAfter int `json:"plain_cut_after,omitempty"`
+
+	// Holds are the requests that the disk has held.
+	Holds []Hold `json:"holds,omitempty"`
 
 	// Requests are in order. Of a long log they are the lost ones and those around the cut.
 	Requests        []Request `json:"requests"`

@@ -139,7 +139,7 @@ func (k *Kept) check() error {
 		if op.Start < at || op.Return < op.Start || op.Return >= k.Crash.Entries {
 			return fmt.Errorf("operation %d is out of order or outside the log", op.Number)
 		}
-		at = op.Return
+		at = op.Start
 	}
 	at = 0
 	for _, r := range k.Crash.Requests {

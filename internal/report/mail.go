@@ -33,7 +33,7 @@ func mail(k *Kept, r *engine.Result, f explore.Finding, reproducers []row) strin
 	}
 	writeDifferences(&b, k)
 	b.WriteString("\nThe set-up:\n\n")
-	writeRows(&b, "  ", setUp(k))
+	writeRows(&b, "  ", setUp(k, r.Workload.Threaded()))
 	b.WriteString("\nThe files that come with this report:\n\n")
 	writeRows(&b, "  ", append(reproducers, images(r, f)...))
 	b.WriteString("\nTo try another kernel: powercut replay FOLDER --kernel KERNEL\n")
@@ -76,7 +76,7 @@ func writeDifferences(b *strings.Builder, k *Kept) {
 	}
 }
 
-func setUp(k *Kept) []row {
+func setUp(k *Kept, threaded bool) []row {
 	rows := []row{{"kernel", k.Kernel}, {"mkfs", k.Mkfs}}
 	if k.Flags.Image != "" {
 		rows = append(rows, row{"image", "base.qcow2, which powercut did not make"})
@@ -93,11 +93,14 @@ func setUp(k *Kept) []row {
 	if k.Flags.FUA {
 		disk, pace = "nbd with a volatile cache and FUA", ", requests in order"
 	}
-	if k.Flags.Overlap {
+	if k.Flags.Overlap || threaded {
 		pace = ", several requests at a time"
 	}
 	disk += pace
 	rows = append(rows, row{"recovery", k.Recover}, row{"disk", disk})
+	if threaded {
+		rows = append(rows, row{"CPUs", "two; a line with & runs in a thread of its own, until the next wait"})
+	}
 	for _, t := range k.Tools {
 		rows = append(rows, row{"tools", t.Name + ": " + t.Version})
 	}

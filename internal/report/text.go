@@ -150,6 +150,7 @@ func notes(r *engine.Result) []string {
 		notes = slices.Concat(notes, r.Program.Notes, unjudgedNotes(r.Program))
 	}
 	notes = append(notes, crashNotes(r)...)
+	notes = append(notes, threadNotes(r)...)
 	if r.Omitted > 0 {
 		notes = append(notes, Plural(r.Omitted, "further finding")+" neither confirmed nor shown")
 	}
@@ -192,6 +193,7 @@ func describe(r *engine.Result, f explore.Finding) []row {
 	default:
 		rows = append(rows, row{"power cut", "none is needed"})
 	}
+	rows = append(rows, threadRows(r, f)...)
 	rows = append(rows, programRows(r, f)...)
 	if f.PromisedAt > 0 {
 		rows = append(rows, row{"promised", "by " + line(r, f.PromisedAt-1)})
@@ -230,7 +232,7 @@ func cut(r *engine.Result, state statex.State) string {
 	} else if r.Part != nil && at.Done < r.Part.Start() && at.Started == r.Part.Start() {
 		when = "during the recovery that follows " + line(r, at.Done)
 	} else if at.Started > at.Done {
-		when = "during " + line(r, at.Done)
+		when = during(r, state.Position())
 	} else if at.Done > 0 {
 		when = "after " + line(r, at.Done-1)
 	}

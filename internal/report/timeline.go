@@ -27,6 +27,7 @@ func operation(r *engine.Result, f explore.Finding, index int, text string) Oper
 	op := Operation{Number: index + 1, Text: text}
 	if f.State != nil {
 		op.Start, op.Return = r.Recording.Spans[index].Start, r.Recording.Spans[index].End
+		op.Overlaps = overlapping(r, index)
 	}
 	return op
 }
@@ -44,6 +45,7 @@ func newCrash(recording *record.Recording, f explore.Finding) *Crash {
 	c := &Crash{Position: f.State.Position(), Entries: len(recording.Log),
 		Done: f.Moment.Done, Started: f.Moment.Started, Lost: []int{}}
 	_, c.Torn = f.State.Torn()
+	c.Holds = holds(recording)
 	for _, l := range f.State.Lost() {
 		c.Lost = append(c.Lost, l.Entry)
 	}

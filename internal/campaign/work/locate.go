@@ -183,7 +183,7 @@ func Unmounted(ops []workload.Op) *workload.Workload {
 			delete(open, op.Handle)
 		}
 	}
-	w := &workload.Workload{Ops: slices.Clone(ops)}
+	w := &workload.Workload{Ops: workload.Sequential(ops)}
 	for _, handle := range slices.Sorted(maps.Keys(open)) {
 		w.Ops = append(w.Ops, workload.Op{Verb: workload.Close, Handle: handle, MayFail: true})
 	}

@@ -131,6 +131,9 @@ func (c *confirmer) findPlainCuts(ctx context.Context, findings []*Finding) erro
 			if f.Plain != nil || !c.mayRetry(f) {
 				break
 			}
+			if c.Recording.MomentAt(c.Recording.Returned(t)) != (verifier.Moment{Done: t, Started: t}) {
+				continue // a thread is inside a call, or a later line has run
+			}
 			if _, done := seenAfter[t]; !done {
 				_, seen, err := c.examine(ctx, c.lend, c.space.InOrder(c.Recording.Returned(t)))
 				if err != nil {

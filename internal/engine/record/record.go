@@ -11,7 +11,6 @@ import (
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/usage"
 	"github.com/powercut/powercut/qemuhook"
-	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/verifier"
 )
 
@@ -56,13 +55,14 @@ func recordOn(ctx context.Context, lend driver.Lender, t *target.Target,
 	return r, findings, errors.Join(err, badInput)
 }
 
-// Recorder is what a script has: the guest, and the recording so far, whose Log and Spans are complete only at the end.
+// Recorder is what a script has: the guest, and the recording so far, whose Log is complete only at the end.
 type Recorder struct {
 	Guest     *driver.Guest
 	Recording *Recording
 
 	log        *qemuhook.Recording
-	started    bool // an operation has, and is yet to return
+	started    bool // an operation has, at the position start, and is yet to return
+	start      int
 	afterCrash bool
 }
 
@@ -71,8 +71,7 @@ func (r *Recorder) Start() error {
 	if r.started {
 		return nil
 	}
-	r.started = true
-	r.log.Mark(fmt.Sprint("start-", len(r.Recording.Spans)+1))
+	r.started, r.start = true, r.log.Mark(fmt.Sprint("start-", len(r.Recording.Spans)+1))
 	return nil
 }
 
@@ -81,8 +80,8 @@ func (r *Recorder) Return(errno syscall.Errno) error {
 	if err := r.Start(); err != nil {
 		return err
 	}
-	r.Recording.Spans, r.started = append(r.Recording.Spans, Span{Errno: errno}), false
-	r.log.Mark(fmt.Sprint("return-", len(r.Recording.Spans)))
+	end := r.log.Mark(fmt.Sprint("return-", len(r.Recording.Spans)+1))
+	r.Recording.Spans, r.started = append(r.Recording.Spans, Span{r.start, end, errno}), false
 	return nil
 }
 
@@ -108,24 +107,5 @@ func (r *Recorder) run(ctx context.Context, t *target.Target, script Script) (er
 		return err
 	}
 	r.Recording.Log = r.log.Log()
-	if failure == nil {
-		r.Recording.placeMarks()
-	}
 	return failure
-}
-
-// placeMarks finds the spans in the log, whose marks are a pair for each of them and then one for each ending.
-func (r *Recording) placeMarks() {
-	var marks []int
-	for pos, e := range r.Log {
-		if e.Kind == statex.Mark {
-			marks = append(marks, pos)
-		}
-	}
-	for i := range r.Spans {
-		r.Spans[i].Start, r.Spans[i].End, marks = marks[0], marks[1], marks[2:]
-	}
-	if len(marks) > 0 {
-		r.settled = marks[0]
-	}
 }

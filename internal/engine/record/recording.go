@@ -17,8 +17,9 @@ type Recording struct {
 	Log []statex.Entry
 	// Model says what a power failure can do to the log's writes.
 	Model statex.Model
-	// Spans has one for each operation, in order. They do not overlap.
-	Spans []Span
+	// Spans has one for each operation, in the order of their starts. They overlap only within one of Windows.
+	Spans   []Span
+	Windows []Window
 	// Results has what the guest saw of each operation of a workload.
 	Results []validfinder.Result
 	// Atomic says that an operation has made a change that is to be all there or not at all.
@@ -48,12 +49,13 @@ type Trace struct {
 // MomentAt says how far the workload had come at a position in the log.
 func (r *Recording) MomentAt(pos int) verifier.Moment {
 	return verifier.Moment{
-		Done:    sort.Search(len(r.Spans), func(i int) bool { return r.Spans[i].End >= pos }),
+		// Before the first operation of a window that is under way, those that have returned come first.
+		Done:    sort.Search(r.firstRunning(pos), func(i int) bool { return r.Spans[i].End >= pos }),
 		Started: sort.Search(len(r.Spans), func(i int) bool { return r.Spans[i].Start >= pos }),
 	}
 }
 
-// Returned gives the position at which t operations have just returned.
+// Returned gives the position at which the t-th operation has just returned.
 func (r *Recording) Returned(t int) int { return r.Spans[t-1].End + 1 }
 
 // Succeeded says whether the index-th operation did.
@@ -88,7 +90,7 @@ const (
 // EndingAt returns the ending that a power failure at a position interrupts. It is empty
 // up to the first request that follows the last operation.
 func (r *Recording) EndingAt(pos int) (ending Ending) {
-	for i := r.Spans[len(r.Spans)-1].End; i < pos; i++ {
+	for i := r.lastReturn(); i < pos; i++ {
 		switch {
 		case r.Log[i].Kind == statex.Mark:
 		case i > r.settled:

@@ -16,8 +16,15 @@ import (
 // Workload is the script that runs a workload's operations, waits for the background work, and unmounts.
 func Workload(w *workload.Workload) Script {
 	return func(ctx context.Context, r *Recorder) error {
-		for i := range w.Ops {
-			if _, err := r.Do(ctx, w, i, false); err != nil {
+		w, windows := &workload.Workload{Name: w.Name, Ops: workload.FillAppends(w.Ops)}, workload.Windows(w.Ops)
+		for next := 0; next < len(w.Ops); next = len(r.Recording.Spans) {
+			var err error
+			if len(windows) > 0 && windows[0].First == next {
+				err, windows = r.runWindow(ctx, w, windows[0]), windows[1:]
+			} else {
+				_, err = r.Do(ctx, w, next, false)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -60,7 +67,9 @@ func (r *Recorder) end(ctx context.Context, ending Ending, request protocol.Requ
 	if err := r.Guest.Ask(ctx, request); err != nil {
 		return err
 	}
-	r.log.Mark(string(ending))
+	if pos := r.log.Mark(string(ending)); ending == BackgroundWork {
+		r.Recording.settled = pos
+	}
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/powercut/powercut/internal/engine/record"
 	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/validfinder"
 )
@@ -16,6 +17,7 @@ func (s Subject) promises() (positions []int) {
 			positions = append(positions, s.Recording.Returned(i+1))
 		}
 	}
+	slices.Sort(positions) // threads may return in any order
 	return positions
 }
 
@@ -24,7 +26,8 @@ func (s Subject) promises() (positions []int) {
 func (x *screening) essentialPromises() (essential []int) {
 	promises := x.promises()
 	for i, pos := range promises {
-		scope := x.Watched.Steps[x.Recording.MomentAt(pos).Done-1].Promise.Scope
+		index := slices.IndexFunc(x.Recording.Spans, func(s record.Span) bool { return s.End+1 == pos })
+		scope := x.Watched.Steps[index].Promise.Scope
 		if scope != validfinder.Everything || i == len(promises)-1 || len(x.Space.Unflushed(pos)) > 0 ||
 			x.overwritesData(pos, promises[i+1]) {
 			essential = append(essential, pos)

@@ -26,6 +26,8 @@ type Subject struct {
 	Ops       []workload.Op
 	Recording *record.Recording
 	Watched   *validfinder.Watched
+	// Own, if set, takes the place of the judge that Watched gives.
+	Own explore.Judge
 }
 
 // A screening is one call of Screen or Seek.
@@ -70,7 +72,10 @@ func Screen(ctx context.Context, guests *driver.Guests, s Subject, effort explor
 }
 
 func (s Subject) forExplore() explore.Subject {
-	judge := explore.NewWorkloadJudge(s.Target, s.Recording, s.Watched.History)
+	judge := s.Own
+	if judge == nil {
+		judge = explore.NewWorkloadJudge(s.Target, s.Recording, s.Watched.History)
+	}
 	return explore.Subject{Target: s.Target, Recording: s.Recording, Judge: judge}
 }
 

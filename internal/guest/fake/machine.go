@@ -31,7 +31,7 @@ type Machine struct {
 	mounted            protocol.Mount
 	fs                 *fileSystem // nil unless one is mounted
 	process            *process
-	threads            []thread
+	threads            []*thread
 	log                []string
 	ran                map[coverage.Hit]bool
 	recovering         bool

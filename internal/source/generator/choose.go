@@ -32,12 +32,17 @@ func (g *Generator) builtInVerbs() (names []string) {
 // choose sets g.uses from the user's list.
 func (g *Generator) choose(only []string) error {
 	var in []string
+	var threadsIn, threadsOut bool
 	out := g.spec.Lacking()
 	if _, promised := g.profile.Promises[specs.UntornWrites]; !promised && !g.shadows(workload.Atomicwrite) {
 		out = append(out, string(workload.Atomicwrite))
 	}
 	for _, item := range only {
 		word, leftOut := strings.CutPrefix(strings.TrimSpace(item), "-")
+		if strings.EqualFold(word, threadsWord) && !workload.Verb(threadsWord).ShadowedBy(g.spec.Ioctls()) {
+			threadsIn, threadsOut = threadsIn || !leftOut, threadsOut || leftOut
+			continue
+		}
 		names, err := g.meaning(word)
 		if err != nil {
 			return err
@@ -48,6 +53,7 @@ func (g *Generator) choose(only []string) error {
 			in, g.narrowed = append(in, names...), true
 		}
 	}
+	g.threads = (threadsIn || !g.narrowed) && !threadsOut
 	if !g.narrowed {
 		in = slices.Concat(g.builtInVerbs(), g.usualIoctls(), g.usualActions())
 	}
@@ -99,7 +105,7 @@ func (g *Generator) meaning(word string) ([]string, error) {
 		return nil, err
 	}
 	slices.Sort(known)
-	known = slices.Concat(known, g.spec.Ioctls().ShortNames(), words("ioctl"), sortedKeys(g.calls))
+	known = slices.Concat(known, g.spec.Ioctls().ShortNames(), words("ioctl "+threadsWord), sortedKeys(g.calls))
 	return nil, fmt.Errorf("unknown operation %.60q; there are %s", word, strings.Join(known, ", "))
 }
 

@@ -33,6 +33,7 @@ type Generator struct {
 	narrowed bool
 	// options stands for the mkfs and mount options in a feature.
 	options uint64
+	threads bool   // the list of operations allows them
 	guide   *Guide // nil unless it is guided
 }
 

@@ -10,10 +10,11 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// How often Minimise may call shows for shortcuts, and for plainer arguments.
+// How often Minimise may call shows for shortcuts, for fewer threads, and for plainer arguments.
 const (
-	maxShortcuts = 6
-	maxPlainer   = 10
+	maxShortcuts    = 6
+	maxFewerThreads = 8
+	maxPlainer      = 10
 )
 
 // Minimise removes operations from w and makes the rest plainer. No single
@@ -47,11 +48,18 @@ type search struct {
 
 // run removes, rewrites, and removes again: a rewrite can make an operation needless that was needed before.
 func (s *search) run(ctx context.Context) error {
+	// A bug that needs no race is steadier without one, so that is tried first.
+	if err := s.rewrite(ctx, 1, fewerThreads); err != nil {
+		return err
+	}
 	first := newShrinker(s.best.Ops, s.try)
 	if err := first.halve(ctx); err != nil {
 		return err
 	}
 	if err := first.sweep(ctx); err != nil {
+		return err
+	}
+	if err := s.rewrite(ctx, maxFewerThreads, fewerThreads); err != nil {
 		return err
 	}
 	if err := s.rewrite(ctx, maxShortcuts, shortcuts); err != nil {

@@ -30,6 +30,8 @@ type Step struct {
 	Replaces bool `json:"replaces,omitempty"`
 	// Into says that the finding's inode is the destination of a copy or clone.
 	Into bool `json:"into,omitempty"`
+	// Thread says that it runs in a thread of its own.
+	Thread bool `json:"thread,omitempty"`
 	// Options are those of a remount or a reconfigure.
 	Options string `json:"options,omitempty"`
 }
@@ -43,6 +45,7 @@ func (s Step) allows(other Step) bool {
 		other.Verb = other.Effect().Simpler
 	}
 	other.Across, other.Replaces = other.Across && s.Across, other.Replaces && s.Replaces
+	other.Thread = other.Thread && s.Thread
 	return s == other
 }
 

@@ -122,9 +122,9 @@ func (t Trace) stepsOf(i int, name Namer) Steps {
 	case op.Call != nil && op.Call.Syncs:
 		return Steps{{Ioctl: name(op)}, {Verb: workload.Sync}}
 	case op.Call != nil:
-		return Steps{{Ioctl: name(op)}}
+		return Steps{{Ioctl: name(op), Thread: op.Thread}}
 	}
-	step := Step{Verb: op.Verb, Falloc: op.Falloc, Options: op.Options, On: t.relation(u)}
+	step := Step{Verb: op.Verb, Falloc: op.Falloc, Options: op.Options, On: t.relation(u), Thread: op.Thread}
 	if e.Dest == workload.GetsSource {
 		step.Across = op.Path != "" && path.Dir(string(op.Path)) != path.Dir(string(op.Dest))
 		step.Replaces = u.dest != nil

@@ -63,6 +63,8 @@ type Step struct {
 	// Stamping says what the operation can do to times. Stamps is nil except in a history from WithStamps.
 	Stamping Stamping
 	Stamps   []Stamp
+	// Doubts has the data whose writeback may have failed. Only AfterFailures sets it.
+	Doubts []Doubt
 
 	Promise Promise
 	// Valid is the digest of the tree after a sync and a clean unmount here, where the workload was split here.

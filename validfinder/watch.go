@@ -15,15 +15,17 @@ type Watched struct {
 	files *files
 }
 
-// Watch runs ops once, and never remounts.
-func Watch(ctx context.Context, guest Guest, ops []workload.Op) (*Watched, error) {
+// Watch runs ops once, and never remounts. It reads the whole tree after the last operation,
+// and after up to walks of the modifying ones, evenly spread.
+func Watch(ctx context.Context, guest Guest, ops []workload.Op, walks int) (*Watched, error) {
 	f, err := newFinder(ctx, guest, ops)
 	if err != nil {
 		return nil, err
 	}
 	w := &Watched{History: &f.History, files: f.files}
+	points := splitPoints(ops, walks)
 	for i := range ops {
-		step, live, err := f.observe(ctx, i, i == len(ops)-1)
+		step, live, err := f.observe(ctx, i, walks > 0 && points[i] || i == len(ops)-1)
 		if err != nil {
 			return nil, err
 		}

@@ -105,7 +105,7 @@ func (j *judgement) isPromised(c *atomicChange) bool {
 func (j *judgement) judgeAtomic(c *atomicChange) {
 	var all testimony
 	for _, n := range c.files {
-		if j.seen[n] == nil || j.exemption(n) != exemptsNothing || len(j.alternativesOf(n)) > 0 {
+		if j.seen[n] == nil || j.exemption(n) != exemptsNothing || len(j.alternativesOf(n)) > 0 || j.inDoubt(n) {
 			continue
 		}
 		var own testimony

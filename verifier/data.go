@@ -20,12 +20,15 @@ func (j *judgement) judgeData(n *inodeHistory, got *tree.Inode, name string, siz
 		}
 	}
 	slices.Sort(indexes)
-	others := j.alternativesOf(n)
+	others, doubtful := j.alternativesOf(n), j.doubtful(n)
 	reported := map[Code]bool{}
 	for _, index := range indexes {
 		block, length := got.Block(index), lengthWithin(index, size)
 		if length <= 0 {
 			break
+		}
+		if holdsBlock(doubtful, index) {
+			continue
 		}
 		f, wrong := j.judgeBlock(n, block, length, others)
 		if wrong && !reported[f.Code] {

@@ -34,6 +34,8 @@ type inodeHistory struct {
 	provisional []span          // the times at which a close would have discarded its latest data
 	undefined   int             // the time from which it may hold any data, or 0
 	finished    int             // the time before which the command that made it may have left it half built
+	// doubts has the data whose writeback may have failed.
+	doubts timeline[validfinder.Doubt]
 
 	attributePromises promises // mode, owner, extended attributes and states
 	dataPromises      promises // the size and all data

@@ -137,6 +137,12 @@ func (j *judgement) judgeInode(n *inodeHistory, got *foundInode) {
 	if n.kind != tree.File || exempt >= exemptsContents {
 		return
 	}
+	if j.inDoubt(n) {
+		if exempt < exemptsData {
+			j.judgeDoubtful(n, got)
+		}
+		return
+	}
 	before := len(j.findings)
 	size := j.judgeSize(n, got.Inode, got.path)
 	if exempt < exemptsData {

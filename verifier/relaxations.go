@@ -74,6 +74,12 @@ var relaxations = []relaxation{
 		exempt: exemptIfUnfinished,
 	},
 	{
+		name:   "failed writeback",
+		reason: "pages whose writeback fails are marked clean, and only the next fsync reports that; see doubt.go",
+		source: "Handling errors during writeback, in Documentation/filesystems/vfs.rst",
+		record: recordDoubts,
+	},
+	{
 		name:   "half a truncation",
 		reason: "the repair cuts a file down to the blocks that it still has, and only some may have been freed",
 		source: "the spec, which withdraws the rule",

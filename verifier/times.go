@@ -67,7 +67,7 @@ func (j *judgement) judgeTimes() {
 		return
 	}
 	for _, n := range j.order {
-		if len(n.mtimes) > 0 && !j.mayHaveUnseenStamp(n) && j.exemption(n) < exemptsContents {
+		if len(n.mtimes) > 0 && !j.mayHaveUnseenStamp(n) && j.exemption(n) < exemptsContents && !j.inDoubt(n) {
 			j.judgeTime(n, j.seen[n], rule)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/tree"
@@ -93,7 +94,24 @@ func newTrial(t failer, lines []string) *trial {
 	}
 	r.states = append(r.states, guest.volume)
 	r.history = history.WithStamps(r.results)
+	r.addFailures(lines)
 	return r
+}
+
+// addFailures amends the history by what the comments of some lines say of the run.
+func (r *trial) addFailures(lines []string) {
+	var failures []validfinder.Failure
+	for i, line := range lines {
+		if strings.Contains(line, "# a request fails") {
+			failures = append(failures, validfinder.Failure{Time: i + 1, During: true})
+		}
+		if strings.HasSuffix(line, " EIO") {
+			r.results[i].Errno = syscall.EIO
+		}
+	}
+	if failures != nil {
+		r.history = r.history.AfterFailures(r.ops, r.results, failures)
+	}
 }
 
 func (r *trial) touched() (touched [][]tree.ID) {

@@ -14,7 +14,7 @@ func TestModifies(t *testing.T) {
 		}
 	}
 	slices.Sort(passive)
-	want := []Verb{Close, Crash, Dropcaches, Fdatasync, Freeze, Fsync, Hold, Msync, Read, Reconfigure, Remount, Settle,
+	want := []Verb{Close, Crash, Dropcaches, Fail, Fdatasync, Freeze, Fsync, Hold, Msync, Read, Reconfigure, Remount, Settle,
 		Sync, Syncrange, Thaw, Wait, Writeback}
 	if !slices.Equal(passive, want) || !(Op{Verb: Ioctl}).Modifies() {
 		t.Errorf("got %v, want %v", passive, want)
@@ -34,7 +34,7 @@ func TestExamplesEndWithTheirVerb(t *testing.T) {
 		}
 	}
 	// spec check tries a verb by its example, and has trials of its own for these.
-	want := []Verb{Atomicwrite, Falloc, Freeze, Thaw, Settle, Remount, Reconfigure, Crash,
+	want := []Verb{Atomicwrite, Falloc, Freeze, Thaw, Settle, Remount, Reconfigure, Crash, Fail, Fill,
 		Open, Tmpfile, Linkfd, Close, Hold, Wait}
 	if !slices.Equal(without, want) {
 		t.Errorf("%v have no example, want %v", without, want)

@@ -34,7 +34,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 	case is(Crash):
 	case is(Reconfigure), is(Remount) && rapid.Bool().Draw(t, "hasOptions"):
 		op.Options = rapid.StringMatching(`x[!-+\--~]{0,9}(,y[a-z=]{0,5})?`).Draw(t, "options")
-	case is(Sync, Freeze, Thaw, Dropcaches, Settle, Remount, Hold, Wait):
+	case is(Sync, Freeze, Thaw, Dropcaches, Settle, Remount, Hold, Wait, Fail):
 	case is(Open, Tmpfile):
 		op.Handle, op.Path = open, hostilePath().Draw(t, "path")
 	case is(Close, Linkfd), !is(Creat, Mkdir, Rmdir, Unlink, Mkfifo, Mknod, Link, Symlink, Rename, Exchange,
@@ -69,7 +69,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 		if op.Node != SocketNode {
 			op.Major, op.Minor = rapid.Uint32Max(1<<12-1).Draw(t, "major"), rapid.Uint32Max(1<<20-1).Draw(t, "minor")
 		}
-	case Hold:
+	case Hold, Fail:
 		op.Request = rapid.SampledFrom([]RequestKind{WriteRequest, FlushRequest}).Draw(t, "request")
 		op.Count = rapid.Uint32Max(9).Draw(t, "count")
 	case Chmod:
@@ -85,7 +85,7 @@ func drawOp(t *rapid.T, open Handle) Op {
 	case Removexattr:
 		op.Name = hostileText().Draw(t, "name")
 	}
-	op.Thread = op.MayOverlap() && !is(Hold, Wait) && rapid.Bool().Draw(t, "thread")
+	op.Thread = op.MayOverlap() && !is(Hold, Wait, Fail, Fill) && rapid.Bool().Draw(t, "thread")
 	return op
 }
 

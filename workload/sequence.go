@@ -24,6 +24,8 @@ type sequence struct {
 	window   windowState
 	// threaded is the first operation with "&" or a hold, and unthreaded the first that rules those out.
 	threaded, unthreaded *Op
+	// exclusive has the first fault, and the first line that starts anew.
+	exclusive []Op
 }
 
 type opening struct {
@@ -33,7 +35,9 @@ type opening struct {
 }
 
 func (s *sequence) admit(op Op) error {
-	for _, check := range []func(Op) error{s.checkSizes, s.checkCrash, s.checkThreads, s.checkFreeze, s.checkHandles} {
+	for _, check := range []func(Op) error{
+		s.checkSizes, s.checkFaults, s.checkCrash, s.checkThreads, s.checkFreeze, s.checkHandles,
+	} {
 		if err := check(op); err != nil {
 			return err
 		}

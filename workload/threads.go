@@ -78,7 +78,7 @@ type windowState struct {
 }
 
 // ExcludesThreads reports whether a workload that has the operation may have no window at all.
-func (o Op) ExcludesThreads() bool { return o.StartsAnew() }
+func (o Op) ExcludesThreads() bool { return o.StartsAnew() || o.isFault() }
 
 func (s *sequence) checkThreads(op Op) error {
 	if s.threaded == nil && opensWindow(op) {

@@ -64,6 +64,8 @@ const (
 	Crash       Verb = "crash"
 	Hold        Verb = "hold"
 	Wait        Verb = "wait"
+	Fail        Verb = "fail"
+	Fill        Verb = "fill"
 	Ioctl       Verb = "ioctl"
 )
 
@@ -165,6 +167,11 @@ var verbTable = []verbRow{
 	// mount(2) does not say that MS_REMOUNT syncs.
 	{verb: Reconfigure, args: args(optionsArg), effect: Effect{Mount: Reconfigures}},
 	{verb: Crash, effect: Effect{Mount: Crashes}},
+
+	// A fail does nothing in the guest. The recording has the disk fail the request.
+	{verb: Fail, args: requestArgs},
+	{verb: Fill, args: args(fileArg("P")), effect: Effect{
+		Path: OpenedOrCreated, Makes: RegularFile, OnFile: true, Flags: create}},
 
 	{verb: Open, args: args(handleArg, pathArg("P")), effect: Effect{
 		Path: OpenedOrCreated, Makes: RegularFile, Handle: OpensHandle, Role: Setup}},

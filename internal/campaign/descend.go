@@ -69,7 +69,7 @@ func (f *Fuzzer) follow(random *rand.Rand, corpus []Entry) (work.Input, bool) {
 			ops = work.Unmounted(ops).Ops
 		}
 		ops = append(ops, f.opsOf(parent.Text)...)
-		if len(ops) == 0 || len(ops) > longestBase || slices.ContainsFunc(ops, workload.Op.StartsAnew) {
+		if len(ops) == 0 || len(ops) > longestBase || workload.Faulty(ops) || slices.ContainsFunc(ops, workload.Op.StartsAnew) {
 			return work.Input{}, false
 		}
 		base := (&workload.Workload{Ops: ops}).String()

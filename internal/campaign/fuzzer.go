@@ -149,7 +149,7 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 		plan.origin = fresh
 		in, _ = f.input(random, fresh, nil) // which cannot fail
 	}
-	plan.Job.Input = in
+	plan.Job.Input = f.withFaults(random, number, plan.origin, in)
 	return plan, true
 }
 

@@ -16,7 +16,7 @@ type picture struct {
 	Before, After []row // the rows before and after the power cut
 	Cut           string
 	Legend        []mark
-	// Losses are the requests that are lost or torn, in words.
+	// Losses are the requests that are lost, torn or failed, in words.
 	Losses []string
 	// Holds are the requests that the disk has held, in words.
 	Holds []string
@@ -39,6 +39,7 @@ const (
 	unflushed look = "unflushed"
 	lost      look = "lost"
 	torn      look = "torn"
+	failed    look = "failed"
 	unsent    look = "unsent"
 	flush     look = "flush"
 )
@@ -57,11 +58,14 @@ type request struct {
 	report.Request
 	look look
 	held bool
+	unit string // what its Blocks are
 }
 
-// lossLook returns the look of a request that is lost or torn, and "" for any other.
+// lossLook returns the look of a request that is lost, torn or failed, and "" for any other.
 func lossLook(fate report.Fate) look {
-	return map[report.Fate]look{report.Lost: lost, report.PartlyLost: torn, report.Torn: torn}[fate]
+	return map[report.Fate]look{
+		report.Lost: lost, report.PartlyLost: torn, report.Torn: torn, report.Failed: failed,
+	}[fate]
 }
 
 func looks(all []report.Request) []request {
@@ -101,6 +105,9 @@ func draw(k *report.Kept) picture {
 			d.cut++
 		}
 		d.markHolds(k)
+		for i := range d.left {
+			d.left[i].unit = report.UnitName(k.Crash.Unit)
+		}
 		d.explain()
 	}
 	gap := "mount"
@@ -190,6 +197,9 @@ func (r request) mark() mark {
 	if r.Number > 0 {
 		m.Label = fmt.Sprint(r.Number)
 	}
+	if r.look == failed {
+		m.Label += " EIO"
+	}
 	if r.FUA {
 		m.Label += " FUA"
 	}
@@ -211,7 +221,10 @@ func (r request) words() string {
 		fate = "forced to the disk, which does nothing for earlier writes"
 	}
 	if r.look == torn {
-		fate = fmt.Sprintf("torn, with %d of its %d blocks missing", r.Missing, r.Blocks)
+		fate = fmt.Sprintf("torn, with %d of its %d %ss missing", r.Missing, r.Blocks, r.unit)
+	}
+	if r.look == lost && r.Kind == report.Discard {
+		fate = "has left the old contents"
 	}
 	return name + ": " + fate
 }
@@ -222,6 +235,7 @@ func (l look) meaning() string {
 		unflushed: "on the disk, not yet flushed",
 		lost:      "lost from the disk’s cache",
 		torn:      "torn, so only partly on the disk",
+		failed:    "failed with EIO, and changed nothing",
 		unsent:    "after the cut, so never done",
 		flush:     "makes all before it durable",
 	}[l]
@@ -229,9 +243,10 @@ func (l look) meaning() string {
 
 // explain describes the losses, and gives the legend one example of each look that is in use.
 func (d *drawing) explain() {
-	for _, l := range []look{flushed, unflushed, lost, torn, unsent, flush} {
+	for _, l := range []look{flushed, unflushed, lost, torn, failed, unsent, flush} {
 		if slices.ContainsFunc(d.left, func(r request) bool { return r.look == l }) {
-			d.Legend = append(d.Legend, mark{l, map[bool]string{true: "flush", false: "n"}[l == flush], l.meaning()})
+			label := cmp.Or(map[look]string{flush: "flush", failed: "EIO"}[l], "n")
+			d.Legend = append(d.Legend, mark{l, label, l.meaning()})
 		}
 	}
 	for _, r := range d.left {

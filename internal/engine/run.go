@@ -44,6 +44,12 @@ func Run(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Worklo
 
 func run(ctx context.Context, guests *driver.Guests, t *target.Target, effort Effort, result *Result) error {
 	w := result.Workload
+	if err := checkFaults(t, w); err != nil {
+		return err
+	}
+	if w.Has(workload.Fill) {
+		return runOnFullDisk(ctx, guests, t, effort, result)
+	}
 	findHistory, cancel := start(ctx, effort.Workers > 1, func(ctx context.Context) (history.Found, error) {
 		return effort.Histories.Find(ctx, guests, t, w)
 	})
@@ -57,6 +63,9 @@ func run(ctx context.Context, guests *driver.Guests, t *target.Target, effort Ef
 		return result.AddWithoutCrash(ctx, guests, t, effort, findings, record.Trial(t, record.Workload(w)))
 	}
 	found, err := findHistory()
+	if differsBySpace(t, w, recording, found, err) {
+		return runOnFullDisk(ctx, guests, t, effort, result)
+	}
 	if err != nil {
 		return err
 	}
@@ -93,7 +102,7 @@ func (r *Result) judgeBy(ctx context.Context, guests *driver.Guests, t *target.T
 	if err := checkAgreement(r.Workload, recording, found); err != nil {
 		return nil, err
 	}
-	return explore.NewWorkloadJudge(t, recording, found.History), nil
+	return explore.NewWorkloadJudge(t, recording, recording.Amend(r.Workload.Ops, found.History)), nil
 }
 
 // start returns a function that gives the result of find. With now, find runs meanwhile;
@@ -117,6 +126,9 @@ func start(ctx context.Context, now bool,
 func checkAgreement(w *workload.Workload, recording *record.Recording, found history.Found) error {
 	for i, op := range w.Ops {
 		recorded, rerun := recording.Results[i], found.History.Steps[i]
+		if recorded.Errno != 0 && len(recording.FailedBefore(recording.Spans[i].End)) > 0 {
+			continue // Recording.Amend allows for it
+		}
 		if (recorded.Errno == 0) != (rerun.Errno == 0) || recorded.Reached != rerun.Reached {
 			return usage.Errorf("%s:%d: how far %s gets depends on the syncs before it, so the workload has no valid states to compare with",
 				w.Name, op.Line, op)
@@ -156,11 +168,11 @@ func (r *Result) judgeAgain(ctx context.Context, guests *driver.Guests, t *targe
 	if r.Overlap != nil {
 		return r.Overlap, nil
 	}
-	found, err := effort.Histories.Find(ctx, guests, t, r.Workload)
+	found, err := historyOf(ctx, guests, t, effort, r)
 	if err != nil {
 		return nil, err
 	} else if len(found.Findings) > 0 {
 		return nil, usage.Errorf("the workload's valid states differ from run to run: %s", found.Findings[0].Title())
 	}
-	return explore.NewWorkloadJudge(t, r.Recording, found.History), nil
+	return explore.NewWorkloadJudge(t, r.Recording, r.Recording.Amend(r.Workload.Ops, found.History)), nil
 }

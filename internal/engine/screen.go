@@ -7,7 +7,6 @@ import (
 
 	"github.com/powercut/powercut/internal/engine/driver"
 	"github.com/powercut/powercut/internal/engine/explore"
-	"github.com/powercut/powercut/internal/engine/history"
 	"github.com/powercut/powercut/internal/engine/screen"
 	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/pool"
@@ -46,7 +45,7 @@ func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workl
 		return overlapping(ctx, p, t, w, effort, try)
 	}
 	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
-	recording, watched, findings, err := history.Live(ctx, guests, t, w)
+	recording, watched, findings, err := watch(ctx, guests, t, w, effort)
 	for _, f := range findings {
 		result.add(explore.Finding{Finding: f})
 	}
@@ -59,7 +58,8 @@ func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workl
 
 // Verify has the full oracle judge the suspects of Screen or Seek: it finds the valid states by a rerun, and
 // takes each suspect's state through all steps of a recovery. The recording stays, so a race is not lost.
-// A suspect that has no crash state gets all of Run. A report of the kernel's stands even if it does not show again.
+// A suspect that has no crash state, or is from a full disk, gets all of Run.
+// A report of the kernel's stands even if it does not show again.
 func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Result,
 	effort Effort) (result *Result, err error) {
 	if slices.ContainsFunc(screened.Findings, func(f explore.Finding) bool { return f.State == nil }) {
@@ -85,9 +85,15 @@ func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Resul
 
 func verify(ctx context.Context, guests *driver.Guests, t *target.Target, screened *Result, effort Effort,
 	result *Result) (err error) {
+	if result.Workload.Has(workload.Fill) {
+		return runOnFullDisk(ctx, guests, t, effort, result)
+	}
 	subject := explore.Subject{Target: t, Recording: screened.Recording, Judge: screened.Overlap}
 	if result.Overlap = screened.Overlap; result.Overlap == nil {
 		found, err := effort.Histories.Find(ctx, guests, t, result.Workload)
+		if differsBySpace(t, result.Workload, screened.Recording, found, err) {
+			return runOnFullDisk(ctx, guests, t, effort, result)
+		}
 		if err != nil {
 			return err
 		}

@@ -169,7 +169,9 @@ func renumbered(r *engine.Result) *engine.Result {
 	other.Workload = &workload.Workload{Name: r.Workload.Name, Ops: slices.Clone(r.Workload.Ops)}
 	for i := range other.Workload.Ops {
 		op := &other.Workload.Ops[i]
-		op.Line, op.MayFail = i+1, op.MayFail && (r.Recording == nil || !r.Recording.Succeeded(i))
+		if op.Line = i + 1; r.Recording != nil {
+			op.MayFail = !r.Recording.Succeeded(i)
+		}
 	}
 	return &other
 }

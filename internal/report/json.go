@@ -56,6 +56,10 @@ type Verdict struct {
 
 	Crashes []CrashLine `json:"crashes,omitempty"`
 
+	// FailedRequests counts those that got EIO, and NotRun the operations that were left out after that.
+	FailedRequests int `json:"failed_requests,omitempty"`
+	NotRun         int `json:"operations_not_run,omitempty"`
+
 	StatesDir        string   `json:"states_dir,omitempty"`
 	Recrashes        int      `json:"recrashes,omitempty"`
 	RecrashesLeftOut int      `json:"recrashes_left_out,omitempty"`
@@ -107,6 +111,7 @@ func NewVerdict(r *engine.Result, dirs []string) *Verdict {
 	v.Notes = append(v.Notes, threadNotes(r)...)
 	if r.Recording != nil {
 		v.Writes, v.Flushes = r.Recording.Count(statex.Write), r.Recording.Count(statex.Flush)
+		v.FailedRequests, v.NotRun = len(r.Recording.Failures), r.Recording.NotRun
 		var mantissa big.Float
 		exponent := new(big.Float).SetInt(r.States).MantExp(&mantissa)
 		fraction, _ := mantissa.Float64()

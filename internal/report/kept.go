@@ -116,6 +116,8 @@ type Crash struct {
 	Started int   `json:"operations_started"`
 	Lost    []int `json:"lost_entries"`
 	Torn    bool  `json:"torn"`
+	// Unit is the size in bytes of the Blocks of each request. It is left out if it is 4096.
+	Unit int64 `json:"unit,omitempty"`
 	// During, if not empty, is what the cut interrupts after the last operation.
 	During record.Ending `json:"during,omitempty"`
 	// Good is the position of good.qcow2, if there is one.
@@ -169,6 +171,8 @@ const (
 	PartlyLost Fate = "partly-lost"
 	Torn       Fate = "torn"
 	AfterCut   Fate = "after-cut"
+	// A request that has Failed with EIO is not in the log. Its Position is that of the entry before it.
+	Failed Fate = "failed"
 )
 
 // Verbatim is text that JSON keeps byte for byte: as a string if it is UTF-8, and else as {"base64": …}.

@@ -147,7 +147,7 @@ func (k *Kept) check() error {
 			return fmt.Errorf("the request at %d is out of order or outside the log", r.Position)
 		}
 		if !slices.Contains([]RequestKind{Write, Flush, Discard}, r.Kind) ||
-			!slices.Contains([]Fate{Landed, Lost, PartlyLost, Torn, AfterCut}, r.Fate) {
+			!slices.Contains([]Fate{Landed, Lost, PartlyLost, Torn, AfterCut, Failed}, r.Fate) {
 			return fmt.Errorf("the request at %d has an unknown kind or fate", r.Position)
 		}
 		at = r.Position

@@ -98,6 +98,7 @@ func setUp(k *Kept, threaded bool) []row {
 	}
 	disk += pace
 	rows = append(rows, row{"recovery", k.Recover}, row{"disk", disk})
+	rows = append(rows, modelRows(k.Flags)...)
 	if threaded {
 		rows = append(rows, row{"CPUs", "two; a line with & runs in a thread of its own, until the next wait"})
 	}

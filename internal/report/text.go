@@ -151,6 +151,7 @@ func notes(r *engine.Result) []string {
 	}
 	notes = append(notes, crashNotes(r)...)
 	notes = append(notes, threadNotes(r)...)
+	notes = append(notes, failureNotes(r)...)
 	if r.Omitted > 0 {
 		notes = append(notes, Plural(r.Omitted, "further finding")+" neither confirmed nor shown")
 	}
@@ -188,6 +189,7 @@ func describe(r *engine.Result, f explore.Finding) []row {
 	switch {
 	case f.State != nil:
 		rows = append(append(rows, row{"power cut", cut(r, *f.State)}), losses(r.Recording, *f.State)...)
+		rows = append(rows, deviceRows(r, *f.State)...)
 	case len(r.Cuts()) > 0:
 		rows = append(rows, row{"power cut", "no further one is needed"})
 	default:
@@ -250,7 +252,7 @@ func losses(recording *record.Recording, state statex.State) []row {
 		}
 		text += fmt.Sprintf(" (%d bytes at sector %d)", e.Length, e.Offset/512)
 		if l.Blocks < l.Of {
-			return fmt.Sprintf("%d of the %d blocks of %s", l.Blocks, l.Of, text)
+			return fmt.Sprintf("%d of the %d %ss of %s", l.Blocks, l.Of, UnitName(state.Unit()), text)
 		}
 		return text
 	}

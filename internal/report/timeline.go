@@ -46,6 +46,9 @@ func newCrash(recording *record.Recording, f explore.Finding) *Crash {
 		Done: f.Moment.Done, Started: f.Moment.Started, Lost: []int{}}
 	_, c.Torn = f.State.Torn()
 	c.Holds = holds(recording)
+	if unit := f.State.Unit(); unit != statex.BlockSize {
+		c.Unit = unit
+	}
 	for _, l := range f.State.Lost() {
 		c.Lost = append(c.Lost, l.Entry)
 	}
@@ -57,6 +60,7 @@ func newCrash(recording *record.Recording, f explore.Finding) *Crash {
 	}
 	first := recording.Spans[0].Start
 	all := requests(recording.Log, first, *f.State)
+	all = withFailures(all, recording, c.Position)
 	c.Requests = bounded(all, c.Position)
 	c.During = recording.EndingAt(c.Position)
 	for i, r := range c.Requests {

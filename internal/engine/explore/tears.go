@@ -9,11 +9,15 @@ import (
 
 // This file tells a finding that needs a tear inside a block from one that only happens to show beside such a tear.
 
-// findings returns those of the judge for a state that r stands for, marked if the recovery has read a torn block.
+// findings returns those of the judge for a state that r stands for, at the levels that the spec
+// gives them after a failed request, and marked if the recovery has read a torn block.
 func (s Subject) findings(r *Recovery, state statex.State) ([]verifier.Finding, error) {
 	findings, err := s.Judge.Judge(r, state)
 	if len(findings) == 0 {
 		return nil, err
+	}
+	if len(s.Recording.FailedBefore(state.Position())) > 0 {
+		findings = verifier.AfterWriteError(findings, s.Target.Profile.Promises)
 	}
 	if len(tornAmong(r.Reads.Used, state))+len(tornAmong(r.Reads.Data, state)) > 0 {
 		findings = verifier.BlameTear(findings, s.Target.Profile.Promises)

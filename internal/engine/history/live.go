@@ -19,7 +19,7 @@ func Live(ctx context.Context, guests *driver.Guests, t *target.Target,
 	w *workload.Workload) (*record.Recording, *validfinder.Watched, []verifier.Finding, error) {
 	var watched *validfinder.Watched
 	recording, findings, err := record.Record(ctx, guests, t, func(ctx context.Context, r *record.Recorder) (err error) {
-		watched, err = validfinder.Watch(ctx, adapt(watcher{r, w}, r.Guest, t), w.Ops)
+		watched, err = validfinder.Watch(ctx, adapt(watcher{r, w}, r.Guest, t), w.Ops, 0)
 		return err
 	})
 	if err == nil && len(findings) == 0 {

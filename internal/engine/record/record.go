@@ -64,6 +64,7 @@ type Recorder struct {
 	started    bool // an operation has, at the position start, and is yet to return
 	start      int
 	afterCrash bool
+	faults     *faults // nil unless the workload has a fail line
 }
 
 // Start marks the start of the next operation, unless that is marked already.

@@ -24,6 +24,12 @@ type Recording struct {
 	Results []validfinder.Result
 	// Atomic says that an operation has made a change that is to be all there or not at all.
 	Atomic bool
+	// Failures has the requests that the disk has failed. NotRun counts the last operations that were
+	// then left out. Each of those has an empty span, and the error ECANCELED.
+	Failures []Failure
+	NotRun   int
+	// History is nil unless the recording is to be judged by its own, and not by that of a rerun.
+	History *validfinder.History
 	// Trace is nil for a workload.
 	Trace *Trace
 

@@ -15,6 +15,9 @@ import (
 
 // Workload is the script that runs a workload's operations, waits for the background work, and unmounts.
 func Workload(w *workload.Workload) Script {
+	if w.Has(workload.Fail) {
+		return failing(w)
+	}
 	return func(ctx context.Context, r *Recorder) error {
 		w, windows := &workload.Workload{Name: w.Name, Ops: workload.FillAppends(w.Ops)}, workload.Windows(w.Ops)
 		for next := 0; next < len(w.Ops); next = len(r.Recording.Spans) {
@@ -47,7 +50,7 @@ func (r *Recorder) Do(ctx context.Context, w *workload.Workload, index int, obse
 			return result, err
 		}
 	}
-	if result.Errno != 0 && !op.MayFail {
+	if result.Errno != 0 && !op.MayFail && !r.excuses(w, index, result.Errno) {
 		return result, usage.Wrap(&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending})
 	}
 	r.Recording.Atomic = r.Recording.Atomic || result.Errno == 0 && op.Atomic()

@@ -60,6 +60,12 @@ func (r recovered) standsFor(state statex.State) bool {
 func Screen(ctx context.Context, guests *driver.Guests, s Subject, effort explore.Effort,
 	experience *Experience) (explore.Exploration, error) {
 	return pick(ctx, guests, s, effort, func(x *screening) error {
+		// What a failed request has damaged need not show at any promise, since none may succeed after it.
+		if len(s.Recording.Failures) > 0 {
+			if _, err := x.tryUnmounted(ctx, true); err != nil || x.over() {
+				return err
+			}
+		}
 		// A recovery with all steps spares the brief one of its state, so that comes first.
 		if err := x.tryWorthwhile(ctx, experience, checks, x.fullChoices()); err != nil || x.over() {
 			return err

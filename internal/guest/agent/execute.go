@@ -51,6 +51,8 @@ func (x *execution) execute() error {
 		return x.freeze(op.Verb)
 	case workload.Reconfigure:
 		return x.reconfigure(op.Options)
+	case workload.Fail:
+		return nil
 	case workload.Dropcaches:
 		return x.dropCaches(pagesAndInodes)
 	case workload.Settle:
@@ -96,6 +98,8 @@ func (x *execution) executeOn(fd int) error {
 		return unix.Ftruncate(fd, op.Length)
 	case workload.Falloc:
 		return unix.Fallocate(fd, fallocFlags(op.Falloc), op.Offset, op.Length)
+	case workload.Fill:
+		return fillDisk(fd)
 	case workload.Chmod:
 		return unix.Fchmod(fd, op.Mode)
 	case workload.Chown:

@@ -159,7 +159,13 @@ func holderOf(proc, dir string) string {
 // flush also flushes the disks themselves, which a file system mounted without barriers does not do.
 func (a *agent) flush() error {
 	unix.Sync()
-	return a.eachDevice(a.mounted.Disk, unix.Fsync)
+	return a.eachDevice(a.mounted.Disk, func(fd int) error {
+		// The first call may report a write that an earlier recording has failed on purpose.
+		if err := unix.Fsync(fd); !errors.Is(err, unix.EIO) {
+			return err
+		}
+		return unix.Fsync(fd)
+	})
 }
 
 // eachDevice calls use with a descriptor of each disk of a set.

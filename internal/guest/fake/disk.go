@@ -15,9 +15,8 @@ type disk struct {
 	now    statex.Overlay
 	writes []statex.Entry
 	reads  []int64
-	// recording is nil for the exported disk. failed says that it has failed a request.
+	// recording is nil for the exported disk.
 	recording *qemuhook.Recording
-	failed    bool
 }
 
 func newDisk(image io.ReaderAt) *disk {
@@ -35,21 +34,20 @@ func (d *disk) read(number int64) []byte {
 	return data
 }
 
-// write pads data to a block.
-func (d *disk) write(number int64, data []byte) {
+// write pads data to a block. Like flush, it says whether the request has succeeded.
+func (d *disk) write(number int64, data []byte) (ok bool) {
 	block := make([]byte, blockSize)
 	copy(block, data)
 	e := statex.Entry{Kind: statex.Write, Offset: number * blockSize, Length: blockSize, Data: block}
-	if d.send(e) {
+	if ok = d.send(e); ok {
 		d.now.Blocks[number], d.writes = block, append(d.writes, e)
 	}
+	return ok
 }
 
-func (d *disk) flush() { d.send(statex.Entry{Kind: statex.Flush}) }
+func (d *disk) flush() (ok bool) { return d.send(statex.Entry{Kind: statex.Flush}) }
 
 // send waits while the request is held.
 func (d *disk) send(e statex.Entry) (ok bool) {
-	ok = d.recording == nil || d.recording.Do(e) == nil
-	d.failed = d.failed || !ok
-	return ok
+	return d.recording == nil || d.recording.Do(e) == nil
 }

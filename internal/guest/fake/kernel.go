@@ -31,8 +31,11 @@ const (
 	Miscounts    Bug = "miscounts"    // fsync leaves the count of inodes as it was, which only the checker sees
 	TearsAtomic  Bug = "tearsatomic"  // a write with RWF_ATOMIC overwrites its blocks in place
 	HastyReplay  Bug = "hastyreplay"  // recovery clears the superblock before it rewrites it
-	StaleTail    Bug = "staletail"    // a recovered file that grows shows what its last block holds past the end
-	TrustsReplay Bug = "trustsreplay" // in the mount that has recovered, fsync commits nothing until a sync has
+	HidesErrors  Bug = "hideserrors"  // fsync succeeds although a write of data has failed
+	// WideSuperblock repeats the superblock in the last sector of its block, and wants both alike, which a tear undoes.
+	WideSuperblock Bug = "widesuperblock"
+	StaleTail      Bug = "staletail"    // a recovered file that grows shows what its last block holds past the end
+	TrustsReplay   Bug = "trustsreplay" // in the mount that has recovered, fsync commits nothing until a sync has
 )
 
 // Failure is what a machine does in place of its work.

@@ -135,9 +135,8 @@ func (m *Machine) answerMounted(request protocol.Request, reply *protocol.Reply)
 			break
 		}
 		if r.Op.Verb != workload.Remount {
-			m.fs.disk.failed = false
-			if reply.Result = m.fs.observe(r); m.fs.disk.failed {
-				reply.Result.Errno = syscall.EIO
+			if reply.Result = m.fs.observe(r); m.fs.aborted {
+				m.log = append(m.log, "fakefs error: a commit has failed")
 			}
 			break
 		}
@@ -153,7 +152,7 @@ func (m *Machine) answerMounted(request protocol.Request, reply *protocol.Reply)
 func (m *Machine) mount(r protocol.Mount) *tree.Fault {
 	bugs := slices.Clone(m.kernel.Bugs)
 	for _, option := range strings.FieldsFunc(r.Options, func(c rune) bool { return c == ',' }) {
-		known := []Bug{NoBarrier, NoFlush, ForgetsName, ForgetsXattr, Miscounts, HastyReplay, StaleTail, TrustsReplay, "ro"}
+		known := []Bug{NoBarrier, NoFlush, ForgetsName, ForgetsXattr, Miscounts, HastyReplay, HidesErrors, WideSuperblock, StaleTail, TrustsReplay, "ro"}
 		if !slices.Contains(known, Bug(option)) {
 			m.log = append(m.log, "fakefs: unknown option "+option)
 			return &tree.Fault{Call: "mount", Errno: syscall.EINVAL}

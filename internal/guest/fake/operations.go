@@ -43,7 +43,12 @@ func (fs *fileSystem) observe(r protocol.Do) validfinder.Result {
 // Of a spec's commands, only "true" succeeds, and it knows no ioctl.
 func (fs *fileSystem) do(op workload.Op, index int) (*inode, syscall.Errno) {
 	first := fs.entry(string(op.Path))
+	if fs.aborted && op.Modifies() {
+		return nil, syscall.EROFS
+	}
 	switch op.Verb {
+	case workload.Fail:
+		return nil, 0
 	case workload.Sync:
 		fs.sync()
 		return nil, 0
@@ -74,8 +79,12 @@ func (fs *fileSystem) do(op workload.Op, index int) (*inode, syscall.Errno) {
 			return nil, syscall.ECANCELED
 		}
 		return nil, 0
-	case workload.Creat, workload.Open, workload.Write, workload.Swrite, workload.Append, workload.Atomicwrite:
+	case workload.Creat, workload.Open, workload.Write, workload.Swrite, workload.Append, workload.Atomicwrite,
+		workload.Fill:
 		if first.dir != nil && fs.inodeOf(first) == nil {
+			if fs.Full && fs.hasUncommitted() {
+				return nil, syscall.ENOSPC
+			}
 			first.dir.Entries[first.name] = fs.create(tree.File).Number
 		}
 	case workload.Truncate, workload.Chmod, workload.Setxattr, workload.Removexattr, workload.Fsync, workload.Fdatasync:
@@ -95,10 +104,12 @@ func (fs *fileSystem) do(op workload.Op, index int) (*inode, syscall.Errno) {
 func (fs *fileSystem) doOn(n *inode, op workload.Op, index int) syscall.Errno {
 	switch op.Verb {
 	case workload.Creat:
+	case workload.Fill:
+		fs.Full = true
 	case workload.Open:
 		fs.handles[op.Handle] = n
 	case workload.Fsync, workload.Fdatasync:
-		fs.fsync(n)
+		return fs.fsync(n)
 	case workload.Chmod:
 		n.Mode = n.Mode&syscall.S_IFMT | op.Mode
 	case workload.Setxattr:
@@ -141,7 +152,7 @@ func (fs *fileSystem) changeData(n *inode, op workload.Op, index int) syscall.Er
 	fs.write(n, op.Offset, data)
 	n.moves = n.moves || op.Effect().Untorn() && !fs.has(TearsAtomic)
 	if op.Effect().Persists != workload.PersistsNothing {
-		fs.fsync(n)
+		return fs.fsync(n)
 	}
 	return 0
 }
@@ -189,4 +200,9 @@ func (fs *fileSystem) rename(oldName, newName string) syscall.Errno {
 	}
 	delete(from.dir.Entries, from.name)
 	return fs.link(to, moved)
+}
+
+func (fs *fileSystem) hasUncommitted() (has bool) {
+	fs.eachName(func(_ string, n *inode) { has = has || n.uncommitted })
+	return has
 }

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+	"syscall"
 
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/workload"
@@ -21,11 +22,13 @@ import (
 //
 // A commit writes the table, flushes, writes the superblock and flushes again.
 // Data, and the size that covers it, stay in memory until their file is synced.
+// A failed write of data is reported by the next fsync of its file. Any other failed request stops all writing.
 const (
 	tableBlocks = 16
 	firstData   = 1 + 2*tableBlocks
 	diskBlocks  = 2 << 20 / blockSize // as in the spec
 	rootNumber  = 1
+	lastSector  = blockSize - 512 // the offset in a block
 )
 
 type superblock struct {
@@ -39,6 +42,7 @@ type table struct {
 	Inodes     map[int]*inode
 	LastNumber int
 	NextBlock  int64
+	Full       bool `json:",omitempty"` // a file can then be made only if no other is uncommitted
 }
 
 // The exported fields of an inode are stored.
@@ -57,6 +61,7 @@ type inode struct {
 	// moves says that it was cut short. Its dirty blocks then go to new places, since the last commit has the old size.
 	moves       bool
 	uncommitted bool
+	writeFailed bool // since its last fsync
 }
 
 type fileSystem struct {
@@ -68,6 +73,7 @@ type fileSystem struct {
 	bugs       []Bug
 	generation string // of new inodes, so that a recording and a rerun give them other IDs
 	recovered  bool
+	aborted    bool
 	synced     bool // since the mount
 	handles    map[workload.Handle]*inode
 }
@@ -107,7 +113,9 @@ func runTool(d *disk, args []string) (exit int, output string) {
 // load reads the superblock and the table, and no file's data.
 func load(d *disk) (*fileSystem, error) {
 	fs := &fileSystem{disk: d, handles: map[workload.Handle]*inode{}}
-	if json.Unmarshal(bytes.TrimRight(d.read(0), "\x00"), &fs.super) != nil {
+	block := d.read(0)
+	text, repeated := bytes.TrimRight(block[:lastSector], "\x00"), bytes.TrimRight(block[lastSector:], "\x00")
+	if json.Unmarshal(text, &fs.super) != nil || len(repeated) > 0 && !bytes.Equal(repeated, text) {
 		return nil, errors.New("no superblock")
 	}
 	for number := fs.super.Table; int64(len(fs.committed)) < fs.super.Length; number++ {
@@ -151,23 +159,31 @@ func (fs *fileSystem) sync() {
 	fs.commit(true)
 }
 
-func (fs *fileSystem) fsync(n *inode) {
+func (fs *fileSystem) fsync(n *inode) syscall.Errno {
 	if fs.has(TrustsReplay) && fs.recovered && !fs.synced {
-		return
+		return 0
 	}
 	fs.writeBack(n)
 	if !n.uncommitted || n.Type != tree.File || !fs.has(ForgetsName) {
 		fs.commit(!fs.has(Miscounts))
 	}
+	failed := n.writeFailed && !fs.has(HidesErrors)
+	if n.writeFailed = false; failed || fs.aborted {
+		return syscall.EIO
+	}
+	return 0
 }
 
 func (fs *fileSystem) writeBack(n *inode) {
+	if fs.aborted {
+		return
+	}
 	for _, index := range slices.Sorted(maps.Keys(n.dirty)) {
 		if n.Extents[index] == 0 || n.moves {
 			n.Extents[index] = fs.NextBlock
 			fs.NextBlock++
 		}
-		fs.disk.write(n.Extents[index], n.dirty[index])
+		n.writeFailed = !fs.disk.write(n.Extents[index], n.dirty[index]) || n.writeFailed
 	}
 	clear(n.dirty)
 	n.DiskSize, n.moves = n.size, false
@@ -198,7 +214,7 @@ func (fs *fileSystem) commit(count bool) {
 		first += tableBlocks
 	}
 	for i, block := range slices.Collect(slices.Chunk(text, blockSize)) {
-		fs.disk.write(first+int64(i), block)
+		fs.writeMetadata(first+int64(i), block)
 	}
 	fs.flushUnless(NoBarrier)
 	fs.committed = text
@@ -211,12 +227,17 @@ func (fs *fileSystem) commit(count bool) {
 
 func (fs *fileSystem) writeSuper() {
 	text, _ := json.Marshal(fs.super) // it has only numbers
-	fs.disk.write(0, text)
+	if fs.has(WideSuperblock) {
+		text = slices.Concat(text, make([]byte, lastSector-len(text)), text)
+	}
+	fs.writeMetadata(0, text)
 	fs.flushUnless(NoFlush)
 }
 
+func (fs *fileSystem) writeMetadata(number int64, data []byte) {
+	fs.aborted = fs.aborted || !fs.disk.write(number, data)
+}
+
 func (fs *fileSystem) flushUnless(bug Bug) {
-	if !fs.has(bug) {
-		fs.disk.flush()
-	}
+	fs.aborted = fs.aborted || !fs.has(bug) && !fs.disk.flush()
 }

@@ -66,10 +66,14 @@ func (c Case) ops() []workload.Op {
 	return c.Workload.Ops
 }
 
-// needsOnlyCalls refuses a case that rests on programs which a spec runs in the guest.
+// needsOnlyCalls refuses a case that rests on programs which a spec runs in the guest, or on a failed request.
 func (c Case) needsOnlyCalls() error {
 	if c.Profile.Mounter != nil {
 		return notPossible("the spec mounts with a program in place of mount(2)")
+	}
+	isFail := func(op workload.Op) bool { return op.Verb == workload.Fail }
+	if i := slices.IndexFunc(c.ops(), isFail); i >= 0 {
+		return notPossible(fmt.Sprintf("line %d has the disk fail a request, which takes powercut's own disk", i+1))
 	}
 	isCommand := func(op workload.Op) bool { return op.Call != nil && op.Call.Program != nil }
 	if i := slices.IndexFunc(c.ops(), isCommand); i >= 0 {

@@ -14,7 +14,7 @@ type spelling struct {
 	shell func(shellOp) string
 }
 
-// spellings has every verb but crash, which lies between two parts. It is never changed.
+// spellings has every verb but crash, which lies between two parts, and fail. It is never changed.
 var spellings = map[workload.Verb]spelling{
 	workload.Creat: {
 		func(*step) {}, // opening the file is all that it does
@@ -95,6 +95,10 @@ var spellings = map[workload.Verb]spelling{
 			o.requireCommand(falloc(o.op.Falloc).command)
 			return o.xfsIO("", o.name, falloc(o.op.Falloc).command+" "+o.span())
 		},
+	},
+	workload.Fill: {
+		func(s *step) { s.call("fill_disk(fd)") },
+		func(o shellOp) string { return o.impossible("the workload fills the disk") },
 	},
 	workload.Clone: {(*step).copyRange, shellOp.copyRange},
 	workload.Copy:  {(*step).copyRange, shellOp.copyRange},

@@ -20,6 +20,8 @@ const (
 	longName = 220
 	// mostFilled is the largest disk that is filled.
 	mostFilled = 4 << 30
+	// fullFile takes all free space but that of spareFile, which is then removed.
+	fullFile, spareFile = "full", "spare"
 )
 
 // A run is one line with %d in it, for the word repeat.
@@ -114,10 +116,11 @@ func (b *builder) making(file workload.Path) string {
 // The space lies past the end of its file, so that a walk need not read it.
 func (b *builder) filling() string {
 	const piece = 10 << 20
-	return b.making("spare") + fmt.Sprintf("? falloc spare keep 0 %dm\n", pick(b.random, 1, 2, 4)) + b.making("full") +
-		run{workload.Falloc, "full keep %d0m 10m"}.repeated(int(b.from.profile.DiskSize/piece)+1) +
-		run{workload.Falloc, "full keep %d0g 1m"}.repeated(10) +
-		"? unlink spare\n"
+	return b.making(spareFile) + fmt.Sprintf("? falloc %s keep 0 %dm\n", spareFile, pick(b.random, 1, 2, 4)) +
+		b.making(fullFile) +
+		run{workload.Falloc, fullFile + " keep %d0m 10m"}.repeated(int(b.from.profile.DiskSize/piece)+1) +
+		run{workload.Falloc, fullFile + " keep %d0g 1m"}.repeated(10) +
+		"? unlink " + spareFile + "\n"
 }
 
 // thin hides all but the shortest names. A directory's is shorter than those in it.

@@ -33,7 +33,8 @@ type Generator struct {
 	narrowed bool
 	// options stands for the mkfs and mount options in a feature.
 	options uint64
-	threads bool   // the list of operations allows them
+	threads bool // the list of operations allows them
+	faults  []faultShare
 	guide   *Guide // nil unless it is guided
 }
 
@@ -53,7 +54,7 @@ func New(spec *specs.Spec, profile *specs.Profile, only []string) (*Generator, e
 	for _, decl := range spec.Generation().Calls {
 		g.calls[decl.Name] = decl
 	}
-	if err := g.choose(only); err != nil {
+	if err := g.choose(g.chooseFaults(only)); err != nil {
 		return nil, err
 	}
 	return g, nil

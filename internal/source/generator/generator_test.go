@@ -202,6 +202,8 @@ func TestOnly(t *testing.T) {
 	everyVerb := slices.DeleteFunc(workload.Verbs(), func(v workload.Verb) bool {
 		return v == workload.Settle || v == workload.Hold || v == workload.Wait || v == workload.Atomicwrite
 	})
+	// Faults come only from WithFaults.
+	everyVerb = slices.DeleteFunc(everyVerb, func(v workload.Verb) bool { return v == workload.Fail || v == workload.Fill })
 	if g, _ := newGenerator(t, "btrfs", "-ioctl"); !slices.Equal(g.Names(), names(everyVerb)) {
 		t.Errorf("-ioctl gives %v, want every verb", g.Names())
 	}

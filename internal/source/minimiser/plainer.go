@@ -48,6 +48,11 @@ func plainerOps(op workload.Op, ioctls workload.Ioctls) (forms []workload.Op) {
 	if op.Verb == workload.Write && op.Path != "" {
 		forms = append(forms, workload.Op{Verb: workload.Creat, Path: op.Path, MayFail: op.MayFail})
 	}
+	if op.Verb == workload.Fail && op.Count != 0 {
+		first := op
+		first.Count = 0
+		forms = append(forms, first)
+	}
 	for _, step := range steps() {
 		form := op
 		step(&form)

@@ -84,6 +84,8 @@ func (t Trace) concerns(i int, inodes map[*inode]bool, calls bool) bool {
 	switch {
 	case op.MayFail:
 		return false
+	case op.Verb == workload.Fill:
+		return true
 	case op.Call != nil:
 		return calls || anyIn(t.subjects, used) || op.Call.Syncs || i == len(t.ops)-1
 	}

@@ -198,6 +198,28 @@ static int set_times(int fd, time_t seconds)
 	return futimens(fd, times);
 }
 
+@ fill_disk
+/* Reserves all free space past the end of the file. */
+static int fill_disk(int fd)
+{
+	struct statvfs space;
+	off_t end = lseek(fd, 0, SEEK_END), piece = 16 << 20, limit;
+
+	if (end < 0 || fstatvfs(fd, &space) < 0)
+		return -1;
+	end = roundup(end, 4096);
+	limit = end + 2 * (off_t)space.f_blocks * (off_t)space.f_frsize;
+	while (piece >= 4096 && end < limit) {
+		if (!fallocate(fd, FALLOC_FL_KEEP_SIZE, end, piece))
+			end += piece;
+		else if (errno == ENOSPC || errno == EDQUOT)
+			piece /= 16;
+		else
+			return -1;
+	}
+	return 0;
+}
+
 @ buffer
 static _Thread_local _Alignas(4096) unsigned char buffer[4 << 20];
 

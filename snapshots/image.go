@@ -30,9 +30,10 @@ func writeBase(path string, base Image) error {
 	return createFile(path, 0o444, func(f *os.File) error { return Pack(f, base) })
 }
 
-// writeCrash makes path a qcow2 layer of those changed clusters in which state differs from base.
-func writeCrash(path string, base, state Image, changed []int64) error {
-	return writeLayer(path, base.Size(), func(l *layer) error {
+// writeCrash makes path a qcow2 layer of those changed clusters in which state differs from base,
+// which is in the file called backing.
+func writeCrash(path, backing string, base, state Image, changed []int64) error {
+	return writeLayer(path, backing, base.Size(), func(l *layer) error {
 		before, after := make([]byte, batchClusters*clusterSize), make([]byte, batchClusters*clusterSize)
 		for len(changed) > 0 {
 			first, n := changed[0], 1
@@ -60,8 +61,8 @@ func writeCrash(path string, base, state Image, changed []int64) error {
 	})
 }
 
-// writeLayer makes path a qcow2 layer over the base.
-func writeLayer(path string, size int64, fill func(*layer) error) error {
+// writeLayer makes path a qcow2 layer over the file called backing.
+func writeLayer(path, backing string, size int64, fill func(*layer) error) error {
 	return createFile(path, 0o666, func(f *os.File) error {
 		l, err := newLayer(f, size, batchClusters*clusterSize)
 		if err != nil {
@@ -70,7 +71,7 @@ func writeLayer(path string, size int64, fill func(*layer) error) error {
 		if err := fill(l); err != nil {
 			return err
 		}
-		return l.finish(baseFile)
+		return l.finish(backing)
 	})
 }
 

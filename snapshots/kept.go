@@ -15,7 +15,7 @@ func (s *Store) Add(dir, file string, state Image, changed []int64) error {
 	defer s.closeMu.RUnlock()
 	err := s.check(file, state, changed)
 	if err == nil {
-		err = writeCrash(filepath.Join(dir, file), s.base, state, changed)
+		err = s.writeLayers(dir, file, state, changed)
 	}
 	if err != nil {
 		return fmt.Errorf("keep %s in %s: %w", file, dir, err)
@@ -23,13 +23,14 @@ func (s *Store) Add(dir, file string, state Image, changed []int64) error {
 	return nil
 }
 
-// Images returns the paths of a kept folder's two images. It refuses those that would have QEMU open any other file.
-func Images(dir string) (base, crash string, err error) {
-	base, crash = filepath.Join(dir, baseFile), filepath.Join(dir, crashFile)
+// Images returns the paths of the two images that a kept folder has of a disk, counted from 0.
+// It refuses those that would have QEMU open any other file.
+func Images(dir string, disk int) (base, crash string, err error) {
+	base, crash = filepath.Join(dir, FileOf(baseFile, disk)), filepath.Join(dir, FileOf(crashFile, disk))
 	if err := checkBacking(base, ""); err != nil {
 		return "", "", err
 	}
-	return base, crash, checkBacking(crash, baseFile)
+	return base, crash, checkBacking(crash, FileOf(baseFile, disk))
 }
 
 func checkBacking(path, want string) error {

@@ -58,7 +58,7 @@ func TestPatternTakesLittleRoomAndStaysWritable(t *testing.T) {
 	layer := filepath.Join(filepath.Dir(path), crashFile)
 	changed := bytes.Clone(disk)
 	copy(changed, noise(clusterSize, 1))
-	must(t, writeCrash(layer, bytes.NewReader(disk), bytes.NewReader(changed), []int64{0}))
+	must(t, writeCrash(layer, baseFile, bytes.NewReader(disk), bytes.NewReader(changed), []int64{0}))
 	if usesQemuImg() {
 		qemuImg(t, "commit", layer)
 		wantImage(t, path, changed)

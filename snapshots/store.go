@@ -5,6 +5,8 @@
 //	base.qcow2    the disk before the first write; read-only
 //	crash.qcow2   the blocks in which the state differs, with base.qcow2 as its backing file
 //
+// A state of several disks has such a pair for each: base2.qcow2 and crash2.qcow2 are those of the second.
+//
 // The folders of one Store share the base's space on disk. On btrfs each is a snapshot of a
 // subvolume that holds the base; elsewhere, or without cgo, the base is hard-linked into each.
 package snapshots
@@ -40,6 +42,7 @@ const (
 type Store struct {
 	dir      string
 	base     Image
+	disks    int // which lie end to end in base, and in each state
 	kind     Kind
 	work     *workDir
 	template string // within work: a folder that holds the base alone
@@ -48,13 +51,19 @@ type Store struct {
 	closeMu sync.RWMutex // shared by Keep, exclusive for Close
 	closed  bool
 
-	baseMu  sync.Mutex // guards the template's base
-	hasBase bool
+	baseMu sync.Mutex // guards the template's base
+	bases  int        // the disks that it has so far
 }
 
 // Open makes dir if need be, and clears away the unfinished work of Stores that were killed
 // there. base is first read by Keep, and must not change until Close. It may be [Sparse].
-func Open(dir string, base Image) (*Store, error) {
+func Open(dir string, base Image) (*Store, error) { return OpenDisks(dir, base, 1) }
+
+// OpenDisks is Open for images in which a number of disks, each of the same number of 4 KiB blocks, lie end to end.
+func OpenDisks(dir string, base Image, disks int) (*Store, error) {
+	if disks < 1 || disks > 1 && base.Size()%int64(disks*clusterSize) != 0 {
+		return nil, fmt.Errorf("%d bytes are not %d disks of whole blocks", base.Size(), disks)
+	}
 	if err := checkSize(base.Size()); err != nil {
 		return nil, err
 	}
@@ -62,7 +71,8 @@ func Open(dir string, base Image) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("keep states in %s: %w", dir, err)
 	}
-	s := &Store{dir: dir, base: base, kind: Subvolumes, work: work, template: filepath.Join(work.path, "template")}
+	s := &Store{dir: dir, base: base, disks: disks, kind: Subvolumes, work: work,
+		template: filepath.Join(work.path, "template")}
 	if createSubvolume(s.template) != nil {
 		s.kind = Folders
 		if err := os.Mkdir(s.template, 0o777); err != nil {
@@ -122,7 +132,7 @@ func (s *Store) build(dir, draft string, state Image, changed []int64) error {
 	if err := s.cloneTemplate(draft); err != nil {
 		return err
 	}
-	if err := writeCrash(filepath.Join(draft, crashFile), s.base, state, changed); err != nil {
+	if err := s.writeLayers(draft, crashFile, state, changed); err != nil {
 		return err
 	}
 	// If two calls race for a name, the second rename fails, since a kept folder is never empty.
@@ -133,12 +143,11 @@ func (s *Store) build(dir, draft string, state Image, changed []int64) error {
 func (s *Store) cloneTemplate(path string) error {
 	s.baseMu.Lock()
 	defer s.baseMu.Unlock()
-	base := filepath.Join(s.template, baseFile)
-	if !s.hasBase {
-		if err := writeBase(base, s.base); err != nil {
+	for ; s.bases < s.disks; s.bases++ {
+		base := filepath.Join(s.template, FileOf(baseFile, s.bases))
+		if err := writeBase(base, Part(s.base, s.bases, s.disks)); err != nil {
 			return err
 		}
-		s.hasBase = true
 	}
 	if s.kind == Subvolumes {
 		return snapshotSubvolume(path, s.template)
@@ -146,7 +155,26 @@ func (s *Store) cloneTemplate(path string) error {
 	if err := os.Mkdir(path, 0o777); err != nil {
 		return err
 	}
-	return shareFile(filepath.Join(path, baseFile), base, os.Link)
+	for disk := range s.disks {
+		name := FileOf(baseFile, disk)
+		if err := shareFile(filepath.Join(path, name), filepath.Join(s.template, name), os.Link); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeLayers stores each disk of a state in dir, over its base.
+func (s *Store) writeLayers(dir, file string, state Image, changed []int64) error {
+	for disk := range s.disks {
+		base := Part(s.base, disk, s.disks)
+		err := writeCrash(filepath.Join(dir, FileOf(file, disk)), FileOf(baseFile, disk), base,
+			Part(state, disk, s.disks), blocksOfPart(changed, disk, base.Size()))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close waits for calls of Keep, and removes all that the Store made except the kept folders.

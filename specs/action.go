@@ -24,7 +24,11 @@ type Action struct {
 	Weight              int  // relative frequency; 0 means never
 
 	args, prepare []string
+	layouts       layoutNames
 }
+
+// Available reports whether p has the disks that the action needs.
+func (a Action) Available(p *Profile) bool { return a.layouts.admit(p.Layout) }
 
 // actionTable is a [[command]].
 type actionTable struct {
@@ -37,6 +41,7 @@ type actionTable struct {
 	Changes changesName `toml:"changes"`
 	Source  string      `toml:"source"`
 	Values  [][]string  `toml:"values"`
+	Layouts layoutNames `toml:"layouts"`
 
 	Saves    string `toml:"saves"`
 	Needs    string `toml:"needs"`
@@ -83,7 +88,7 @@ func (a actionTable) resolve() Action {
 	weight := *cmp.Or(a.Weight, new(defaultWeight))
 	return Action{Name: a.Name, Values: a.Values, Restores: a.Restores, Weight: weight,
 		Saves: slices.Index(a.Args, a.Saves), Needs: slices.Index(a.Args, a.Needs),
-		Makes: slices.Index(a.Args, a.Makes), args: a.Args, prepare: a.Prepare}
+		Makes: slices.Index(a.Args, a.Makes), args: a.Args, prepare: a.Prepare, layouts: a.Layouts}
 }
 
 func (a actionTable) validate(earlier []actionTable, short []operationTable) error {

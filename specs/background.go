@@ -29,6 +29,7 @@ type backgroundTable struct {
 	Package string      `toml:"package"`
 	While   *queryTable `toml:"while"`
 	Resumes bool        `toml:"resumes"`
+	Layouts layoutNames `toml:"layouts"`
 }
 
 func (t backgroundTable) validate(earlier []backgroundTable, ioctls *syzlang.Description) error {

@@ -66,6 +66,7 @@ type tables struct {
 	States     []stateTable      `toml:"state"`
 	Background []backgroundTable `toml:"background"`
 	AfterMount []afterMountTable `toml:"after_mount"`
+	Layouts    []layoutTable     `toml:"layout"`
 }
 
 type programTable struct {
@@ -165,6 +166,7 @@ type stateTable struct {
 	Run        []string    `toml:"run"`
 	Package    string      `toml:"package"`
 	Lines      pattern     `toml:"lines"`
+	Layouts    layoutNames `toml:"layouts"`
 }
 
 type rootTable struct {
@@ -202,6 +204,11 @@ func (d *document) checkPatterns() error {
 	}
 	for _, state := range d.States {
 		patterns = append(patterns, state.Lines)
+	}
+	for _, layout := range d.Layouts {
+		if layout.Missing != nil {
+			patterns = append(patterns, layout.Missing.Noise...)
+		}
 	}
 	if d.ReadAhead != nil {
 		patterns = append(patterns, d.ReadAhead.Needed)

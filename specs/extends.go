@@ -109,6 +109,7 @@ func (t tables) extendedBy(own tables) tables {
 		Background: inherit(t.Background, own.Background, func(b backgroundTable) string { return b.Name }),
 		AfterMount: inherit(t.AfterMount, own.AfterMount, func(a afterMountTable) string { return a.Name }),
 		Variants:   inherit(t.Variants, own.Variants, nil),
+		Layouts:    inherit(t.Layouts, own.Layouts, func(l layoutTable) string { return l.Name }),
 	}
 }
 

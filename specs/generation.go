@@ -20,6 +20,7 @@ type Generation struct {
 	Calls    []Ioctl // every described ioctl, in the order of ioctls.txt
 	Actions  []Action
 	Variants []Options // the sets of options that a campaign varies, besides none
+	Layouts  []string  // those that a campaign tries too
 }
 
 // Ioctl is a call with what it takes to make it succeed.
@@ -82,6 +83,11 @@ func (s *Spec) Generation() Generation {
 	}
 	for _, v := range s.doc.Variants {
 		g.Variants = append(g.Variants, Options{Mkfs: v.Mkfs, Mount: v.Mount})
+	}
+	for _, l := range s.doc.Layouts {
+		if l.Fuzz {
+			g.Layouts = append(g.Layouts, l.Name)
+		}
 	}
 	return g
 }

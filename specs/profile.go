@@ -20,6 +20,10 @@ type Program struct {
 // order of the file. The result shares nothing that can change with the spec.
 func (s *Spec) Profile(options Options) (*Profile, error) {
 	d := s.doc
+	disks, err := s.chooseLayout(options.Disks)
+	if err != nil {
+		return nil, fmt.Errorf("disks %.60q: %w", options.Disks, err)
+	}
 	root := d.Root.option(mountOptions(d.MountOptions, options.Mount, options.Recover))
 	mount := mountOptions(root, d.MountOptions, options.Mount)
 	recovery := mountOptions(root, d.MountOptions, options.Mount, options.Recover)
@@ -39,13 +43,15 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		Type:           d.Type,
 		Modules:        slices.Clone(d.Modules),
 		DiskSize:       d.DiskMiB << 20,
+		Layout:         disks.resolve(),
+		elsewhere:      map[string][]string{},
 		Mkfs:           d.Mkfs.command(),
-		Check:          d.Check.command(),
-		Repair:         d.Repair.command(),
+		Check:          disks.checker(d.Check.command()),
+		Repair:         disks.checker(d.Repair.command()),
 		Steps:          steps(d.Steps),
 		MountOptions:   strings.Join(mount, ","),
 		RecoverOptions: strings.Join(recovery, ","),
-		PlainData:      d.PlainData,
+		PlainData:      *cmp.Or(disks.PlainData, &d.PlainData),
 		Errors:         regexps(d.Errors),
 		Harmless:       regexps(d.Harmless),
 		Promises: map[Rule]Promise{
@@ -75,6 +81,9 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		}
 	}
 	for _, state := range d.States {
+		if !state.Layouts.admit(p.Layout) {
+			continue
+		}
 		if state.FileSystem {
 			global, _ := state.resolveGlobal(s.ioctls) // Load has checked it
 			p.Global = append(p.Global, global)
@@ -83,10 +92,17 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		}
 	}
 	for _, table := range d.Background {
-		work, _ := table.resolve(s.ioctls) // Load has checked it
-		p.Background = append(p.Background, work)
+		if table.Layouts.admit(p.Layout) {
+			work, _ := table.resolve(s.ioctls) // Load has checked it
+			p.Background = append(p.Background, work)
+		}
 	}
-	args, features, err := d.Mkfs.withOptions(d.MkfsOptions, options.Mkfs)
+	for _, command := range d.Commands {
+		if !command.Layouts.admit(p.Layout) {
+			p.elsewhere[command.Name] = command.Layouts
+		}
+	}
+	args, features, err := disks.mkfs(*d.Mkfs).withOptions(d.MkfsOptions, disks.Mkfs, options.Mkfs)
 	if err != nil {
 		return nil, fmt.Errorf("mkfs options %q: %w", options.Mkfs, err)
 	}

@@ -13,6 +13,7 @@ type Options struct {
 	Mkfs    string // words, split as a shell would, placed before the device unless Device is one of them
 	Mount   string // comma-separated
 	Recover string // comma-separated; for the first mount after the crash
+	Disks   string // the name of a layout, perhaps with ",missing=N"; empty for one disk
 }
 
 // Profile is a spec with the user's options and the modes that they select applied.
@@ -20,7 +21,8 @@ type Profile struct {
 	Name     string
 	Type     string   // as mount(2) takes it
 	Modules  []string // the guest needs each, built in or as a module
-	DiskSize int64
+	DiskSize int64    // of each disk
+	Layout   Layout
 
 	// OptionalModules are loaded if the kernel has them.
 	OptionalModules []string
@@ -81,6 +83,8 @@ type Profile struct {
 
 	helpers  []Program // the programs that Mkfs, Check and Repair do not name
 	features []string  // what the mkfs options select
+	// elsewhere has the commands that Layout lacks, each with the layouts that have it.
+	elsewhere map[string][]string
 
 	// With needs these.
 	modes       []modeTable

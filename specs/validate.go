@@ -1,6 +1,7 @@
 package specs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -66,15 +67,15 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 			}),
 		each(d, own, func(t *document) []actionTable { return t.Commands },
 			func(a actionTable, earlier []actionTable) error {
-				return a.validate(earlier, d.Operations)
+				return cmp.Or(a.validate(earlier, d.Operations), a.Layouts.validate(d))
 			}),
 		each(d, own, func(t *document) []stateTable { return t.States },
 			func(s stateTable, earlier []stateTable) error {
-				return s.validate(earlier, ioctls)
+				return cmp.Or(s.validate(earlier, ioctls), s.Layouts.validate(d))
 			}),
 		each(d, own, func(t *document) []backgroundTable { return t.Background },
 			func(b backgroundTable, earlier []backgroundTable) error {
-				return b.validate(earlier, ioctls)
+				return cmp.Or(b.validate(earlier, ioctls), b.Layouts.validate(d))
 			}),
 		each(d, own, func(t *document) []afterMountTable { return t.AfterMount },
 			func(a afterMountTable, earlier []afterMountTable) error {
@@ -82,6 +83,8 @@ func (d *document) validate(own *document, ioctls *syzlang.Description) *fault {
 			}),
 		each(d, own, func(t *document) []variantTable { return t.Variants },
 			func(v variantTable, _ []variantTable) error { return v.validate(d.Mkfs) }),
+		each(d, own, func(t *document) []layoutTable { return t.Layouts },
+			func(l layoutTable, earlier []layoutTable) error { return l.validate(earlier, d) }),
 	)
 	if f := firstFault(faults); f != nil {
 		return f

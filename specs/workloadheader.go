@@ -14,5 +14,5 @@ func (s *Spec) OptionsFrom(h workload.Header) Options {
 	if len(h.FS) > 0 && !slices.ContainsFunc(s.chain, named) {
 		return Options{}
 	}
-	return Options{Mkfs: h.Mkfs, Mount: h.Mount}
+	return Options{Mkfs: h.Mkfs, Mount: h.Mount, Disks: h.Disks}
 }

@@ -7,16 +7,18 @@ import (
 	"unicode"
 )
 
-// Header is what a workload's "# fs:", "# mkfs:" and "# mount:" comments ask for.
+// Header is what a workload's "# fs:", "# mkfs:", "# mount:" and "# disks:" comments ask for.
 type Header struct {
 	// FS has the names of the file systems that the workload is meant for, in lower case. Empty means any.
 	FS []string
 	// Mkfs and Mount are spelled as the flags --mkfs-opts and --mount-opts take them.
 	Mkfs, Mount string
+	// Disks is spelled as the flag --disks takes it.
+	Disks string
 }
 
 var (
-	headerLine = regexp.MustCompile(`(?i)^[\s\pZ]*#[#\s\pZ]*(fs|mkfs|mount)[\s\pZ]*:(.*)`)
+	headerLine = regexp.MustCompile(`(?i)^[\s\pZ]*#[#\s\pZ]*(fs|mkfs|mount|disks)[\s\pZ]*:(.*)`)
 	// A remark is a comment, or words in brackets, after a value. Quoted text is matched so as to step over it.
 	quotedOrRemark = regexp.MustCompile(`"[^"]*"|'[^']*'|(^|\s)[#(].*`)
 	mountFlag      = regexp.MustCompile(`(^|\s)-o\s*`)
@@ -39,7 +41,7 @@ func ParseHeader(name string, text []byte) (Header, error) {
 		return Header{}, err
 	}
 	var h Header
-	var mkfs, mount []string
+	var mkfs, mount, disks []string
 	for line := range strings.Lines(decoded) {
 		match := headerLine.FindStringSubmatch(line)
 		if match == nil {
@@ -56,9 +58,11 @@ func ParseHeader(name string, text []byte) (Header, error) {
 			mkfs = append(mkfs, value)
 		case "mount":
 			mount = append(mount, strings.Trim(mountFlag.ReplaceAllString(value, ","), ","))
+		case "disks":
+			disks = append(disks, value)
 		}
 	}
-	h.Mkfs, h.Mount = strings.Join(mkfs, " "), strings.Join(mount, ",")
+	h.Mkfs, h.Mount, h.Disks = strings.Join(mkfs, " "), strings.Join(mount, ","), strings.Join(disks, ",")
 	return h, nil
 }
 

@@ -16,6 +16,7 @@ func TestHeader(t *testing.T) {
 			"# fs: f2fs, ext4\n# mkfs: -b 4096\n# mount: -ocommit=1\n": plain,
 		"# fs: any\n# mkfs: none\n# mount: defaults\n# mount:\n":      {},
 		"# the fs: ext4\n# fsync: no\nsync # mount: ro\n# mount it\n": {},
+		"# Disks: raid1 (two)\n# disks: missing=2\n":                  {Disks: "raid1,missing=2"},
 		`# mkfs: -L "a #b" {device} 128m # small`:                     {Mkfs: `-L "a #b" {device} 128m`},
 	} {
 		got, err := ParseHeader("w", []byte(text))
@@ -26,10 +27,10 @@ func TestHeader(t *testing.T) {
 }
 
 func FuzzHeader(f *testing.F) {
-	f.Add("# fs: ext4, xfs\n# mkfs: -L \"a #b\" (why)\n# mount: -o ro\n")
+	f.Add("# fs: ext4, xfs\n# mkfs: -L \"a #b\" (why)\n# mount: -o ro\n# disks: raid1,missing=2\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		h, err := ParseHeader("w", []byte(text))
-		if all := strings.Join(h.FS, "") + h.Mkfs + h.Mount; err == nil && strings.ContainsAny(all, "\r\n") {
+		if all := strings.Join(h.FS, "") + h.Mkfs + h.Mount + h.Disks; err == nil && strings.ContainsAny(all, "\r\n") {
 			t.Errorf("a value spans lines: %+v", h)
 		}
 	})

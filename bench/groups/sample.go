@@ -91,7 +91,8 @@ func (s *sampler) sampleBug(ctx context.Context, fs string, it engine.Item) erro
 		return it.Err
 	}
 	options := s.runner.Spec.OptionsFrom(it.Header)
-	in := work.Input{Variant: work.Variant{Mkfs: options.Mkfs, Mount: options.Mount}, Text: it.Workload.String()}
+	in := work.Input{Variant: work.Variant{Mkfs: options.Mkfs, Mount: options.Mount, Disks: options.Disks},
+		Text: it.Workload.String()}
 	outcome, err := s.runner.Do(ctx, work.Job{Task: work.Screen, Name: it.Name, Input: in, Depth: work.Deep})
 	if err != nil {
 		return err

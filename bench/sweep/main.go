@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 
 type options struct {
 	systems, folder, mkfs, mount string
+	disks                        string
 	seed, random                 int
 	budget, audit, confirm, jobs int
 	overlap, threads, strict     bool
@@ -51,6 +53,7 @@ func main() {
 		flag.StringVar(&o.only, "only", "", "run just the workloads with these comma-separated names")
 		flag.BoolVar(&o.strict, "strict", false, "judge with the strict oracle")
 		flag.StringVar(&o.mkfs, "mkfs-opts", "", "added to every mkfs")
+		flag.StringVar(&o.disks, "disks", "", "the layout of the disks, as for powercut run")
 		flag.BoolVar(&o.success, "success", false, "only count how many of a campaign's operations succeed")
 		flag.StringVar(&o.ops, "ops", "", "with -success, as for powercut fuzz")
 		flag.Parse()
@@ -96,7 +99,8 @@ func (o options) optionsOf(it engine.Item, spec *specs.Spec, fs string) specs.Op
 		mount = slices.Insert(mount, 0, "fsync_mode=strict")
 	}
 	mount = slices.DeleteFunc(mount, func(option string) bool { return option == "" })
-	return specs.Options{Mkfs: strings.TrimSpace(asked.Mkfs + " " + o.mkfs), Mount: strings.Join(mount, ",")}
+	return specs.Options{Mkfs: strings.TrimSpace(asked.Mkfs + " " + o.mkfs), Mount: strings.Join(mount, ","),
+		Disks: cmp.Or(o.disks, asked.Disks)}
 }
 
 // A tally sums up one batch.

@@ -117,6 +117,9 @@ func (o *fuzzOptions) variantOf(header workload.Header) (v work.Variant) {
 	if !o.flags.Changed("mount-opts") {
 		v.Mount = options.Mount
 	}
+	if !o.flags.Changed("disks") && o.recipe.Image == "" {
+		v.Disks = options.Disks
+	}
 	return v
 }
 

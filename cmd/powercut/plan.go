@@ -61,6 +61,9 @@ func (p *plan) add(it engine.Item, t target, set *specs.Set, fs string) {
 			it = it.Read(t.spec.Ioctls())
 		}
 	}
+	if it.Err == nil {
+		it.Err = t.Profile.CheckLayout(it.Workload)
+	}
 	p.items = append(p.items, it)
 	alike := func(g *group) bool { return g.target.spec == t.spec && g.target.recipe == t.recipe }
 	at := slices.IndexFunc(p.groups, alike)
@@ -82,21 +85,22 @@ func (t *target) applyHeader(h workload.Header, set *specs.Set, fs string) (unus
 	}
 	meant := spec.OptionsFrom(h)
 	for _, line := range []struct {
-		key, asked, meant string
-		used              *string
+		key, flag, asked, meant string
+		used                    *string
 	}{
-		{"mkfs", h.Mkfs, meant.Mkfs, &t.recipe.MkfsOpts},
-		{"mount", h.Mount, meant.Mount, &t.recipe.MountOpts},
+		{"mkfs", "mkfs-opts", h.Mkfs, meant.Mkfs, &t.recipe.MkfsOpts},
+		{"mount", "mount-opts", h.Mount, meant.Mount, &t.recipe.MountOpts},
+		{"disks", "disks", h.Disks, meant.Disks, &t.recipe.Disks},
 	} {
 		why := ""
-		switch flag := line.key + "-opts"; {
+		switch {
 		case line.asked == *line.used || line.asked == "":
 			continue
-		case t.flags.Changed(flag):
-			why = "--" + flag + " is given"
+		case t.flags.Changed(line.flag):
+			why = "--" + line.flag + " is given"
 		case line.meant == "":
 			why = "it is for another file system"
-		case line.key == "mkfs" && t.recipe.Image != "":
+		case line.key != "mount" && t.recipe.Image != "":
 			why = "--image is given"
 		default:
 			*line.used = line.meant

@@ -41,9 +41,9 @@ type replayOptions struct {
 	bisect, shell bool
 
 	// set by read
-	kept       *report.Kept
-	workload   *workload.Workload
-	crashImage string
+	kept        *report.Kept
+	workload    *workload.Workload
+	crashImages []string // one for each disk
 }
 
 func newReplayCommand() *cobra.Command {
@@ -114,7 +114,8 @@ func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
 		return err
 	}
 	o.fs, o.recipe, o.prune, o.Lose = o.kept.FS, o.kept.Flags, "on", 0 // as the flags of run start out
-	if o.recipe.Image, o.crashImage, err = snapshots.Images(dir); err != nil {
+	o.crashImages = make([]string, 1)
+	if o.recipe.Image, o.crashImages[0], err = snapshots.Images(dir, 0); err != nil {
 		return err
 	}
 	if own := filepath.Join(dir, report.SpecsDir); isDir(own) {
@@ -122,6 +123,13 @@ func (o *replayOptions) read(args []string, stderr io.Writer) (err error) {
 	}
 	if err := o.load(); err != nil {
 		return err
+	}
+	for disk := 1; disk < o.Profile.DiskCount(); disk++ {
+		base, crash, err := snapshots.Images(dir, disk)
+		if err != nil {
+			return err
+		}
+		o.MoreImages, o.crashImages = append(o.MoreImages, base), append(o.crashImages, crash)
 	}
 	o.Budget, o.Confirm = max(o.Budget, o.kept.Budget), 1
 	if o.kept.Lose != nil {
@@ -233,7 +241,7 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache,
 	}
 	nowhere := make([]string, len(telling.Findings))
 	line.Verdict = report.NewVerdict(telling, nowhere)
-	line.MkfsOpts, line.MountOpts = o.recipe.MkfsOpts, o.recipe.MountOpts
+	line.MkfsOpts, line.MountOpts, line.Disks = o.recipe.MkfsOpts, o.recipe.MountOpts, o.recipe.Disks
 	return line, report.WithNotes(report.Text(telling, nowhere), []string{o.recipe.Describe(line.FS)}), nil
 }
 

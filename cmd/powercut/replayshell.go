@@ -15,6 +15,7 @@ import (
 	"github.com/powercut/powercut/internal/guest/vm"
 	"github.com/powercut/powercut/internal/host/cache"
 	"github.com/powercut/powercut/internal/report"
+	"github.com/powercut/powercut/specs"
 )
 
 // openShell connects standard input and output to a guest that has the crash image.
@@ -23,6 +24,11 @@ func (o *replayOptions) openShell(ctx context.Context, c *cache.Cache, stdout, s
 		"Booting a guest in which $DEV is the crash image; the folder does not change. To recover it:\n  %s\n"+
 			"Leave with exit, or with Ctrl-] if the guest hangs.\n",
 		report.Printable(cmp.Or(o.kept.Recover, o.kept.Mount)))
+	for _, d := range o.kept.Disks {
+		if !d.Missing {
+			fmt.Fprintf(stderr, "%s is disk %d: %s.\n", specs.GuestDisk(d.Number), d.Number, report.Printable(d.Role))
+		}
+	}
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
 	terminal := vm.Terminal{In: os.Stdin, Out: stdout}
@@ -34,7 +40,7 @@ func (o *replayOptions) openShell(ctx context.Context, c *cache.Cache, stdout, s
 		defer func() { _ = term.Restore(fd, before) }() // it fails only once the terminal is gone
 		terminal.In = watchForEscape(os.Stdin, func() { leave(errEscaped) })
 	}
-	o.Image = o.crashImage
+	o.Image, o.MoreImages = o.crashImages[0], o.crashImages[1:]
 	err := engine.Shell(ctx, c, o.Config, terminal)
 	if errors.Is(context.Cause(ctx), errEscaped) {
 		return nil

@@ -32,7 +32,7 @@ func newRunCommand() *cobra.Command {
 		Long: `Run each workload (.pcw, or ACE's j-lang) in QEMU, record its writes, recover the states that a power
 failure can leave, and say which of them break the file system's structure or its promises.
 
-A workload's "# fs:", "# mkfs:" and "# mount:" lines stand for --fs, --mkfs-opts and --mount-opts.
+A workload's "# fs:", "# mkfs:", "# mount:" and "# disks:" lines stand for --fs, --mkfs-opts, --mount-opts and --disks.
 A flag that is given replaces its line, even if it is empty.
 
 Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its environment failed.`,
@@ -59,7 +59,8 @@ Exit codes: 0 nothing found, 1 findings, 2 bad usage or input, 3 the tool or its
 	o.keeping.addFlags(cmd.Flags())
 	o.junit.addFlag(cmd.Flags())
 	cmd.Flags().StringVar(&o.html, "html", "", "also write the findings' pages to `FILE`")
-	for flag, line := range map[string]string{"fs": "fs", "mkfs-opts": "mkfs", "mount-opts": "mount"} {
+	for flag, line := range map[string]string{"fs": "fs", "mkfs-opts": "mkfs", "mount-opts": "mount",
+		"disks": "disks"} {
 		cmd.Flags().Lookup(flag).Usage += fmt.Sprintf(` (default: the workload's "# %s:" line)`, line)
 	}
 	return cmd

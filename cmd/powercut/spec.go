@@ -167,6 +167,7 @@ Exit codes: 0 every step passes, 1 the crash test has findings, 2 the spec or th
 	f.StringVar(&t.recipe.Kernel, "kernel", "", kernelUsage)
 	f.StringVar(&t.recipe.Image, "image", "",
 		"start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")
+	f.StringVar(&t.recipe.Disks, "disks", "", disksUsage)
 	f.StringVar(&t.recipe.MkfsOpts, "mkfs-opts", "", "added to the spec's options for mkfs")
 	f.StringVar(&t.recipe.MountOpts, "mount-opts", "", "added to the spec's options for every mount")
 	t.addMachineFlags(f)
@@ -196,7 +197,8 @@ func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(specc
 	// This tests the spec and not the file system, so states that lose no write are enough.
 	t.Lose, t.Confirm = 0, 1
 	check := speccheck.Check{Spec: t.spec, Profile: t.Profile, Report: tell,
-		Options: specs.Options{Mkfs: t.recipe.MkfsOpts, Mount: t.recipe.MountOpts}, Image: t.recipe.Image,
+		Options:  specs.Options{Mkfs: t.recipe.MkfsOpts, Mount: t.recipe.MountOpts, Disks: t.recipe.Disks},
+		Image:    t.recipe.Image,
 		Describe: func(r *engine.Result) string { return report.Text(r, make([]string, len(r.Findings))) },
 		Open:     func(ctx context.Context) (*engine.Setup, error) { return t.open(ctx, c, stderr) }}
 	err = check.Run(ctx)

@@ -44,6 +44,8 @@ const kernelForms = "a kernel image, a build tree, a .deb, or Debian's: " +
 
 const kernelUsage = kernelForms + " (default: Debian's 6.12)"
 
+const disksUsage = "several disks, in a `LAYOUT` of the spec's such as raid1; with raid1,missing=2 recovery lacks disk 2"
+
 func newTarget() target { return target{Config: engine.Defaults(), leastJobs: 1} }
 
 func (t *target) addFlags(f *pflag.FlagSet) {
@@ -53,6 +55,7 @@ func (t *target) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&t.recipe.Kernel, "kernel", "", kernelUsage)
 	f.StringVar(&t.recipe.Image, "image", "",
 		"start from this raw or qcow2 `FILE`, which is never changed, instead of mkfs")
+	f.StringVar(&t.recipe.Disks, "disks", "", disksUsage)
 	f.StringVar(&t.recipe.MkfsOpts, "mkfs-opts", "", "added to the spec's options for mkfs")
 	f.StringVar(&t.recipe.MountOpts, "mount-opts", "", "added to the spec's options for every mount")
 	f.StringVar(&t.recipe.RecoverOpts, "recover-opts", "", "added for the first mount after the crash")

@@ -131,6 +131,7 @@ func (c *Campaign) exampleOf(kept *report.Kept) (Example, work.Input) {
 	in := work.Input{Base: kept.Flags.BaseOps, Variant: work.Variant{
 		Mkfs:  variant(kept.Flags.MkfsOpts, c.subject.Flags.MkfsOpts, " "),
 		Mount: variant(kept.Flags.MountOpts, c.subject.Flags.MountOpts, ","),
+		Disks: variant(kept.Flags.Disks, c.subject.Flags.Disks, ""),
 	}}
 	blank := func(line string) bool { return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "#") }
 	in.Text = strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(kept.Workload)), blank), "")

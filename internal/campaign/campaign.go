@@ -84,6 +84,7 @@ func Open(dir string, subject Subject, known Known) (_ *Campaign, err error) {
 		}
 		t.exec("CREATE TABLE IF NOT EXISTS uncredited (point INTEGER PRIMARY KEY)")
 		t.exec("CREATE TABLE IF NOT EXISTS recovery_points (point INTEGER PRIMARY KEY, function TEXT NOT NULL)")
+		t.addColumns()
 		c.load(t)
 		// If no workload has run yet, as after a mistyped option, the folder may get another subject.
 		// Any findings that it has were adopted, and will be again.
@@ -228,7 +229,11 @@ func seedDigest(in work.Input) digest.Digest {
 	if in.Variant == (work.Variant{}) {
 		return digest.FromString(in.Text)
 	}
-	return digest.FromString(strings.Join([]string{in.Variant.Mkfs, in.Variant.Mount, in.Text}, "\x00"))
+	parts := []string{in.Variant.Mkfs, in.Variant.Mount, in.Text}
+	if in.Variant.Disks != "" {
+		parts = append(parts, in.Variant.Disks)
+	}
+	return digest.FromString(strings.Join(parts, "\x00"))
 }
 
 func (c *Campaign) count(t *transaction, o work.Outcome) {

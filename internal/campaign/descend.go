@@ -130,7 +130,7 @@ func (f *Fuzzer) Learn(groups []Group) {
 		if n.seen == nil {
 			n.seen = map[int]bool{}
 		}
-		in := work.Input{Variant: work.Variant{Mkfs: g.MkfsOpts, Mount: g.MountOpts}, Text: g.Workload}
+		in := work.Input{Variant: g.Variant(), Text: g.Workload}
 		n.seen[g.ID], n.waiting, n.given = true, append(n.waiting, in), 0
 	}
 }

@@ -44,6 +44,7 @@ type Fuzzer struct {
 	aged, left, parent sharedDisk
 	neighbours         neighbours
 	seeded             bool // the user has given seeds
+	hasLayouts         bool // they have joined the variants
 }
 
 // origin says how a workload comes about.
@@ -75,8 +76,12 @@ func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
 		f.guide = new(generator.Guide)
 	}
 	for _, seed := range config.Seeds {
-		if _, err := config.Spec.Profile(seed.Variant.Options(config.Recipe)); err != nil {
+		profile, err := config.Spec.Profile(seed.Variant.Options(config.Recipe))
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", seed.Name, err)
+		}
+		if err := profile.CheckLayout(seed.Workload); err != nil {
+			return nil, err
 		}
 	}
 	f.origins.add(fresh, 0, 1)
@@ -117,6 +122,23 @@ func (f *Fuzzer) addVariants() error {
 	return nil
 }
 
+// firstOnDisks is the workload from which the spec's layouts are tried. Their guests have to be booted first,
+// which a short campaign would not make up for.
+const firstOnDisks = 500
+
+// addLayouts gives each the share of one variant.
+func (f *Fuzzer) addLayouts() {
+	f.hasLayouts = true
+	if !f.Vary || f.Recipe.Disks != "" || f.Recipe.Image != "" {
+		return
+	}
+	for _, name := range f.Spec.Generation().Layouts {
+		if v := (work.Variant{Disks: name}); f.generator(v) != nil {
+			f.variants.add(v, 1, 2)
+		}
+	}
+}
+
 // generator returns nil if nothing can be generated with the options, which may be those of a seed or an older spec.
 func (f *Fuzzer) generator(v work.Variant) *generator.Generator {
 	if g, ok := f.generators[v]; ok {
@@ -142,6 +164,9 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 		return plan, true
 	}
 	random := rand.New(rand.NewPCG(f.Seed, uint64(number)))
+	if number >= firstOnDisks && !f.hasLayouts {
+		f.addLayouts()
+	}
 	f.setShares(number, corpus)
 	plan.origin = f.origins.next()
 	in, ok := f.input(random, plan.origin, corpus)

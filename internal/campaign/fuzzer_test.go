@@ -235,3 +235,20 @@ func TestASeedsOptionsPassToItsDescendantsOnly(t *testing.T) {
 		t.Errorf("the seed has %+v, and %d descendants", seed.Job.Variant, descendants)
 	}
 }
+
+func TestLayoutsJoinALongerCampaign(t *testing.T) {
+	onDisks := func(p Plan) bool { return p.Job.Variant.Disks != "" }
+	if n := countOf(plans(t, newFuzzer(t, Fuzzing{Vary: true}), 0, 40, nil), onDisks); n > 0 {
+		t.Errorf("%d of the first workloads have several disks", n)
+	}
+	if n := countOf(plans(t, newFuzzer(t, Fuzzing{Vary: true}), firstOnDisks, 60, nil), onDisks); n == 0 || n > 15 {
+		t.Errorf("%d of 60 later workloads have several disks", n)
+	}
+	chosen := Fuzzing{Vary: true}
+	chosen.Recipe.Disks = "raid10"
+	for _, config := range []Fuzzing{{}, chosen} {
+		if n := countOf(plans(t, newFuzzer(t, config), firstOnDisks, 60, nil), onDisks); n > 0 {
+			t.Errorf("%d workloads vary the disks against the user's wish", n)
+		}
+	}
+}

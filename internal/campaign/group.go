@@ -20,7 +20,7 @@ func newExample(f report.Finding, cause work.Cause, in work.Input) Example {
 	return Example{
 		Cause: cause.Minimal(), Path: f.Path, Dir: f.Dir,
 		Workload: whole, Operations: strings.Count(whole, "\n"),
-		MkfsOpts: in.Variant.Mkfs, MountOpts: in.Variant.Mount,
+		MkfsOpts: in.Variant.Mkfs, MountOpts: in.Variant.Mount, Disks: in.Variant.Disks,
 		Reproduced: f.Reproduced, Reruns: f.Reruns, Flaky: f.Flaky,
 	}
 }
@@ -52,8 +52,7 @@ func (g Group) examples() []Example { return append([]Example{g.Example}, g.Othe
 
 // repeats says that e shows nothing that other does not.
 func (e Example) repeats(other Example) bool {
-	return e.Symptom == other.Symptom && e.Workload == other.Workload && e.MkfsOpts == other.MkfsOpts &&
-		e.MountOpts == other.MountOpts
+	return e.Symptom == other.Symptom && e.Workload == other.Workload && e.Variant() == other.Variant()
 }
 
 // better says whether e is graver than other, or else minimised, or else more reliable, or else shorter.

@@ -18,6 +18,7 @@ type Example struct {
 	Operations int    `json:"operations"`
 	MkfsOpts   string `json:"mkfs_opts,omitempty"` // of the variant that it needs
 	MountOpts  string `json:"mount_opts,omitempty"`
+	Disks      string `json:"disks,omitempty"`
 	Reproduced int    `json:"reproduced"`
 	Reruns     int    `json:"reruns"`
 	Flaky      bool   `json:"flaky"`
@@ -25,6 +26,11 @@ type Example struct {
 	work.Rate
 	// Whole says that the workload has not been minimised, or not to the end.
 	Whole bool `json:"not_minimised,omitempty"`
+}
+
+// Variant returns the options that the example needs.
+func (e Example) Variant() work.Variant {
+	return work.Variant{Mkfs: e.MkfsOpts, Mount: e.MountOpts, Disks: e.Disks}
 }
 
 // Group is one bug: the findings that have one cause, and the best example of them.
@@ -163,16 +169,17 @@ func (t *transaction) saveSuspect(s suspect) {
 
 func (t *transaction) corpus() (all []Entry) {
 	var e Entry
-	t.each("SELECT id, mkfs, mount, base, text, points, time FROM corpus ORDER BY id", func() { all = append(all, e) },
-		&e.ID, &e.Variant.Mkfs, &e.Variant.Mount, &e.Base, &e.Text, &e.Points, &e.Time)
+	t.each("SELECT id, mkfs, mount, "+t.added("corpus")+", base, text, points, time FROM corpus ORDER BY id",
+		func() { all = append(all, e) },
+		&e.ID, &e.Variant.Mkfs, &e.Variant.Mount, &e.Variant.Disks, &e.Base, &e.Text, &e.Points, &e.Time)
 	return all
 }
 
 func (t *transaction) suspects() (all []suspect) {
 	var s suspect
-	t.each("SELECT id, mkfs, mount, base, text, cause, counted, unreproduced FROM suspects ORDER BY id",
-		func() { all = append(all, s) },
-		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Base, &s.Text, asJSON[alarm]{&s.alarm}, &s.counted,
-		&s.unreproduced)
+	t.each("SELECT id, mkfs, mount, "+t.added("suspects")+", base, text, cause, counted, unreproduced"+
+		" FROM suspects ORDER BY id", func() { all = append(all, s) },
+		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Variant.Disks, &s.Base, &s.Text, asJSON[alarm]{&s.alarm},
+		&s.counted, &s.unreproduced)
 	return all
 }

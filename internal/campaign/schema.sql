@@ -14,6 +14,7 @@ CREATE TABLE failed (number INTEGER PRIMARY KEY, trouble TEXT NOT NULL);
 -- The user's own workloads that have run.
 CREATE TABLE seeds (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 
+-- Open adds the columns of columns.go to this table and to suspects.
 CREATE TABLE corpus (
 	id INTEGER PRIMARY KEY,
 	mkfs TEXT NOT NULL, mount TEXT NOT NULL, base TEXT NOT NULL, text TEXT NOT NULL,

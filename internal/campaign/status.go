@@ -58,6 +58,7 @@ type Suspect struct {
 	Known        bool   `json:"known,omitempty"`
 	MkfsOpts     string `json:"mkfs_opts,omitempty"`
 	MountOpts    string `json:"mount_opts,omitempty"`
+	Disks        string `json:"disks,omitempty"`
 	Base         string `json:"base,omitempty"`
 	Workload     string `json:"workload"`
 	// Dir, if not empty, has the finding as it was first recorded.
@@ -152,7 +153,8 @@ func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
 	}
 	for _, u := range suspects {
 		shown := Suspect{Symptom: u.Symptom, Unreproduced: u.unreproduced, Known: u.Known,
-			MkfsOpts: u.Variant.Mkfs, MountOpts: u.Variant.Mount, Base: u.Base, Workload: u.Text}
+			MkfsOpts: u.Variant.Mkfs, MountOpts: u.Variant.Mount, Disks: u.Variant.Disks,
+			Base: u.Base, Workload: u.Text}
 		if u.Kept != nil {
 			shown.Dir = filepath.Join(dir, u.Kept.Dir)
 		}

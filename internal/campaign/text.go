@@ -157,7 +157,7 @@ func (g Group) Text() string {
 	if g.Racy() {
 		fmt.Fprintf(&b, "; a race, in %d of %d recordings", g.Shown, g.Recordings)
 	}
-	if options := strings.TrimSpace(g.MkfsOpts + " " + g.MountOpts); options != "" {
+	if options := g.Variant().String(); options != "" {
 		fmt.Fprintf(&b, "; needs %s", options)
 	}
 	if g.Whole {

@@ -69,12 +69,15 @@ func lossLook(fate report.Fate) look {
 }
 
 func looks(all []report.Request) []request {
-	requests, landed := make([]request, len(all)), unflushed
+	requests, flushedDisks := make([]request, len(all)), map[int]bool{}
 	for i, r := range slices.Backward(all) {
 		if r.Fate == report.Landed && r.Kind == report.Flush {
-			landed = flushed
+			flushedDisks[r.Disk] = true
 		}
-		requests[i] = request{Request: r, look: landed}
+		requests[i] = request{Request: r, look: unflushed}
+		if flushedDisks[r.Disk] {
+			requests[i].look = flushed
+		}
 		switch {
 		case r.Fate == report.AfterCut:
 			requests[i].look = unsent
@@ -176,8 +179,8 @@ func (d *drawing) take(end int) (marks []mark) {
 }
 
 func (r request) alike(other request) bool {
-	return r.look == other.look && r.Kind == other.Kind && r.Kind != report.Flush && !r.FUA && !other.FUA &&
-		!r.held && !other.held
+	return r.look == other.look && r.Kind == other.Kind && r.Disk == other.Disk &&
+		r.Kind != report.Flush && !r.FUA && !other.FUA && !r.held && !other.held
 }
 
 func runMark(run []request) mark {
@@ -188,7 +191,8 @@ func runMark(run []request) mark {
 		m.Label = fmt.Sprintf("%d to %d", first.Number, last.Number)
 		m.Says = "writes " + m.Label
 	}
-	m.Says += ": " + first.look.meaning()
+	m.Label += first.diskLabel()
+	m.Says += report.OfDisk(first.Disk) + ": " + first.look.meaning()
 	return m
 }
 
@@ -203,10 +207,19 @@ func (r request) mark() mark {
 	if r.FUA {
 		m.Label += " FUA"
 	}
+	m.Label += r.diskLabel()
 	if r.held {
 		m.Label += " held"
 	}
 	return m
+}
+
+// diskLabel names the request's disk as the picture's heading does, if there are several.
+func (r request) diskLabel() string {
+	if r.Disk == 0 {
+		return ""
+	}
+	return fmt.Sprint(" d", r.Disk)
 }
 
 func (r request) words() string {
@@ -215,7 +228,9 @@ func (r request) words() string {
 		name += fmt.Sprint(" ", r.Number)
 	}
 	if r.Kind != report.Flush {
-		name += fmt.Sprintf(" (%s at sector %d)", size(r.Length), r.Sector)
+		name += fmt.Sprintf(" (%s at sector %d%s)", size(r.Length), r.Sector, report.OfDisk(r.Disk))
+	} else {
+		name += report.OfDisk(r.Disk)
 	}
 	if r.FUA && r.look == flushed {
 		fate = "forced to the disk, which does nothing for earlier writes"
@@ -237,7 +252,7 @@ func (l look) meaning() string {
 		torn:      "torn, so only partly on the disk",
 		failed:    "failed with EIO, and changed nothing",
 		unsent:    "after the cut, so never done",
-		flush:     "makes all before it durable",
+		flush:     "makes all before it on its disk durable",
 	}[l]
 }
 

@@ -158,3 +158,17 @@ func TestWriteFindings(t *testing.T) {
 		}
 	}
 }
+
+func TestAFlushCoversOnlyItsOwnDisk(t *testing.T) {
+	k := timeline("( w w x f ) |")
+	for i, disk := range []int{1, 2, 1, 2} {
+		k.Crash.Requests[i].Disk = disk
+	}
+	p := newPicture(k)
+	if got := spell(p.Before); got != "1 [1 d1 unflushed] [2 d2 flushed] [3 d1 lost] [flush d2 flush]" {
+		t.Errorf("got %s", got)
+	}
+	if len(p.Losses) != 1 || !strings.Contains(p.Losses[0], "of disk 1") {
+		t.Errorf("got %q", p.Losses)
+	}
+}

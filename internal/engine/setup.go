@@ -38,6 +38,8 @@ type Config struct {
 
 	Profile *specs.Profile
 	Image   string // to start from instead of mkfs
+	// MoreImages has the disks after the first, unless they lie end to end in Image.
+	MoreImages []string
 	target.Options
 
 	explore.Effort
@@ -103,16 +105,16 @@ func (s *Setup) open(ctx context.Context, config Config) (Step, error) {
 		return Packing, err
 	}
 	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel,
-		Shape:    vm.Shape{Disks: 1, Overlap: config.Overlap, FUA: config.FUA},
+		Shape:    vm.Shape{Disks: profile.DiskCount(), Overlap: config.Overlap, FUA: config.FUA},
 		DiskSize: profile.DiskSize, Type: profile.Type, Timeout: config.Timeout, ShareHost: config.Programs}
 	if config.Cover {
 		machine.Cover = append([]string{}, profile.Modules...)
 	}
 	if config.Image != "" {
-		if s.image, err = target.OpenImage(ctx, s.cache, config.Image); err != nil {
+		if s.image, err = config.openImage(ctx, s.cache); err != nil {
 			return Formatting, err
 		}
-		machine.DiskSize = s.image.Size()
+		machine.DiskSize = s.image.Size() / int64(profile.DiskCount())
 	}
 	launch := config.Launch
 	if launch == nil {
@@ -129,6 +131,10 @@ func (s *Setup) open(ctx context.Context, config Config) (Step, error) {
 		return Formatting, err
 	}
 	return Mounting, s.Target.Check(ctx, s.Pool)
+}
+
+func (c Config) openImage(ctx context.Context, in *cache.Cache) (*baseimage.Image, error) {
+	return target.OpenImages(ctx, in, append([]string{c.Image}, c.MoreImages...), c.Profile.DiskCount())
 }
 
 // Close ends the guests.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/powercut/powercut/internal/engine/driver"
-	"github.com/powercut/powercut/internal/engine/target"
 	"github.com/powercut/powercut/internal/guest/protocol"
 	"github.com/powercut/powercut/internal/guest/vm"
 	"github.com/powercut/powercut/internal/host/cache"
@@ -28,13 +27,14 @@ func Shell(ctx context.Context, c *cache.Cache, config Config, terminal vm.Termi
 	if err != nil {
 		return err
 	}
-	image, err := target.OpenImage(ctx, c, config.Image)
+	image, err := config.openImage(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer image.Close()
-	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel, DiskSize: image.Size(),
-		Type: config.Profile.Type}
-	return vm.Shell(ctx, machine, image, protocol.Shell{Clock: driver.RecoveryClock, Env: config.Profile.Check.Env},
-		terminal)
+	disks := config.Profile.DiskCount()
+	machine := vm.Config{Kernel: config.Kernel.Image, Initramfs: root.Path, Accel: config.Accel,
+		Shape: vm.Shape{Disks: disks}, DiskSize: image.Size() / int64(disks), Type: config.Profile.Type}
+	request := protocol.Shell{Clock: driver.RecoveryClock, Env: config.Profile.Check.Env, Layout: config.Profile.Layout}
+	return vm.Shell(ctx, machine, image, request, terminal)
 }

@@ -20,25 +20,21 @@ func (o *Output) newKept(r *engine.Result, f explore.Finding) *Kept {
 	k := &Kept{
 		Version: formatVersion, Finding: newFinding(f, ""), Words: f.Words, Source: f.Source,
 		Setting: o.Setting, Flags: o.Recipe, Budget: r.Budget, Tools: o.tools(),
-		Mount: mountCommand(o.Profile, o.Profile.MountOptions),
-		Name:  filepath.Base(r.Workload.Name), Workload: workloadText(r), Program: newProgram(r),
+		Mount: mountCommand(o.Profile, o.Profile.Layout.Whole(), o.Profile.MountOptions), Disks: disksOf(o.Profile.Layout),
+		Name: filepath.Base(r.Workload.Name), Workload: workloadText(r), Program: newProgram(r),
 	}
 	if !utf8.ValidString(f.Path) {
 		k.ExactPath = []byte(f.Path)
 	}
 	if o.Recipe.Image == "" {
-		words := specs.Fill(o.Profile.Mkfs.Args, specs.Device, specs.GuestMount, "")
-		if env := o.Profile.Mkfs.Env; len(env) > 0 {
-			words = slices.Concat([]string{"env"}, env, words)
-		}
-		k.Mkfs = shellCommand(words...)
+		k.Mkfs = mkfsCommand(o.Profile)
 	}
 	atCut := o.Profile
 	if r.Part != nil {
 		atCut, k.EarlierCrashes = r.Part.OptionsOf(f), earlierCrashes(r)
 	}
-	if atCut.RecoverOptions != o.Profile.MountOptions {
-		k.Recover = mountCommand(o.Profile, atCut.RecoverOptions)
+	if atCut.RecoverOptions != o.Profile.MountOptions || o.Profile.Layout.Missing > 0 {
+		k.Recover = mountCommand(o.Profile, o.Profile.Layout, atCut.RecoverOptions)
 	}
 	if f.PromisedAt > 0 {
 		k.PromisedBy = new(operation(r, f, f.PromisedAt-1, r.Operations()[f.PromisedAt-1]))
@@ -74,7 +70,27 @@ func differences(f explore.Finding) (listed []Difference, leftOut int) {
 	return listed, len(others) - shown
 }
 
-func mountCommand(p *specs.Profile, options string) string {
+func mkfsCommand(p *specs.Profile) string {
+	var commands []string
+	for _, mkfs := range p.Formatting() {
+		words := specs.Fill(mkfs.Args, specs.Device, specs.GuestMount, "")
+		if len(mkfs.Env) > 0 {
+			words = slices.Concat([]string{"env"}, mkfs.Env, words)
+		}
+		commands = append(commands, shellCommand(words...))
+	}
+	return strings.Join(commands, " && ")
+}
+
+func mountCommand(p *specs.Profile, layout specs.Layout, options string) string {
+	mount := mountAlone(p, layout.WithOptions(options))
+	if len(layout.Scan) > 0 {
+		return shellCommand(layout.Scan...) + "; " + mount
+	}
+	return mount
+}
+
+func mountAlone(p *specs.Profile, options string) string {
 	if p.Mounter != nil {
 		return shellCommand(specs.Fill(p.Mounter.Mount.Args, specs.Device, specs.GuestMount, options)...)
 	}

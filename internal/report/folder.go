@@ -17,7 +17,6 @@ import (
 	"github.com/powercut/powercut/internal/engine/explore"
 	"github.com/powercut/powercut/internal/engine/recrash"
 	"github.com/powercut/powercut/internal/report/logstates"
-	"github.com/powercut/powercut/qemuhook"
 	"github.com/powercut/powercut/snapshots"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/workload"
@@ -52,7 +51,7 @@ func (o *Output) open() (store *snapshots.Store, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.store == nil {
-		o.store, err = snapshots.Open(o.Dir, o.Base)
+		o.store, err = snapshots.OpenDisks(o.Dir, o.Base, o.Profile.DiskCount())
 	}
 	return o.store, err
 }
@@ -88,7 +87,7 @@ func (o *Output) stem(r *engine.Result, what string) string {
 func (o *Output) Conclude(ctx context.Context, r *engine.Result) (string, *Verdict, error) {
 	dirs, err := o.keep(r)
 	text, verdict := Text(r, dirs), NewVerdict(r, dirs)
-	verdict.MkfsOpts, verdict.MountOpts = o.Recipe.MkfsOpts, o.Recipe.MountOpts
+	verdict.MkfsOpts, verdict.MountOpts, verdict.Disks = o.Recipe.MkfsOpts, o.Recipe.MountOpts, o.Recipe.Disks
 	if err == nil && o.KeepAll && r.Recording != nil {
 		var kept int
 		verdict.StatesDir, kept, err = o.keepStates(ctx, r)
@@ -130,7 +129,7 @@ func (o *Output) fill(store *snapshots.Store, dir string, r *engine.Result, f ex
 		return err
 	}
 	if log := findingLog(r, f); len(log) > 0 {
-		if err := writeFile(dir, logFile, func(w io.Writer) error { return qemuhook.WriteLog(w, log) }); err != nil {
+		if err := writeLogs(dir, log, o.Profile.DiskCount()); err != nil {
 			return err
 		}
 	}
@@ -192,7 +191,7 @@ func writeFile(dir, name string, write func(io.Writer) error) error {
 func (o *Output) keepStates(ctx context.Context, r *engine.Result) (dir string, kept int, err error) {
 	dir, err = NewFolder(o.Dir, o.stem(r, "states"))
 	if err == nil {
-		err = writeFile(dir, logFile, func(w io.Writer) error { return qemuhook.WriteLog(w, r.Recording.Log) })
+		err = writeLogs(dir, r.Recording.Log, o.Profile.DiskCount())
 	}
 	if err != nil {
 		return "", 0, err

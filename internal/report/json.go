@@ -35,6 +35,8 @@ type Verdict struct {
 	MkfsOpts     string   `json:"mkfs_opts,omitempty"`
 	MountOpts    string   `json:"mount_opts,omitempty"`
 	HeaderUnused []string `json:"header_unused,omitempty"`
+	// Disks is the layout, as --disks takes it.
+	Disks string `json:"disks,omitempty"`
 
 	Writes     int     `json:"writes"`
 	Flushes    int     `json:"flushes"`

@@ -46,6 +46,8 @@ type Kept struct {
 	Mount   string `json:"mount"`
 	Recover string `json:"recover,omitempty"`
 	Tools   []Tool `json:"tools"`
+	// Disks is empty if there is only one.
+	Disks []Disk `json:"disks,omitempty"`
 
 	// Words are the kernel's or the checker's own.
 	Words []string `json:"words,omitempty"`
@@ -140,6 +142,7 @@ type Request struct {
 	// Number counts the workload's writes from 1, as report.txt does.
 	// It is 0 for other requests, and for the mount's writes.
 	Number int   `json:"number,omitempty"`
+	Disk   int   `json:"disk,omitempty"`   // from 1, where there are several
 	Sector int64 `json:"sector,omitempty"` // of 512 bytes
 	Length int64 `json:"length,omitempty"` // in bytes
 	FUA    bool  `json:"fua,omitempty"`

@@ -35,7 +35,7 @@ func mail(k *Kept, r *engine.Result, f explore.Finding, reproducers []row) strin
 	b.WriteString("\nThe set-up:\n\n")
 	writeRows(&b, "  ", setUp(k, r.Workload.Threaded()))
 	b.WriteString("\nThe files that come with this report:\n\n")
-	writeRows(&b, "  ", append(reproducers, images(r, f)...))
+	writeRows(&b, "  ", slices.Concat(reproducers, images(r, f), furtherFiles(k.Disks, images(r, f))))
 	b.WriteString("\nTo try another kernel: powercut replay FOLDER --kernel KERNEL\n")
 	return Printable(b.String())
 }
@@ -98,6 +98,7 @@ func setUp(k *Kept, threaded bool) []row {
 	}
 	disk += pace
 	rows = append(rows, row{"recovery", k.Recover}, row{"disk", disk})
+	rows = append(rows, diskRows(k.Disks)...)
 	rows = append(rows, modelRows(k.Flags)...)
 	if threaded {
 		rows = append(rows, row{"CPUs", "two; a line with & runs in a thread of its own, until the next wait"})

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/powercut/powercut/internal/base/shell"
 	"github.com/powercut/powercut/internal/engine"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/statex"
@@ -16,6 +17,7 @@ import (
 type Recipe struct {
 	Kernel      string `json:"kernel,omitempty"`
 	Image       string `json:"image,omitempty"`
+	Disks       string `json:"disks,omitempty"`
 	MkfsOpts    string `json:"mkfs_opts,omitempty"`
 	MountOpts   string `json:"mount_opts,omitempty"`
 	RecoverOpts string `json:"recover_opts,omitempty"`
@@ -35,6 +37,9 @@ type Recipe struct {
 // Describe names a file system with the recipe's options, spelled as flags.
 func (r Recipe) Describe(fs string) string {
 	var flags []string
+	if r.Disks != "" {
+		flags = append(flags, "--disks "+shell.Quote(r.Disks))
+	}
 	if r.MkfsOpts != "" {
 		flags = append(flags, "--mkfs-opts "+strconv.Quote(r.MkfsOpts))
 	}
@@ -57,7 +62,8 @@ func (r Recipe) Apply(spec *specs.Spec, config *engine.Config) (err error) {
 	if config.Model, err = r.model(); err != nil {
 		return err
 	}
-	config.Profile, err = spec.Profile(specs.Options{Mkfs: r.MkfsOpts, Mount: r.MountOpts, Recover: r.RecoverOpts})
+	config.Profile, err = spec.Profile(specs.Options{Mkfs: r.MkfsOpts, Mount: r.MountOpts, Recover: r.RecoverOpts,
+		Disks: r.Disks})
 	return err
 }
 

@@ -250,7 +250,7 @@ func losses(recording *record.Recording, state statex.State) []row {
 		if e.Kind == statex.Discard {
 			text = "a discard"
 		}
-		text += fmt.Sprintf(" (%d bytes at sector %d)", e.Length, e.Offset/512)
+		text += fmt.Sprintf(" (%d bytes at sector %d%s)", e.Length, e.Offset/512, OfDisk(diskNumber(e, state)))
 		if l.Blocks < l.Of {
 			return fmt.Sprintf("%d of the %d %ss of %s", l.Blocks, l.Of, UnitName(state.Unit()), text)
 		}

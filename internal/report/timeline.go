@@ -84,7 +84,7 @@ func requests(log []statex.Entry, first int, state statex.State) []Request {
 		if e.Kind == statex.Mark {
 			continue
 		}
-		r := Request{Position: i, Kind: kinds[e.Kind],
+		r := Request{Position: i, Kind: kinds[e.Kind], Disk: diskNumber(e, state),
 			Sector: e.Offset / 512, Length: e.Length, FUA: e.FUA, Fate: Landed}
 		if e.Kind == statex.Write && i >= first {
 			writes++

@@ -49,7 +49,7 @@ func (o Outcome) Causes() (causes []Cause) {
 // NewCause divides the operations that succeeded into ingredients and basics, by the Role of each verb.
 // Verbs that do much the same, such as rename and exchange, count as one ingredient.
 func NewCause(symptom Symptom, v Variant, ops []Operation) Cause {
-	c := Cause{Symptom: symptom, Ingredients: []string{}, Options: strings.TrimSpace(v.Mkfs + " " + v.Mount)}
+	c := Cause{Symptom: symptom, Ingredients: []string{}, Options: v.String()}
 	for _, op := range ops {
 		if !op.Succeeded {
 			continue

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/powercut/powercut/internal/guest/coverage"
@@ -44,8 +45,17 @@ type Input struct {
 	Text string
 }
 
-// Variant is options of the spec's, which go before the user's own.
-type Variant struct{ Mkfs, Mount string }
+// Variant is options of the spec's, which go before the user's own. Disks is a layout, for a user who gives none.
+type Variant struct{ Mkfs, Mount, Disks string }
+
+// String spells the options for people.
+func (v Variant) String() string {
+	options := strings.TrimSpace(v.Mkfs + " " + v.Mount)
+	if v.Disks != "" {
+		options = strings.TrimSpace("--disks " + v.Disks + " " + options)
+	}
+	return options
+}
 
 // Job is one task on one workload.
 type Job struct {

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,6 +99,7 @@ func (v Variant) Options(user report.Recipe) specs.Options {
 		Mkfs:    join(v.Mkfs, " ", user.MkfsOpts),
 		Mount:   join(v.Mount, ",", user.MountOpts),
 		Recover: user.RecoverOpts,
+		Disks:   cmp.Or(user.Disks, v.Disks),
 	}
 }
 
@@ -120,7 +122,7 @@ func (r *Runner) prepare(ctx context.Context, v Variant) (*prepared, error) {
 	if err != nil {
 		return nil, err
 	}
-	recipe.MkfsOpts, recipe.MountOpts = options.Mkfs, options.Mount
+	recipe.MkfsOpts, recipe.MountOpts, recipe.Disks = options.Mkfs, options.Mount, options.Disks
 	return r.newPrepared(t, recipe, namer), nil
 }
 

@@ -87,7 +87,7 @@ func (g *Guest) mountRequest(disk protocol.Disk, options string, clock protocol.
 	p := g.Profile
 	return protocol.Mount{Clock: clock, Disk: disk, Options: options, Type: p.Type, Forget: p.ForgetDevice,
 		States: p.States, Global: p.Global, Background: p.Background, AfterMount: p.AfterMount,
-		Mounter: p.Mounter, ByName: p.ByName, Flat: p.Flat}
+		Mounter: p.Mounter, ByName: p.ByName, Flat: p.Flat, Layout: p.Layout.Whole()}
 }
 
 // Do runs the index-th operation of a workload. With observe, it also looks at what that named.
@@ -108,9 +108,15 @@ func (g *Guest) Do(ctx context.Context, index int, op workload.Op, observe bool)
 	return reply.Result, err
 }
 
-// RunAt runs a program of the spec's on the exported disk, with the clock set.
+// RunAt runs a program of the spec's on all exported disks, with the clock set.
 func (g *Guest) RunAt(ctx context.Context, command specs.Command, clock protocol.Clock) (int, string, error) {
-	request := protocol.Run{Clock: clock, Args: command.Args, Env: command.Env, Forget: g.Profile.ForgetDevice}
+	return g.run(ctx, command, clock, g.Profile.Layout.Whole())
+}
+
+func (g *Guest) run(ctx context.Context, command specs.Command, clock protocol.Clock,
+	layout specs.Layout) (int, string, error) {
+	request := protocol.Run{Clock: clock, Args: command.Args, Env: command.Env, Forget: g.Profile.ForgetDevice,
+		Layout: layout}
 	reply, err := g.Call(ctx, request)
 	return reply.Exit, reply.Output, err
 }
@@ -144,7 +150,7 @@ func (g *Guest) attempt(ctx context.Context, request protocol.Request) (*tree.Fa
 // Mount returns once the background work that the mount resumes is done, which is part of the recovery.
 func (g *Guest) Mount(ctx context.Context, options string) (*tree.Fault, error) {
 	request := g.mountRequest(protocol.Exported, options, RecoveryClock)
-	request.Recovers = true
+	request.Recovers, request.Layout = true, g.Profile.Layout
 	stopRefusing := g.refuseReadAhead()
 	fault, err := g.attempt(ctx, request)
 	stopRefusing()
@@ -185,5 +191,5 @@ func (g *Guest) Walk(ctx context.Context) (*tree.Tree, error) {
 
 // Run implements verifier.Guest.
 func (g *Guest) Run(ctx context.Context, command specs.Command) (int, string, error) {
-	return g.RunAt(ctx, command, RecoveryClock)
+	return g.run(ctx, command, RecoveryClock, g.Profile.Layout)
 }

@@ -81,7 +81,7 @@ func diskCount(profile *specs.Profile) int {
 	if profile == nil {
 		return 0
 	}
-	return 1
+	return profile.DiskCount()
 }
 
 // collect takes from a machine what it has run, so that none of it passes for the work of its next user.

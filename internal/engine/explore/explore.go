@@ -143,7 +143,7 @@ func explore(ctx context.Context, guests *driver.Guests, s Subject, effort Effor
 		return x.withoutRefusals(ctx, r, state)
 	}
 	x.Recording, x.States, x.Decided = s.Recording, new(big.Int), new(big.Int)
-	space, err := statex.NewSpace(s.Recording.Log, s.Recording.Model, s.Target.Base)
+	space, err := statex.NewSpace(s.Recording.Log, s.Recording.Model, s.Target.Disks()...)
 	if err != nil {
 		return x.Exploration, err
 	}
@@ -286,7 +286,8 @@ func (x *explorer) withInputOf(r *Recovery, state statex.State) (*Recovery, erro
 
 func (x *explorer) writesTo(block int64) bool {
 	return slices.ContainsFunc(x.Recording.Log, func(e statex.Entry) bool {
-		return e.Offset < (block+1)*statex.BlockSize && block*statex.BlockSize < e.Offset+e.Length
+		first, end := x.Space.BlocksOf(e)
+		return first <= block && block < end
 	})
 }
 

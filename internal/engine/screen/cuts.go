@@ -127,6 +127,9 @@ func (x *screening) briefChoices() []choice {
 	}
 	for _, pos := range x.flushes() {
 		menu.offer(Hint{Cut: Flushing}, x.Space.InOrder(pos))
+		for _, state := range x.losingOneCache(pos) {
+			menu.offer(Hint{Cut: Lossy}, state)
+		}
 		if unflushed := x.Space.Unflushed(pos); len(unflushed) > 1 && x.mayLose() {
 			for _, lost := range unflushed[:len(unflushed)-1] {
 				menu.offer(Hint{Cut: Lossy}, x.Space.Losing(pos, func(entry int) bool { return entry == lost }))

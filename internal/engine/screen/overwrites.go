@@ -14,7 +14,7 @@ func (x *screening) tryOverwrites(r recovered, from int) (shows bool) {
 	if len(r.Reads.Data) == 0 || !x.mayLose() {
 		return false
 	}
-	used := func(entry int) bool { return overlaps(x.Recording.Log[entry], r.used) }
+	used := func(entry int) bool { return x.overlaps(x.Recording.Log[entry], r.used) }
 	for pos := from; pos < len(x.Recording.Log); {
 		pos = x.Recording.NextFlush(pos + 1)
 		state := x.Space.Losing(pos, used)
@@ -28,10 +28,9 @@ func (x *screening) tryOverwrites(r recovered, from int) (shows bool) {
 	return shows
 }
 
-func overlaps(e statex.Entry, blocks []int64) bool {
-	return slices.ContainsFunc(blocks, func(block int64) bool {
-		return e.Offset < (block+1)*statex.BlockSize && block*statex.BlockSize < e.Offset+e.Length
-	})
+func (x *screening) overlaps(e statex.Entry, blocks []int64) bool {
+	first, end := x.Space.BlocksOf(e)
+	return slices.ContainsFunc(blocks, func(block int64) bool { return first <= block && block < end })
 }
 
 // overwritesData says whether a write between two positions hits a block that holds a file's data at the first.
@@ -41,7 +40,7 @@ func (x *screening) overwritesData(from, to int) bool {
 	}
 	sums, state, old := x.dataSums(), x.Space.InOrder(from), make([]byte, statex.BlockSize)
 	for _, e := range x.Recording.Log[from:to] {
-		for block := range blocksOf(e) {
+		for block := range x.blocksOf(e) {
 			if _, err := state.ReadAt(old, block*statex.BlockSize); err == nil && sums[sha256.Sum256(old)] {
 				return true
 			}
@@ -69,9 +68,9 @@ func (s Subject) dataSums() map[[sha256.Size]byte]bool {
 }
 
 // blocksOf yields the blocks that an entry writes to or discards.
-func blocksOf(e statex.Entry) iter.Seq[int64] {
+func (x *screening) blocksOf(e statex.Entry) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
-		for block := e.Offset / statex.BlockSize; block*statex.BlockSize < e.Offset+e.Length; block++ {
+		for block, end := x.Space.BlocksOf(e); block < end; block++ {
 			if !yield(block) {
 				return
 			}

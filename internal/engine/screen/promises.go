@@ -36,8 +36,8 @@ func (x *screening) essentialPromises() (essential []int) {
 	return essential
 }
 
-// tryPromises takes each promise with all writes on the disk, and with none that is unflushed.
-// The last comes first, since it covers the most.
+// tryPromises takes each promise with all writes on the disk, with none that is unflushed, and without the cache
+// of each of several disks. The last comes first, since it covers the most.
 func (x *screening) tryPromises(ctx context.Context, positions []int, full bool) error {
 	for _, pos := range slices.Backward(positions) {
 		states := []statex.State{x.Space.InOrder(pos)}
@@ -47,7 +47,7 @@ func (x *screening) tryPromises(ctx context.Context, positions []int, full bool)
 			}
 			states = append(states, x.Space.Losing(pos, func(entry int) bool { return entry >= unflushed[0] }))
 		}
-		for _, state := range states {
+		for _, state := range append(states, x.losingOneCache(pos)...) {
 			if _, err := x.try(ctx, state, full); err != nil || x.over() {
 				return err
 			}

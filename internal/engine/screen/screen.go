@@ -91,7 +91,7 @@ func pick(ctx context.Context, guests *driver.Guests, s Subject, effort explore.
 	exploration, err := explore.Pick(ctx, guests, s.forExplore(), effort, func(p *explore.Picker) error {
 		x.Picker, x.written = p, map[int64]bool{}
 		for _, e := range s.Recording.Log {
-			for block := range blocksOf(e) {
+			for block := range x.blocksOf(e) {
 				x.written[block] = true
 			}
 		}

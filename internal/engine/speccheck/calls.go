@@ -45,6 +45,9 @@ func (c *Check) tryCalls(ctx context.Context, s *engine.Setup) ([]Step, error) {
 		}
 	}
 	for _, action := range g.Actions {
+		if !action.Available(c.Profile) {
+			continue
+		}
 		if names = append(names, action.Name); action.Weight == 0 {
 			never = append(never, action.Name)
 		}
@@ -67,7 +70,7 @@ func (t *callTrial) tryVariant(ctx context.Context, s *engine.Setup, variant spe
 		return nil
 	}
 	profile, err := t.Spec.Profile(specs.Options{Mkfs: t.Options.Mkfs + " " + variant.Mkfs,
-		Mount: t.Options.Mount + "," + variant.Mount})
+		Mount: t.Options.Mount + "," + variant.Mount, Disks: t.Options.Disks})
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// OpenImage opens an image of the user's, which is never changed.
-func OpenImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Image, error) {
+// openImage opens an image of the user's, which is never changed.
+func openImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Image, error) {
 	const sectorSize = 512
 	image, err := baseimage.OpenSmall(ctx, c, path)
 	if errors.Is(err, baseimage.ErrUnusable) {
@@ -40,30 +40,37 @@ func OpenImage(ctx context.Context, c *cache.Cache, path string) (*baseimage.Ima
 func format(ctx context.Context, p *pool.Pool, c *cache.Cache, profile *specs.Profile) (*baseimage.Image, error) {
 	const name = "image.qcow2"
 	_, programs := p.Identity()
-	mkfs := profile.Mkfs
-	key := cache.KeyOf(slices.Concat([]string{name, programs, fmt.Sprint(profile.DiskSize)}, mkfs.Args, mkfs.Env)...)
+	size := profile.DiskSize * int64(profile.DiskCount())
+	key := cache.KeyOf(slices.Concat([]string{name, programs, fmt.Sprint(size)}, profile.Layout.Prepare,
+		profile.Mkfs.Args, profile.Mkfs.Env)...)
 	dir, err := c.Entry(ctx, baseKind, key, func(dir string) error {
 		return driver.ForSetUp(p).Lender(profile, pool.Reused)(ctx, func(g *driver.Guest) error {
 			g.Load(tree.OldDisk{})
 			g.IgnoreDiscards()
-			exit, output, err := g.RunAt(ctx, mkfs, driver.WorkloadClock)
-			if err != nil {
-				return err
+			for _, mkfs := range profile.Formatting() {
+				if err := runMkfs(ctx, g, mkfs); err != nil {
+					return err
+				}
 			}
-			if slices.Contains(mkfs.Clean, exit) {
-				return baseimage.Pack(filepath.Join(dir, name), g.Disk(profile.DiskSize))
-			}
-			err = fmt.Errorf("%s exits with %d:\n%s", strings.Join(mkfs.Args, " "), exit, strings.TrimSpace(output))
-			if exit < 0 || exit == verifier.CannotRun {
-				return err
-			}
-			return usage.Wrap(err)
+			return baseimage.Pack(filepath.Join(dir, name), g.Disk(size))
 		})
 	})
 	if err != nil {
 		return nil, err
 	}
 	return baseimage.OpenPacked(filepath.Join(dir, name))
+}
+
+func runMkfs(ctx context.Context, g *driver.Guest, mkfs specs.Command) error {
+	exit, output, err := g.RunAt(ctx, mkfs, driver.WorkloadClock)
+	if err != nil || slices.Contains(mkfs.Clean, exit) {
+		return err
+	}
+	err = fmt.Errorf("%s exits with %d:\n%s", strings.Join(mkfs.Args, " "), exit, strings.TrimSpace(output))
+	if exit < 0 || exit == verifier.CannotRun {
+		return err
+	}
+	return usage.Wrap(err)
 }
 
 // ErrBadBase says that the file system misbehaved in the work given to After.

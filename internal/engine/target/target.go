@@ -77,7 +77,8 @@ func New(ctx context.Context, p *pool.Pool, c *cache.Cache, profile *specs.Profi
 		t.Plan.Memo = &verifier.Memo{}
 	}
 	traits, err := json.Marshal([]any{profile.States, profile.Global, profile.Background, profile.Mounter,
-		profile.ByName, profile.IgnoresCase, profile.LooseLinks, profile.Flat, profile.AfterMount})
+		profile.ByName, profile.IgnoresCase, profile.LooseLinks, profile.Flat, profile.AfterMount,
+		profile.Layout.Whole()})
 	if err == nil && image == nil {
 		t.Base, err = format(ctx, p, c, profile)
 	}
@@ -130,7 +131,7 @@ func (t *Target) Close() {
 func (t *Target) Check(ctx context.Context, p *pool.Pool) error {
 	profile := t.Profile
 	recovery := []string{t.Identity, profile.RecoverOptions, profile.CheckOptions,
-		fmt.Sprint(t.FsckFirst, profile.Steps)}
+		fmt.Sprint(t.FsckFirst, profile.Steps, profile.Layout)}
 	key := cache.KeyOf(slices.Concat(recovery, profile.Check.Args, profile.Repair.Args)...)
 	_, err := t.cache.Entry(ctx, checkedKind, key, func(string) error {
 		outcome, _, err := driver.ForSetUp(p).Recover(ctx, t.Base,

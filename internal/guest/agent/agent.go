@@ -42,6 +42,7 @@ type agent struct {
 	outside, proc, kmsg int
 	disks               map[protocol.Disk][]string // the paths of each set's devices, by number
 	relay               int                        // the process that carries the disks with FUA, or 0
+	device              string                     // the disk that is mounted or checked; see useDisks
 	meter               meter
 	recovering          bool // the last Mount, even if it failed, was of a crash state
 

@@ -36,7 +36,13 @@ func (a *agent) mount(r *protocol.Mount) error {
 	if err := a.dropDiskCache(r.Disk, r.Forget); err != nil {
 		return err
 	}
-	var err error
+	if err := a.useDisks(r.Disk, r.Layout); err != nil {
+		return err
+	}
+	err := a.scan(r.Layout)
+	if err != nil {
+		return err
+	}
 	if r.Mounter != nil {
 		err = a.mountByProgram(r)
 	} else {
@@ -93,12 +99,12 @@ func splitOptions(options string) (uintptr, string) {
 
 // attach calls mount(2) with a request's options. For a remount, the agent's root is the file system.
 func (a *agent) attach(r *protocol.Mount, more uintptr) error {
-	flags, data := splitOptions(r.Options)
-	target := mountPoint
+	target, options := mountPoint, r.Layout.WithOptions(r.Options)
 	if more&unix.MS_REMOUNT != 0 {
-		target = "/"
+		target, options = "/", r.Options
 	}
-	return unix.Mount(a.disks[r.Disk][0], target, r.Type, flags|more, data)
+	flags, data := splitOptions(options)
+	return unix.Mount(a.device, target, r.Type, flags|more, data)
 }
 
 func (a *agent) unmount() error {
@@ -214,6 +220,9 @@ func (a *agent) run(r protocol.Run) (exit int, output string, err error) {
 	if err := a.dropDiskCache(protocol.Exported, r.Forget); err != nil {
 		return 0, "", err
 	}
+	if err := a.useDisks(protocol.Exported, r.Layout); err != nil {
+		return 0, "", err
+	}
 	// A file, unlike a pipe, needs no second thread to drain it.
 	out, err := os.Create("/tmp/output")
 	if err != nil {
@@ -221,7 +230,7 @@ func (a *agent) run(r protocol.Run) (exit int, output string, err error) {
 	}
 	defer out.Close()
 	cmd := exec.Command("/bin/"+filepath.Base(r.Args[0]),
-		specs.Fill(r.Args[1:], a.disks[protocol.Exported][0], mountPoint, "")...)
+		specs.Fill(r.Args[1:], a.device, mountPoint, "")...)
 	cmd.Args[0], cmd.Env, cmd.Stdout, cmd.Stderr = r.Args[0], append([]string{"PATH=/bin"}, r.Env...), out, out
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 0, "", err

@@ -73,7 +73,7 @@ func (a *agent) invoke(call string, program specs.Invocation) error {
 }
 
 func (a *agent) filled(program specs.Invocation, r *protocol.Mount) specs.Invocation {
-	program.Args = specs.Fill(program.Args, a.disks[r.Disk][0], mountPoint, r.Options)
+	program.Args = specs.Fill(program.Args, a.device, mountPoint, r.Layout.WithOptions(r.Options))
 	return program
 }
 

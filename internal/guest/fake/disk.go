@@ -8,7 +8,10 @@ import (
 	"github.com/powercut/powercut/statex"
 )
 
-const blockSize = statex.BlockSize
+const (
+	blockSize = statex.BlockSize
+	diskSize  = diskBlocks * blockSize
+)
 
 // A disk is an image under what has been written to it.
 type disk struct {
@@ -49,5 +52,8 @@ func (d *disk) flush() (ok bool) { return d.send(statex.Entry{Kind: statex.Flush
 
 // send waits while the request is held.
 func (d *disk) send(e statex.Entry) (ok bool) {
+	if e.Kind == statex.Write { // blocks are numbered through all disks
+		e.Disk, e.Offset = int(e.Offset/diskSize), e.Offset%diskSize
+	}
 	return d.recording == nil || d.recording.Do(e) == nil
 }

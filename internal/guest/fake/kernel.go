@@ -34,6 +34,8 @@ const (
 	HidesErrors  Bug = "hideserrors"  // fsync succeeds although a write of data has failed
 	// WideSuperblock repeats the superblock in the last sector of its block, and wants both alike, which a tear undoes.
 	WideSuperblock Bug = "widesuperblock"
+	// FlushesOneDisk never flushes the disk of the file data, if that has one of its own.
+	FlushesOneDisk Bug = "flushesonedisk"
 	StaleTail      Bug = "staletail"    // a recovered file that grows shows what its last block holds past the end
 	TrustsReplay   Bug = "trustsreplay" // in the mount that has recovered, fsync commits nothing until a sync has
 )

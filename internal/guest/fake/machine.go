@@ -24,7 +24,7 @@ import (
 // Machine is a pool.Machine. Its coverage has a point for each kind of request, and one for each verb.
 type Machine struct {
 	Restored bool       // it stands for a guest that was restored, and not booted
-	Shape    pool.Shape // fakefs lies on the first disk, and has no threads
+	Shape    pool.Shape // fakefs has no threads
 
 	kernel             *Kernel
 	exported, recorded *disk
@@ -236,7 +236,7 @@ func (m *Machine) After(n int) statex.Overlay {
 // Record implements pool.Machine.
 func (m *Machine) Record(image io.ReaderAt) *qemuhook.Recording {
 	m.recorded = newDisk(image)
-	m.recorded.recording = qemuhook.NewRecording(image, diskBlocks*blockSize, false)
+	m.recorded.recording = qemuhook.NewRecording(image, diskSize, false)
 	return m.recorded.recording
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/powercut/powercut/specs"
+	"github.com/powercut/powercut/statex"
 	"github.com/powercut/powercut/tree"
 	"github.com/powercut/powercut/workload"
 )
@@ -19,6 +21,8 @@ import (
 //	block 0       the superblock, which says where the table is
 //	blocks 1-32   two places for the table of all inodes, used in turn
 //	blocks 33-    file data, overwritten in place and never reused
+//
+// After mkfs.fakefs /dev/disk2, the file data is on a second disk.
 //
 // A commit writes the table, flushes, writes the superblock and flushes again.
 // Data, and the size that covers it, stay in memory until their file is synced.
@@ -88,10 +92,13 @@ const (
 // runTool is mkfs.fakefs or fsck.fakefs.
 func runTool(d *disk, args []string) (exit int, output string) {
 	if args[0] == "mkfs.fakefs" {
-		if len(args) > 2 {
+		data := int64(firstData)
+		if slices.Contains(args, specs.GuestDisk(2)) {
+			data += diskBlocks
+		} else if len(args) > 2 {
 			return 1, "mkfs.fakefs takes no options"
 		}
-		fs := &fileSystem{disk: d, table: table{Inodes: map[int]*inode{}, NextBlock: firstData}}
+		fs := &fileSystem{disk: d, table: table{Inodes: map[int]*inode{}, NextBlock: data}}
 		fs.create(tree.Directory)
 		fs.unmount()
 		return 0, ""
@@ -202,8 +209,11 @@ func (fs *fileSystem) commit(count bool) {
 		stored.Inodes[n.Number] = &copied
 	})
 	text, err := json.Marshal(stored)
-	if err != nil || len(text) > tableBlocks*blockSize || fs.NextBlock > diskBlocks {
+	if err != nil || len(text) > tableBlocks*blockSize || fs.NextBlock%diskBlocks < firstData {
 		panic(fmt.Sprint("the test is too large for fakefs ", err))
+	}
+	if fs.NextBlock > diskBlocks && !fs.has(FlushesOneDisk) {
+		fs.disk.send(statex.Entry{Kind: statex.Flush, Disk: 1})
 	}
 	if bytes.Equal(text, fs.committed) {
 		fs.flushUnless(NoFlush) // for data that was overwritten

@@ -75,6 +75,7 @@ type Mount struct {
 	Options  string
 
 	Type         string
+	Layout       specs.Layout
 	Forget       *specs.ControlCall
 	States       []specs.State
 	Global       []specs.GlobalState
@@ -113,12 +114,14 @@ type Run struct {
 	Clock     Clock
 	Args, Env []string
 	Forget    *specs.ControlCall
+	Layout    specs.Layout
 }
 
 // Shell gives the console to a shell, in which $DEV is the exported disk.
 type Shell struct {
-	Clock Clock
-	Env   []string
+	Clock  Clock
+	Env    []string
+	Layout specs.Layout
 }
 
 // Do runs the Index-th operation of a workload. With Observe, it then looks at what the operation named.

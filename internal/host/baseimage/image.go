@@ -33,7 +33,16 @@ type Image struct {
 }
 
 // Close closes the file.
-func (i *Image) Close() error { return i.File.Close() }
+func (i *Image) Close() (err error) {
+	disks, several := i.Sparse.(joined)
+	if !several {
+		return i.File.Close()
+	}
+	for _, disk := range disks {
+		err = errors.Join(err, disk.Close())
+	}
+	return err
+}
 
 // Open opens the file or block device at path as a raw file. A qcow2 image is flattened into c the first time
 // that it is seen, and stays there at least until c is closed. Anything else is taken to be raw.

@@ -35,6 +35,7 @@ type record struct {
 type loss struct {
 	Entry   int   `json:"entry"`
 	Discard bool  `json:"discard,omitempty"`
+	Disk    int   `json:"disk,omitempty"` // from 1, where there are several
 	Offset  int64 `json:"offset"`
 	Length  int64 `json:"length"`
 	Blocks  int   `json:"blocks"`
@@ -90,19 +91,23 @@ func (x *index) add(name string, state statex.State, check string) error {
 		r.Mark = x.entries[x.marks[passed-1]].Label
 	}
 	if torn, ok := state.Torn(); ok {
-		r.Torn = new(x.describe(torn))
+		r.Torn = new(x.describe(torn, state))
 	}
 	for _, l := range state.Lost() {
-		r.Lost = append(r.Lost, x.describe(l))
+		r.Lost = append(r.Lost, x.describe(l, state))
 	}
 	x.records++
 	return json.NewEncoder(x.file).Encode(r)
 }
 
-func (x *index) describe(l statex.Loss) loss {
+func (x *index) describe(l statex.Loss, state statex.State) loss {
 	e := x.entries[l.Entry]
-	return loss{Entry: l.Entry, Discard: e.Kind == statex.Discard, Offset: e.Offset, Length: e.Length, Blocks: l.Of,
-		Missing: l.Blocks}
+	described := loss{Entry: l.Entry, Discard: e.Kind == statex.Discard, Offset: e.Offset, Length: e.Length,
+		Blocks: l.Of, Missing: l.Blocks}
+	if state.Disks() > 1 {
+		described.Disk = e.Disk + 1
+	}
+	return described
 }
 
 // close leaves an incomplete index under partialName, if it describes any folder.

@@ -89,7 +89,7 @@ func Run(ctx context.Context, c *cache.Cache, o Options) (_ Summary, err error) 
 	return sum, err
 }
 
-// Keep is Run for a space that was made from base and entries. It ignores o.Log and o.Base.
+// Keep is Run for a space that was made from entries and the disks in base. It ignores o.Log and o.Base.
 func Keep(
 	ctx context.Context, space *statex.Space, base snapshots.Image, entries []statex.Entry, o Options,
 ) (_ Summary, err error) {
@@ -98,7 +98,7 @@ func Keep(
 		return Summary{}, err
 	}
 	defer func() { err = errors.Join(err, index.close(err == nil)) }()
-	store, err := snapshots.Open(o.Out, base)
+	store, err := snapshots.OpenDisks(o.Out, base, space.InOrder(0).Disks())
 	if err != nil {
 		return Summary{}, err
 	}

@@ -49,9 +49,6 @@ func (c Case) header() string {
 	return "/*\n" + h.String() + " */\n"
 }
 
-const setting = "as root, in bash, in a virtual machine, " +
-	"with a disk $DEV whose contents may be lost and an empty folder $MNT"
-
 func (h *header) compile() string {
 	if h.threaded() {
 		return "gcc -Wall -Wextra -pthread -o repro repro.c"
@@ -60,8 +57,8 @@ func (h *header) compile() string {
 }
 
 func (h *header) withoutCut() {
-	h.say("This needs no power failure. Run, %s:", setting)
-	h.commands(slices.Concat([]string{h.compile()}, h.format(),
+	h.say("This needs no power failure. Run, %s:", h.setting())
+	h.commands(slices.Concat([]string{h.compile()}, h.links("$DEV@"), h.format(),
 		[]string{h.mount("$DEV", h.Profile.MountOptions), h.run(h.parts()[0], "")},
 		h.unmount(), h.recovery("$DEV"))...)
 	if h.unstable() {
@@ -71,15 +68,18 @@ func (h *header) withoutCut() {
 }
 
 func (h *header) withFlakey() {
-	const device, linear = "/dev/mapper/cut", `--table "0 $size linear $DEV 0"`
-	h.say("To show it, run, %s:", setting)
+	const device, linear = "/dev/mapper/cut", `--table "0 $size linear $DEV@ 0"`
+	h.say("To show it, run, %s:", h.setting())
 	first, disk := h.firstPlainPart(), h.format()
 	if first > 0 {
-		disk = []string{restore("base.qcow2"), replayTo(h.Crashes[first-1].Mark)}
+		disk = h.replayTo(h.Crashes[first-1].Mark)
 	}
-	h.commands(slices.Concat([]string{h.compile()}, disk,
-		[]string{"size=$(blockdev --getsz $DEV)", "dmsetup create cut " + linear},
-		h.flakeyParts(first, device, linear), h.recovery(device))...)
+	mapping := append(h.perDisk("size=$(blockdev --getsz $DEV@)")[:1], h.perDisk("dmsetup create cut@ "+linear)...)
+	setUp := slices.Concat(disk, mapping)
+	if h.severalDisks() { // mkfs has to see them under the names that they keep
+		setUp = slices.Concat(mapping, h.links(device+"@"), disk)
+	}
+	h.commands(slices.Concat([]string{h.compile()}, setUp, h.flakeyParts(first, device, linear), h.recovery(device))...)
 	if first > 0 {
 		h.say("The power failure at operation %d is inside a call or loses writes, so replay-log, from xfstests' "+
 			"src/log-writes, takes its state from the log in this folder.", h.Crashes[first-1].Index+1)
@@ -105,26 +105,11 @@ func (h *header) withLog() {
 	h.say(`The power failed %s, and a plain cut between two calls is not known to show this. `+
 		`"repro run $MNT" makes the calls, `+
 		"but cannot choose which writes reach the disk. The log in this folder has those that did. "+
-		"With replay-log from xfstests' src/log-writes, run, %s:", when, setting)
-	h.commands(slices.Concat([]string{h.compile(), restore("base.qcow2"), replayTo(h.Mark)},
-		h.recovery("$DEV"))...)
+		"With replay-log from xfstests' src/log-writes, run, %s:", when, h.setting())
+	h.commands(slices.Concat([]string{h.compile()}, h.links("$DEV@"), h.replayTo(h.Mark), h.recovery("$DEV"))...)
 	h.say("That tests recovery only. A fix to what the kernel writes needs a new log. " +
 		"The disk before the workload came from:")
 	h.commands(append(h.format(), h.mount("$DEV", h.Profile.MountOptions))...)
-}
-
-func replayTo(mark string) string {
-	return "replay-log --log writes.log --replay $DEV --end-mark " + shellWord(mark)
-}
-
-func restore(image string) string { return "qemu-img convert -n -O raw " + shellWord(image) + " $DEV" }
-
-// format wipes first, since a mkfs may refuse the UUID that an earlier run left on the disk.
-func (h *header) format() []string {
-	if h.Image != "" {
-		return []string{restore(h.Image)}
-	}
-	return []string{"wipefs -a -q $DEV", commandLine(h.Profile.Mkfs, "$DEV")}
 }
 
 func commandLine(c specs.Command, device string) string {
@@ -141,14 +126,6 @@ func commandLine(c specs.Command, device string) string {
 		return "env " + each(c.Env, shellWord, " ") + " " + line
 	}
 	return line
-}
-
-func (h *header) mount(device, options string) string {
-	options = h.withNodev(options)
-	if options != "" {
-		options = " -o " + shellWord(options)
-	}
-	return fmt.Sprintf("mount -t %s%s %s $MNT", shellWord(h.Profile.Type), options, device)
 }
 
 // printed names the number that differs from run to run, which "repro run" prints for "repro check". It may be empty.
@@ -189,12 +166,20 @@ func (h *header) beforeMount(device string) []string {
 // recovery returns the commands from the cut on. The last is the one that shows the finding.
 func (h *header) recovery(device string) []string {
 	p := h.lastProfile()
-	lines := []string{h.mount(device, p.MountOptions)}
+	layout := p.Layout
+	if h.Cut == NoCut {
+		layout = layout.Whole()
+	}
+	device = h.device(layout.FirstPresent(), device)
+	lines := []string{h.mountAs(layout, device, p.MountOptions)}
 	if h.Cut != NoCut {
-		lines = append(h.beforeMount(device), h.mount(device, p.RecoverOptions))
+		lines = append(h.beforeMount(device), h.mountAs(layout, device, p.RecoverOptions))
+	}
+	if layout.Missing > 0 {
+		lines = slices.Insert(lines, 0, "wipefs -a -q "+specs.GuestDisk(layout.Missing))
 	}
 	if h.Cut != NoCut && (h.unstable() || p.SkipsReplay) {
-		lines = append(lines, "umount $MNT", h.mount(device, p.MountOptions))
+		lines = append(lines, "umount $MNT", h.mountAs(layout, device, p.MountOptions))
 	}
 	if h.needsMounted() && h.Finding.Kind() != verifier.Unmountable {
 		lines = append(lines, "./repro mounted $MNT")

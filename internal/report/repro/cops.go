@@ -140,7 +140,7 @@ func (s *step) renameat2(flag string) {
 func (s *step) remount() {
 	s.leave()
 	options := s.withNodev(s.profileAfter(s.index + 1).MountOptions)
-	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(options))
+	s.statement("remount(%s, %s)", cString(s.Profile.Type), cString(s.Profile.Layout.Whole().WithOptions(options)))
 	s.enter("mount_point")
 	s.afterMount(s.indent)
 }

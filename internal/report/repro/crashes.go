@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/verifier"
@@ -175,14 +176,14 @@ func (h *header) flakeyParts(first int, device, linear string) (lines []string) 
 		if part.start == 0 {
 			lines = append(lines, mount, "sync")
 		} else {
-			lines = append(append(lines, h.beforeMount(device)...), mount)
+			lines = append(append(lines, h.beforeMount(h.device(1, device))...), mount)
 		}
 		if part.Cut == NoCut {
 			return slices.Concat(lines, []string{h.run(part, "")}, own.unmount())
 		}
-		lines = slices.Concat(lines, []string{`dmsetup load cut --table "0 $size flakey $DEV 0 0 180 1 drop_writes"`,
-			h.run(part, " dmsetup resume --nolockfs cut")}, own.unmount(),
-			[]string{"dmsetup load cut " + linear, "dmsetup resume cut"})
+		lines = slices.Concat(lines, h.perDisk(`dmsetup load cut@ --table "0 $size flakey $DEV@ 0 0 180 1 drop_writes"`),
+			[]string{h.run(part, " dmsetup resume --nolockfs "+strings.Join(h.perDisk("cut@"), " "))}, own.unmount(),
+			h.perDisk("dmsetup load cut@ "+linear), h.perDisk("dmsetup resume cut@"))
 	}
 	return lines
 }

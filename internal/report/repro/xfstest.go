@@ -26,6 +26,9 @@ func Xfstest(c Case) (test, out []byte, err error) {
 	}
 	s := &script{Case: c}
 	why := s.inShell()
+	if why != "" && c.Profile.DiskCount() > 1 && (c.holdsOpen() || c.uses(workload.Remount)) {
+		return nil, nil, notPossible("it would have to run repro.c, which can neither cut nor remount xfstests' further disks")
+	}
 	if why != "" {
 		s = &script{Case: c}
 		s.throughC()
@@ -59,6 +62,10 @@ func (c Case) fitsXfstests() error {
 		return notPossible("the finding needs a second power failure, during recovery")
 	case c.Image != "":
 		return notPossible("the workload starts from an image, and xfstests from mkfs")
+	case p.DiskCount() > 1 && p.Layout.Xfstests == "":
+		return notPossible("xfstests' dm-flakey covers only the scratch, log and realtime devices, and no pool of disks")
+	case p.Layout.Missing > 0:
+		return notPossible("_flakey_drop_and_remount cannot leave out a disk")
 	case p.Steps[0] != specs.Mount || p.RecoverOptions != p.MountOptions:
 		return notPossible("recovery is more than the plain mount of _flakey_drop_and_remount")
 	case !plainWord("-" + strings.ReplaceAll(c.MkfsOptions, " ", "") + p.MountOptions + switched):
@@ -235,6 +242,9 @@ func (s *script) preamble(whyC string) string {
 	}
 	out.line("\t_cleanup_flakey\n\tcd /\n\trm -r -f $tmp.*\n}\n\n. ./common/dmflakey")
 	lines := append([]string{"\n_require_scratch", "_require_dm_target flakey"}, s.requires...)
+	if line := s.Profile.Layout.Xfstests; line != "" {
+		lines = append(lines, line)
+	}
 	for _, sourced := range []bool{true, false} {
 		for _, line := range lines {
 			if strings.HasPrefix(line, ". ") == sourced {

@@ -157,6 +157,10 @@ func (g *Generator) canRun(name string, out []string) bool {
 	if decl, isCall := g.calls[name]; slices.Contains(out, name) || isCall && !decl.Available(g.profile) {
 		return false
 	}
+	if a, isAction := g.actions[name]; isAction && !a.Available(g.profile) ||
+		!g.profile.Layout.Allows(workload.Verb(name)) {
+		return false
+	}
 	out = append(slices.Clip(out), name) // nothing can be its own prerequisite
 	return !slices.ContainsFunc(g.needs(name), func(group []string) bool {
 		return !slices.ContainsFunc(group, func(other string) bool { return g.canRun(other, out) })

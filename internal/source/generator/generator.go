@@ -118,11 +118,11 @@ func failedIn(ops []workload.Op) func(workload.Op) bool {
 
 // apply is like fsTree.apply, but also takes the spec's ioctls and commands, and refuses what the spec lacks.
 func (g *Generator) apply(w *fsTree, op workload.Op) bool {
-	if g.spec.Lacks(op) {
+	if g.spec.Lacks(op) || !g.profile.Layout.Allows(op.Verb) {
 		return false
 	}
 	if a, args, ok := g.actionOf(op); ok {
-		return w.applyAction(a, args)
+		return a.Available(g.profile) && w.applyAction(a, args)
 	}
 	switch e := op.Effect(); {
 	case e.FromSpec:

@@ -118,16 +118,10 @@ func (c *course) runPart(ctx context.Context, part *recrash.Part) (*recrash.Part
 		return part, err
 	}
 	for _, subject := range part.Subjects() {
-		var x explore.Exploration
-		if subject.Known = c.result.Findings; subject.Target.Profile.OnlySynced {
-			x, err = explore.Only(ctx, c.guests, subject, c.effort.Effort, recrash.SyncPositions(subject))
-		} else {
-			x, err = explore.Explore(ctx, c.guests, subject, c.effort.Effort)
-		}
-		if err == nil {
-			x, err = explore.Confirm(ctx, c.guests, subject, c.effort.Effort, x)
-		}
-		if c.add(part, x); err != nil || c.over() {
+		var own Result
+		subject.Known = c.result.Findings
+		err = own.explore(ctx, c.guests, subject, c.effort, recrash.SyncPositions(subject))
+		if c.add(part, own.Exploration); err != nil || c.over() {
 			break
 		}
 	}
@@ -166,8 +160,9 @@ func (c *course) screenPart(ctx context.Context, part *recrash.Part) (*recrash.P
 	if err := part.CheckOptions(ctx, c.pool); err != nil {
 		return part, err
 	}
-	x, err := c.screen(c.guests,
-		screen.Subject{Target: part.Mildest(), Ops: part.Workload.Ops, Recording: part.Recording, Watched: watched})
+	whole := part.Whole()
+	x, err := c.screen(c.guests, screen.Subject{Target: whole.Target, Ops: part.Workload.Ops,
+		Recording: whole.Recording, Watched: watched, Own: whole.Judge})
 	c.add(part, x)
 	return part, err
 }

@@ -110,7 +110,7 @@ func TestOperationThatTheFileSystemLacksStaysAnErrorAfterACrash(t *testing.T) {
 
 func TestRecoveryAtACrashLineCanCrashToo(t *testing.T) {
 	result := enginetest.Open(t, enginetest.With(fake.HastyReplay)).Run(t, "creat a;fsync a;crash")
-	if len(result.Findings) != 1 || result.Findings[0].Moment.Done != 2 || result.Findings[0].Moment.Started != 3 {
+	if len(result.Findings) != 1 || result.Findings[0].Moment.Done != 2 || !result.Findings[0].SecondCrash {
 		t.Fatalf("want one finding during the crash line: %+v", result.Findings)
 	}
 }

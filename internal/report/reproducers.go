@@ -73,6 +73,8 @@ func (o *Output) whyNotPlain(f explore.Finding) string {
 	switch {
 	case o.Recipe.FsckFirst:
 		return "dm-flakey's remount runs no fsck first"
+	case f.SecondCrash:
+		return "dm-flakey cannot cut the power inside the mount that recovers"
 	case len(f.PlainTried) == 0:
 		return "no plain cut between two calls was tried"
 	}

@@ -232,7 +232,7 @@ func cut(r *engine.Result, state statex.State) string {
 	if ending := r.Recording.EndingAt(state.Position()); ending != "" && at.Done > 0 {
 		when = fmt.Sprintf("during the %s after %s", ending, line(r, at.Done-1))
 	} else if r.Part != nil && at.Done < r.Part.Start() && at.Started == r.Part.Start() {
-		when = "during the recovery that follows " + line(r, at.Done)
+		when = fmt.Sprint("during the recovery from the crash at line ", r.Workload.Ops[at.Done].Line)
 	} else if at.Started > at.Done {
 		when = during(r, state.Position())
 	} else if at.Done > 0 {

@@ -35,13 +35,13 @@ func (p *Part) newJudge(period period, before *judge) *judge {
 	return j
 }
 
-// Judge implements explore.Judge.
+// Judge implements explore.Judge. A cut before the crash line has returned is a second crash, during the recovery.
 func (j *judge) Judge(r *explore.Recovery, state statex.State) ([]verifier.Finding, error) {
-	started := j.part.Recording.MomentAt(state.Position()).Started
+	at := j.part.Recording.MomentAt(state.Position())
 	switch {
 	case state.Position() < j.from:
 		return j.before.Judge(r, state)
-	case started < j.part.Start():
+	case at.Started < j.part.Start():
 		return nil, nil // it is the state that the part starts from, which the part before has judged
 	}
 	findings, err := j.WorkloadJudge.Judge(r, state)
@@ -50,7 +50,10 @@ func (j *judge) Judge(r *explore.Recovery, state statex.State) ([]verifier.Findi
 	}
 	views, err := r.ViewsOf(state)
 	if len(views) > 0 {
-		j.trace(findings, r.Findings, views[0].Tree, started)
+		j.trace(findings, r.Findings, views[0].Tree, at.Started)
+	}
+	for i := range findings {
+		findings[i].SecondCrash = findings[i].SecondCrash || at.Done < j.part.Start()
 	}
 	return findings, err
 }

@@ -118,14 +118,11 @@ func (period period) subject(r *record.Recording) explore.Subject {
 		From: min(period.from, len(r.Spans)-1)}
 }
 
-// Mildest returns one target for all states of the part: with its last options, and the rules of all its periods.
-func (p *Part) Mildest() *target.Target {
+// Whole returns one subject for all states of the part. It judges each by the rules of its period,
+// but recovers each with the last options.
+func (p *Part) Whole() explore.Subject {
 	last := p.periods[len(p.periods)-1]
-	held := last.options.Promises
-	for _, period := range p.periods {
-		held = common(held, period.target.Profile.Promises)
-	}
-	return under(last.target, last.options, held)
+	return explore.Subject{Target: last.target, Recording: p.Recording, Judge: last.judge}
 }
 
 // upTo returns a recording as it was when n operations had returned.

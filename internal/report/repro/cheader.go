@@ -234,7 +234,7 @@ func (h *header) outcome() {
 		h.say("No simple test tells right from wrong here, so this program has no check. " +
 			"Compare the tree with what was expected.")
 	}
-	if f.SecondCrash {
+	if inCrashLine := h.Moment.Done < h.parts()[len(h.parts())-1].start; f.SecondCrash && !inCrashLine {
 		h.say("It takes a second power failure, during the mount that recovers. The commands above do not make one.")
 	}
 	const mostWords = 8

@@ -129,9 +129,10 @@ func (c *Campaign) exampleOf(kept *report.Kept) (Example, work.Input) {
 		return strings.TrimSuffix(strings.TrimSuffix(all, users), separator)
 	}
 	in := work.Input{Base: kept.Flags.BaseOps, Variant: work.Variant{
-		Mkfs:  variant(kept.Flags.MkfsOpts, c.subject.Flags.MkfsOpts, " "),
-		Mount: variant(kept.Flags.MountOpts, c.subject.Flags.MountOpts, ","),
-		Disks: variant(kept.Flags.Disks, c.subject.Flags.Disks, ""),
+		Mkfs:   variant(kept.Flags.MkfsOpts, c.subject.Flags.MkfsOpts, " "),
+		Mount:  variant(kept.Flags.MountOpts, c.subject.Flags.MountOpts, ","),
+		Disks:  variant(kept.Flags.Disks, c.subject.Flags.Disks, ""),
+		Device: work.DeviceOf(kept.Flags, c.subject.Flags),
 	}}
 	blank := func(line string) bool { return strings.TrimSpace(line) == "" || strings.HasPrefix(line, "#") }
 	in.Text = strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(kept.Workload)), blank), "")

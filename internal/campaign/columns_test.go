@@ -11,7 +11,7 @@ func TestACampaignThatLacksTheAddedColumns(t *testing.T) {
 	check(t, err)
 	defer db.Close()
 	var read, resumed []Entry
-	onDisks := Entry{Input: work.Input{Variant: work.Variant{Disks: "raid1"}, Text: "sync\n"}}
+	onDisks := Entry{Input: work.Input{Variant: work.Variant{Disks: "raid1", Device: work.FUA}, Text: "sync\n"}}
 	check(t, transact(db, func(tx *transaction) {
 		tx.exec(schema)
 		tx.exec("INSERT INTO corpus (mkfs, mount, base, text, points, time) VALUES ('', 'sync', '', 'sync', 1, 1)")

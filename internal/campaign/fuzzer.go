@@ -21,7 +21,7 @@ type Fuzzing struct {
 	Seed   uint64
 	// Seeds run first.
 	Seeds []Seed
-	// Vary tries the options that the spec lists. Without Feedback, no workload depends on an earlier one.
+	// Vary tries the options that the spec lists, and devices. Without Feedback, no workload depends on an earlier one.
 	Vary, Feedback bool
 }
 
@@ -36,10 +36,11 @@ type Seed struct {
 type Fuzzer struct {
 	Fuzzing
 	// generators has one for each variant that has come up. It is nil if nothing can be generated for that.
-	generators map[work.Variant]*generator.Generator
-	guide      *generator.Guide // nil without feedback
-	origins    schedule[origin]
-	variants   schedule[work.Variant] // those for fresh workloads
+	generators  map[work.Variant]*generator.Generator
+	guide       *generator.Guide // nil without feedback
+	origins     schedule[origin]
+	variants    schedule[work.Variant] // those for fresh workloads
+	unsupported map[work.Device]bool   // by the kernel
 
 	aged, left, parent sharedDisk
 	neighbours         neighbours
@@ -72,6 +73,7 @@ const firstThreaded = 20
 // NewFuzzer checks the list of operations.
 func NewFuzzer(config Fuzzing) (*Fuzzer, error) {
 	f := &Fuzzer{Fuzzing: config, generators: map[work.Variant]*generator.Generator{}, seeded: len(config.Seeds) > 0}
+	f.unsupported = map[work.Device]bool{}
 	if config.Feedback {
 		f.guide = new(generator.Guide)
 	}
@@ -141,6 +143,7 @@ func (f *Fuzzer) addLayouts() {
 
 // generator returns nil if nothing can be generated with the options, which may be those of a seed or an older spec.
 func (f *Fuzzer) generator(v work.Variant) *generator.Generator {
+	v = v.Plain()
 	if g, ok := f.generators[v]; ok {
 		return g
 	}
@@ -173,6 +176,10 @@ func (f *Fuzzer) Plan(number int64, corpus []Entry) (Plan, bool) {
 	if !ok {
 		plan.origin = fresh
 		in, _ = f.input(random, fresh, nil) // which cannot fail
+	}
+	// With each device, a base image would have to be made once more, and a layout would need another guest.
+	if in.Base == "" && in.Variant.Disks == "" && plan.origin != neighbour {
+		in.Variant.Device = f.device(number)
 	}
 	plan.Job.Input = f.withFaults(random, number, plan.origin, in)
 	return plan, true
@@ -258,6 +265,7 @@ func (f *Fuzzer) opsOf(text string) []workload.Op {
 
 // Done learns from an outcome, and gives up a variant or a disk that does not work.
 func (f *Fuzzer) Done(p Plan, o work.Outcome) error {
+	p.Job.Variant = p.Job.Variant.Plain()
 	if f.Feedback && !p.Seed {
 		f.learn(p, o)
 	}
@@ -267,6 +275,10 @@ func (f *Fuzzer) Done(p Plan, o work.Outcome) error {
 		f.parent.giveUp(p.Job.Base)
 	}
 	if o.Trouble != work.Unusable {
+		return nil
+	}
+	if device := o.Input.Variant.Device; device != "" {
+		f.unsupported[device] = true
 		return nil
 	}
 	f.generators[p.Job.Variant] = nil

@@ -13,15 +13,16 @@ type Example struct {
 	work.Cause
 	Path string `json:"path"`
 	// In the database, Dir is relative to the campaign's folder.
-	Dir        string `json:"dir"`
-	Workload   string `json:"workload"`
-	Operations int    `json:"operations"`
-	MkfsOpts   string `json:"mkfs_opts,omitempty"` // of the variant that it needs
-	MountOpts  string `json:"mount_opts,omitempty"`
-	Disks      string `json:"disks,omitempty"`
-	Reproduced int    `json:"reproduced"`
-	Reruns     int    `json:"reruns"`
-	Flaky      bool   `json:"flaky"`
+	Dir        string      `json:"dir"`
+	Workload   string      `json:"workload"`
+	Operations int         `json:"operations"`
+	MkfsOpts   string      `json:"mkfs_opts,omitempty"` // of the variant that it needs
+	MountOpts  string      `json:"mount_opts,omitempty"`
+	Disks      string      `json:"disks,omitempty"`
+	Device     work.Device `json:"device,omitempty"`
+	Reproduced int         `json:"reproduced"`
+	Reruns     int         `json:"reruns"`
+	Flaky      bool        `json:"flaky"`
 	// Rate is zero if it has not been measured.
 	work.Rate
 	// Whole says that the workload has not been minimised, or not to the end.
@@ -30,7 +31,7 @@ type Example struct {
 
 // Variant returns the options that the example needs.
 func (e Example) Variant() work.Variant {
-	return work.Variant{Mkfs: e.MkfsOpts, Mount: e.MountOpts, Disks: e.Disks}
+	return work.Variant{Mkfs: e.MkfsOpts, Mount: e.MountOpts, Disks: e.Disks, Device: e.Device}
 }
 
 // Group is one bug: the findings that have one cause, and the best example of them.
@@ -171,7 +172,8 @@ func (t *transaction) corpus() (all []Entry) {
 	var e Entry
 	t.each("SELECT id, mkfs, mount, "+t.added("corpus")+", base, text, points, time FROM corpus ORDER BY id",
 		func() { all = append(all, e) },
-		&e.ID, &e.Variant.Mkfs, &e.Variant.Mount, &e.Variant.Disks, &e.Base, &e.Text, &e.Points, &e.Time)
+		&e.ID, &e.Variant.Mkfs, &e.Variant.Mount, &e.Variant.Disks, &e.Variant.Device, &e.Base,
+		&e.Text, &e.Points, &e.Time)
 	return all
 }
 
@@ -179,7 +181,7 @@ func (t *transaction) suspects() (all []suspect) {
 	var s suspect
 	t.each("SELECT id, mkfs, mount, "+t.added("suspects")+", base, text, cause, counted, unreproduced"+
 		" FROM suspects ORDER BY id", func() { all = append(all, s) },
-		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Variant.Disks, &s.Base, &s.Text, asJSON[alarm]{&s.alarm},
-		&s.counted, &s.unreproduced)
+		&s.id, &s.Variant.Mkfs, &s.Variant.Mount, &s.Variant.Disks, &s.Variant.Device, &s.Base, &s.Text,
+		asJSON[alarm]{&s.alarm}, &s.counted, &s.unreproduced)
 	return all
 }

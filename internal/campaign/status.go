@@ -54,13 +54,14 @@ type Status struct {
 // Suspect is a finding that awaits triage, or that triage could not show again.
 type Suspect struct {
 	work.Symptom
-	Unreproduced bool   `json:"unreproduced"`
-	Known        bool   `json:"known,omitempty"`
-	MkfsOpts     string `json:"mkfs_opts,omitempty"`
-	MountOpts    string `json:"mount_opts,omitempty"`
-	Disks        string `json:"disks,omitempty"`
-	Base         string `json:"base,omitempty"`
-	Workload     string `json:"workload"`
+	Unreproduced bool        `json:"unreproduced"`
+	Known        bool        `json:"known,omitempty"`
+	MkfsOpts     string      `json:"mkfs_opts,omitempty"`
+	MountOpts    string      `json:"mount_opts,omitempty"`
+	Disks        string      `json:"disks,omitempty"`
+	Device       work.Device `json:"device,omitempty"`
+	Base         string      `json:"base,omitempty"`
+	Workload     string      `json:"workload"`
 	// Dir, if not empty, has the finding as it was first recorded.
 	Dir string `json:"dir,omitempty"`
 	// Smallest, if not empty, is the workload as far as triage has minimised it.
@@ -153,7 +154,7 @@ func (s *Status) addFindings(dir string, groups []Group, suspects []suspect) {
 	}
 	for _, u := range suspects {
 		shown := Suspect{Symptom: u.Symptom, Unreproduced: u.unreproduced, Known: u.Known,
-			MkfsOpts: u.Variant.Mkfs, MountOpts: u.Variant.Mount, Disks: u.Variant.Disks,
+			MkfsOpts: u.Variant.Mkfs, MountOpts: u.Variant.Mount, Disks: u.Variant.Disks, Device: u.Variant.Device,
 			Base: u.Base, Workload: u.Text}
 		if u.Kept != nil {
 			shown.Dir = filepath.Join(dir, u.Kept.Dir)

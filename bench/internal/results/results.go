@@ -54,6 +54,7 @@ type Finding struct {
 	Title        string `json:"title"`
 	MkfsOpts     string `json:"mkfs_opts,omitempty"`
 	MountOpts    string `json:"mount_opts,omitempty"`
+	Device       string `json:"device,omitempty"`
 	Workload     string `json:"workload"`
 	NotMinimised bool   `json:"not_minimised,omitempty"`
 }

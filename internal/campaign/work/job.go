@@ -46,7 +46,10 @@ type Input struct {
 }
 
 // Variant is options of the spec's, which go before the user's own. Disks is a layout, for a user who gives none.
-type Variant struct{ Mkfs, Mount, Disks string }
+type Variant struct {
+	Mkfs, Mount, Disks string
+	Device             Device
+}
 
 // String spells the options for people.
 func (v Variant) String() string {
@@ -54,7 +57,7 @@ func (v Variant) String() string {
 	if v.Disks != "" {
 		options = strings.TrimSpace("--disks " + v.Disks + " " + options)
 	}
-	return options
+	return strings.TrimSpace(options + " " + string(v.Device))
 }
 
 // Job is one task on one workload.
@@ -100,6 +103,7 @@ type Outcome struct {
 	Verdict *report.Verdict
 	Text    string // the verdict for people
 	// Input is the job's, or for Triage the minimised one. Only the operations that failed have a "?".
+	// If the trouble is Unusable, it has a device only if that is at fault.
 	Input Input
 	// Operations has one entry for each of Input.Text, if all of them ran.
 	Operations []Operation

@@ -83,9 +83,15 @@ func (t *triage) guess(ctx context.Context) error {
 	return err
 }
 
+// removeVariant tries to do without the variant, or else without its device, or else with nothing but that.
 func (t *triage) removeVariant(ctx context.Context) error {
-	_, err := t.adopt(ctx, Input{Base: t.Smallest.Base, Text: t.Smallest.Text})
-	return err
+	in, v := t.Smallest, t.Smallest.Variant
+	for _, in.Variant = range []Variant{{}, v.Plain(), {Device: v.Device}} {
+		if shown, err := t.adopt(ctx, in); shown && in.Variant != v || err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // trace follows the operations of the smallest input up to the cut. It has none if the symptom does not show again.

@@ -49,7 +49,7 @@ func (r *Runner) newPrepared(t *target.Target, recipe report.Recipe, namer *gene
 			Base: t.Base, Profile: t.Profile, Recipe: recipe, Setting: r.Setting, Programs: r.Programs,
 		}
 	}
-	return &prepared{t, output(r.Out, r.KeepAll), output(r.Incoming, false), namer}
+	return &prepared{target: t, out: output(r.Out, r.KeepAll), incoming: output(r.Incoming, false), namer: namer}
 }
 
 // unusable is the error of a variant that does not work.
@@ -81,7 +81,7 @@ func (r *Runner) Close() (err error) {
 }
 
 func (r *Runner) release(p *prepared) error {
-	if p.target != r.setup.Target {
+	if p.target != r.setup.Target && !p.sharesBase {
 		defer p.target.Close()
 	}
 	return errors.Join(p.out.Close(), p.incoming.Close())
@@ -104,6 +104,9 @@ func (v Variant) Options(user report.Recipe) specs.Options {
 }
 
 func (r *Runner) prepare(ctx context.Context, v Variant) (*prepared, error) {
+	if v.Device != "" {
+		return r.prepareDevice(ctx, v)
+	}
 	options, t, recipe := v.Options(r.Recipe), r.setup.Target, r.Recipe
 	profile, err := r.Spec.Profile(options)
 	if err != nil {
@@ -148,8 +151,10 @@ func (r *Runner) Do(ctx context.Context, job Job) (Outcome, error) {
 		return Outcome{}, context.Cause(ctx)
 	case err == nil:
 		return x.outcome, nil
-	case errors.As(err, new(unusable)):
+	case errors.As(err, new(noDevice)):
 		x.outcome.Trouble = Unusable
+	case errors.As(err, new(unusable)):
+		x.outcome.Trouble, x.outcome.Input.Variant = Unusable, job.Variant.Plain()
 	case usage.Is(err):
 		x.outcome.Trouble = Refused
 	default:

@@ -19,6 +19,7 @@ type prepared struct {
 	target        *target.Target
 	out, incoming *report.Output
 	namer         *generator.Generator
+	sharesBase    bool // with another target, which closes it
 }
 
 // A disk is what an input starts from.

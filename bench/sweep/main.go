@@ -32,7 +32,7 @@ type options struct {
 	budget, audit, confirm, jobs int
 	overlap, threads, strict     bool
 	only, ops                    string
-	minimise, success            bool
+	minimise, success, brief     bool
 }
 
 func main() {
@@ -50,6 +50,7 @@ func main() {
 		flag.BoolVar(&o.minimise, "minimise", true, "minimise the first random workload of each title")
 		flag.BoolVar(&o.overlap, "overlap", false, "as for powercut run")
 		flag.BoolVar(&o.threads, "threads", false, "let operations of the random workloads overlap")
+		flag.BoolVar(&o.brief, "brief", false, "only mount and walk each state, which leaves out the checker")
 		flag.StringVar(&o.only, "only", "", "run just the workloads with these comma-separated names")
 		flag.BoolVar(&o.strict, "strict", false, "judge with the strict oracle")
 		flag.StringVar(&o.mkfs, "mkfs-opts", "", "added to every mkfs")
@@ -137,6 +138,7 @@ func (o options) batch(ctx context.Context, r *rig.Rig, fs, name string, items [
 		if err != nil {
 			return err
 		}
+		setup.Target.Plan.Brief = o.brief
 		err = engine.RunAll(ctx, setup, groups[asked], rig.Each(func(ctx context.Context, it engine.Item) error {
 			if news := t.add(fmt.Sprint(fs, " ", asked), it); minimise && news != "" {
 				return shrink(ctx, setup, it.Workload, news)

@@ -37,6 +37,7 @@ func TestKnownBugs(t *testing.T) {
 			{"xfstests-generic-764", "btrfs", "", "name-come-back", "A/foo", newer, nil},
 			{"report-btrfs-trunc0-link-root-fsync", "btrfs", "", "wrong-attribute", "foo", all[:1], newer},
 			{"xfstests-generic-789", "btrfs", "", "wrong-attribute", "A/foo", all[:1], newer},
+			{"report-xfs-append-zero-padding", "xfs", "", "lost-data", "foo", all[:2], all[2:]},
 
 			{"found/btrfs-both-names", "btrfs", "", "broken-rename", "A/foo", all[2:], nil},
 			{"found/btrfs-replaced-name-gone", "btrfs", "", "broken-rename", "A/bar", all[2:], nil},

@@ -54,6 +54,7 @@ type verdict struct {
 	States, Decided             float64
 	Exhaustive                  bool
 	Audited, Recrashes          int
+	Notes                       []string
 	Disagreements               []string
 	StatesDir                   string `json:"states_dir"`
 	Findings                    []finding

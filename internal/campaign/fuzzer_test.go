@@ -68,7 +68,7 @@ func TestASeedRepeatsItsChoices(t *testing.T) {
 			check(t, err)
 		}
 	}
-	for _, o := range []origin{fresh, long, aged, mutant, following} {
+	for _, o := range []origin{fresh, long, aged, threaded, mutant, following} {
 		if countOf(first, from(o)) == 0 {
 			t.Errorf("no workload is %s", o)
 		}

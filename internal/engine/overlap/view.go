@@ -32,6 +32,7 @@ func (j *Judge) view(o order, pos int) (*record.Recording, *validfinder.History)
 }
 
 // results returns those of the recording in an order, with only the IDs that are sure to be those of the rerun's files.
+// They have no times either, since those of overlapping operations have no order.
 func (j *Judge) results(o order) []validfinder.Result {
 	results := make([]validfinder.Result, len(o.indexes))
 	for place, i := range o.indexes {

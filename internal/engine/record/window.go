@@ -139,6 +139,7 @@ func (x *windowRun) noteReturn(returned protocol.ThreadResult) {
 	span := &x.Recording.Spans[index]
 	span.End, span.Errno = x.log.Mark(fmt.Sprint("return-", index+1)), result.Errno
 	x.Recording.Results[index] = result
+	x.Recording.Atomic = x.Recording.Atomic || result.Errno == 0 && x.workload.Ops[index].Atomic()
 	delete(x.running, index)
 	if op := x.workload.Ops[index]; result.Errno != 0 && !op.MayFail && x.failure == nil {
 		x.failure = usage.Wrap(&OpError{File: x.workload.Name, Op: op, Errno: result.Errno})

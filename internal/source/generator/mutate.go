@@ -125,7 +125,7 @@ func (b *builder) addVariant(old workload.Op) bool {
 	switch old.Verb {
 	case workload.Ioctl:
 		return b.addIoctlVariant(old)
-	case workload.Thaw, workload.Fail, workload.Fill:
+	case workload.Thaw, workload.Fail, workload.Fill, workload.Hold, workload.Wait:
 		return false
 	}
 	if b.chance(30) {

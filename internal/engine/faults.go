@@ -31,6 +31,8 @@ func checkFaults(t *target.Target, w *workload.Workload) error {
 		case !survives:
 			why = fmt.Errorf("%w: with these options its spec lacks the rule %s", workload.ErrUnsupported,
 				specs.SurvivesWriteErrors)
+		case t.Profile.DiskCount() > 1: // a mirror that has missed a write is damage that a recovery rightly logs
+			why = fmt.Errorf("%w on several disks", workload.ErrUnsupported)
 		}
 		if why != nil {
 			return usage.Errorf("%s:%d: %s is %w", w.Name, op.Line, op.Verb, why)

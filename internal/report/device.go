@@ -37,8 +37,10 @@ func deviceRows(r *engine.Result, state statex.State) (rows []row) {
 		rows = append(rows, row{"failed", failure(r, f)})
 	}
 	if torn := state.TornBlocks(); len(torn) > 0 {
-		rows = append(rows, row{"tear", fmt.Sprintf("inside %s of 4 KiB, the first at sector %d",
-			Plural(len(torn), "block"), torn[0]*statex.BlockSize/statex.SectorSize)})
+		offset, size := torn[0]*statex.BlockSize, state.Disk(0).Size() // all disks have one size
+		disk := diskNumber(statex.Entry{Disk: int(offset / size)}, state)
+		rows = append(rows, row{"tear", fmt.Sprintf("inside %s of 4 KiB, the first at sector %d%s",
+			Plural(len(torn), "block"), offset%size/statex.SectorSize, OfDisk(disk))})
 	}
 	return rows
 }

@@ -49,7 +49,7 @@ func (g *Generator) allowsFault(verb workload.Verb) bool {
 	}
 	if verb == workload.Fail {
 		_, held := g.profile.Promises[specs.SurvivesWriteErrors]
-		return held
+		return held && g.profile.DiskCount() == 1
 	}
 	reserve := workload.Op{Verb: workload.Falloc, Falloc: workload.Keep}
 	return !g.spec.Lacks(reserve) && g.profile.DiskSize <= mostFilled
@@ -120,11 +120,11 @@ func lastWrite(ops []workload.Op, promise workload.Op) []workload.Op {
 	return nil
 }
 
-// withFill fills the disk in the first half of a workload. Mostly it leaves a little space, as filling does for an
+// withFill fills the disk in the first half of a workload. Often it leaves a little space, as filling does for an
 // aged disk, so that the disk runs out in the middle of an operation. Sometimes it gives all back later on.
 func withFill(random *rand.Rand, ops []workload.Op) []workload.Op {
 	steps := []workload.Op{{Verb: workload.Fill, Path: fullFile}}
-	if spare := pick[int64](random, 0, 4, 16, 64, 256, 1024) << 10; spare > 0 {
+	if spare := pick[int64](random, 0, 0, 4, 16, 64, 256) << 10; spare > 0 {
 		steps = []workload.Op{
 			{Verb: workload.Creat, Path: spareFile},
 			{Verb: workload.Falloc, Path: spareFile, Falloc: workload.Keep, Length: spare},

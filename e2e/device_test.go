@@ -1,0 +1,54 @@
+package e2e
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const tornSuffix = ", after a tear inside a block"
+
+// The checksum of btrfs's superblock covers several sectors. Without copy-on-write, data is torn in place too.
+func TestATearInsideABlockIsToldApart(t *testing.T) {
+	t.Parallel()
+	w := written(t, "swrite a 0 4k;swrite a 100 3k")
+	v := run(t, 0, w, "--fs", "btrfs", "--mount-opts", "nodatacow", "--tear", "512", "--lose", "0", "--confirm", "0")
+	f := v.find(t, "unmountable")
+	if len(v.Findings) != 1 || f.Level != "advisory" || !strings.HasSuffix(f.Title, tornSuffix) {
+		t.Errorf("want the torn superblock alone, as an advisory: %+v", v.Findings)
+	}
+	wantText(t, contents(t, filepath.Join(f.Dir, "report.txt")), "sectors of write", "inside 1 block of 4 KiB, the first at sector 128")
+	wantText(t, contents(t, filepath.Join(f.Dir, "finding.json")), `"tear":512`, `"unit":512`)
+}
+
+// These options point new at its blocks before they are written. They are those that old had, and has discarded.
+func TestADiscardMayLeaveTheOldContents(t *testing.T) {
+	t.Parallel()
+	w := written(t, "write old 0 4k;sync;unlink old;remount;write new 0 4k;creat bar;fsync bar")
+	flags := []string{"--fs", "ext4", "--mount-opts", "data=writeback,nodelalloc,discard", "--budget", "4", "--confirm", "0"}
+	ofOld := func(f finding) bool { return f.Title == "a file holds data that was never written there" && f.Path == "new" }
+	if v := run(t, 0, w, flags...); !slices.ContainsFunc(v.Findings, ofOld) {
+		t.Errorf("by default: %+v", v.Findings)
+	}
+	if v := run(t, 0, w, append(flags, "--discard", "zero")...); slices.ContainsFunc(v.Findings, ofOld) {
+		t.Errorf("with discards that zero: %+v", v.Findings)
+	}
+}
+
+func TestPromisesHoldAfterAFailedRequestAndOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	failing := written(t, "write a 0 4k;fail write;fsync a;fsync a;swrite b 0 4k")
+	aborting := written(t, "creat a;fail flush;fsync a;creat b;creat c")
+	full := written(t, "creat a;fill full;write b 0 1m;chmod a 600;fsync a")
+	flags := []string{"--fs", "ext4", "--jobs", "1", "--json", "--budget", "2", "--confirm", "0", "--out", t.TempDir()}
+	clean := command(t, append([]string{"run", failing, aborting, full}, flags...)...).expect(t, 0)
+	wantText(t, clean.stdout.String(), `"failed_requests":1,"operations_not_run":1`)
+
+	unsafe := command(t, append([]string{"run", failing, full, "--mount-opts", "barrier=0"}, flags...)...).expect(t, 1).verdicts(t)
+	if len(unsafe[0].Findings) == 0 || len(unsafe[1].Findings) == 0 {
+		t.Fatalf("with no barriers: %+v", unsafe)
+	}
+	wantText(t, contents(t, filepath.Join(unsafe[0].Findings[0].Dir, "report.txt")), "got EIO during line 3", "none: line 2 has the disk fail")
+	wantText(t, contents(t, filepath.Join(unsafe[1].Findings[0].Dir, "repro.c")), "fill_disk(fd)")
+}

@@ -17,7 +17,8 @@ import (
 //
 //   - a promise that succeeds before any error was reported ends the doubt, since it had to report one;
 //   - once an error was reported or may have been forgotten, the data stays in doubt until it is overwritten
-//     in whole blocks, and a promise of that succeeds.
+//     in whole blocks, and a promise of that succeeds;
+//   - a promise that only repeats one which has failed says nothing at all, of a directory either.
 
 // Failure is when the disk failed a request: after Time operations had returned or, if During, in the last of them.
 type Failure struct {
@@ -37,7 +38,7 @@ type Doubt struct {
 // results has those of the operations that the run got to. With no failure, only a promise
 // that fails for lack of space puts data in doubt.
 func (h *History) AfterFailures(ops []workload.Op, results []Result, failures []Failure) *History {
-	a := &amender{steps: slices.Clone(h.Steps), files: map[tree.ID]*cachedFile{}}
+	a := &amender{steps: slices.Clone(h.Steps), files: map[tree.ID]*cachedFile{}, reported: map[tree.ID]bool{}}
 	for id, n := range h.Initial.Inodes {
 		a.seeSize(id, n.Attributes)
 	}
@@ -72,6 +73,8 @@ type amender struct {
 	files  map[tree.ID]*cachedFile
 	now    int  // the time that the operation at hand leads to
 	failed bool // some request has
+	// reported has the inodes on which an operation has failed since then, and which none has changed after that.
+	reported map[tree.ID]bool
 }
 
 // A cachedFile is a regular file as the page cache has it.
@@ -202,11 +205,18 @@ func changedInodes(step *Step) (ids []tree.ID) {
 
 // conclude takes in how an operation ended in the run, and takes away a promise that it has not made there.
 func (a *amender) conclude(op workload.Op, step *Step, errno syscall.Errno) {
+	if errno == 0 && op.Modifies() {
+		delete(a.reported, step.Touched[0])
+		for _, name := range step.Names {
+			delete(a.reported, name.Dir)
+		}
+	}
 	// sync(2) reports no error, so its return says nothing once there has been one.
-	if errno != 0 || a.failed && step.Promise.Scope == Everything {
+	if errno != 0 || a.failed && step.Promise.Scope == Everything || a.reported[step.Promise.Inode] {
 		step.Promise = Promise{}
 	}
 	if errno != 0 && (a.failed || errno == syscall.ENOSPC && !op.Modifies()) {
+		a.reported[step.Touched[0]] = step.Touched[0] != ""
 		for _, f := range a.filesOf(slices.Concat(step.Touched, step.Arguments)...) {
 			f.giveUp(a.now)
 			f.sizeUnknown = f.sizeUnknown || op.Modifies()

@@ -33,4 +33,6 @@ func TestOtherMountOptions(t *testing.T) {
 		append(flags, "--fs=f2fs")...)
 	c := command(t, "run", written(t, "remount unheard"), "--fs=btrfs", "--jobs=1").expect(t, 2)
 	wantText(t, c.stdout.String()+c.stderr.String(), "w.pcw:1: remount unheard")
+	c = command(t, "run", written(t, "reconfigure inode32"), "--fs=xfs", "--jobs=1").expect(t, 2)
+	wantText(t, c.stdout.String()+c.stderr.String(), "file handles")
 }

@@ -68,7 +68,7 @@ func differsBySpace(t *target.Target, w *workload.Workload, recording *record.Re
 	}
 	full := func(step validfinder.Step) bool { return record.LacksSpace(step.Errno) }
 	return (recording.RanOutOfSpace() || slices.ContainsFunc(found.History.Steps, full)) &&
-		checkAgreement(w, recording, found) != nil
+		found.CheckAgreement(w, recording) != nil
 }
 
 // watch is history.Live, unless the workload fails a request. A file system that has shut down
@@ -94,7 +94,7 @@ func watch(ctx context.Context, guests *driver.Guests, t *target.Target, w *work
 		return nil, nil, found.Findings, err
 	}
 	watched := &validfinder.Watched{History: recording.Amend(w.Ops, found.History)}
-	return recording, watched, nil, checkAgreement(w, recording, found)
+	return recording, watched, nil, found.CheckAgreement(w, recording)
 }
 
 // historyOf returns the history that a result's recording is judged by: its own if it has one, or else a rerun's.

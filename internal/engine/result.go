@@ -35,13 +35,9 @@ type Result struct {
 	// Overlap is the judge of the recording if the workload has threads or holds, and otherwise nil.
 	Overlap *overlap.Judge
 
-	// The rest is for a workload with crash lines or other mount options. Recording and Space then have the
-	// requests before the first such line. Unfinished says that no run has had its last part explored.
-	Crashes    recrash.Tallies
-	Unfinished bool
-	// Part is set only by Of.
-	Part    *recrash.Part
-	origins map[verifier.Symptom]origin
+	// Trail is for a workload with crash lines or other mount options. So is Part, which only Of sets.
+	recrash.Trail
+	Part *recrash.Part
 }
 
 // ProgramRun is what a Result has for a real program.
@@ -109,8 +105,8 @@ func (r *Result) Operations() (texts []string) {
 // For a workload with crash lines it has the part of f too, and the workload ends with that.
 func (r *Result) Of(f explore.Finding) *Result {
 	other := *r
-	if o, ok := r.origins[f.Symptom]; ok {
-		other.within(o.part, f)
+	if other.Part = r.PartOf(f); other.Part != nil {
+		other.Workload, other.Recording = other.Part.Showing(r.Workload, f)
 	} else if f.Recording != nil {
 		other.Recording = f.Recording
 	}

@@ -99,7 +99,7 @@ func (r *Result) judgeBy(ctx context.Context, guests *driver.Guests, t *target.T
 	if len(found.Findings) > 0 {
 		return nil, r.AddWithoutCrash(ctx, guests, t, effort, found.Findings, history.Trial(t, r.Workload))
 	}
-	if err := checkAgreement(r.Workload, recording, found); err != nil {
+	if err := found.CheckAgreement(r.Workload, recording); err != nil {
 		return nil, err
 	}
 	return explore.NewWorkloadJudge(t, recording, recording.Amend(r.Workload.Ops, found.History)), nil
@@ -122,21 +122,6 @@ func start(ctx context.Context, now bool,
 	}
 }
 
-// checkAgreement refuses a workload in which an operation gets further in one of the two runs.
-func checkAgreement(w *workload.Workload, recording *record.Recording, found history.Found) error {
-	for i, op := range w.Ops {
-		recorded, rerun := recording.Results[i], found.History.Steps[i]
-		if recorded.Errno != 0 && len(recording.FailedBefore(recording.Spans[i].End)) > 0 {
-			continue // Recording.Amend allows for it
-		}
-		if (recorded.Errno == 0) != (rerun.Errno == 0) || recorded.Reached != rerun.Reached {
-			return usage.Errorf("%s:%d: how far %s gets depends on the syncs before it, so the workload has no valid states to compare with",
-				w.Name, op.Line, op)
-		}
-	}
-	return nil
-}
-
 // Pursue confirms one finding of a result that Run gave with no reruns. The workload is not recorded again,
 // so this also works for a state that few recordings have.
 //
@@ -149,8 +134,9 @@ func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f ex
 		return &result, nil
 	}
 	guests := driver.ForJob(p)
-	if o, ok := r.origins[f.Symptom]; ok {
-		err := o.confirm(ctx, guests, effort, &result)
+	if r.PartOf(f) != nil {
+		confirmed, err := r.Trail.Pursue(ctx, guests, effort.Effort, f)
+		result.Findings, result.Hits = confirmed, guests.Hits()
 		return &result, err
 	}
 	judge, err := r.judgeAgain(ctx, guests, t, effort)

@@ -102,33 +102,7 @@ func verify(ctx context.Context, guests *driver.Guests, t *target.Target, screen
 			return err
 		}
 	}
-	result.Exploration, err = rejudge(ctx, guests, subject, effort, screened.Findings)
+	result.Exploration, err = screen.Rejudge(ctx, guests, subject, effort.Effort, screened.Findings)
 	result.Recoveries += screened.Recoveries
 	return err
-}
-
-// rejudge takes the states of some suspects through all steps of a recovery, and confirms what they show.
-func rejudge(ctx context.Context, guests *driver.Guests, subject explore.Subject, effort Effort,
-	suspects []explore.Finding) (explore.Exploration, error) {
-	x, err := explore.Pick(ctx, guests, subject, effort.Effort, func(p *explore.Picker) error {
-		recoveries := map[[32]byte]*explore.Recovery{}
-		for _, f := range suspects {
-			key := f.State.Key()
-			if recoveries[key] == nil {
-				r, _, err := p.Recover(ctx, *f.State, true)
-				if err != nil {
-					return err
-				}
-				recoveries[key] = r
-			}
-			if p.Judge(recoveries[key], *f.State); p.Stopped() {
-				break
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return x, err
-	}
-	return explore.Confirm(ctx, guests, subject, effort.Effort, x)
 }

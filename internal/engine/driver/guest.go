@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -102,6 +103,10 @@ func (g *Guest) Do(ctx context.Context, index int, op workload.Op, observe bool)
 		op.Options = profile.MountOptions
 	}
 	reply, err := g.Require(ctx, protocol.Do{Op: &op, Index: index, Observe: observe})
+	if op.Options != "" && reply.Result.Errno == syscall.ESTALE {
+		return reply.Result, usage.Errorf("line %d: the options of this %s change the root or the file handles, "+
+			"by which powercut knows inodes; give them with --mount-opts", op.Line, op.Verb)
+	}
 	if op.Options != "" && reply.Result.Errno == 0 {
 		g.Profile = profile
 	}

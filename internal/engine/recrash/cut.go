@@ -54,8 +54,8 @@ type Candidates struct {
 	Others []statex.State
 }
 
-// FindCandidates takes a recording that ends at a crash line, and the limit on lost writes.
-func FindCandidates(space *statex.Space, r *record.Recording, lose int) (c Candidates) {
+// findCandidates takes a recording that ends at a crash line, and the limit on lost writes.
+func findCandidates(space *statex.Space, r *record.Recording, lose int) (c Candidates) {
 	seen := map[[sha256.Size]byte]bool{}
 	offer := func(to *[]statex.State, state statex.State) {
 		if key := state.Key(); !seen[key] {
@@ -90,8 +90,8 @@ func mostLosses(lose int) int {
 	return 64
 }
 
-// Take returns the essential states, and up to n of the others.
-func (c Candidates) Take(n int) []statex.State {
+// take returns the essential states, and up to n of the others.
+func (c Candidates) take(n int) []statex.State {
 	return slices.Concat(c.Essential, spread(c.Others, n))
 }
 
@@ -104,8 +104,8 @@ func spread[T any](items []T, n int) (some []T) {
 	return some
 }
 
-// Choice is the cuts from which a workload goes on at one crash line, after one run of the part before.
-type Choice struct {
+// choice is the cuts from which a workload goes on at one crash line, after one run of the part before.
+type choice struct {
 	// Exploration has the findings of the states that were chosen.
 	explore.Exploration
 	Cuts []Cut
@@ -114,13 +114,13 @@ type Choice struct {
 	Candidates, Damaged int
 }
 
-// Choose recovers and judges the states that take picks, with all steps if full is set.
-// s is the last of Subjects, of a part that is not the last.
-func Choose(ctx context.Context, guests *driver.Guests, s explore.Subject, effort explore.Effort, full bool,
-	take func(Candidates) []statex.State) (c Choice, err error) {
+// chooseCuts recovers and judges the states that take picks, with all steps if full is set.
+// s is the last of subjects, of a part that is not the last.
+func chooseCuts(ctx context.Context, guests *driver.Guests, s explore.Subject, effort explore.Effort, full bool,
+	take func(Candidates) []statex.State) (c choice, err error) {
 	grave := func(f verifier.Finding) bool { return f.Level != specs.Advisory }
 	c.Exploration, err = explore.Pick(ctx, guests, s, effort, func(p *explore.Picker) error {
-		candidates := FindCandidates(p.Space, s.Recording, effort.Lose)
+		candidates := findCandidates(p.Space, s.Recording, effort.Lose)
 		c.Candidates = len(candidates.Essential) + len(candidates.Others)
 		for _, state := range take(candidates) {
 			r, _, err := p.Recover(ctx, state, full)
@@ -145,8 +145,8 @@ func Choose(ctx context.Context, guests *driver.Guests, s explore.Subject, effor
 	return c, err
 }
 
-// Next returns the part that follows p after a cut of Choose.
-func (p *Part) Next(ctx context.Context, guests *driver.Guests, cut Cut) (*Part, error) {
+// next returns the part that follows p after a cut of chooseCuts.
+func (p *Part) next(ctx context.Context, guests *driver.Guests, cut Cut) (*Part, error) {
 	last := p.periods[len(p.periods)-1]
 	t := last.target.Under(last.options)
 	disk := statex.Overlay{Below: cut.State}
@@ -154,7 +154,7 @@ func (p *Part) Next(ctx context.Context, guests *driver.Guests, cut Cut) (*Part,
 		err := guests.Lender(t.Profile, pool.Reused)(ctx, func(g *driver.Guest) error {
 			g.Load(cut.State)
 			for _, program := range programs {
-				// Choose has seen the program accept this state.
+				// chooseCuts has seen the program accept this state.
 				if _, _, err := g.RunAt(ctx, program, t.Clock()+untilRepair); err != nil {
 					return err
 				}

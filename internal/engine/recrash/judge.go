@@ -101,14 +101,14 @@ func (c Cut) judgeTree(t *tree.Tree) []verifier.Finding {
 	return findings
 }
 
-// SyncPositions returns those of a subject of Subjects, as explore.WorkloadJudge does for a whole recording.
-func SyncPositions(s explore.Subject) []int {
+// syncPositions returns those of a subject of subjects, as explore.WorkloadJudge does for a whole recording.
+func syncPositions(s explore.Subject) []int {
 	j := s.Judge.(*judge)
 	return slices.DeleteFunc(j.SyncPositions(), func(pos int) bool { return pos < j.from || pos > len(s.Recording.Log) })
 }
 
-// Reword returns a finding of the part that needs no further power failure, in words that do not deny the earlier one.
-func (p *Part) Reword(f verifier.Finding) verifier.Finding {
+// reword returns a finding of the part that needs no further power failure, in words that do not deny the earlier one.
+func (p *Part) reword(f verifier.Finding) verifier.Finding {
 	if len(p.Cuts) == 0 {
 		return f
 	}

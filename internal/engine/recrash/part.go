@@ -41,8 +41,8 @@ type Part struct {
 	periods []period
 }
 
-// First returns the part before the first crash line. It refuses a workload that cannot run on the target.
-func First(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload) (*Part, error) {
+// firstPart returns the part before the first crash line. It refuses a workload that cannot run on the target.
+func firstPart(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workload) (*Part, error) {
 	profile := t.Profile
 	for _, op := range w.Ops {
 		switch {
@@ -88,11 +88,11 @@ func (p *Part) Start() int {
 // End returns the index of the crash line that follows the part, or the number of operations if it is the last.
 func (p *Part) End() int { return len(p.Workload.Ops) }
 
-// IsLast says whether the workload ends with the part.
-func (p *Part) IsLast() bool { return p.End() == len(p.whole.Ops) }
+// isLast says whether the workload ends with the part.
+func (p *Part) isLast() bool { return p.End() == len(p.whole.Ops) }
 
-// Recorded returns p with a recording of p.Workload, in which it has moved the recovery into the crash line's span.
-func (p *Part) Recorded(r *record.Recording) *Part {
+// recorded returns p with a recording of p.Workload, in which it has moved the recovery into the crash line's span.
+func (p *Part) recorded(r *record.Recording) *Part {
 	recorded, placed := *p, *r
 	recorded.Recording = &placed
 	if len(p.Cuts) == 0 {
@@ -117,8 +117,8 @@ func (p *Part) Recorded(r *record.Recording) *Part {
 	return &recorded
 }
 
-// WithHistory returns a recorded part that can be judged.
-func (p *Part) WithHistory(h *validfinder.History) *Part {
+// withHistory returns a recorded part that can be judged.
+func (p *Part) withHistory(h *validfinder.History) *Part {
 	judged := *p
 	judged.history = h
 	judged.periods = judged.findPeriods()

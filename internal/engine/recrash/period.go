@@ -68,8 +68,8 @@ func under(t *target.Target, options *specs.Profile, held rules) *target.Target 
 	return t.Under(&profile)
 }
 
-// CheckOptions refuses a part in which a reconfigure has led to options under which a fresh disk fails.
-func (p *Part) CheckOptions(ctx context.Context, machines *pool.Pool) error {
+// checkOptions refuses a part in which a reconfigure has led to options under which a fresh disk fails.
+func (p *Part) checkOptions(ctx context.Context, machines *pool.Pool) error {
 	for _, later := range p.periods[1:] {
 		if err := p.Target.CheckOptions(ctx, machines, later.options); err != nil {
 			return atLine(p.whole, p.Workload.Ops[later.from-1], err)
@@ -78,13 +78,13 @@ func (p *Part) CheckOptions(ctx context.Context, machines *pool.Pool) error {
 	return nil
 }
 
-// Subjects returns one for each period. The recording of each ends where the next period, or the next part, starts.
-func (p *Part) Subjects() (subjects []explore.Subject) {
+// subjects returns one for each period. The recording of each ends where the next period, or the next part, starts.
+func (p *Part) subjects() (subjects []explore.Subject) {
 	for i, period := range p.periods {
 		recording := p.Recording
 		if i+1 < len(p.periods) {
 			recording = upTo(recording, p.periods[i+1].from)
-		} else if !p.IsLast() {
+		} else if !p.isLast() {
 			recording = upTo(recording, p.End())
 		}
 		subjects = append(subjects, period.subject(recording))
@@ -92,8 +92,8 @@ func (p *Part) Subjects() (subjects []explore.Subject) {
 	return subjects
 }
 
-// SubjectOf returns the one that recovers and judges the state of a finding.
-func (p *Part) SubjectOf(f explore.Finding) explore.Subject {
+// subjectOf returns the one that recovers and judges the state of a finding.
+func (p *Part) subjectOf(f explore.Finding) explore.Subject {
 	return p.periodOf(f).subject(f.Recording)
 }
 
@@ -118,9 +118,9 @@ func (period period) subject(r *record.Recording) explore.Subject {
 		From: min(period.from, len(r.Spans)-1)}
 }
 
-// Whole returns one subject for all states of the part. It judges each by the rules of its period,
+// asOne returns one subject for all states of the part. It judges each by the rules of its period,
 // but recovers each with the last options.
-func (p *Part) Whole() explore.Subject {
+func (p *Part) asOne() explore.Subject {
 	last := p.periods[len(p.periods)-1]
 	return explore.Subject{Target: last.target, Recording: p.Recording, Judge: last.judge}
 }

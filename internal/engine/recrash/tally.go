@@ -24,8 +24,8 @@ type Failure struct {
 // Tallies has one for each crash line that a workload has reached, in order.
 type Tallies []Tally
 
-// AddChoice counts a choice at the line that follows a part.
-func (all *Tallies) AddChoice(p *Part, c Choice) {
+// addChoice counts a choice at the line that follows a part.
+func (all *Tallies) addChoice(p *Part, c choice) {
 	if len(*all) == len(p.Cuts) {
 		*all = append(*all, Tally{Index: p.End()})
 	}
@@ -34,8 +34,8 @@ func (all *Tallies) AddChoice(p *Part, c Choice) {
 	t.Damaged += c.Damaged
 }
 
-// AddRun counts a run of a part. It has no recording if the file system has failed on the way.
-func (all Tallies) AddRun(p *Part) {
+// addRun counts a run of a part. It has no recording if the file system has failed on the way.
+func (all Tallies) addRun(p *Part) {
 	if len(p.Cuts) == 0 {
 		return
 	}

@@ -49,8 +49,6 @@ func (x *execution) execute() error {
 		return nil
 	case workload.Freeze, workload.Thaw:
 		return x.freeze(op.Verb)
-	case workload.Reconfigure:
-		return x.reconfigure(op.Options)
 	case workload.Fail:
 		return nil
 	case workload.Dropcaches:

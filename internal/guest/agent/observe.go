@@ -29,11 +29,8 @@ type execution struct {
 // starts no I/O, so it does not disturb a recording.
 func (a *agent) do(r protocol.Do) (validfinder.Result, error) {
 	var result validfinder.Result
-	if r.Op.Verb == workload.Remount {
-		if err := a.unmount(); err != nil {
-			return result, err
-		}
-		return result, a.mount(a.withOptions(r.Op.Options))
+	if r.Op.Verb == workload.Remount || r.Op.Verb == workload.Reconfigure {
+		return a.remount(r.Op)
 	}
 	x := &execution{agent: a, op: r.Op, index: r.Index, subject: -1}
 	defer func() {

@@ -73,7 +73,7 @@ func (b *builder) mutate(rest []workload.Op, other *workload.Workload) {
 			rest = b.edit(rest, other)
 			continue
 		}
-		if !b.avoidsLocks(rest[0]) || !b.addUnchanged(rest[0]) {
+		if !b.avoidsLocks(rest[0]) || !b.isPrepared(rest[0]) || !b.addUnchanged(rest[0]) {
 			b.vary(rest[0])
 		}
 		rest = rest[1:]

@@ -9,7 +9,7 @@ import (
 
 // A preparation is the lines that a spec puts before an ioctl or a command, so that it has work to do.
 
-// readLine returns no operation for a line that has one which this file system lacks.
+// readLine returns no operation for specs.SomeChanges, or for a line with one that this file system lacks.
 func (g *Generator) readLine(line string) []workload.Op {
 	w, err := workload.Parse("prepare", []byte(line), g.spec.Ioctls())
 	if err != nil {
@@ -63,4 +63,22 @@ func (b *builder) addSomeChanges() {
 func (b *builder) prepareCall(decl specs.Ioctl) bool {
 	issued := func(i issue) bool { return i.name == decl.Name }
 	return len(decl.Prepare) == 0 || !slices.ContainsFunc(b.tree().issued, issued) && b.prepare(decl.Prepare)
+}
+
+// isPrepared reports whether the workload so far has the whole preparation of op. A mutation may have removed a part.
+func (b *builder) isPrepared(op workload.Op) bool {
+	c, _ := b.from.callOf(op)
+	a, args, _ := b.from.actionOf(op)
+	for _, line := range slices.Concat(c.Prepare, a.Preparation(args)) {
+		for _, wanted := range b.from.readLine(line) {
+			same := func(earlier workload.Op) bool {
+				earlier.MayFail = wanted.MayFail
+				return earlier.String() == wanted.String()
+			}
+			if !slices.ContainsFunc(b.ops, same) {
+				return false
+			}
+		}
+	}
+	return true
 }

@@ -28,3 +28,16 @@ func TestPreparationsComeFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestMutantsKeepTheSnapshotThatTheySend(t *testing.T) {
+	g, _ := newGenerator(t, "btrfs", "btrfs-send")
+	send := regexp.MustCompile(`btrfs-send (\S+)`)
+	for _, w := range evolve(g, 20, 3) {
+		text := plain(w)
+		for _, at := range send.FindAllStringSubmatchIndex(text, -1) {
+			if !strings.Contains(text[:at[0]], "snapshot . "+text[at[2]:at[3]]+" ro") {
+				t.Fatalf("there is nothing to send in:\n%s", text)
+			}
+		}
+	}
+}

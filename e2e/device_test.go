@@ -22,17 +22,24 @@ func TestATearInsideABlockIsToldApart(t *testing.T) {
 	wantText(t, contents(t, filepath.Join(f.Dir, "finding.json")), `"tear":512`, `"unit":512`)
 }
 
-// These options point new at its blocks before they are written. They are those that old had, and has discarded.
-func TestADiscardMayLeaveTheOldContents(t *testing.T) {
+// With these options ext4 discards the block of old before the unlink is committed,
+// and then points new at that block before it is written.
+func TestADiscardMayZeroOrNot(t *testing.T) {
 	t.Parallel()
 	w := written(t, "write old 0 4k;sync;unlink old;remount;write new 0 4k;creat bar;fsync bar")
 	flags := []string{"--fs", "ext4", "--mount-opts", "data=writeback,nodelalloc,discard", "--budget", "4", "--confirm", "0"}
-	ofOld := func(f finding) bool { return f.Title == "a file holds data that was never written there" && f.Path == "new" }
-	if v := run(t, 0, w, flags...); !slices.ContainsFunc(v.Findings, ofOld) {
-		t.Errorf("by default: %+v", v.Findings)
+	ofOld := func(f finding) bool {
+		return f.Title == "a file holds data that was never written there" && f.Path == "new"
 	}
-	if v := run(t, 0, w, append(flags, "--discard", "zero")...); slices.ContainsFunc(v.Findings, ofOld) {
-		t.Errorf("with discards that zero: %+v", v.Findings)
+	for _, c := range []struct {
+		discard string
+		code    int // 1 if old is lost
+		kept    bool
+	}{{"", 1, true}, {"zero", 1, false}, {"keep", 0, true}} {
+		v := run(t, c.code, w, append(flags, "--discard="+c.discard)...)
+		if slices.ContainsFunc(v.Findings, ofOld) != c.kept {
+			t.Errorf("--discard=%s gives %+v", c.discard, v.Findings)
+		}
 	}
 }
 

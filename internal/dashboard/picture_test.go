@@ -12,7 +12,7 @@ import (
 )
 
 // timeline reads a log: ( and ) are an operation's start and return, and | is the cut. The requests are
-// w a write, u one with FUA, x a lost one, p a partly lost one, t a torn one, and f a flush.
+// w a write, u one with FUA, x a lost one, p a partly lost one, t a torn one, e a failed one, and f a flush.
 func timeline(script string) *report.Kept {
 	k := &report.Kept{Crash: &report.Crash{}}
 	c, cut, writes := k.Crash, false, 0
@@ -27,7 +27,8 @@ func timeline(script string) *report.Kept {
 			k.Operations[len(k.Operations)-1].Return = c.Entries
 		default:
 			r := report.Request{Position: c.Entries, Kind: report.Write, FUA: word == "u", Fate: report.Landed}
-			fate, ok := map[string]report.Fate{"x": report.Lost, "p": report.PartlyLost, "t": report.Torn}[word]
+			fate, ok := map[string]report.Fate{"x": report.Lost, "p": report.PartlyLost, "t": report.Torn,
+				"e": report.Failed}[word]
 			if ok {
 				r.Fate = fate
 			} else if cut {
@@ -70,6 +71,7 @@ func TestPicture(t *testing.T) {
 		{"( w u | )", "1 does not return [1 unflushed] [2 FUA flushed]", ""},
 		{"( ) w | w ( ) w", "1; between calls [1 unflushed]", "between calls [2 unsent]; 2; later [3 unsent]"},
 		{"| ( )", "", "1"},
+		{"( w e ) |", "1 [1 unflushed] [2 EIO failed]", ""},
 		{"( " + strings.Repeat("w ", 300) + "x w ) |", "1 [1 to 300 unflushed] [301 lost] [302 unflushed]", ""},
 	} {
 		if p := newPicture(timeline(c.log)); spell(p.Before) != c.before || spell(p.After) != c.after {

@@ -51,8 +51,9 @@ func (g *Generator) allowsFault(verb workload.Verb) bool {
 		_, held := g.profile.Promises[specs.SurvivesWriteErrors]
 		return held && g.profile.DiskCount() == 1
 	}
-	reserve := workload.Op{Verb: workload.Falloc, Falloc: workload.Keep}
-	return !g.spec.Lacks(reserve) && g.profile.DiskSize <= mostFilled
+	// Some file systems accept fallocate, but reserve nothing.
+	_, reserves := g.profile.Promises[specs.FsyncKeepsReserved]
+	return reserves && g.profile.DiskSize <= mostFilled
 }
 
 // WithFaults returns most workloads as they are, and a share of them with a request that fails, or on a disk

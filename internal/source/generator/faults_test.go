@@ -40,3 +40,22 @@ func TestFaultsGetTheirShare(t *testing.T) {
 		}
 	}
 }
+
+func TestMutantsOfFaultyWorkloadsKeepFaultsApart(t *testing.T) {
+	g, _ := newGenerator(t, "xfs", "fail fill")
+	random, kept := rand.New(rand.NewPCG(1, 2)), 0
+	var last *workload.Workload
+	for range 40 {
+		w := g.WithFaults(random, g.Generate(random, nil, 12), true)
+		mutant := g.Mutate(random, nil, w, last)
+		if last = w; mutant.Has(workload.Fail) && mutant.Has(workload.Fill) {
+			t.Fatalf("both are in:\n%s", mutant)
+		}
+		if workload.Faulty(mutant.Ops) {
+			kept++
+		}
+	}
+	if kept < 10 {
+		t.Errorf("only %d mutants have a fault", kept)
+	}
+}

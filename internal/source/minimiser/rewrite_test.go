@@ -35,6 +35,8 @@ func TestRewrites(t *testing.T) {
 		{"directory", "mkdir A\ncreat A/a\nfsync A", `^(mkdir A\ncreat A/a\nfsync A|creat a\nfsync \.)`, "creat a\nfsync .\n"},
 		{"pair", "mkdir A\nsync\nrmdir A\ncreat A", `^(mkdir A\nsync\nrmdir A|sync)\ncreat A`, "sync\ncreat A\n"},
 		{"handle", "creat a\nopen @f a\nfsync @f", `(?s)creat a.*fsync`, "creat a\nfsync a\n"},
+		{"an earlier request", "creat a\nfail write 3\nfail flush\nfsync a", `fail write.*\n(?s).*fsync`, "fail write\nfsync a\n"},
+		{"a needed count stays", "fail flush 2\nsync", `flush 2\nsync`, "fail flush 2\nsync\n"},
 		{"switch", "? snapshot . s ro", `snapshot`, "? snapshot . s\n"},
 		{
 			"fields and flags", "ioctl BTRFS_IOC_DEFRAG_RANGE a start=4k flags=BTRFS_DEFRAG_RANGE_COMPRESS|BTRFS_DEFRAG_RANGE_START_IO len=8k",

@@ -94,7 +94,7 @@ func (c *Campaign) adoptSuspect(t *transaction, name string, e Example, in work.
 
 // adoptExample adds a finding to its group, or makes one. It moves the folder to findings/ unless it is there.
 func (c *Campaign) adoptExample(t *transaction, name string, e Example) {
-	i := c.groupOf(e.Cause)
+	i := c.groupFor(e)
 	if i < 0 {
 		// The number in a folder's name is that of its group.
 		prefix, _, _ := strings.Cut(filepath.Base(name), "-")

@@ -137,6 +137,17 @@ func TestGroupingKeepsEachMinimalWorkload(t *testing.T) {
 	}
 }
 
+func TestTwoWrongNamesInOneMinimalWorkloadAreOneBug(t *testing.T) {
+	for kind, want := range map[verifier.Kind]int{verifier.NameComeBack: 1, verifier.LostData: 2} {
+		dir, twice := t.TempDir(), list{"exchange chmod fsync", "exchange fsync"}
+		mustConduct(t, dir, &model{bugs: []plantedBug{{kind: verifier.LostName, title: "gone", verbs: twice[1]}}}, twice[:1])
+		s := mustConduct(t, dir, &model{bugs: []plantedBug{{kind: kind, title: "back", verbs: twice[1]}}}, twice)
+		if len(s.Findings) != want || !strings.Contains(s.Text(), "gone") || !strings.Contains(s.Text(), "back") {
+			t.Errorf("with a %s, want %d groups and both titles:\n%s", kind, want, s.Text())
+		}
+	}
+}
+
 func TestARaceThatNeverShowsAgainIsAFinding(t *testing.T) {
 	for name, source := range map[string]Source{"fuzz": list{"write sync chmod"},
 		"ace": suite{list{"write sync chmod"}}} {

@@ -52,7 +52,11 @@ func (g Group) examples() []Example { return append([]Example{g.Example}, g.Othe
 
 // repeats says that e shows nothing that other does not.
 func (e Example) repeats(other Example) bool {
-	return e.Symptom == other.Symptom && e.Workload == other.Workload && e.Variant() == other.Variant()
+	return e.Symptom == other.Symptom && e.sameInput(other)
+}
+
+func (e Example) sameInput(other Example) bool {
+	return e.Workload == other.Workload && e.Variant() == other.Variant()
 }
 
 // better says whether e is graver than other, or else minimised, or else more reliable, or else shorter.
@@ -74,6 +78,19 @@ func (e Example) better(other Example) bool {
 func (c *Campaign) groupOf(cause work.Cause) int {
 	return slices.IndexFunc(c.groups, func(g Group) bool {
 		return !g.Withdrawn && slices.ContainsFunc(g.Causes, cause.SameAs)
+	})
+}
+
+// groupFor is groupOf for a finding. One damage can have a title for each name that it hits, so a finding about names
+// also belongs to a group that has another such finding in the same minimal workload.
+func (c *Campaign) groupFor(e Example) int {
+	if i := c.groupOf(e.Cause); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(c.groups, func(g Group) bool {
+		return !g.Withdrawn && slices.ContainsFunc(g.examples(), func(other Example) bool {
+			return e.AboutNames() && other.AboutNames() && !e.Whole && !other.Whole && e.sameInput(other)
+		})
 	})
 }
 
@@ -99,7 +116,7 @@ func (c *Campaign) nextID() int {
 
 // group adds a finding to its group, or makes one for it. It returns the group's index.
 func (c *Campaign) group(t *transaction, found Example) (i int, isNew bool) {
-	i = c.groupOf(found.Cause)
+	i = c.groupFor(found)
 	if i >= 0 {
 		c.groups[i].Count++
 		c.merge(t, &c.groups[i], found)

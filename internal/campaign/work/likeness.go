@@ -60,7 +60,7 @@ func (c Cause) core() pattern.Steps {
 			return true
 		case c.quoted() || e.Role != workload.Ingredient || e.Mount != workload.KeepsMount || s.On == pattern.Other:
 			return false
-		case c.aboutNames():
+		case c.AboutNames():
 			return e.Attribute == workload.KeepsAttributes && e.Data == workload.KeepsData
 		}
 		return e.Attribute == workload.KeepsAttributes || c.Kind == verifier.WrongAttribute
@@ -86,13 +86,13 @@ func (c Cause) samePatternAs(other Cause) bool {
 	}
 	switch {
 	case len(core) == 0 && len(otherCore) == 0:
-		counts := func(s pattern.Step) bool { return keepsType(s) && (!c.aboutNames() || !s.Effect().WritesPattern()) }
+		counts := func(s pattern.Step) bool { return keepsType(s) && (!c.AboutNames() || !s.Effect().WritesPattern()) }
 		return c.quoted() || c.Pattern.Steps.Only(counts).SameSet(other.Pattern.Steps.Only(counts))
 	case len(core) == 0 || len(otherCore) == 0 || !bothOrNeither(core, otherCore, isIoctl):
 		return false
-	case c.aboutNames() && !bothOrNeither(core, otherCore, replaces):
+	case c.AboutNames() && !bothOrNeither(core, otherCore, replaces):
 		return false
-	case c.aboutNames() || slices.ContainsFunc(core, isIoctl):
+	case c.AboutNames() || slices.ContainsFunc(core, isIoctl):
 		// A title about names says much, and so does an ioctl. Further steps are then only another way to get there.
 		return core.Among(otherCore) || otherCore.Among(core)
 	}
@@ -101,7 +101,8 @@ func (c Cause) samePatternAs(other Cause) bool {
 
 func (c Cause) fileTitle() string { return cmp.Or(c.Pattern.FileTitle, c.Title) }
 
-func (c Cause) aboutNames() bool {
+// AboutNames says that the finding is a name that is missing, or that should not be there.
+func (c Cause) AboutNames() bool {
 	return c.Kind == verifier.LostName || c.Kind == verifier.NameComeBack || c.Kind == verifier.BrokenRename
 }
 

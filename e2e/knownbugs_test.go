@@ -50,6 +50,7 @@ func TestKnownBugs(t *testing.T) {
 			{"found/ext4-unmount-drops-aborted-journal", "ext4", "", "kernel-report", "", all[2:], nil},
 			{"found/f2fs-first-fsync-hides-error", "f2fs", "", "lost-name", "foo", all[2:], nil},
 			{"found/f2fs-torn-xattr-node", "f2fs", "", "lost-data", "foo", all[2:], nil},
+			{"found/f2fs-recovery-overwrites-chain", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-strict-no-flush", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-strict-inline-data-lost", "f2fs", "", "lost-data", "A/foo", all[2:], nil},
 			{"found/f2fs-direct-sync-size-lost", "f2fs", "", "lost-data", "foo", all[2:], nil},

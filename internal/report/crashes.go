@@ -156,7 +156,8 @@ func findingLog(r *engine.Result, f explore.Finding) (log []statex.Entry) {
 		landed, _ := c.State.Split(c.Recording.Log)
 		log = append(append(log, landed[min(passed, len(landed)):]...), mark(earlierMark(i)))
 		for _, number := range slices.Sorted(maps.Keys(c.Repaired)) {
-			log = append(log, statex.Entry{Kind: statex.Write, Offset: number * statex.BlockSize,
+			at, size := number*statex.BlockSize, c.State.Disk(0).Size()
+			log = append(log, statex.Entry{Kind: statex.Write, Disk: int(at / size), Offset: at % size,
 				Length: statex.BlockSize, Data: c.Repaired[number]})
 		}
 		passed = 2 * c.Index

@@ -54,7 +54,7 @@ func TestLoadGivesBackWhatWasKept(t *testing.T) {
 		k.Differences[1].Path != "\xfe" || k.DifferencesLeftOut != 3 {
 		t.Errorf("got %q, %+v and %d more", k.Path, k.Differences[:2], k.DifferencesLeftOut)
 	}
-	if k.Workload != "creat a\n" || *k.PromisedBy != (Operation{Number: 1, Text: "creat a"}) || k.Crash != nil {
+	if k.Workload != "creat a\n" || k.PromisedBy.Number != 1 || k.PromisedBy.Text != "creat a" || k.Crash != nil {
 		t.Errorf("got %+v", k)
 	}
 	if !strings.HasSuffix(k.Mount, `x=it'\''s $here' "$DEV" /mnt`) {

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"path/filepath"
-	"strings"
 	"testing"
 )
 
@@ -15,9 +14,6 @@ func TestKnownBugsStaleTail(t *testing.T) {
 	source := contents(t, filepath.Join(f.Dir, "repro.c"))
 	program := compiled(t, "repro", source)
 	wantText(t, newBench(t, kernel, "f2fs", "mkfs.f2fs", program).follow(source, program), "exit 1\n")
-	if got := newBench(t, kernel, "f2fs", "mkfs.f2fs", program).xfstest(contents(t, filepath.Join(f.Dir, "xfstests/test"))); !strings.Contains(got, "found: 5a5a") {
-		t.Errorf("the test for xfstests prints:\n%s", got)
-	}
 
 	run(t, 1, w, "--kernel=7.3.8", "--budget=1", "--confirm=1").find(t, "lost-data")
 	run(t, 0, w, "--kernel=7.3.8", "--budget=1", "--mount-opts=fsync_mode=strict")

@@ -30,7 +30,7 @@ func FuzzSpec(f *testing.F) {
 			return
 		}
 		spec := Spec{doc: doc, ioctls: ioctls, set: set, chain: []*folder{{}}}
-		if p, err := spec.Profile(Options{options, options, options}); err == nil && len(p.Programs()) == 0 {
+		if p, err := spec.Profile(Options{Mkfs: options, Mount: options, Recover: options}); err == nil && len(p.Programs()) == 0 {
 			t.Fatalf("a profile without mkfs: %+v", p)
 		}
 	})

@@ -22,6 +22,8 @@ type Layout struct {
 	Name string
 	// Roles says what each disk is for.
 	Roles []string
+	// Redundant says that the file system survives the loss of any one disk.
+	Redundant bool
 	// Missing, unless it is 0, is the disk that every recovery has to do without, counted from 1.
 	Missing int
 
@@ -49,9 +51,19 @@ func (l Layout) FirstPresent() int {
 	return 1
 }
 
-// Allows says whether a workload on these disks may have a verb. No file system promises to survive the loss of
-// a disk after an earlier crash has left another out of date.
-func (l Layout) Allows(verb workload.Verb) bool { return l.Missing == 0 || verb != workload.Crash }
+// Allows says whether a workload on these disks may have a verb.
+func (l Layout) Allows(verb workload.Verb) bool { return l.refusal(verb) == "" }
+
+// refusal says why a verb cannot be judged on these disks, or is empty.
+func (l Layout) refusal(verb workload.Verb) string {
+	switch {
+	case verb == workload.Crash && l.Missing > 0:
+		return "a crash line can leave one disk out of date, and nothing is promised if the other then goes missing"
+	case verb == workload.Fail && l.Redundant:
+		return "a fail line can leave one of two copies bad, which is no bug but cannot be told from one"
+	}
+	return ""
+}
 
 // WithOptions adds to a list of mount options those that the disks need.
 func (l Layout) WithOptions(options string) string {
@@ -78,12 +90,11 @@ func (p *Profile) Formatting() []Command {
 }
 
 // CheckLayout refuses a workload that needs a command which only other layouts have, or that cannot be judged
-// with a disk missing.
+// on this one.
 func (p *Profile) CheckLayout(w *workload.Workload) error {
 	for _, op := range w.Ops {
-		if !p.Layout.Allows(op.Verb) {
-			cause := fmt.Errorf("%s cannot be judged with a disk missing, since it may leave the disks unequal", op.Verb)
-			return &workload.Error{File: w.Name, Line: op.Line, Cause: cause}
+		if why := p.Layout.refusal(op.Verb); why != "" {
+			return &workload.Error{File: w.Name, Line: op.Line, Cause: errors.New(why)}
 		}
 		if op.MayFail || op.Call == nil || op.Call.Program == nil {
 			continue
@@ -188,7 +199,7 @@ func (d *document) listLayouts() string {
 
 func (c chosenLayout) resolve() Layout {
 	l := Layout{Name: c.Name, Roles: slices.Clone(c.Disks), Missing: c.missing, Prepare: slices.Clone(c.Prepare),
-		Scan: slices.Clone(c.Scan), Mount: mountOptions(c.Mount), Xfstests: c.Xfstests}
+		Scan: slices.Clone(c.Scan), Mount: mountOptions(c.Mount), Xfstests: c.Xfstests, Redundant: c.Missing != nil}
 	if c.missing > 0 {
 		l.Degraded = mountOptions(c.Missing.Mount)
 	}

@@ -92,3 +92,27 @@ func TestTablesKeptToALayout(t *testing.T) {
 		}
 	}
 }
+
+func TestLinesThatLeaveTheCopiesUnequal(t *testing.T) {
+	for _, c := range []struct {
+		fs, disks, line string
+		allowed         bool
+	}{
+		{"btrfs", "raid1", "crash", true},
+		{"btrfs", "raid1,missing=1", "crash", false},
+		{"btrfs", "raid1", "fail write", false},
+		{"xfs", "log", "fail write", true},
+	} {
+		spec, p, err := onDisks(t, c.fs, c.disks)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w, err := workload.Parse("w.pcw", []byte("creat a\n"+c.line+"\nsync\n"), spec.Ioctls())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := p.CheckLayout(w); (err == nil) != c.allowed {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}

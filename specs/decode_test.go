@@ -30,6 +30,9 @@ func FuzzSpec(f *testing.F) {
 			return
 		}
 		spec := Spec{doc: doc, ioctls: ioctls, set: set, chain: []*folder{{}}}
+		for _, l := range doc.Layouts {
+			_, _ = spec.Profile(Options{Disks: l.Name + "," + options}) // it must not panic
+		}
 		if p, err := spec.Profile(Options{Mkfs: options, Mount: options, Recover: options}); err == nil && len(p.Programs()) == 0 {
 			t.Fatalf("a profile without mkfs: %+v", p)
 		}

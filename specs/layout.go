@@ -137,9 +137,10 @@ type layoutNames []string
 
 func (n layoutNames) admit(l Layout) bool { return len(n) == 0 || slices.Contains(n, l.Name) }
 
+// validate passes any name if there are no layouts, since an heir may have dropped them all.
 func (n layoutNames) validate(d *document) error {
 	for _, name := range n {
-		if d.layout(name) == nil {
+		if len(d.Layouts) > 0 && d.layout(name) == nil {
 			return fmt.Errorf("layouts: there is no [[layout]] called %q", name)
 		}
 	}
@@ -168,6 +169,12 @@ func (s *Spec) chooseLayout(text string) (c chosenLayout, err error) {
 	table := s.doc.layout(words[0])
 	if table == nil {
 		return c, fmt.Errorf("%s has no such layout; %s", s.name, s.doc.listLayouts())
+	}
+	// This is no fault of the spec as a whole, which may have inherited the layout and replaced a program.
+	for _, run := range [][]string{table.Prepare, table.Scan} {
+		if len(run) > 0 && !s.doc.brings(run[0]) {
+			return c, fmt.Errorf("the guest has no program %q; add a [[program]] for it to the spec", run[0])
+		}
 	}
 	c.layoutTable = *table
 	if len(words) == 1 {
@@ -257,11 +264,6 @@ func (l layoutTable) validate(earlier []layoutTable, d *document) error {
 		return fmt.Errorf("%s: without cannot drop %s", l.Name, Device)
 	case l.Missing != nil && blank(l.Missing.Source):
 		return fmt.Errorf("%s: missing has no source; say where the file system promises to survive that", l.Name)
-	}
-	for _, run := range [][]string{l.Prepare, l.Scan} {
-		if len(run) > 0 && !d.brings(run[0]) {
-			return fmt.Errorf("%s: the guest has no program %q; add a [[program]] for it", l.Name, run[0])
-		}
 	}
 	return d.Mkfs.validateOptions(l.Mkfs)
 }

@@ -12,20 +12,20 @@ import (
 
 // This file words what the disk has done besides losing its cache: the requests that it failed, and its tears.
 
-func failedRequest(f record.Failure) Request {
+func failedRequest(f record.Failure, state statex.State) Request {
 	kind := Write
 	if f.Request.Kind == statex.Flush {
 		kind = Flush
 	}
 	return Request{Position: f.Position - 1, Kind: kind, Sector: f.Request.Offset / statex.SectorSize,
-		Length: f.Request.Length, FUA: f.Request.FUA, Fate: Failed}
+		Length: f.Request.Length, FUA: f.Request.FUA, Fate: Failed, Disk: diskNumber(f.Request, state)}
 }
 
 // withFailures adds to the requests of a log those that have failed before a cut. They
 // are no entries of the log, so each has the position of the entry that it follows.
-func withFailures(requests []Request, recording *record.Recording, cut int) []Request {
-	for _, f := range recording.FailedBefore(cut) {
-		requests = append(requests, failedRequest(f))
+func withFailures(requests []Request, recording *record.Recording, state statex.State) []Request {
+	for _, f := range recording.FailedBefore(state.Position()) {
+		requests = append(requests, failedRequest(f, state))
 	}
 	slices.SortStableFunc(requests, func(a, b Request) int { return a.Position - b.Position })
 	return requests
@@ -34,7 +34,7 @@ func withFailures(requests []Request, recording *record.Recording, cut int) []Re
 // deviceRows describes the requests that have failed before a state, and the blocks that are torn inside in it.
 func deviceRows(r *engine.Result, state statex.State) (rows []row) {
 	for _, f := range r.Recording.FailedBefore(state.Position()) {
-		rows = append(rows, row{"failed", failure(r, f)})
+		rows = append(rows, row{"failed", failure(r, f, state)})
 	}
 	if torn := state.TornBlocks(); len(torn) > 0 {
 		offset, size := torn[0]*statex.BlockSize, state.Disk(0).Size() // all disks have one size
@@ -45,11 +45,13 @@ func deviceRows(r *engine.Result, state statex.State) (rows []row) {
 	return rows
 }
 
-func failure(r *engine.Result, f record.Failure) string {
-	request, at := failedRequest(f), r.Recording.MomentAt(f.Position)
+func failure(r *engine.Result, f record.Failure, state statex.State) string {
+	request, at := failedRequest(f, state), r.Recording.MomentAt(f.Position)
 	text, when := "a "+string(request.Kind), "after"
 	if request.Kind == Write {
-		text += fmt.Sprintf(" (%d bytes at sector %d)", request.Length, request.Sector)
+		text += fmt.Sprintf(" (%d bytes at sector %d%s)", request.Length, request.Sector, OfDisk(request.Disk))
+	} else {
+		text += OfDisk(request.Disk)
 	}
 	if at.Started > at.Done {
 		when = "during"
@@ -59,11 +61,11 @@ func failure(r *engine.Result, f record.Failure) string {
 
 // failureNotes says what has come of a workload's fail lines.
 func failureNotes(r *engine.Result) (notes []string) {
-	if r.Recording == nil || !r.Workload.Has(workload.Fail) {
+	if r.Recording == nil || r.Space == nil || !r.Workload.Has(workload.Fail) {
 		return nil
 	}
 	for _, f := range r.Recording.Failures {
-		notes = append(notes, failure(r, f))
+		notes = append(notes, failure(r, f, r.Space.InOrder(0)))
 	}
 	if len(notes) == 0 {
 		notes = append(notes, "no request failed, since the disk got fewer than the fail line counts")

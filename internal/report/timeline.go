@@ -60,7 +60,7 @@ func newCrash(recording *record.Recording, f explore.Finding) *Crash {
 	}
 	first := recording.Spans[0].Start
 	all := requests(recording.Log, first, *f.State)
-	all = withFailures(all, recording, c.Position)
+	all = withFailures(all, recording, *f.State)
 	c.Requests = bounded(all, c.Position)
 	c.During = recording.EndingAt(c.Position)
 	for i, r := range c.Requests {

@@ -44,7 +44,7 @@ func (g *Generator) chooseFaults(only []string) (rest []string) {
 
 // allowsFault says whether the file system can be given a fault.
 func (g *Generator) allowsFault(verb workload.Verb) bool {
-	if g.shadows(verb) || g.spec.Lacks(workload.Op{Verb: verb}) {
+	if g.shadows(verb) || g.spec.Lacks(workload.Op{Verb: verb}) || !g.profile.Layout.Allows(verb) {
 		return false
 	}
 	if verb == workload.Fail {

@@ -17,7 +17,7 @@ import (
 	"github.com/powercut/powercut/workload"
 )
 
-// Main becomes the agent, and never returns, if this process is a guest's /init. It does the same for the agent's relay.
+// Main becomes the agent, and never returns, if this process is a guest's /init. The same goes for its relay.
 func Main() {
 	if isRelay() {
 		fmt.Fprintln(os.Stderr, protocol.Failed, "relaying a disk:", relay())

@@ -130,7 +130,7 @@ func (t *tracer) follow(ctx context.Context) error {
 		}
 		switch event.Stage {
 		case protocol.Entered:
-			err = t.Start()
+			t.Start()
 		case protocol.Returned:
 			err = t.returned(ctx, event)
 		default:
@@ -212,9 +212,7 @@ func (t *tracer) injectFsync(ctx context.Context, id trace.FileID) error {
 
 // inject has the agent do something of its own, as one more call.
 func (t *tracer) inject(ctx context.Context, text string, request protocol.Request) error {
-	if err := t.Start(); err != nil {
-		return err
-	}
+	t.Start()
 	if err := t.Guest.Ask(ctx, request); err != nil {
 		return err
 	}
@@ -232,5 +230,6 @@ func (t *tracer) finish(step trace.Step, call trace.Call) error {
 	}
 	r := t.recording.Trace
 	r.Calls, r.PrintedBy = append(r.Calls, call.Text), append(r.PrintedBy, len(r.Printed))
-	return t.Return(0)
+	t.Return(0)
+	return nil
 }

@@ -103,7 +103,8 @@ func mayGoOn(op workload.Op, result validfinder.Result) bool {
 // add notes the result of an operation that the guest has not given one for.
 func (r *Recorder) add(result validfinder.Result) error {
 	r.Recording.Results = append(r.Recording.Results, result)
-	return r.Return(result.Errno)
+	r.Return(result.Errno)
+	return nil
 }
 
 // endFailing is End for a script that has left out some operations, on a file system that may have shut down.

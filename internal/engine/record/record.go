@@ -68,22 +68,17 @@ type Recorder struct {
 }
 
 // Start marks the start of the next operation, unless that is marked already.
-func (r *Recorder) Start() error {
-	if r.started {
-		return nil
+func (r *Recorder) Start() {
+	if !r.started {
+		r.started, r.start = true, r.log.Mark(fmt.Sprint("start-", len(r.Recording.Spans)+1))
 	}
-	r.started, r.start = true, r.log.Mark(fmt.Sprint("start-", len(r.Recording.Spans)+1))
-	return nil
 }
 
 // Return marks the return of an operation, and first its start if that was not seen.
-func (r *Recorder) Return(errno syscall.Errno) error {
-	if err := r.Start(); err != nil {
-		return err
-	}
+func (r *Recorder) Return(errno syscall.Errno) {
+	r.Start()
 	end := r.log.Mark(fmt.Sprint("return-", len(r.Recording.Spans)+1))
 	r.Recording.Spans, r.started = append(r.Recording.Spans, Span{r.start, end, errno}), false
-	return nil
 }
 
 func (r *Recorder) run(ctx context.Context, t *target.Target, script Script) (err error) {

@@ -38,9 +38,7 @@ func Workload(w *workload.Workload) Script {
 // Do runs the index-th operation of a workload. With observe, it also looks at what that named.
 func (r *Recorder) Do(ctx context.Context, w *workload.Workload, index int, observe bool) (validfinder.Result, error) {
 	op := w.Ops[index]
-	if err := r.Start(); err != nil {
-		return validfinder.Result{}, err
-	}
+	r.Start()
 	result, err := r.Guest.Do(ctx, index, op, observe)
 	if err != nil {
 		return result, err
@@ -55,7 +53,8 @@ func (r *Recorder) Do(ctx context.Context, w *workload.Workload, index int, obse
 	}
 	r.Recording.Atomic = r.Recording.Atomic || result.Errno == 0 && op.Atomic()
 	r.Recording.Results = append(r.Recording.Results, result)
-	return result, r.Return(result.Errno)
+	r.Return(result.Errno)
+	return result, nil
 }
 
 // End waits for the background work, and unmounts.

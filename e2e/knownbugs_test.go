@@ -39,6 +39,8 @@ func TestKnownBugs(t *testing.T) {
 			{"xfstests-generic-789", "btrfs", "", "wrong-attribute", "A/foo", all[:1], newer},
 			{"report-xfs-append-zero-padding", "xfs", "", "lost-data", "foo", all[:2], all[2:]},
 
+			{"found/btrfs-device-remove-unmountable", "btrfs", "", "unmountable", "", all[2:], nil},
+			{"found/btrfs-device-replace-unmountable", "btrfs", "", "unmountable", "", all[2:], nil},
 			{"found/ext4-journal-disk-fsync-no-flush", "ext4", "", "lost-data", "A/a", all[2:], nil},
 			{"found/xfs-realtime-sync-no-flush", "xfs", "", "lost-data", "b", all[2:], nil},
 			{"found/f2fs-pair-strict-flushes-one-disk", "f2fs", "", "foreign-data", "foo", all[2:], nil},

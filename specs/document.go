@@ -206,6 +206,7 @@ func (d *document) checkPatterns() error {
 		patterns = append(patterns, state.Lines)
 	}
 	for _, layout := range d.Layouts {
+		patterns = append(patterns, layout.VoidsCheck...)
 		if layout.Missing != nil {
 			patterns = append(patterns, layout.Missing.Noise...)
 		}

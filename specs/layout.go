@@ -110,18 +110,19 @@ func (p *Profile) CheckLayout(w *workload.Workload) error {
 
 // layoutTable is a [[layout]].
 type layoutTable struct {
-	Name      string        `toml:"name"`
-	Disks     []string      `toml:"disks"`
-	Prepare   []string      `toml:"prepare"`
-	Mkfs      string        `toml:"mkfs"`
-	Scan      []string      `toml:"scan"`
-	Mount     string        `toml:"mount"`
-	Check     []string      `toml:"check"`
-	Without   []string      `toml:"without"`
-	PlainData *bool         `toml:"plain_data"`
-	Fuzz      bool          `toml:"fuzz"`
-	Xfstests  string        `toml:"xfstests"`
-	Missing   *missingTable `toml:"missing"`
+	Name       string        `toml:"name"`
+	Disks      []string      `toml:"disks"`
+	Prepare    []string      `toml:"prepare"`
+	Mkfs       string        `toml:"mkfs"`
+	Scan       []string      `toml:"scan"`
+	Mount      string        `toml:"mount"`
+	Check      []string      `toml:"check"`
+	Without    []string      `toml:"without"`
+	PlainData  *bool         `toml:"plain_data"`
+	VoidsCheck []pattern     `toml:"voids_check"`
+	Fuzz       bool          `toml:"fuzz"`
+	Xfstests   string        `toml:"xfstests"`
+	Missing    *missingTable `toml:"missing"`
 }
 
 // missingTable says that a layout keeps all its promises with any one disk missing.
@@ -225,6 +226,7 @@ func (c chosenLayout) checker(command Command) Command {
 		return command
 	}
 	command.Args = without(command.Args, c.Without)
+	command.Void = append(command.Void, regexps(c.VoidsCheck)...)
 	if c.missing > 0 {
 		command.Args = without(command.Args, c.Missing.Without)
 		command.Noise = append(command.Noise, regexps(c.Missing.Noise)...)

@@ -1,6 +1,7 @@
 package specs_test
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -113,6 +114,20 @@ func TestLinesThatLeaveTheCopiesUnequal(t *testing.T) {
 		}
 		if err := p.CheckLayout(w); (err == nil) != c.allowed {
 			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
+func TestALayoutVoidsTheCheck(t *testing.T) {
+	const line = "ERROR: super total bytes 536870912 smaller than real device(s) size 872415232"
+	for disks, want := range map[string]bool{"raid1": false, "spare": true} {
+		_, p, err := onDisks(t, "btrfs", disks)
+		if err != nil {
+			t.Fatal(err)
+		}
+		voids := func(pattern *regexp.Regexp) bool { return pattern.MatchString(line) }
+		if slices.ContainsFunc(p.Check.Void, voids) != want {
+			t.Errorf("%s has %v", disks, p.Check.Void)
 		}
 	}
 }

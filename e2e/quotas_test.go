@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/powercut/powercut/internal/host/initramfs"
 	"github.com/powercut/powercut/specs"
 	"github.com/powercut/powercut/verifier"
 )
@@ -51,7 +52,9 @@ func TestWrongQuotaCountsAreAFindingUnlessMarked(t *testing.T) {
 
 func onHost(t *testing.T, c specs.Command, image string) (exit int, output string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), c.Args[0], specs.Fill(c.Args[1:], image, "", "")...)
+	program, err := initramfs.LookPath(c.Args[0])
+	check(t, err)
+	cmd := exec.CommandContext(t.Context(), program, specs.Fill(c.Args[1:], image, "", "")...)
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)

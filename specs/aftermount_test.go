@@ -35,3 +35,13 @@ func TestPoliciesNameTheKeyThatFollowsEachMount(t *testing.T) {
 		}
 	}
 }
+
+// A spec may have had these names before the built-in one that it extends.
+func TestAnHeirKeepsItsOwnNamesForEncryption(t *testing.T) {
+	spec := loadSpec(t, "mine", writeSpec(t, "mine", "extends = 'ext4'\n[[command]]\nname = 'encrypt'\nrun = ['true']\n",
+		"ioctl$FS_IOC_ADD_ENCRYPTION_KEY(fd fd, cmd const[0xc0506617], arg ptr[in, int64])\n"))
+	w, err := workload.Parse("w", []byte("encrypt"), spec.Ioctls())
+	if err != nil || w.Ops[0].Call.Program == nil {
+		t.Errorf("got %v, %v", w, err)
+	}
+}

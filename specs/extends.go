@@ -98,6 +98,13 @@ func inherit[T any](parent, own []T, key func(T) string) []T {
 }
 
 func (t tables) extendedBy(own tables) tables {
+	// A short name and a command are both words of a workload, so either replaces the other.
+	for _, a := range own.Commands {
+		t.Operations = slices.DeleteFunc(t.Operations, func(o operationTable) bool { return o.Name == a.Name })
+	}
+	for _, o := range own.Operations {
+		t.Commands = slices.DeleteFunc(t.Commands, func(a actionTable) bool { return a.Name == o.Name })
+	}
 	return tables{
 		Programs:   inherit(t.Programs, own.Programs, func(p programTable) string { return p.Name }),
 		Promises:   inherit(t.Promises, own.Promises, func(p promiseTable) string { return string(p.Rule) }),

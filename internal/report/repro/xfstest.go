@@ -170,7 +170,10 @@ const helperProgram = "powercut-repro"
 func (s *script) throughC() {
 	s.require("_require_test_program " + helperProgram)
 	for _, part := range s.parts() {
-		s.expectSizes(part)
+		// Where a key has to follow the mount, the names do not resolve yet. The program checks the sizes too.
+		if !s.callsAfterMount() {
+			s.expectSizes(part)
+		}
 		s.runPart(part)
 		if !part.last {
 			s.cutPower(part.Case)

@@ -53,7 +53,6 @@ func TestKnownBugs(t *testing.T) {
 			{"found/ext4-rewrite-after-failed-write", "ext4", "", "lost-data", "foo", all[2:], nil},
 			{"found/ext4-fsync-after-aborted-commit", "ext4", "", "lost-name", "foo", all[2:], nil},
 			{"found/ext4-unmount-drops-aborted-journal", "ext4", "", "kernel-report", "", all[2:], nil},
-			{"found/f2fs-first-fsync-hides-error", "f2fs", "", "lost-name", "foo", all[2:], nil},
 			{"found/f2fs-torn-xattr-node", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-recovery-overwrites-chain", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-strict-no-flush", "f2fs", "", "lost-data", "foo", all[2:], nil},

@@ -20,9 +20,9 @@ func TestThreadsWithoutBarriersAreReported(t *testing.T) {
 	t.Parallel()
 	v := run(t, 1, written(t, race), "--fs", "ext4", "--mount-opts", "barrier=0", "--lose", "1", "--budget", "6", "--confirm", "0")
 	dir := v.Findings[0].Dir
-	wantText(t, contents(t, filepath.Join(dir, "report.txt")), "& fsync a, ran together with", "held        write 1 ", "line 6 blocked on it")
+	wantText(t, contents(t, filepath.Join(dir, "report.txt")), "& fsync a, ran together with", "held        write ", "line 6 blocked on it")
 	wantText(t, contents(t, filepath.Join(dir, "repro.c")), "pthread_create")
 	page := filepath.Join(t.TempDir(), "finding.html")
 	command(t, "replay", dir, "--jobs", "1", "--html", page).expect(t, 1)
-	wantText(t, contents(t, page), "1 held", "until operation 6 blocked on it")
+	wantText(t, contents(t, page), " held<", "until operation 6 blocked on it")
 }

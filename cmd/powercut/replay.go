@@ -16,6 +16,7 @@ import (
 	"github.com/powercut/powercut/internal/engine/app"
 	"github.com/powercut/powercut/internal/engine/apprun"
 	"github.com/powercut/powercut/internal/engine/explore"
+	"github.com/powercut/powercut/internal/engine/record"
 	"github.com/powercut/powercut/internal/host/accel"
 	"github.com/powercut/powercut/internal/host/baseimage"
 	"github.com/powercut/powercut/internal/host/cache"
@@ -227,8 +228,15 @@ func (o *replayOptions) seek(ctx context.Context, c *cache.Cache,
 	for ; line.Recordings < o.recordings && !line.Shows; line.Recordings++ {
 		console.Progress(line.Recordings, statex.Progress{})
 		result, err := o.once(ctx, setup, effort)
+		// An operation may have lost a race. That is an error only if it happens in every recording.
+		lostRace := o.workload.Threaded() && errors.As(err, new(*record.OpError))
+		if lostRace && (telling != nil || line.Recordings+1 < o.recordings) {
+			err = nil
+		}
 		if err := errors.Join(err, console.show(line.Recordings, "")); err != nil {
 			return line, "", err
+		} else if lostRace {
+			continue
 		}
 		line.Shows = shows(result, o.kept)
 		if line.Shows || telling == nil || len(result.Findings) > len(telling.Findings) {

@@ -68,7 +68,7 @@ func (f *Fuzzer) follow(random *rand.Rand, corpus []Entry) (work.Input, bool) {
 		if ops != nil {
 			ops = work.Unmounted(ops).Ops
 		}
-		ops = append(ops, f.opsOf(parent.Text)...)
+		ops = append(ops, workload.Sequential(f.opsOf(parent.Text))...)
 		if len(ops) == 0 || len(ops) > longestBase || workload.Faulty(ops) || slices.ContainsFunc(ops, workload.Op.StartsAnew) {
 			return work.Input{}, false
 		}

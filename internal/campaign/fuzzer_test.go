@@ -102,7 +102,7 @@ func TestWithoutFeedbackOutcomesChangeNothing(t *testing.T) {
 	if !slices.EqualFunc(all, plans(t, newFuzzer(t, Fuzzing{Vary: true}), overnight, 60, nil), sameInput) {
 		t.Error("the workloads differ")
 	}
-	if countOf(all, from(fresh))+countOf(all, from(long))+countOf(all, from(aged)) != len(all) {
+	if countOf(all, from(fresh))+countOf(all, from(long))+countOf(all, from(aged))+countOf(all, from(threaded)) != len(all) {
 		t.Error("some workloads descend from others")
 	}
 }

@@ -162,14 +162,16 @@ type textFile struct {
 }
 
 // renumbered returns r with the line numbers of workload.pcw. What has succeeded may no longer
-// fail there, lest a kernel that lacks it pass for one without the bug.
+// fail there, lest a kernel that lacks it pass for one without the bug. A "?" stays only where it may have won a race.
 func renumbered(r *engine.Result) *engine.Result {
 	other := *r
 	other.Workload = &workload.Workload{Name: r.Workload.Name, Ops: slices.Clone(r.Workload.Ops)}
+	raced := false
 	for i := range other.Workload.Ops {
 		op := &other.Workload.Ops[i]
+		raced = raced || op.Thread
 		if op.Line = i + 1; r.Recording != nil {
-			op.MayFail = !r.Recording.Succeeded(i)
+			op.MayFail = !r.Recording.Succeeded(i) || raced && op.MayFail
 		}
 	}
 	return &other

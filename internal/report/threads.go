@@ -88,17 +88,18 @@ func threadRows(r *engine.Result, f explore.Finding) (rows []row) {
 			}
 		}
 		if w.Hold != nil && w.Hold.Reached {
-			rows = append(rows, row{"held", holdWords(r, w)})
+			rows = append(rows, row{"held", holdWords(r, w, *f.State)})
 		}
 	}
 	return rows
 }
 
-func holdWords(r *engine.Result, w record.Window) string {
+func holdWords(r *engine.Result, w record.Window, state statex.State) string {
 	h, recording := w.Hold, r.Recording
 	request := "a flush"
 	if e := recording.Log[h.Entry]; e.Kind == statex.Write {
-		request = fmt.Sprintf("write %d (%d bytes at sector %d)", recording.WritesBefore(h.Entry)+1, e.Length, e.Offset/512)
+		request = fmt.Sprintf("write %d (%d bytes at sector %d%s)", recording.WritesBefore(h.Entry)+1,
+			e.Length, e.Offset/512, OfDisk(diskNumber(e, state)))
 	}
 	ops := r.Workload.Ops
 	end := "the workload's end"

@@ -91,18 +91,24 @@ func (r run) withOthers(w workload.Window, changes []int) (order []int) {
 // conflict says whether the order of two changes may matter. If it wrongly says no, as it may where
 // a path goes through a symbolic link, no order fits the recording, and so there is no false alarm.
 func (r run) conflict(a, b int) bool {
-	// An ioctl may change anything, and a promise covers more or less in another order.
-	reachesFar := func(op workload.Op) bool { return op.Call != nil || op.Effect().Persists != workload.PersistsNothing }
-	if reachesFar(r.ops[a]) || reachesFar(r.ops[b]) || r.shareInode(a, b) {
+	x, y := r.ops[a], r.ops[b]
+	// An ioctl may change anything.
+	if x.Call != nil || y.Call != nil || mayPromise(x, y) || mayPromise(y, x) || r.shareInode(a, b) {
 		return true
 	}
-	sameEntry := func(x, y validfinder.Name) bool {
-		return x.Dir != "" && x.Dir == y.Dir && strings.EqualFold(x.Name, y.Name)
+	sameEntry := func(m, n validfinder.Name) bool {
+		return m.Dir != "" && m.Dir == n.Dir && strings.EqualFold(m.Name, n.Name)
 	}
 	return anyPair(r.Results[a].Names, r.Results[b].Names, sameEntry) ||
-		anyPair(paths(r.ops[a]), paths(r.ops[b]), func(x, y string) bool {
-			return strings.HasPrefix(x+"/", y+"/") || strings.HasPrefix(y+"/", x+"/")
+		anyPair(paths(x), paths(y), func(p, q string) bool {
+			return strings.HasPrefix(p+"/", q+"/") || strings.HasPrefix(q+"/", p+"/")
 		})
+}
+
+// mayPromise says whether a synchronous write may cover another operation, which takes a name from
+// a file that the recording does not tell.
+func mayPromise(write, other workload.Op) bool {
+	return write.Effect().Persists != workload.PersistsNothing && other.Effect().Unlinks()
 }
 
 func (r run) shareInode(a, b int) bool {

@@ -54,6 +54,7 @@ func TestAPromiseCoversWhatHadReturned(t *testing.T) {
 		"& chmod a 600;fsync a;wait":                  0,
 		"& chmod a 600;wait;fsync a":                  5,
 		"& write b 0 1;chmod a 600;fsync a;wait":      5,
+		"& swrite b 0 1;chmod a 600;fsync a;wait":     5,
 		"& fsync .;chmod a 600;fsync a;wait":          5,
 		"& chmod a 700;chmod a 600;creat b;wait;sync": 7,
 	} {

@@ -84,7 +84,8 @@ func usesDisk(op workload.Op) bool {
 func windowAround(random *rand.Rand, ops []workload.Op, may func(workload.Verb) bool) (lines []workload.Op) {
 	first := ops[0]
 	if usesDisk(first) && random.IntN(10) > 0 {
-		hold := workload.Op{Verb: workload.Hold, Request: workload.WriteRequest, Count: pick[uint32](random, 0, 0, 0, 2, 2, 3)}
+		hold := workload.Op{Verb: workload.Hold, Request: workload.WriteRequest}
+		hold.Count = pick[uint32](random, 0, 0, 0, 2, 2, 3)
 		if promises(first) && random.IntN(4) == 0 {
 			hold.Request, hold.Count = workload.FlushRequest, pick[uint32](random, 0, 0, 2)
 		}
@@ -121,7 +122,8 @@ func rivals(random *rand.Rand, op workload.Op, may func(workload.Verb) bool) []w
 		workload.Op{Verb: workload.Link, Dest: "racing"},
 	)
 	var ops []workload.Op
-	for _, rival := range []workload.Op{change, {Verb: pick(random, workload.Fsync, workload.Fsync, workload.Fdatasync, "")}} {
+	promise := workload.Op{Verb: pick(random, workload.Fsync, workload.Fsync, workload.Fdatasync, "")}
+	for _, rival := range []workload.Op{change, promise} {
 		rival.Path, rival.Handle = op.Path, op.Handle
 		if rival.Verb != "" && may(rival.Verb) && (rival.Path != "" || rival.Effect().OnFile) {
 			ops = append(ops, rival)

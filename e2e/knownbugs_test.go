@@ -37,7 +37,7 @@ func TestKnownBugs(t *testing.T) {
 			{"xfstests-generic-764", "btrfs", "", "name-come-back", "A/foo", newer, nil},
 			{"report-btrfs-trunc0-link-root-fsync", "btrfs", "", "wrong-attribute", "foo", all[:1], newer},
 			{"xfstests-generic-789", "btrfs", "", "wrong-attribute", "A/foo", all[:1], newer},
-			{"report-xfs-append-zero-padding", "xfs", "", "lost-data", "foo", all[:2], all[2:]},
+			{"report-xfs-append-zero-padding", "xfs", "", "lost-data", "foo", all[:1], all[2:]},
 
 			{"found/btrfs-device-remove-unmountable", "btrfs", "", "unmountable", "", all[2:], nil},
 			{"found/btrfs-device-replace-unmountable", "btrfs", "", "unmountable", "", all[2:], nil},

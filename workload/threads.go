@@ -127,7 +127,8 @@ func (o Op) name() string {
 func (w *windowState) count(op Op) error {
 	if op.Verb == Hold {
 		if w.holdLine != 0 {
-			return fmt.Errorf(`the disk holds one request at a time; put a "wait" after the hold of line %d`, w.holdLine)
+			return fmt.Errorf(`the disk holds one request at a time; put a "wait" after the hold of line %d`,
+				w.holdLine)
 		}
 		w.holdLine = op.Line
 		return nil

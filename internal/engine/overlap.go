@@ -22,12 +22,12 @@ func overlapping(ctx context.Context, p *pool.Pool, t *target.Target, w *workloa
 	try func(*driver.Guests, screen.Subject) (explore.Exploration, error)) (result *Result, err error) {
 	began, guests, result := time.Now(), driver.ForJob(p), NewResult(w, effort)
 	defer func() { result.Finish(guests, began, err) }()
-	racing := t.Shaped(pool.Shape{SMP: true, Overlap: true})
-	recording, findings, err := record.Record(ctx, guests, racing, record.Workload(w))
+	racing, script := t.Shaped(pool.Shape{SMP: true, Overlap: true}), record.Workload(w)
+	recording, findings, err := record.Record(ctx, guests, racing, script)
 	if err != nil {
 		return result, err
 	} else if len(findings) > 0 {
-		return result, result.AddWithoutCrash(ctx, guests, racing, effort, findings, record.Trial(t, record.Workload(w)))
+		return result, result.AddWithoutCrash(ctx, guests, racing, effort, findings, record.Trial(t, script))
 	}
 	judge, failed, err := overlap.Find(t, w, recording, func(order *workload.Workload) (history.Found, error) {
 		return effort.Histories.Find(ctx, guests, t, order)

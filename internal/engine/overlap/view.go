@@ -73,7 +73,8 @@ func (j *Judge) spans(o order, history *validfinder.History) []record.Span {
 	}
 	for place, i := range o.indexes {
 		// One that changes and promises nothing must not hold back the promises after it.
-		if end = max(end, spans[place].Start); !j.floats(i) || history.Steps[place].Promise.Scope != validfinder.Nothing {
+		end = max(end, spans[place].Start)
+		if !j.floats(i) || history.Steps[place].Promise.Scope != validfinder.Nothing {
 			end = max(end, j.Spans[i].End)
 		}
 		spans[place].End = end

@@ -65,7 +65,8 @@ func (s *step) hold() { s.line("\t/* A program cannot do this: see the first com
 func (h *header) races() {
 	if h.uses(workload.Hold) {
 		h.say(`At "hold", powercut's disk kept a request unanswered while the next operations ran. This program ` +
-			`cannot do that, so it may take many runs. A slow disk, such as one behind dm-delay, makes the race likelier.`)
+			`cannot do that, so it may take many runs. ` +
+			`A slow disk, such as one behind dm-delay, makes the race likelier.`)
 	}
 	if h.threaded() && h.Finding.Claim != nil {
 		h.say("The check is for the order in which the threads took effect in powercut's run. " +

@@ -57,6 +57,7 @@ func TestKnownBugs(t *testing.T) {
 			{"found/f2fs-recovery-overwrites-chain", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-strict-no-flush", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-strict-inline-data-lost", "f2fs", "", "lost-data", "A/foo", all[2:], nil},
+			{"found/f2fs-async-dsync-no-flush", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-direct-sync-size-lost", "f2fs", "", "lost-data", "foo", all[2:], nil},
 		} {
 			live := slices.Contains(row.live, kernel.version)

@@ -9,7 +9,7 @@ import (
 // give the case's title, and without it no finding. The option comes only after the file, so that nothing else is lost.
 func wantLossOnlyUnder(t *testing.T, fs, option string, cases [][2]string) {
 	t.Helper()
-	args := []string{"run", "--fs", fs, "--json", "--jobs", "1", "--confirm", "0", "--budget", "4"}
+	args := []string{"run", "--fs", fs, "--json", "--jobs", "1", "--confirm", "0", "--lose", "1", "--budget", "4"}
 	for _, c := range cases {
 		args = append(args, written(t, "write foo 0 8k;sync;"+c[0]), written(t, "write foo 0 8k;remount "+option+";"+c[0]))
 	}

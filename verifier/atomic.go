@@ -226,6 +226,11 @@ func (j *judgement) examineBlock(c *atomicChange, n *inodeHistory, index int64) 
 		// The file system may show foreign data in an unsynced block, but not in place of the change's own.
 		if periods&(byChange|afterChange) == byChange {
 			t.undone = firstOutside(byChange, "foreign data")
+			// If the block had promised data and no write since, only the change can have replaced that.
+			if old := n.blocks[index].values.upTo(c.first - 1); len(old) > 0 &&
+				!j.keeps(j.heldOnDisk(n, old[len(old)-1].since-1), n.dataPromises) {
+				t.done = firstOutside(beforeChange, "a new block")
+			}
 		}
 		return t
 	}

@@ -9,7 +9,7 @@ import (
 // give the case's title, and without it no finding. The option comes only after the file, so that nothing else is lost.
 func wantLossOnlyUnder(t *testing.T, fs, option string, cases [][2]string) {
 	t.Helper()
-	args := []string{"run", "--fs", fs, "--json", "--jobs", "1", "--confirm", "0", "--lose", "1", "--budget", "4"}
+	args := []string{"run", "--fs", fs, "--json", "--jobs", "1", "--confirm", "0", "--budget", "4"}
 	for _, c := range cases {
 		args = append(args, written(t, "write foo 0 8k;sync;"+c[0]), written(t, "write foo 0 8k;remount "+option+";"+c[0]))
 	}
@@ -34,8 +34,10 @@ func TestDsyncWritesAndTimesNeedTheirFlush(t *testing.T) {
 	})
 }
 
-func TestAnAtomicWriteNeedsItsFlush(t *testing.T) {
+// The control that must be caught is TestATornAtomicWriteIsFound, in internal/engine.
+func TestAnAtomicWriteIsWhole(t *testing.T) {
 	t.Parallel()
-	const text = "open @f foo;ioctl F2FS_IOC_START_ATOMIC_WRITE @f;write @f 0 8k;ioctl F2FS_IOC_COMMIT_ATOMIC_WRITE @f"
-	wantLossOnlyUnder(t, "f2fs", "nobarrier", [][2]string{{text, "an atomic change of data is half done"}})
+	w := written(t, "write foo 0 8k;sync;open @f foo;ioctl F2FS_IOC_START_ATOMIC_WRITE @f;write @f 0 8k;"+
+		"ioctl F2FS_IOC_COMMIT_ATOMIC_WRITE @f")
+	run(t, 0, w, "--fs", "f2fs", "--confirm", "0", "--budget", "4")
 }

@@ -66,9 +66,10 @@ func (j *judgement) judgeBlock(n *inodeHistory, got tree.Block, length int, othe
 	rule, hasRule := j.unsyncedBlockRule(hadData)
 	oldContents := held == never && j.showsOldContents(history, got, length)
 	changed := j.lastChange(n, history, got.Index)
-	if oldContents && !hadData && rule.Level != specs.Bug {
+	if held == never && !hadData && rule.Level != specs.Bug {
 		// Any operation since the promise may have given the hole a block. One that fills it with zeros, as a copy
-		// of another hole does, leaves no trace in the history.
+		// of another hole does, leaves no trace in the history. What the block held before cannot always be
+		// recognised: it may be a deleted file's data, or be decrypted when it is read.
 		changed = j.Started
 	}
 	_, synced := breaks(changed - 1)

@@ -72,3 +72,20 @@ func TestAnAdvisoryRuleMakesNoBugOfABlockInFlight(t *testing.T) {
 		}
 	}
 }
+
+// In an encrypted file, the disk's old contents read as noise.
+func TestNoiseInAHoleThatHasBeenGivenABlock(t *testing.T) {
+	for system, want := range map[string]int{"f2fs": 0, "f2fs:fsync_mode=strict": 1} {
+		operations := []string{"creat foo", "truncate foo 4k", "sync", "write foo 0 4k 0x00"}
+		r, now := newTrial(t, operations), len(operations)
+		recovered := volume{}
+		for id, n := range r.states[now] {
+			recovered[id] = n.clone()
+		}
+		recovered[recovered.lookup("foo")].setBlock(0, slices.Repeat([]byte{0xc3}, tree.BlockSize))
+		got := r.oracle(profileFor(t, system)).Judge(recovered.tree(), verifier.Moment{Done: now, Started: now})
+		if len(got) != want {
+			t.Errorf("%s: got %+v, want %d findings", system, got, want)
+		}
+	}
+}

@@ -94,8 +94,8 @@ func TestAFindingKeepsItsFirstTime(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	want := "[{{bug hang t m o long true} 0} {{bug hang t m o long false} 1} " +
-		"{{bug hang t m o short false} 2} {{bug hang t m o other false} 3}]"
+	want := "[{{bug hang t m o   long true} 0} {{bug hang t m o   long false} 1} " +
+		"{{bug hang t m o   short false} 2} {{bug hang t m o   other false} 3}]"
 	if got := fmt.Sprint(r.Sightings); got != want {
 		t.Errorf("got %s", got)
 	}

@@ -91,7 +91,7 @@ func (l *List) operations(fs, text string) []workload.Op {
 func (b Bug) matches(f results.Finding, traits []string) bool {
 	shows := func(part string) bool { return strings.Contains(f.Kind+": "+f.Title, part) }
 	lacksOption := func(option string) bool {
-		return !strings.Contains(f.MkfsOpts+" "+f.MountOpts+" "+f.Device, option)
+		return !strings.Contains(f.MkfsOpts+" "+f.MountOpts+" "+f.Device+" disks="+f.Disks, option)
 	}
 	has := func(choices string) bool { return hasAny(traits, choices) }
 	lacks := func(choices string) bool { return !has(choices) }

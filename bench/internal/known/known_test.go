@@ -43,7 +43,7 @@ func TestEachExampleMatchesItsBugAlone(t *testing.T) {
 		path, bug := workloads+strings.TrimSpace(fields[0])+".pcw", strings.TrimSpace(fields[1])
 		header := must(workload.ReadHeader(path))
 		f := finding(strings.TrimSpace(fields[3]), header.Mount+fields[2], "")
-		f.MkfsOpts, f.Workload = header.Mkfs, string(must(os.ReadFile(path)))
+		f.MkfsOpts, f.Disks, f.Workload = header.Mkfs, header.Disks, string(must(os.ReadFile(path)))
 		fs, _, _ := strings.Cut(bug, "-")
 		if got := names(list.Label(fs, f)); !slices.Equal(got, []string{bug}) {
 			t.Errorf("%s matches %q", strings.TrimSpace(line), got)

@@ -55,6 +55,7 @@ type Finding struct {
 	MkfsOpts     string `json:"mkfs_opts,omitempty"`
 	MountOpts    string `json:"mount_opts,omitempty"`
 	Device       string `json:"device,omitempty"`
+	Disks        string `json:"disks,omitempty"`
 	Workload     string `json:"workload"`
 	NotMinimised bool   `json:"not_minimised,omitempty"`
 }

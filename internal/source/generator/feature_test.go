@@ -23,7 +23,11 @@ func featuresOf(t *testing.T, text string) []feature {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, tree := &Generator{spec: spec}, newTree()
+	profile, err := spec.Profile(specs.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	g, tree := &Generator{spec: spec, profile: profile}, newTree()
 	for _, op := range w.Ops {
 		if !g.follow(tree, op) {
 			t.Fatalf("%s fails in %s", op, text)

@@ -269,7 +269,7 @@ func (j *judgement) examineSize(c *atomicChange, n *inodeHistory) (t testimony) 
 	}
 	if n.sizes.at(c.first-1).bytes != n.sizes.at(c.last).bytes {
 		t.undone = outside("the old", since)
-		if got == since.Start && got == since.End-1 {
+		if only := since.End == since.Start+1; only && got == since.Start {
 			t.done = outside("the new", before)
 		}
 		return t

@@ -135,7 +135,7 @@ func Pursue(ctx context.Context, p *pool.Pool, t *target.Target, r *Result, f ex
 	}
 	guests := driver.ForJob(p)
 	if r.PartOf(f) != nil {
-		confirmed, err := r.Trail.Pursue(ctx, guests, effort.Effort, f)
+		confirmed, err := r.Pursue(ctx, guests, effort.Effort, f)
 		result.Findings, result.Hits = confirmed, guests.Hits()
 		return &result, err
 	}

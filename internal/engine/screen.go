@@ -62,11 +62,12 @@ func live(ctx context.Context, p *pool.Pool, t *target.Target, w *workload.Workl
 // A report of the kernel's stands even if it does not show again.
 func Verify(ctx context.Context, p *pool.Pool, t *target.Target, screened *Result,
 	effort Effort) (result *Result, err error) {
-	if slices.ContainsFunc(screened.Findings, func(f explore.Finding) bool { return f.State == nil }) {
+	switch {
+	case slices.ContainsFunc(screened.Findings, func(f explore.Finding) bool { return f.State == nil }):
 		result, err = Run(ctx, p, t, screened.Workload, effort)
-	} else if screened.Workload.StartsAnew() {
+	case screened.Workload.StartsAnew():
 		result, err = verifyParts(ctx, p, screened, effort)
-	} else {
+	default:
 		began, guests := time.Now(), driver.ForJob(p)
 		result = NewResult(screened.Workload, effort)
 		err = verify(ctx, guests, t, screened, effort, result)

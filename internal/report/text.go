@@ -229,13 +229,14 @@ func line(r *engine.Result, index int) string {
 func cut(r *engine.Result, state statex.State) string {
 	at := r.Recording.MomentAt(state.Position())
 	when := "before the first operation"
-	if ending := r.Recording.EndingAt(state.Position()); ending != "" && at.Done > 0 {
+	switch ending := r.Recording.EndingAt(state.Position()); {
+	case ending != "" && at.Done > 0:
 		when = fmt.Sprintf("during the %s after %s", ending, line(r, at.Done-1))
-	} else if r.Part != nil && at.Done < r.Part.Start() && at.Started == r.Part.Start() {
+	case r.Part != nil && at.Done < r.Part.Start() && at.Started == r.Part.Start():
 		when = fmt.Sprint("during the recovery from the crash at line ", r.Workload.Ops[at.Done].Line)
-	} else if at.Started > at.Done {
+	case at.Started > at.Done:
 		when = during(r, state.Position())
-	} else if at.Done > 0 {
+	case at.Done > 0:
 		when = "after " + line(r, at.Done-1)
 	}
 	return fmt.Sprintf("%s; %d of %s done", when,

@@ -55,7 +55,7 @@ func (m *Machine) answerForProgram(request protocol.Request, reply *protocol.Rep
 		}
 		reply.Event = m.process.resume(fs)
 	case protocol.Fsync:
-		fs.fsync(fs.Inodes[int(r.File)])
+		_ = fs.fsync(fs.Inodes[int(r.File)]) // no request fails under a program
 	case protocol.SyncFolders:
 		fs.commit(true)
 	case protocol.ReadDisk:
@@ -150,7 +150,7 @@ func (fs *fileSystem) systemCall(call trace.Call, verb string, args []string) pr
 	case "unlink":
 		errno = fs.remove(fs.entry(args[0]), false)
 	case "fsync":
-		fs.fsync(fs.lookup(args[0]))
+		errno = fs.fsync(fs.lookup(args[0]))
 	}
 	if errno != 0 {
 		e.Effect = trace.NoEffect

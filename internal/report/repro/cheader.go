@@ -74,7 +74,7 @@ func (h *header) withFlakey() {
 	if first > 0 {
 		disk = h.replayTo(h.Crashes[first-1].Mark)
 	}
-	mapping := append(h.perDisk("size=$(blockdev --getsz $DEV@)")[:1], h.perDisk("dmsetup create cut@ "+linear)...)
+	mapping := slices.Concat(h.perDisk("size=$(blockdev --getsz $DEV@)")[:1], h.perDisk("dmsetup create cut@ "+linear))
 	setUp := slices.Concat(disk, mapping)
 	if h.severalDisks() { // mkfs has to see them under the names that they keep
 		setUp = slices.Concat(mapping, h.links(device+"@"), disk)
@@ -95,11 +95,12 @@ func (h *header) withFlakey() {
 
 func (h *header) withLog() {
 	when := fmt.Sprint("after operation ", h.Moment.Done)
-	if h.Moment.Started > h.Moment.Done+1 {
+	switch {
+	case h.Moment.Started > h.Moment.Done+1:
 		when = fmt.Sprintf("while operations %d to %d overlapped", h.Moment.Done+1, h.Moment.Started)
-	} else if h.Moment.Started > h.Moment.Done {
+	case h.Moment.Started > h.Moment.Done:
 		when = fmt.Sprint("inside operation ", h.Moment.Started)
-	} else if h.During != "" {
+	case h.During != "":
 		when = "during the " + h.During + " " + when
 	}
 	h.say(`The power failed %s, and a plain cut between two calls is not known to show this. `+

@@ -49,6 +49,7 @@ func TestKnownBugs(t *testing.T) {
 			{"found/btrfs-second-fsync-does-not-wait", "btrfs", "", "lost-name", "foo", all[2:], nil},
 			{"found/f2fs-gc-moved-data-lost", "f2fs", "", "lost-data", "foo", all[2:], nil},
 			{"found/f2fs-resize-unmountable", "f2fs", "", "unmountable", "", all[2:], nil},
+			{"found/f2fs-uncommitted-write-size", "f2fs", "", "foreign-data", "foo", all[2:], nil},
 			{"found/btrfs-both-names", "btrfs", "", "broken-rename", "A/foo", all[2:], nil},
 			{"found/btrfs-replaced-name-gone", "btrfs", "", "broken-rename", "A/bar", all[2:], nil},
 			{"found/btrfs-exchanged-name-gone", "btrfs", "", "broken-rename", "foo", all[2:], nil},

@@ -120,7 +120,7 @@ func (o options) runAll(ctx context.Context, r *rig.Rig, fs string, programs []p
 		}
 		if !right || o.verbose {
 			fmt.Printf("set-up: %s\nprogram: %s\n%s", p.Setup, p.Program,
-				report.Text(result, make([]string, len(result.Findings))))
+				report.Text(result, nil))
 		}
 	}
 	if len(times) == 0 {

@@ -183,7 +183,7 @@ func (t *tally) add(where string, it engine.Item) (news string) {
 		}
 	}
 	if len(r.Findings) > 0 || len(r.Disagreements) > 0 {
-		fmt.Printf("%s: %s", where, report.Text(r, make([]string, len(r.Findings))))
+		fmt.Printf("%s: %s", where, report.Text(r, nil))
 		for _, op := range it.Workload.Ops {
 			if !it.Listed {
 				fmt.Printf("%4d  %.80s\n", op.Line, op)

@@ -199,7 +199,7 @@ func checkSpec(ctx context.Context, t *target, stderr io.Writer, tell func(specc
 	check := speccheck.Check{Spec: t.spec, Profile: t.Profile, Report: tell,
 		Options:  specs.Options{Mkfs: t.recipe.MkfsOpts, Mount: t.recipe.MountOpts, Disks: t.recipe.Disks},
 		Image:    t.recipe.Image,
-		Describe: func(r *engine.Result) string { return report.Text(r, make([]string, len(r.Findings))) },
+		Describe: func(r *engine.Result) string { return report.Text(r, nil) },
 		Open:     func(ctx context.Context) (*engine.Setup, error) { return t.open(ctx, c, stderr) }}
 	err = check.Run(ctx)
 	// A kernel built without a needed option only makes calls fail, so name such options as a likely cause.

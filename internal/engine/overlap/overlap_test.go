@@ -100,7 +100,7 @@ func TestTooManyOrdersLeaveTheStructure(t *testing.T) {
 	if titles := enginetest.Titles(r); len(titles) == 0 || strings.Contains(fmt.Sprint(titles), "mode") {
 		t.Errorf("want findings only from before the window: %q", titles)
 	}
-	if got := report.Text(r, make([]string, len(r.Findings))); !strings.Contains(got, "from line 4 on, only the structure") {
+	if got := report.Text(r, nil); !strings.Contains(got, "from line 4 on, only the structure") {
 		t.Errorf("the limit is not noted in:\n%s", got)
 	}
 	if r := open(t, false, fake.Miscounts).Run(t, text); len(r.Findings) == 0 {
@@ -142,7 +142,7 @@ func TestRandomThreadsRaiseNoAlarm(t *testing.T) {
 		w := generator.Threaded(rand.New(rand.NewPCG(seed, 0)), enginetest.Workload(t, enginetest.Random(seed, 8)))
 		r := rigs[seed%2].Run(t, w.String())
 		if len(r.Findings) > 0 {
-			t.Fatalf("seed %d:\n%s%s", seed, w, report.Text(r, make([]string, len(r.Findings))))
+			t.Fatalf("seed %d:\n%s%s", seed, w, report.Text(r, nil))
 		}
 		// The operations of fakefs are whole, so some order fits.
 		if strings.HasPrefix(r.Overlap.Doubt, "no order") {

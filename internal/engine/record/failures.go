@@ -74,9 +74,8 @@ func failing(w *workload.Workload) Script {
 			result, err := r.Do(ctx, w, i, false)
 			if r.refusedAfterFailure(err) {
 				result = validfinder.Result{Errno: syscall.EIO}
-				err = r.add(result)
-			}
-			if err != nil {
+				r.add(result)
+			} else if err != nil {
 				return err
 			}
 			if op.Verb == workload.Fail {
@@ -100,20 +99,11 @@ func mayGoOn(op workload.Op, result validfinder.Result) bool {
 	return e.OnFile && !op.Modifies() || e.Data == workload.Overwrites && result.Subject != ""
 }
 
-// add notes the result of an operation that the guest has not given one for.
-func (r *Recorder) add(result validfinder.Result) error {
-	r.Recording.Results = append(r.Recording.Results, result)
-	r.Return(result.Errno)
-	return nil
-}
-
 // endFailing is End for a script that has left out some operations, on a file system that may have shut down.
 func (r *Recorder) endFailing(ctx context.Context, notRun int) error {
 	r.Recording.NotRun = notRun
 	for range notRun {
-		if err := r.add(validfinder.Result{Errno: syscall.ECANCELED}); err != nil {
-			return err
-		}
+		r.add(validfinder.Result{Errno: syscall.ECANCELED})
 	}
 	if err := r.end(ctx, BackgroundWork, protocol.AwaitBackground{}); r.refusedAfterFailure(err) {
 		r.log.Mark(string(BackgroundWork))

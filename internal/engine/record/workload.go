@@ -52,9 +52,14 @@ func (r *Recorder) Do(ctx context.Context, w *workload.Workload, index int, obse
 		return result, usage.Wrap(&OpError{File: w.Name, Op: op, Errno: result.Errno, Ending: result.Ending})
 	}
 	r.Recording.Atomic = r.Recording.Atomic || result.Errno == 0 && op.Atomic()
+	r.add(result)
+	return result, nil
+}
+
+// add notes how the next operation has ended.
+func (r *Recorder) add(result validfinder.Result) {
 	r.Recording.Results = append(r.Recording.Results, result)
 	r.Return(result.Errno)
-	return result, nil
 }
 
 // End waits for the background work, and unmounts.

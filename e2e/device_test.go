@@ -59,3 +59,13 @@ func TestPromisesHoldAfterAFailedRequestAndOnAFullDisk(t *testing.T) {
 	wantText(t, contents(t, filepath.Join(unsafe[0].Findings[0].Dir, "report.txt")), "got EIO during line 3", "none: line 2 has the disk fail")
 	wantText(t, contents(t, filepath.Join(unsafe[1].Findings[0].Dir, "repro.c")), "fill_disk(fd)")
 }
+
+func TestWhatAnErrorLegallyLeavesIsNoFinding(t *testing.T) {
+	t.Parallel()
+	for fs, text := range map[string]string{
+		"ext4":  "tmpfile @f .;fail flush 2;sync",            // the mount asks for a check, and leaves the orphan to it
+		"btrfs": "fill full;creat baz;? write baz 0 4k;sync", // the failed write has changed the mtime only in memory
+	} {
+		run(t, 0, written(t, text), "--fs", fs, "--lose", "0")
+	}
+}

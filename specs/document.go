@@ -24,6 +24,7 @@ type document struct {
 	PlainData    bool       `toml:"plain_data"`
 	Errors       []pattern  `toml:"errors"`
 	Harmless     []pattern  `toml:"harmless"`
+	AsksForCheck []pattern  `toml:"asks_for_check"`
 
 	RemountOptions     []string `toml:"remount_options"`
 	ReconfigureOptions []string `toml:"reconfigure_options"`
@@ -198,7 +199,7 @@ type pattern string
 func (p pattern) compile() *regexp.Regexp { return regexp.MustCompile(string(p)) }
 
 func (d *document) checkPatterns() error {
-	patterns := slices.Concat(d.Errors, d.Harmless)
+	patterns := slices.Concat(d.Errors, d.Harmless, d.AsksForCheck)
 	for _, mode := range d.Modes {
 		patterns = append(patterns, mode.VoidsCheck...)
 	}

@@ -54,6 +54,7 @@ func (s *Spec) Profile(options Options) (*Profile, error) {
 		PlainData:      *cmp.Or(disks.PlainData, &d.PlainData),
 		Errors:         regexps(d.Errors),
 		Harmless:       regexps(d.Harmless),
+		AsksForCheck:   regexps(d.AsksForCheck),
 		Promises: map[Rule]Promise{
 			SyncKeepsAll: {Bug, "sync(2): on Linux, sync returns once everything is written, " +
 				"as if every file were fsynced"},

@@ -63,6 +63,8 @@ type Profile struct {
 	PlainData bool
 	// Errors match the kernel log lines in which this file system reports damage, unless Harmless matches too.
 	Errors, Harmless []*regexp.Regexp
+	// AsksForCheck match the lines in which a mount says that an earlier error has left work for the checker.
+	AsksForCheck []*regexp.Regexp
 	// ReadAhead is nil unless a mount makes reads that the disk may refuse.
 	ReadAhead *ReadAhead
 

@@ -138,7 +138,7 @@ func (r *recovery) run(ctx context.Context) error {
 	if recovered != nil && len(r.judged) == 2 && len(r.findings) == 0 {
 		r.findings = Unstable(r.judged[0], recovered)
 	}
-	if replayed == nil || r.tainted {
+	if replayed == nil || r.tainted || r.asksForCheck {
 		return err
 	}
 	r.noteReads()

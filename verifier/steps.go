@@ -21,6 +21,8 @@ type stepRunner struct {
 	walks    []walk
 	tainted  bool // the kernel has complained, or is gone
 	hung     bool
+	// asksForCheck says that a mount has left the repair of an earlier error to the checker.
+	asksForCheck bool
 }
 
 type walk struct {
@@ -96,7 +98,9 @@ func (s *stepRunner) unmount(ctx context.Context) error {
 	if fault != nil {
 		s.refused(WriteFails, AfterRecovery, fault)
 	} else if err == nil {
-		s.report(KernelReports(s.guest.KernelLog(), s.profile))
+		log := s.guest.KernelLog()
+		s.report(KernelReports(log, s.profile))
+		s.asksForCheck = slices.ContainsFunc(log, func(line string) bool { return matchesAny(s.profile.AsksForCheck, line) })
 	}
 	return err
 }

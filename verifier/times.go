@@ -38,10 +38,22 @@ func (o *Oracle) recordStamps(t int, step *validfinder.Step) {
 		o.unseenStamps = append(o.unseenStamps, t)
 	}
 	for i, id := range step.Opened() {
-		if n := o.inodes[id]; n != nil && i < len(step.Stamps) && step.Stamps[i] != (validfinder.Stamp{}) {
+		switch n := o.inodes[id]; {
+		case n == nil || i >= len(step.Stamps) || step.Stamps[i] == (validfinder.Stamp{}):
+		case step.Errno != 0:
+			n.mayStamp(t, step.Stamps[i])
+		default:
 			n.stamp(t, step.Stamps[i], step.Stamping)
 		}
 	}
+}
+
+// mayStamp is stamp for an operation that has failed. No time is promised for that, so the one before it stays right.
+func (n *inodeHistory) mayStamp(t int, s validfinder.Stamp) {
+	if old := n.mtimes.at(t); old.known && old.value != s.Modified {
+		n.mtimes.set(t, mtime{known: true, value: earlier(old.value, earlier(n.ctime, s.Changed))})
+	}
+	n.ctime = s.Changed
 }
 
 func (n *inodeHistory) stamp(t int, s validfinder.Stamp, how validfinder.Stamping) {

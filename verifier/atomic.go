@@ -258,6 +258,12 @@ func (j *judgement) examineSize(c *atomicChange, n *inodeHistory) (t testimony) 
 		return &witness{n, fmt.Sprint(what, " size ", got), &Claim{Aspect: OfSize, Sizes: ranges}}
 	}
 	floor := max(j.syncs.latest(j.Done).floor, n.dataPromises.latest(j.Done).floor)
+	for _, earlier := range slices.Backward(j.atomicChanges) {
+		// A promise within an earlier change does not cover that, so the size from before it can come back.
+		if earlier != c && earlier.blocks[n] != nil && earlier.first <= floor && floor < earlier.last {
+			floor = earlier.first - 1
+		}
+	}
 	before := n.sizesFrom(min(floor, c.first-1), c.first-1)
 	if j.Started < c.last {
 		t.uncommitted = outside("the uncommitted", before)
